@@ -1,0 +1,71 @@
+//! The probe's own cost, and its removal from counts.
+
+use crate::{Count, Counts, Coverage, Error, PmuEvent};
+
+/// What an empty measurement shows for each event.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Calibration<const N: usize> {
+    costs: [Cost; N],
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Cost {
+    least: u32,
+    varies: bool,
+}
+
+impl<const N: usize> Calibration<N> {
+    const RUNS: usize = 16;
+
+    #[inline(always)]
+    pub fn none() -> Self {
+        Self { costs: [Cost::default(); N] }
+    }
+
+    /// Learns the costs from repeated calls of `measure_nothing`.
+    pub fn learn<E: PmuEvent, B>(
+        mut measure_nothing: impl FnMut() -> Result<Counts<E, N>, Error<B>>,
+    ) -> Result<Self, Error<B>> {
+        let mut costs = [None::<Cost>; N];
+        for _ in 0..Self::RUNS {
+            for (cost, (_, count)) in costs.iter_mut().zip(measure_nothing()?.iter()) {
+                let seen = match count.even_if_inexact() {
+                    Ok(value) => u32::try_from(value).unwrap_or(u32::MAX),
+                    // The probe did not cause the event, whether or not the device has it.
+                    Err(crate::Reason::EventUnconfirmed) => 0,
+                    Err(reason) => return Err(Error::Unavailable(reason)),
+                };
+                let cost = cost.get_or_insert(Cost { least: seen, varies: false });
+                let inexact = matches!(count, Count::AtLeast(_) | Count::Estimated { .. });
+                cost.varies |= inexact || seen != cost.least;
+                cost.least = cost.least.min(seen);
+            }
+        }
+        Ok(Self { costs: costs.map(Option::unwrap_or_default) })
+    }
+
+    /// For a probe whose path depends on what it finds: any cost at all may vary.
+    pub fn assume_varying(mut self) -> Self {
+        for cost in &mut self.costs {
+            cost.varies |= cost.least != 0;
+        }
+        self
+    }
+
+    pub fn remove_from<E>(&self, counts: &mut Counts<E, N>) {
+        for ((_, count), cost) in counts.entries.iter_mut().flatten().zip(self.costs) {
+            let least = u64::from(cost.least);
+            *count = match *count {
+                // A count below the cost shows that the cost was not constant after all.
+                Count::Exact(value) if cost.varies || value < least => Count::Estimated {
+                    value: value.saturating_sub(least),
+                    coverage: Coverage::FULL,
+                },
+                // What is left of a lower bound, less an unknown amount, is no bound.
+                Count::AtLeast(_) if cost.varies => Count::Unavailable(crate::Reason::NoBound),
+                count if least == 0 => count,
+                count => count - Count::Exact(least),
+            };
+        }
+    }
+}

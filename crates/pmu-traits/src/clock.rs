@@ -1,0 +1,48 @@
+//! Time, for devices that have no wide counter of their own.
+
+use core::num::NonZeroU32;
+
+/// A clock that never stops, wraps or goes back, such as the Arm generic timer.
+pub trait Clock {
+    /// Ticks since any fixed moment.
+    fn now(&mut self) -> u64;
+
+    /// Ticks in one second.
+    fn hz(&self) -> NonZeroU32;
+}
+
+impl<T: Clock + ?Sized> Clock for &mut T {
+    #[inline(always)]
+    fn now(&mut self) -> u64 {
+        T::now(self)
+    }
+
+    fn hz(&self) -> NonZeroU32 {
+        T::hz(self)
+    }
+}
+
+/// A [`Clock`] made from a function that returns ticks.
+#[derive(Clone, Copy, Debug)]
+pub struct FnClock<F = fn() -> u64> {
+    hz: NonZeroU32,
+    now: F,
+}
+
+impl<F: FnMut() -> u64> FnClock<F> {
+    /// A clock that reads `now`, which rises by `hz` each second.
+    pub const fn new(hz: NonZeroU32, now: F) -> Self {
+        Self { hz, now }
+    }
+}
+
+impl<F: FnMut() -> u64> Clock for FnClock<F> {
+    #[inline(always)]
+    fn now(&mut self) -> u64 {
+        (self.now)()
+    }
+
+    fn hz(&self) -> NonZeroU32 {
+        self.hz
+    }
+}

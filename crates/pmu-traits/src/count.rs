@@ -1,0 +1,264 @@
+//! A count that knows how far it can be trusted.
+
+use core::fmt;
+use core::iter::Sum;
+use core::ops::{Add, AddAssign, Div, Mul, Sub};
+
+use crate::Unit;
+
+/// A number of events, with its kind. Arithmetic keeps the weakest kind of its operands.
+///
+/// ```
+/// use pmu_traits::{Count, Reason};
+///
+/// assert_eq!(Count::Exact(2) + Count::AtLeast(3), Count::AtLeast(5));
+/// assert_eq!(Count::Exact(9) - Count::AtLeast(3), Count::Unavailable(Reason::NoBound));
+/// assert_eq!(Count::AtLeast(3).exact(), None);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Count {
+    /// Provably nothing was lost.
+    Exact(u64),
+    /// A wrap or a pause may have been missed; the true count is this or more.
+    AtLeast(u64),
+    /// Scaled from part of the time, attributed by sampling, or less a cost that varies.
+    Estimated {
+        /// The best guess.
+        value: u64,
+        /// How much of the time was observed.
+        coverage: Coverage,
+    },
+    /// There is no number.
+    Unavailable(Reason),
+}
+
+/// Why there is no number. It displays as the cause and its remedy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Reason {
+    /// The registers are there and the counters stand still.
+    #[error("the PMU does not count; check its clock, and that the simulator models it")]
+    Silent,
+    /// The event was never seen, and the device does not say whether it implements it.
+    #[error(
+        "the event never occurred and the device may not implement it; check its manual, then \
+         use `assume_supported`"
+    )]
+    EventUnconfirmed,
+    /// A higher exception level or debug authentication forbids counting.
+    #[error(
+        "counting is prohibited; allow non-invasive debug (NIDEN), or on a CPU call \
+         `permit_counting` at EL2 or EL3"
+    )]
+    Prohibited,
+    /// The PMU was reset, powered down or reprogrammed.
+    #[error(
+        "the PMU was reset, powered down or reprogrammed; hold its power, or begin after the \
+         reset, as in the NPU driver's inference hooks"
+    )]
+    StateLost,
+    /// The events changed while the span was open.
+    #[error("the counters were reconfigured during the span; end spans first")]
+    Reconfigured,
+    /// The event never had a counter.
+    #[error("the event was never scheduled; count fewer events, or measure for longer")]
+    NeverScheduled,
+    /// The event was not among those measured.
+    #[error("the event was not measured; add it to the events")]
+    NotMeasured,
+    /// The counter moved further than its peak rate allows.
+    #[error("the counter outran its peak rate; check the stated clock and event rates")]
+    RateExceeded,
+    /// The result depends on subtracting or dividing by a lower bound.
+    #[error("it was derived from a lower bound; poll more often so that the input is exact")]
+    NoBound,
+    /// A negative difference or a division by zero.
+    #[error("the result is negative or a division by zero; check the operands")]
+    Undefined,
+}
+
+/// The share of a measurement's time that a counter observed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Coverage(u32);
+
+impl Coverage {
+    /// All of the time.
+    pub const FULL: Self = Self(1_000_000);
+
+    /// `observed` out of `total`, rounded down.
+    pub fn of(observed: u64, total: u64) -> Self {
+        if observed >= total {
+            return Self::FULL;
+        }
+        Self(scale(observed, Self::FULL.0.into(), total) as u32)
+    }
+
+    /// The share in parts per million.
+    pub const fn parts_per_million(self) -> u32 {
+        self.0
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}%", self.0 / 10_000, self.0 / 1_000 % 10)
+    }
+}
+
+/// `value * numerator / denominator`, saturating.
+fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
+    (u128::from(value) * u128::from(numerator))
+        .checked_div(denominator.into())
+        .and_then(|scaled| scaled.try_into().ok())
+        .unwrap_or(u64::MAX)
+}
+
+impl Count {
+    /// The count, if it is exact.
+    pub const fn exact(self) -> Option<u64> {
+        match self {
+            Self::Exact(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The number, whether it is exact, a lower bound or an estimate.
+    pub const fn even_if_inexact(self) -> Result<u64, Reason> {
+        match self {
+            Self::Exact(value) | Self::AtLeast(value) | Self::Estimated { value, .. } => Ok(value),
+            Self::Unavailable(reason) => Err(reason),
+        }
+    }
+
+    /// Scales a count that was taken for `running` out of `enabled` time to the whole time.
+    pub fn extrapolate(self, running: u64, enabled: u64) -> Self {
+        match self {
+            Self::Unavailable(_) => self,
+            _ if running >= enabled => self,
+            _ if running == 0 => Self::Unavailable(Reason::NeverScheduled),
+            // Still true of the whole time, whereas scaling it would be neither bound nor estimate.
+            Self::AtLeast(_) => self,
+            Self::Exact(value) | Self::Estimated { value, .. } => Self::Estimated {
+                value: scale(value, enabled, running),
+                coverage: self.coverage().min(Coverage::of(running, enabled)),
+            },
+        }
+    }
+
+    /// Displays the count with `unit` after its number.
+    pub fn with_unit(self, unit: Unit) -> impl fmt::Display {
+        Quantity(self, Some(unit))
+    }
+
+    const fn coverage(self) -> Coverage {
+        match self {
+            Self::Estimated { coverage, .. } => coverage,
+            _ => Coverage::FULL,
+        }
+    }
+
+    /// Applies `operation`, which gives the result or its reason for having none, and keeps the
+    /// weaker kind. A result past 64 bits becomes a lower bound.
+    fn combine(self, other: Self, operation: fn(u64, u64) -> Result<u128, Reason>) -> Self {
+        let result =
+            self.even_if_inexact().and_then(|left| operation(left, other.even_if_inexact()?));
+        let (value, fits) = match result {
+            Ok(wide) => u64::try_from(wide).map_or((u64::MAX, false), |value| (value, true)),
+            Err(reason) => return Self::Unavailable(reason),
+        };
+        match (self, other) {
+            (Self::Estimated { .. }, _) | (_, Self::Estimated { .. }) => {
+                Self::Estimated { value, coverage: self.coverage().min(other.coverage()) }
+            }
+            (Self::Exact(_), Self::Exact(_)) if fits => Self::Exact(value),
+            _ => Self::AtLeast(value),
+        }
+    }
+}
+
+impl Add for Count {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.combine(other, |left, right| Ok(u128::from(left) + u128::from(right)))
+    }
+}
+
+impl AddAssign for Count {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sum for Count {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::Exact(0), Add::add)
+    }
+}
+
+/// An exact difference below zero is unavailable; an inexact one stops at zero.
+impl Sub for Count {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.combine(
+            other,
+            match (self, other) {
+                (_, Self::AtLeast(_)) => |_, _| Err(Reason::NoBound),
+                (Self::Exact(_), Self::Exact(_)) => {
+                    |left, right| left.checked_sub(right).map(u128::from).ok_or(Reason::Undefined)
+                }
+                _ => |left, right| Ok(left.saturating_sub(right).into()),
+            },
+        )
+    }
+}
+
+impl Mul<u64> for Count {
+    type Output = Self;
+
+    fn mul(self, factor: u64) -> Self {
+        self.combine(Self::Exact(factor), |left, right| Ok(u128::from(left) * u128::from(right)))
+    }
+}
+
+/// Rounds down; multiply first to keep decimals.
+impl Div for Count {
+    type Output = Self;
+
+    fn div(self, divisor: Self) -> Self {
+        self.combine(
+            divisor,
+            match divisor {
+                Self::AtLeast(_) => |_, _| Err(Reason::NoBound),
+                _ => |left, right| left.checked_div(right).map(u128::from).ok_or(Reason::Undefined),
+            },
+        )
+    }
+}
+
+impl fmt::Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        crate::counts::pad(f, Quantity(*self, None))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Quantity(Count, Option<Unit>);
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (space, unit) = self.1.map_or(("", ""), |unit| (" ", unit.name()));
+        match self.0 {
+            Count::Exact(value) => write!(f, "{value}{space}{unit}"),
+            Count::AtLeast(value) => write!(f, "at least {value}{space}{unit}"),
+            Count::Estimated { value, coverage } => {
+                write!(f, "about {value}{space}{unit} (estimated, {coverage} coverage)")
+            }
+            Count::Unavailable(reason) => write!(f, "unavailable: {reason}"),
+        }
+    }
+}

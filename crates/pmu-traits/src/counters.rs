@@ -1,0 +1,217 @@
+//! Exclusive measurement.
+
+use core::hint::black_box;
+
+use crate::calibration::Calibration;
+use crate::ledger::{Ledger, Mark};
+use crate::selection::Selection;
+use crate::{
+    Counter, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason, Snapshot,
+};
+
+/// A closure's output with its counts, or with the error that prevented them.
+pub(crate) type Measured<R, P, const N: usize> = Result<
+    (R, Counts<<P as PmuCounters>::Event, N>),
+    MeasureError<R, <P as PmuCounters>::BusError>,
+>;
+
+/// A PMU with up to `N` chosen events, for one user at a time.
+///
+/// Every measurement programs the device afresh, so one that follows a reset or a power-down is
+/// whole. Dropping this stops the counters and gives back the power that they held. To use a PMU
+/// from several tasks or from interrupts, give this to a [`Shared`](crate::Shared).
+#[derive(Debug)]
+pub struct Counters<P: PmuCounters, const N: usize> {
+    pmu: P,
+    selection: Selection<P::Event, N>,
+    ledger: Ledger<P::Value, N>,
+    pub(crate) calibration: Calibration<N>,
+    /// The baseline, while the counters run between `begin` and `end`.
+    open: Option<Mark<P::Value, N>>,
+}
+
+impl<P: PmuCounters, const N: usize> Counters<P, N> {
+    /// Like [`PmuCounters::count`], but takes `pmu` by value, as a `static` needs.
+    pub fn new(pmu: P, events: [P::Event; N]) -> PmuResult<Self, P> {
+        Self::placed(pmu, &events, Placement::Packed)
+    }
+
+    /// Chooses up to `N` events, and how they are given to counters.
+    pub fn placed(mut pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
+        let selection = Selection::new(&mut pmu, events, placement)?;
+        Ok(Self {
+            pmu,
+            selection,
+            ledger: Ledger::new(),
+            calibration: Calibration::none(),
+            open: None,
+        })
+    }
+
+    /// Changes the events. This abandons an open measurement and the calibration, unless the
+    /// events are refused, in which case nothing changes.
+    pub fn reconfigure(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
+        self.selection = Selection::new(&mut self.pmu, events, placement)?;
+        self.ledger.invalidate(Reason::Reconfigured);
+        self.ledger.forget_events();
+        self.calibration = Calibration::none();
+        self.open = None;
+        self.pmu.release()
+    }
+
+    /// Counts the events while `work` runs.
+    ///
+    /// `work` runs exactly once even if the PMU fails, and the error then holds its output. The
+    /// compiler cannot move the work out of the measurement; loading what it captures and storing
+    /// what it returns are part of it.
+    pub fn measure<R>(&mut self, work: impl FnOnce() -> R) -> Measured<R, P, N> {
+        let baseline = self.arm();
+        let (output, counts) = match baseline {
+            Ok(baseline) => {
+                let (output, ran) = run_isolated(&mut self.pmu, work);
+                (output, self.finish(ran, &baseline))
+            }
+            Err(error) => (work(), Err(error)),
+        };
+        let calibrated = counts.map(|mut counts| {
+            self.calibration.remove_from(&mut counts);
+            counts
+        });
+        MeasureError::attach(output, calibrated)
+    }
+
+    /// Learns what an empty [`measure`](Self::measure) counts, and removes that from later ones.
+    ///
+    /// A count stays exact only if its cost was the same in each of 16 runs; otherwise it becomes
+    /// an estimate. [`begin`](Self::begin) and [`end`](Self::end) are not calibrated.
+    pub fn calibrate(&mut self) -> PmuResult<(), P> {
+        self.calibration = Calibration::none();
+        self.calibration = Calibration::learn(|| Ok(self.measure(|| ())?.1))?;
+        Ok(())
+    }
+
+    /// Starts a measurement of code that cannot be a closure. One that is open is abandoned.
+    pub fn begin(&mut self) -> PmuResult<(), P> {
+        self.open = Some(self.arm()?);
+        let started = self.pmu.start();
+        self.release_on_error(started)
+    }
+
+    /// Reads the running counters, so that no wrap is missed. Call it at least twice in the time
+    /// that the fastest counter needs to wrap.
+    pub fn poll(&mut self) -> PmuResult<(), P> {
+        if self.open.is_none() {
+            return Err(Error::NotStarted);
+        }
+        self.ledger.advance(&mut self.pmu, self.selection.in_use)
+    }
+
+    /// The counts since [`begin`](Self::begin). The counters keep running.
+    pub fn read(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
+        self.poll()?;
+        self.open.as_ref().map(|baseline| self.since(baseline)).ok_or(Error::NotStarted)
+    }
+
+    /// Stops the counters, and returns the counts since [`begin`](Self::begin).
+    pub fn end(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
+        if self.open.is_none() {
+            return Err(Error::NotStarted);
+        }
+        let stopped = self.pmu.stop();
+        let baseline = self.open.take().ok_or(Error::NotStarted)?;
+        self.finish(stopped, &baseline)
+    }
+
+    /// The raw counters, at the least possible cost. [`events`](Self::events) says which is which.
+    #[inline(always)]
+    pub fn snapshot(&mut self) -> PmuResult<Snapshot<P::Value, N>, P> {
+        self.pmu.snapshot()
+    }
+
+    /// Each event with the counter that it was given.
+    pub fn events(&self) -> impl Iterator<Item = (P::Event, Counter)> + '_ {
+        self.selection.iter()
+    }
+
+    /// The driver.
+    #[inline(always)]
+    pub fn pmu(&self) -> &P {
+        &self.pmu
+    }
+
+    /// The driver, for its own features. Changing its set-up spoils an open measurement.
+    #[inline(always)]
+    pub fn pmu_mut(&mut self) -> &mut P {
+        &mut self.pmu
+    }
+
+    /// A baseline on counters that are left running, which are first restarted if need be.
+    pub(crate) fn mark(&mut self) -> PmuResult<Mark<P::Value, N>, P> {
+        if self.open.is_some() {
+            self.poll()?;
+        }
+        if self.open.is_none() || self.ledger.state_lost() {
+            self.begin()?;
+        }
+        Ok(self.ledger.now)
+    }
+
+    /// The counts from `baseline` to the last reading.
+    pub(crate) fn since(&self, baseline: &Mark<P::Value, N>) -> Counts<P::Event, N> {
+        self.selection.counts(|counter| {
+            self.ledger.since(baseline, counter, self.pmu.spec(counter).confirmed)
+        })
+    }
+
+    fn arm(&mut self) -> PmuResult<Mark<P::Value, N>, P> {
+        self.open = None;
+        // The driver may have been given other events since, through `pmu_mut`.
+        let armed = self.selection.apply(&mut self.pmu).and_then(|()| {
+            let health = self.pmu.arm()?;
+            self.ledger.open(&mut self.pmu, health)
+        });
+        self.release_on_error(armed).map(|()| self.ledger.now)
+    }
+
+    fn finish(
+        &mut self,
+        stopped: PmuResult<(), P>,
+        baseline: &Mark<P::Value, N>,
+    ) -> PmuResult<Counts<P::Event, N>, P> {
+        let read = stopped.and_then(|()| self.ledger.advance(&mut self.pmu, self.selection.in_use));
+        self.release_on_error(read).map(|()| self.since(baseline))
+    }
+
+    /// Leaves no counter running and no power held for a measurement that failed.
+    fn release_on_error(&mut self, result: PmuResult<(), P>) -> PmuResult<(), P> {
+        if result.is_err() {
+            self.open = None;
+            self.ledger.invalidate(Reason::StateLost);
+            // The first error names the cause; a second would only repeat it.
+            let _ = self.pmu.release();
+        }
+        result
+    }
+}
+
+impl<P: PmuCounters, const N: usize> Drop for Counters<P, N> {
+    fn drop(&mut self) {
+        // There is nobody to tell; call `pmu_mut().release()` first to see a failure.
+        let _ = self.pmu.release();
+    }
+}
+
+/// A function of its own, so that the compiler has nothing of the caller's or of ours to schedule
+/// between start and stop. That is what makes the probe's cost constant.
+#[inline(never)]
+fn run_isolated<P: PmuCounters, R>(
+    pmu: &mut P,
+    mut work: impl FnOnce() -> R,
+) -> (R, PmuResult<(), P>) {
+    // With its inputs and output in memory that may be watched, the work cannot be moved out.
+    black_box(&mut work);
+    pmu.bracket(
+        #[inline(always)]
+        || black_box(work()),
+    )
+}

@@ -1,0 +1,116 @@
+//! The result of a measurement, and how it is printed.
+
+use core::fmt::{self, Write};
+use core::ops::{AddAssign, Index};
+
+use crate::{Count, PmuEvent, Reason, Unit};
+
+/// One [`Count`] for each event that was asked for, in that order.
+///
+/// Index it by event. An event that was not measured reads as unavailable.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Counts<E, const N: usize> {
+    pub(crate) entries: [Option<(E, Count)>; N],
+}
+
+impl<E: PmuEvent, const N: usize> Counts<E, N> {
+    /// Each event with its count.
+    pub fn iter(&self) -> impl Iterator<Item = (E, Count)> + Clone + '_ {
+        self.entries.iter().flatten().copied()
+    }
+
+    /// The counts in the order of the events: `let [cycles, beats] = counts.to_array();`.
+    pub fn to_array(&self) -> [Count; N] {
+        self.entries.map(|entry| entry.map_or(NOT_MEASURED, |(_, count)| count))
+    }
+
+    /// Whether every count is exact.
+    pub fn all_exact(&self) -> bool {
+        self.iter().all(|(_, count)| count.exact().is_some())
+    }
+}
+
+const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
+
+impl<E: PmuEvent, const N: usize> Index<E> for Counts<E, N> {
+    type Output = Count;
+
+    fn index(&self, wanted: E) -> &Count {
+        let found = self.entries.iter().flatten().find(|(event, _)| *event == wanted);
+        found.map_or(&NOT_MEASURED, |(_, count)| count)
+    }
+}
+
+/// Sums measurements event by event. An event that `other` lacks becomes unavailable.
+impl<E: PmuEvent, const N: usize> AddAssign for Counts<E, N> {
+    fn add_assign(&mut self, other: Self) {
+        for (mine, theirs) in self.entries.iter_mut().zip(other.entries) {
+            if let Some((event, count)) = mine {
+                // By position first, so that duplicates on separate counters stay apart.
+                *count += match theirs {
+                    Some((same, count)) if same == *event => count,
+                    _ => other[*event],
+                };
+            }
+        }
+    }
+}
+
+impl<E: PmuEvent, const N: usize> fmt::Display for Counts<E, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_table(f, self.iter().map(|(event, count)| (event, count, event.descriptor().unit)))
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<E: PmuEvent + defmt::Format, const N: usize> defmt::Format for Counts<E, N> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        for (event, count) in self.iter() {
+            defmt::write!(f, "{}: {} {=str}\n", event, count, event.descriptor().unit.name());
+        }
+    }
+}
+
+/// Writes one line for each label, count and unit, in columns, with no line end after the last.
+pub fn write_table<L: fmt::Display>(
+    f: &mut fmt::Formatter<'_>,
+    rows: impl Iterator<Item = (L, Count, Unit)> + Clone,
+) -> fmt::Result {
+    // Reasons are long and carry no number, so they take no part in the alignment.
+    let number_length = |count: Count| match count {
+        Count::Estimated { value, .. } => Some("about ".len() + length(value)),
+        Count::Unavailable(_) => None,
+        _ => Some(length(count)),
+    };
+    let labels = rows.clone().map(|(label, ..)| length(label)).max().unwrap_or(0);
+    let numbers = rows.clone().filter_map(|(_, count, _)| number_length(count)).max().unwrap_or(0);
+    for (row, (label, count, unit)) in rows.enumerate() {
+        if row > 0 {
+            f.write_char('\n')?;
+        }
+        let gap = labels - length(&label) + 2 + number_length(count).map_or(0, |own| numbers - own);
+        write!(f, "{label}{:gap$}{}", "", count.with_unit(unit))?;
+    }
+    Ok(())
+}
+
+/// Writes `text` within the formatter's width, to the right unless it asks for the left.
+pub(crate) fn pad(f: &mut fmt::Formatter<'_>, text: impl fmt::Display) -> fmt::Result {
+    let gap = f.width().map_or(0, |width| width.saturating_sub(length(&text)));
+    match f.align() {
+        Some(fmt::Alignment::Left) => write!(f, "{text}{:gap$}", ""),
+        _ => write!(f, "{:gap$}{text}", ""),
+    }
+}
+
+fn length(text: impl fmt::Display) -> usize {
+    struct Length(usize);
+    impl Write for Length {
+        fn write_str(&mut self, part: &str) -> fmt::Result {
+            self.0 += part.len();
+            Ok(())
+        }
+    }
+    let mut length = Length(0);
+    write!(length, "{text}").map_or(0, |()| length.0)
+}

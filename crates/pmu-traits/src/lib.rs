@@ -1,0 +1,41 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
+
+pub mod access;
+mod calibration;
+mod clock;
+mod count;
+mod counter;
+mod counters;
+mod counts;
+pub mod driver;
+mod error;
+mod event;
+mod ledger;
+mod pmu;
+mod selection;
+mod shared;
+mod snapshot;
+pub mod wrap;
+
+pub use access::{Mmio, RegisterAccess};
+pub use clock::{Clock, FnClock};
+pub use count::{Count, Coverage, Reason};
+pub use counter::{Counter, CounterSet};
+pub use counters::Counters;
+pub use counts::Counts;
+pub use error::{Error, MeasureError};
+pub use event::{EventDescriptor, PmuEvent, Unit};
+pub use pmu::{Capabilities, CounterSpec, Health, PmuCounters, PmuResult};
+pub use selection::Placement;
+pub use shared::{Shared, Span};
+pub use snapshot::{RawValue, Snapshot, TimedValue};
+
+/// What firmware needs to count. Each driver crate re-exports it, so one dependency is enough.
+pub mod prelude {
+    pub use crate::{
+        Clock, Count, Counter, CounterSet, Counters, Counts, Error, FnClock, MeasureError,
+        Placement, PmuCounters, PmuEvent, Reason, Shared, Snapshot, Span,
+    };
+}

@@ -1,0 +1,94 @@
+//! Which counter each event gets.
+
+use crate::driver::ensure_fit;
+use crate::{Count, Counter, CounterSet, Counts, PmuCounters, PmuEvent, PmuResult};
+
+/// How events are given to counters. Either way, they take event counters in order from 0, and the
+/// first cycles event takes the cycle counter.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Placement {
+    /// Equal events share a counter.
+    #[default]
+    Packed,
+    /// Every event has its own counter, duplicates included.
+    Separate,
+}
+
+/// Up to `N` events, each with its counter.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Selection<E, const N: usize> {
+    entries: [Option<(E, Counter)>; N],
+    /// Every counter that runs, which includes the cycle counter even if no event names it.
+    pub in_use: CounterSet,
+}
+
+impl<E: PmuEvent, const N: usize> Selection<E, N> {
+    /// Places `events`, and has `pmu` check and remember them.
+    pub fn new<P: PmuCounters<Event = E>>(
+        pmu: &mut P,
+        events: &[E],
+        placement: Placement,
+    ) -> PmuResult<Self, P> {
+        ensure_fit(events.len(), N.min(Counter::MAX_EVENT_COUNTERS + 1))?;
+        let has_cycle_counter = pmu.capabilities().cycle_counter;
+        let mut cycle_counter_free = has_cycle_counter;
+        let mut entries = [None; N];
+        let mut taken = 0;
+        for (position, &event) in events.iter().enumerate() {
+            let twin = entries.iter().flatten().find(|(other, _)| *other == event);
+            let counter = match twin {
+                Some(&(_, counter)) if placement == Placement::Packed => Some(counter),
+                _ if cycle_counter_free && event.is_cycles() => {
+                    cycle_counter_free = false;
+                    Some(Counter::CYCLES)
+                }
+                _ => {
+                    taken += 1;
+                    Counter::event(taken - 1)
+                }
+            };
+            if let Some(entry) = entries.get_mut(position) {
+                *entry = counter.map(|counter| (event, counter));
+            }
+        }
+        ensure_fit(taken, Counter::MAX_EVENT_COUNTERS)?;
+
+        let witness = if has_cycle_counter { CounterSet::CYCLES } else { CounterSet::EMPTY };
+        let selection = Self { entries, in_use: CounterSet::first_events(taken) | witness };
+        selection.apply(pmu)?;
+        Ok(selection)
+    }
+
+    /// Gives the events to `pmu`, counter by counter.
+    pub fn apply<P: PmuCounters<Event = E>>(&self, pmu: &mut P) -> PmuResult<(), P> {
+        let Some(&Some((filler, _))) = self.entries.first() else {
+            return pmu.configure(None, &[]);
+        };
+        let mut cycles = None;
+        let mut events = [filler; N];
+        let mut used = 0;
+        for (event, counter) in self.iter() {
+            if counter == Counter::CYCLES {
+                cycles = Some(event);
+            } else if let Some(slot) = events.get_mut(counter.index()) {
+                *slot = event;
+                used = used.max(counter.index() + 1);
+            }
+        }
+        pmu.configure(cycles, events.get(..used).unwrap_or_default())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (E, Counter)> + '_ {
+        self.entries.iter().flatten().copied()
+    }
+
+    /// One count for each event, from the count of its counter.
+    pub fn counts(&self, mut count_of: impl FnMut(Counter) -> Count) -> Counts<E, N> {
+        let mut counts = Counts { entries: [None; N] };
+        for (slot, (event, counter)) in counts.entries.iter_mut().zip(self.iter()) {
+            *slot = Some((event, count_of(counter)));
+        }
+        counts
+    }
+}
