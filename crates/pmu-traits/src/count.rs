@@ -39,7 +39,10 @@ pub enum Count {
 #[non_exhaustive]
 pub enum Reason {
     /// The registers are there and the counters stand still.
-    #[error("the PMU does not count; check its clock, and that the simulator models it")]
+    #[error(
+        "the PMU does not count; check that it has a clock, that firmware allows it, and that the \
+         simulator models it"
+    )]
     Silent,
     /// The event was never seen, and the device does not say whether it implements it.
     #[error(
@@ -53,6 +56,9 @@ pub enum Reason {
          `permit_counting` at EL2 or EL3"
     )]
     Prohibited,
+    /// Unprivileged code may not touch the PMU.
+    #[error("EL0 has no access to the PMU; call `grant_el0` at a higher level on this core")]
+    AccessDenied,
     /// The PMU was reset, powered down or reprogrammed.
     #[error(
         "the PMU was reset, powered down or reprogrammed; hold its power, or begin after the \

@@ -68,6 +68,12 @@ impl CounterSet {
         Self((1 << count) - 1)
     }
 
+    /// This set and `counter`.
+    #[inline(always)]
+    pub const fn with(self, counter: Counter) -> Self {
+        Self(self.0 | Self::of(counter).0)
+    }
+
     /// The set that a mask register's value stands for.
     #[inline(always)]
     pub const fn from_bits(bits: u32) -> Self {

@@ -18,8 +18,8 @@ pub(crate) type Measured<R, P, const N: usize> = Result<
 /// A PMU with up to `N` chosen events, for one user at a time.
 ///
 /// Every measurement programs the device afresh, so one that follows a reset or a power-down is
-/// whole. Dropping this stops the counters and gives back the power that they held. To use a PMU
-/// from several tasks or from interrupts, give this to a [`Shared`](crate::Shared).
+/// whole. Ending it, or dropping this, stops the counters and gives back the power that they held.
+/// To use a PMU from several tasks or from interrupts, give this to a [`Shared`](crate::Shared).
 #[derive(Debug)]
 pub struct Counters<P: PmuCounters, const N: usize> {
     pmu: P,
@@ -179,7 +179,9 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         baseline: &Mark<P::Value, N>,
     ) -> PmuResult<Counts<P::Event, N>, P> {
         let read = stopped.and_then(|()| self.ledger.advance(&mut self.pmu, self.selection.in_use));
-        self.release_on_error(read).map(|()| self.since(baseline))
+        self.release_on_error(read)?;
+        self.pmu.release()?;
+        Ok(self.since(baseline))
     }
 
     /// Leaves no counter running and no power held for a measurement that failed.

@@ -4,7 +4,9 @@ use core::fmt;
 use core::ops::RangeBounds;
 
 use crate::access::SystemRegister;
-use crate::{Count, Counters, Error, PmuCounters, PmuResult, Reason, RegisterAccess};
+use crate::{
+    Counter, CounterSet, Counters, Error, Placement, PmuCounters, PmuResult, Reason, RegisterAccess,
+};
 
 pub use crate::counts::write_table;
 
@@ -55,6 +57,65 @@ pub fn ensure_fit<B>(needed: usize, available: usize) -> Result<(), Error<B>> {
     if needed > available { Err(Error::TooManyEvents { needed, available }) } else { Ok(()) }
 }
 
+/// Refuses a counter that is not one of the `available` event counters.
+pub fn ensure_exists<B>(counter: Counter, available: usize) -> Result<(), Error<B>> {
+    if counter.index() < available {
+        Ok(())
+    } else {
+        Err(Error::NoSuchCounter { counter, available })
+    }
+}
+
+/// Where a driver is in a measurement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Not armed: the device is not ours to write.
+    Released,
+    /// Armed, with the counters stopped.
+    Stopped,
+    /// Counting.
+    Running,
+    /// Stopping found that someone else had disabled the counters. That has to be remembered,
+    /// because afterwards the registers look the same either way.
+    Disturbed,
+}
+
+impl Phase {
+    /// Notes a start, or refuses it if the device is not armed.
+    #[inline(always)]
+    pub fn start<B>(&mut self) -> Result<(), Error<B>> {
+        match self {
+            Self::Released => return Err(Error::NotStarted),
+            Self::Stopped => *self = Self::Running,
+            Self::Running | Self::Disturbed => {}
+        }
+        Ok(())
+    }
+
+    /// Notes a stop, and whether the counters were `still_enabled` just before it.
+    #[inline(always)]
+    pub fn stop(&mut self, still_enabled: bool) {
+        *self =
+            if still_enabled && *self == Self::Running { Self::Stopped } else { Self::Disturbed };
+    }
+
+    /// Whether a start is in force, and so a stop has something to do.
+    #[inline(always)]
+    pub fn may_be_counting(self) -> bool {
+        matches!(self, Self::Running | Self::Disturbed)
+    }
+
+    /// Which of the counters `in_use` should be counting, or `None` if the state is lost.
+    #[inline(always)]
+    pub fn expected(self, in_use: CounterSet) -> Option<CounterSet> {
+        match self {
+            Self::Stopped => Some(CounterSet::EMPTY),
+            Self::Running => Some(in_use),
+            Self::Released | Self::Disturbed => None,
+        }
+    }
+}
+
 /// Reads a running cycle counter until it moves, and says whether it did.
 pub fn counter_moves<T: PartialEq, E>(mut read: impl FnMut() -> Result<T, E>) -> Result<bool, E> {
     // A read takes a cycle or more, and a divided counter steps once in 64.
@@ -68,33 +129,34 @@ pub fn counter_moves<T: PartialEq, E>(mut read: impl FnMut() -> Result<T, E>) ->
     Ok(false)
 }
 
-/// A self-test: counts `event` while `stimulus` runs, and expects a number in `expected`.
-pub fn expect_count<P: PmuCounters>(
+/// A self-test: counts `events`, each on its own counter, while `stimulus` runs, and expects each
+/// number to be in `expected`.
+pub fn expect_count<P: PmuCounters, const N: usize>(
     pmu: &mut P,
-    event: P::Event,
+    events: [P::Event; N],
     expected: impl RangeBounds<u64>,
     stimulus: impl FnOnce(&mut P) -> PmuResult<(), P>,
 ) -> PmuResult<(), P> {
-    let mut counters = Counters::new(pmu, [event])?;
+    let mut counters = Counters::<_, N>::placed(pmu, &events, Placement::Separate)?;
     counters.begin()?;
     stimulus(counters.pmu_mut())?;
-    match counters.end()?[event] {
-        Count::Unavailable(reason) => Err(Error::Unavailable(reason)),
-        count if count.even_if_inexact().is_ok_and(|value| expected.contains(&value)) => Ok(()),
-        _ => Err(Error::Unavailable(Reason::Silent)),
-    }
+    counters.end()?.iter().try_for_each(|(_, count)| match count.even_if_inexact() {
+        Ok(value) if expected.contains(&value) => Ok(()),
+        Ok(_) => Err(Error::Unavailable(Reason::Silent)),
+        Err(reason) => Err(Error::Unavailable(reason)),
+    })
 }
 
-/// Repeats a block with `$index` as a constant, for each listed index below `$limit`.
+/// Repeats a block for each listed event counter that has a place in `$values`, with the
+/// [`Counter`] as a constant and a mutable reference to its place.
 ///
 /// Fast paths use it because `opt-level = "s"` unrolls no loops, and because a system register's
 /// index is part of the instruction.
 #[macro_export]
 macro_rules! unroll {
-    ($index:ident in [$($value:literal)*] below $limit:expr => $body:block) => {
-        $(if $value < $limit {
-            let $index: usize = $value;
-            $body
-        })*
+    ($counter:ident, $value:ident in $values:expr, [$($index:literal)*] => $body:block) => {
+        $(if let (Some($counter), Some($value)) =
+            (const { $crate::Counter::event($index) }, $values.get_mut($index))
+        $body)*
     };
 }

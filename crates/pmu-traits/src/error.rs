@@ -67,6 +67,9 @@ pub enum Error<B = Infallible> {
         /// Event counters that there are.
         available: usize,
     },
+    /// The device does not have this register.
+    #[error("{0} does not exist on this device; check its product and version first")]
+    NoSuchRegister(Location),
     /// A setting that the device does not take.
     #[error("{setting} cannot be {value:#x}: {remedy}")]
     InvalidSetting {

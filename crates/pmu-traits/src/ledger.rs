@@ -176,7 +176,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         match count.even_if_inexact() {
             Ok(events) => {
                 if events != 0 {
-                    self.moved = self.moved | CounterSet::of(counter);
+                    self.moved = self.moved.with(counter);
                 }
                 let doubtful = !steady || count.exact().is_none();
                 let tally = self.now.tally_mut(counter);

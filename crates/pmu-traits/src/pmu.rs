@@ -98,7 +98,7 @@ pub trait PmuCounters {
     fn clear_overflow(&mut self, counters: CounterSet) -> PmuResult<(), Self>;
 
     /// Checks that what `arm` wrote is still in place and that the device may count. When the
-    /// counters are stopped, this may step the cycle counter.
+    /// counters are stopped, this may run them briefly, so read them first.
     fn check(&mut self) -> PmuResult<Health, Self>;
 
     /// Stops counting and gives back whatever `arm` took, such as power. It does nothing if the

@@ -1,0 +1,217 @@
+//! The PMUv3 driver: finding the PMU, its settings, and its registers.
+
+mod context;
+mod counting;
+mod features;
+mod fields;
+mod gating;
+mod levels;
+#[cfg(target_arch = "aarch64")]
+mod this_core;
+
+pub use context::SavedState;
+pub use features::{CoreId, Features, Support, Version};
+pub use gating::{El0Access, El0Grant};
+pub use levels::{Level, Levels};
+#[cfg(target_arch = "aarch64")]
+pub use this_core::{GenericTimer, ThisCore};
+
+use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess};
+use pmu_traits::driver::{Location, Phase, ensure_exists};
+use pmu_traits::{Counter, CounterSet, Error, Reason};
+
+use counting::Setup;
+use fields::PMUSERENR;
+
+type CpuResult<T, R> = Result<T, Error<<R as SystemRegisterAccess>::Error>>;
+
+/// The PMU of one core, at one exception level. Measure through
+/// [`PmuCounters`](crate::PmuCounters).
+///
+/// Each core has a PMU of its own, and this belongs to the [`core`](Self::core) that probed it. On
+/// any other core its calls fail with [`Error::WrongCore`]. Settings take effect when the next
+/// measurement begins.
+#[derive(Debug)]
+pub struct PmuV3<R> {
+    registers: R,
+    features: Features,
+    setup: Setup,
+    phase: Phase,
+    /// The hardware counters that were last armed.
+    armed: CounterSet,
+    /// PMCR as it was before arming.
+    pmcr_found: u64,
+}
+
+impl<R: SystemRegisterAccess> PmuV3<R> {
+    /// Identifies this core's PMU at EL1, EL2 or EL3, and writes nothing. At EL0, use
+    /// [`at_el0`](Self::at_el0).
+    pub fn probe(mut registers: R) -> CpuResult<Self, R> {
+        let features = Features::discover(|register| read(&mut registers, register))?;
+        Ok(Self::with_features(registers, features))
+    }
+
+    fn with_features(registers: R, features: Features) -> Self {
+        let setup = Setup::new(Levels::up_to(features.level));
+        Self {
+            registers,
+            features,
+            setup,
+            phase: Phase::Released,
+            armed: CounterSet::EMPTY,
+            pmcr_found: 0,
+        }
+    }
+
+    /// Gives the back end back.
+    pub fn free(self) -> R {
+        self.registers
+    }
+
+    /// The version, counters and events.
+    pub fn features(&self) -> &Features {
+        &self.features
+    }
+
+    /// The core that this PMU belongs to.
+    pub fn core(&self) -> CoreId {
+        self.features.core
+    }
+
+    /// Chooses where events and cycles are counted. The default is this level and those below it.
+    ///
+    /// Only the present level is checked for being allowed to count.
+    pub fn set_levels(&mut self, levels: Levels) {
+        self.setup.levels = levels;
+    }
+
+    /// Whether 32-bit counters are joined in pairs, when the core can and all the events still
+    /// fit. It is on by default, since a pair does not wrap.
+    pub fn set_chaining(&mut self, allowed: bool) {
+        self.setup.may_chain = allowed;
+    }
+
+    /// Starts event counters from `value` and not from zero, to bring their first wrap forward.
+    /// Counts are differences, so they do not change.
+    pub fn set_start_value(&mut self, value: u32) {
+        self.setup.start_value = value;
+    }
+
+    /// Whether a wrap raises the PMU's interrupt, whose handler must then call `poll`.
+    ///
+    /// That keeps a long count right, but as a lower bound, since nothing shows that the handler
+    /// was less than a whole wrap late. Polling from a timer keeps it exact.
+    pub fn set_overflow_interrupts(&mut self, enabled: bool) -> CpuResult<(), R> {
+        self.require_level(Level::El1, "the level that sets interrupts")?;
+        self.setup.interrupts = enabled;
+        Ok(())
+    }
+
+    /// Reads a register. One that would be undefined here is refused.
+    pub fn read_register(&mut self, register: SystemRegister) -> CpuResult<u64, R> {
+        self.require_register(register)?;
+        self.get(register)
+    }
+
+    /// Writes a register and waits for the effect. One that would be undefined here is refused.
+    pub fn write_register(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
+        self.require_register(register)?;
+        self.set_now(register, value)
+    }
+
+    fn require_register(&mut self, register: SystemRegister) -> CpuResult<(), R> {
+        use SystemRegister::*;
+        self.require_access()?;
+        let level = match register {
+            MdcrEl3 => Level::El3,
+            MdcrEl2 => Level::El2,
+            CurrentEl | Midr | Mpidr | IdAa64Pfr0 | IdAa64Dfr0 | IdAa64Dfr1 => Level::El1,
+            Pmintenset | Pmintenclr | Pmmir | Pmuserenr | Pmicntr | Pmicfiltr => Level::El1,
+            _ => Level::El0,
+        };
+        self.require_level(level, "the level that accesses this register")?;
+        let version = self.features.version;
+        let exists = match register {
+            Count(counter) | Type(counter) if counter != Counter::CYCLES => {
+                return ensure_exists(counter, self.features.reachable_counters);
+            }
+            Pmmir => version >= Version::V3p4,
+            Pmzr => version >= Version::V3p9,
+            Pmicntr | Pmicfiltr => self.features.instruction_counter,
+            MdcrEl2 => self.features.has_el2,
+            _ => true,
+        };
+        if exists { Ok(()) } else { Err(Error::NoSuchRegister(Location::System(register))) }
+    }
+
+    fn require_level(&self, lowest: Level, setting: &'static str) -> CpuResult<(), R> {
+        if self.features.level >= lowest {
+            return Ok(());
+        }
+        let remedy = match lowest {
+            Level::El0 | Level::El1 => "do it at EL1 or higher",
+            Level::El2 => "do it at EL2 or EL3",
+            Level::El3 => "do it at EL3",
+        };
+        Err(Error::InvalidSetting { setting, value: self.features.level as u32, remedy })
+    }
+
+    /// Refuses to go on where an access would reach another core's PMU, or trap.
+    #[inline(always)]
+    fn require_access(&mut self) -> CpuResult<(), R> {
+        if self.features.level == Level::El0 {
+            let granted =
+                PMUSERENR::EN.is_set(read(&mut self.registers, SystemRegister::Pmuserenr)?);
+            return if granted { Ok(()) } else { Err(Error::Unavailable(Reason::AccessDenied)) };
+        }
+        let current = CoreId::from_mpidr(read(&mut self.registers, SystemRegister::Mpidr)?);
+        if current == self.features.core {
+            Ok(())
+        } else {
+            Err(Error::WrongCore { owner: self.features.core.0, current: current.0 })
+        }
+    }
+
+    // The register is part of the instruction, so one that is known only at run time costs a large
+    // jump table. Slow paths share this one copy of it.
+    #[inline(never)]
+    fn get(&mut self, register: SystemRegister) -> CpuResult<u64, R> {
+        read(&mut self.registers, register)
+    }
+
+    #[inline(never)]
+    fn set(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
+        write(&mut self.registers, register, value)
+    }
+
+    fn set_now(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
+        self.set(register, value)?;
+        self.synchronise();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn synchronise(&mut self) {
+        self.registers.barrier(Barrier::Instruction);
+    }
+}
+
+#[inline(always)]
+fn read<R: SystemRegisterAccess>(registers: &mut R, register: SystemRegister) -> CpuResult<u64, R> {
+    match registers.read(register) {
+        Ok(value) => Ok(value),
+        Err(cause) => Err(Error::Bus { register: Location::System(register), cause }),
+    }
+}
+
+#[inline(always)]
+fn write<R: SystemRegisterAccess>(
+    registers: &mut R,
+    register: SystemRegister,
+    value: u64,
+) -> CpuResult<(), R> {
+    match registers.write(register, value) {
+        Ok(()) => Ok(()),
+        Err(cause) => Err(Error::Bus { register: Location::System(register), cause }),
+    }
+}

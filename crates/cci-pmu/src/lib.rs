@@ -1,0 +1,17 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
+
+mod counting;
+mod device;
+mod event;
+pub mod events;
+pub mod platform;
+mod registers;
+
+pub use device::{Cci, Model, Timing};
+pub use event::{Event, Master, MasterEvent, Slave, SlaveEvent};
+pub use pmu_traits::prelude::*;
+pub use pmu_traits::{self as traits, Mmio, RegisterAccess};
+pub use registers::Register;

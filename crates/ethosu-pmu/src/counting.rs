@@ -1,0 +1,281 @@
+//! [`PmuCounters`] for the NPU.
+
+use pmu_traits::driver::{self, Phase, counter_moves, ensure_fit, expect_count};
+use pmu_traits::wrap::{Rate, Width};
+use pmu_traits::{
+    Capabilities, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent, Reason,
+    RegisterAccess, Snapshot, unroll,
+};
+
+use crate::device::NpuResult;
+use crate::registers::{CMD, PMCCNTR_CFG, PMCR, PMEVTYPER, control};
+use crate::{EthosU, Event, Product, Register, events};
+
+/// Where the cycle counter starts: 19 hours' worth at 1 GHz. A reset takes it below that, which
+/// shows even if someone has since restored the whole configuration.
+const CYCLES_HIGH_AT_START: u32 = 0x4000;
+
+/// CMD reads back its run bit, so these are the only bits that are safe to write back.
+const POWER_BITS: u32 = CMD::CLOCK_MAY_STOP::SET.value | CMD::POWER_MAY_DROP::SET.value;
+
+/// What the PMU's registers hold during a measurement.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Setup {
+    /// Zero, which is no event, for counters that are not in use.
+    selectors: [u16; 8],
+    in_use: CounterSet,
+    assumed: CounterSet,
+    window: u32,
+    pub axi_channel: u32,
+    pub lut: u32,
+    pub obey_mask: bool,
+}
+
+impl Setup {
+    fn pmcr(&self) -> u32 {
+        (PMCR::ENABLE::SET + PMCR::OBEY_MASK.val(self.obey_mask.into())).value
+    }
+
+    #[inline(always)]
+    fn selector(&self, counter: Counter) -> u32 {
+        self.selectors.get(counter.index()).map_or(0, |&selector| selector.into())
+    }
+
+    /// Whether the cycle counter counts every cycle in which another counter can move.
+    fn cycles_run_free(&self) -> bool {
+        self.window == 0 && !self.obey_mask
+    }
+}
+
+impl<B: RegisterAccess> EthosU<B> {
+    #[inline(always)]
+    fn accept(&self, event: &Event, on_cycle_counter: bool) -> NpuResult<(), B> {
+        let product = self.identity.product();
+        let edge = |half| PMEVTYPER::EVENT.read(half);
+        let supported = event.exists_on(product)
+            && self.identity.implements(event.code)
+            && (event.window == 0
+                || on_cycle_counter
+                    && self.identity.implements(edge(PMCCNTR_CFG::START.read(event.window)))
+                    && self.identity.implements(edge(PMCCNTR_CFG::STOP.read(event.window))));
+        match (supported, event.families) {
+            (true, _) => Ok(()),
+            (false, 0) => Err(Error::UnknownEvent(event.descriptor())),
+            (false, _) => {
+                Err(Error::UnsupportedEvent { device: product.name(), event: event.descriptor() })
+            }
+        }
+    }
+
+    /// Visits each configuration register with the value that it should hold.
+    #[inline(always)]
+    fn for_each_setting(
+        &mut self,
+        mut visit: impl FnMut(&mut Self, Register, u32) -> NpuResult<(), B>,
+    ) -> NpuResult<(), B> {
+        for counter in self.event_counters() {
+            visit(self, Register::Pmevtyper(counter), self.setup.selector(counter))?;
+        }
+        visit(self, Register::PmccntrCfg, self.setup.window)?;
+        visit(self, Register::PmcaxiChan, self.setup.axi_channel)?;
+        if self.identity.product() == Product::U85 {
+            visit(self, Register::Pmclut, self.setup.lut)?;
+        }
+        Ok(())
+    }
+
+    fn enabled(&mut self) -> NpuResult<CounterSet, B> {
+        Ok(CounterSet::from_bits(self.get(Register::Pmcntenset)?) & self.setup.in_use)
+    }
+
+    fn wait_for_a_cycle(&mut self) -> NpuResult<(), B> {
+        counter_moves(|| self.get(Register::Pmccntr)).map(drop)
+    }
+
+    /// Counts are lower bounds if an idle NPU may give up its clock, or the stream may mask them.
+    fn steadiness(&mut self) -> NpuResult<Health, B> {
+        let may_stop = CMD::CLOCK_MAY_STOP.is_set(driver::read(&mut self.bus, control::CMD)?);
+        Ok(if may_stop || self.setup.obey_mask { Health::MayPause } else { Health::Counting })
+    }
+}
+
+impl<B: RegisterAccess> PmuCounters for EthosU<B> {
+    type Event = Event;
+    type Value = u32;
+    type BusError = B::Error;
+
+    #[inline(always)]
+    fn capabilities(&self) -> Capabilities {
+        let product = self.identity.product();
+        Capabilities {
+            device: product.name(),
+            event_counters: product.event_counters(),
+            cycle_counter: true,
+            overflow_flags: true,
+        }
+    }
+
+    #[inline]
+    fn configure(&mut self, cycles: Option<Event>, events: &[Event]) -> NpuResult<(), B> {
+        let mut setup = Setup {
+            selectors: [0; 8],
+            in_use: CounterSet::first_events(events.len()) | CounterSet::CYCLES,
+            assumed: CounterSet::EMPTY,
+            window: 0,
+            ..self.setup
+        };
+        if let Some(cycles) = cycles {
+            self.accept(&cycles, true)?;
+            setup.window = cycles.window;
+        }
+        for (counter, event) in Counter::events().zip(events) {
+            self.accept(event, false)?;
+            if let Some(selector) = setup.selectors.get_mut(counter.index()) {
+                *selector = event.selector() as u16;
+            }
+            if event.assumed {
+                setup.assumed = setup.assumed.with(counter);
+            }
+        }
+        ensure_fit(events.len(), self.identity.product().event_counters())?;
+        self.setup = setup;
+        Ok(())
+    }
+
+    fn spec(&self, counter: Counter) -> CounterSpec {
+        if counter == Counter::CYCLES {
+            return CounterSpec { width: Width::BITS_48, peak: None, confirmed: true };
+        }
+        let code = PMEVTYPER::EVENT.read(self.setup.selector(counter));
+        let peak = Rate::per_tick(self.identity.peak_per_cycle(code));
+        CounterSpec {
+            width: Width::BITS_32,
+            peak: self.setup.cycles_run_free().then_some(peak),
+            confirmed: self.setup.assumed.contains(counter) || self.identity.vouches_for(code),
+        }
+    }
+
+    fn arm(&mut self) -> NpuResult<Health, B> {
+        if self.holds_power {
+            self.taken_from_cmd |= driver::read(&mut self.bus, control::CMD)? & POWER_BITS;
+        }
+        self.phase = Phase::Stopped;
+        if self.holds_power {
+            // Written even if it reads zero: after a reset, CMD does not show the true state.
+            driver::write(&mut self.bus, control::CMD, 0)?;
+        }
+        // Enable first: until then, no other PMU write is certain to have any effect.
+        self.set(Register::Pmcr, self.setup.pmcr())?;
+        let counters = self.identity.product().event_counters();
+        let all = (CounterSet::first_events(counters) | CounterSet::CYCLES).bits();
+        self.set(Register::Pmcntenclr, all)?;
+        // Arm's handler takes any interrupt for the end of the job, and fails the inference.
+        self.set(Register::Pmintclr, all)?;
+        self.for_each_setting(Self::set)?;
+        self.set(Register::Pmcr, self.setup.pmcr() | PMCR::ZERO_EVENTS::SET.value)?;
+        self.set(Register::Pmccntr, 0)?;
+        self.set(Register::PmccntrHi, CYCLES_HIGH_AT_START)?;
+        self.set(Register::Pmovsclr, all)?;
+        self.cycle_floor = self.cycles()?;
+
+        // One step lets `check` tell an empty measurement from a PMU that never counts. Its absence
+        // is not judged yet, since a simulator's time may stand still between accesses.
+        self.set(Register::Pmcntenset, CounterSet::CYCLES.bits())?;
+        self.wait_for_a_cycle()?;
+        self.set(Register::Pmcntenclr, CounterSet::CYCLES.bits())?;
+        self.steadiness()
+    }
+
+    #[inline]
+    fn start(&mut self) -> NpuResult<(), B> {
+        self.phase.start()?;
+        self.set(Register::Pmcntenset, self.setup.in_use.bits())?;
+        self.bus.barrier();
+        Ok(())
+    }
+
+    #[inline]
+    fn stop(&mut self) -> NpuResult<(), B> {
+        if self.phase.may_be_counting() {
+            let still_enabled = self.enabled()? == self.setup.in_use;
+            // PMCR stays on, so that later writes are not dropped.
+            self.set(Register::Pmcntenclr, self.setup.in_use.bits())?;
+            self.phase.stop(still_enabled);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn snapshot<const N: usize>(&mut self) -> NpuResult<Snapshot<u32, N>, B> {
+        let mut snapshot = Snapshot { cycles: self.cycles()?, ..Snapshot::default() };
+        unroll!(counter, value in snapshot.events, [0 1 2 3] => {
+            *value = self.get(Register::Pmevcntr(counter))?;
+        });
+        // The shift is in a register already, and only the U85 has one.
+        if self.pmu_shift != 0 {
+            unroll!(counter, value in snapshot.events, [4 5 6 7] => {
+                *value = self.get(Register::Pmevcntr(counter))?;
+            });
+        }
+        snapshot.overflow = CounterSet::from_bits(self.get(Register::Pmovsset)?);
+        snapshot.state_lost = !PMCR::ENABLE.is_set(self.get(Register::Pmcr)?);
+        Ok(snapshot)
+    }
+
+    fn clear_overflow(&mut self, counters: CounterSet) -> NpuResult<(), B> {
+        if counters.contains(Counter::CYCLES) {
+            self.cycle_floor = 0;
+        }
+        self.set(Register::Pmovsclr, counters.bits())
+    }
+
+    fn check(&mut self) -> NpuResult<Health, B> {
+        let Some(expected) = self.phase.expected(self.setup.in_use) else {
+            return Ok(Health::Unavailable(Reason::StateLost));
+        };
+        let settable = (PMCR::ENABLE::SET + PMCR::OBEY_MASK::SET).value;
+        let mut intact = self.get(Register::Pmcr)? & settable == self.setup.pmcr()
+            && self.enabled()? == expected;
+        self.for_each_setting(|npu, register, value| {
+            intact &= npu.get(register)? == value;
+            Ok(())
+        })?;
+        let cycles = self.cycles()?;
+        if cycles < self.cycle_floor {
+            intact &=
+                CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES);
+        }
+        if !intact {
+            return Ok(Health::Unavailable(Reason::StateLost));
+        }
+        match self.steadiness()? {
+            Health::Counting if cycles == self.cycle_floor && self.setup.cycles_run_free() => {
+                Ok(Health::Unavailable(Reason::Silent))
+            }
+            health => Ok(health),
+        }
+    }
+
+    fn release(&mut self) -> NpuResult<(), B> {
+        if self.phase == Phase::Released {
+            return Ok(());
+        }
+        self.set(Register::Pmcntenclr, self.setup.in_use.bits())?;
+        self.set(Register::Pmcr, 0)?;
+        if self.taken_from_cmd != 0 {
+            let allowed = driver::read(&mut self.bus, control::CMD)? & POWER_BITS;
+            driver::write(&mut self.bus, control::CMD, allowed | self.taken_from_cmd)?;
+        }
+        self.taken_from_cmd = 0;
+        self.phase = Phase::Released;
+        Ok(())
+    }
+
+    fn self_test(&mut self) -> NpuResult<(), B> {
+        let setup = core::mem::take(&mut self.setup);
+        // The second CYCLE finds the cycle counter taken, and so tries an event counter.
+        let result = expect_count(self, [events::CYCLE; 2], 1.., Self::wait_for_a_cycle);
+        self.setup = setup;
+        result
+    }
+}

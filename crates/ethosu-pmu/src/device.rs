@@ -1,0 +1,222 @@
+//! The driver: finding the NPU, its settings, and its registers.
+
+use pmu_traits::driver::{self, Location, Phase};
+use pmu_traits::wrap::{Half, Width, read_split};
+use pmu_traits::{Counter, Error, RegisterAccess};
+
+use crate::counting::Setup;
+use crate::registers::{PMCAXI_CHAN, PMCLUT, PMCR, U85_PMU_SHIFT, control};
+use crate::{AxiFilter, Channel, CommandStream, Identity, Lut, Product, Register, Route, Status};
+
+pub(crate) type NpuResult<T, B> = Result<T, Error<<B as RegisterAccess>::Error>>;
+
+/// The PMU of an Ethos-U55, U65 or U85. Measure through [`PmuCounters`](crate::PmuCounters).
+///
+/// It never writes RESET or a queue register, and the only bits that it writes to CMD are the two
+/// that hold clock and power. So it cannot start, stop, reset or acknowledge an inference.
+/// Settings take effect when the next measurement begins.
+#[derive(Debug)]
+pub struct EthosU<B> {
+    pub(crate) bus: B,
+    /// What to add to the offset of a PMU register.
+    pub(crate) pmu_shift: usize,
+    pub(crate) identity: Identity,
+    pub(crate) setup: Setup,
+    pub(crate) phase: Phase,
+    /// Whether to hold clock and power through CMD.
+    pub(crate) holds_power: bool,
+    /// The CMD bits that were cleared for the present measurement.
+    pub(crate) taken_from_cmd: u32,
+    /// The cycle counter when armed, until it wraps: anything lower shows a reset.
+    pub(crate) cycle_floor: u64,
+}
+
+impl<B: RegisterAccess> EthosU<B> {
+    /// Identifies the NPU, and writes nothing. Each measurement will hold its clock and power.
+    ///
+    /// If Arm's C driver runs the inferences, use [`probe_beside_driver`](Self::probe_beside_driver).
+    #[inline]
+    pub fn probe(mut bus: B) -> NpuResult<Self, B> {
+        let absent = |register, value| Error::Absent { device: "Ethos-U", register, value };
+        // CONFIG comes first: on a U55, the U85's PMU addresses belong to some other device.
+        let config = driver::read(&mut bus, control::CONFIG)?;
+        let id = driver::read(&mut bus, control::ID)?;
+        let identity = Identity::from_registers(id, config).ok_or(absent("CONFIG", config))?;
+        let product = identity.product();
+        let mut npu = Self {
+            bus,
+            pmu_shift: if product == Product::U85 { U85_PMU_SHIFT } else { 0 },
+            identity,
+            setup: Setup::default(),
+            phase: Phase::Released,
+            holds_power: true,
+            taken_from_cmd: 0,
+            cycle_floor: 0,
+        };
+        let pmcr = npu.get(Register::Pmcr)?;
+        if PMCR::COUNTERS.read(pmcr) as usize != product.event_counters() {
+            return Err(absent("PMCR", pmcr));
+        }
+        Ok(npu)
+    }
+
+    /// Like [`probe`](Self::probe), for an NPU whose power Arm's C driver manages. CMD is never
+    /// written.
+    ///
+    /// That driver resets the NPU before an inference and lets it power down after. So call
+    /// [`begin`](crate::Counters::begin) in its `ethosu_inference_begin` hook and
+    /// [`end`](crate::Counters::end) in `ethosu_inference_end`.
+    #[inline]
+    pub fn probe_beside_driver(bus: B) -> NpuResult<Self, B> {
+        Ok(Self { holds_power: false, ..Self::probe(bus)? })
+    }
+
+    /// Gives the back end back.
+    pub fn free(self) -> B {
+        self.bus
+    }
+
+    /// The product, configuration and revision.
+    #[inline(always)]
+    pub fn identity(&self) -> Identity {
+        self.identity
+    }
+
+    /// STATUS.
+    #[inline(always)]
+    pub fn status(&mut self) -> NpuResult<Status, B> {
+        driver::read(&mut self.bus, control::STATUS).map(Status)
+    }
+
+    /// QREAD: the byte offset in the command stream that the NPU has reached.
+    #[inline(always)]
+    pub fn qread(&mut self) -> NpuResult<u32, B> {
+        driver::read(&mut self.bus, control::QREAD)
+    }
+
+    /// QBASE and QSIZE.
+    pub fn command_stream(&mut self) -> NpuResult<CommandStream, B> {
+        let low = driver::read(&mut self.bus, control::QBASE)?;
+        let high = match self.identity.product() {
+            Product::U55 => 0,
+            _ => driver::read(&mut self.bus, control::QBASE_HI)?,
+        };
+        let bytes = driver::read(&mut self.bus, control::QSIZE)?;
+        Ok(CommandStream { address: u64::from(high) << 32 | u64::from(low), bytes })
+    }
+
+    /// The 48-bit cycle counter, never torn.
+    #[inline(always)]
+    pub fn cycles(&mut self) -> NpuResult<u64, B> {
+        let cycles = read_split(
+            Width::BITS_32,
+            #[inline(always)]
+            |half| match half {
+                Half::Low => self.get(Register::Pmccntr),
+                Half::High => self.get(Register::PmccntrHi),
+            },
+        )?;
+        Ok(cycles & Width::BITS_48.max_value())
+    }
+
+    /// Chooses the traffic that the latency events watch.
+    pub fn set_axi_filter(&mut self, filter: AxiFilter) -> NpuResult<(), B> {
+        if matches!(filter.channel, Channel::StreamedInputReads | Channel::CopyIndexReads) {
+            self.require_u85("the AXI channel", filter.channel as u32)?;
+        }
+        let route = match (filter.route, self.identity.product() == Product::U85) {
+            (Route::Axi0Limit0, false) | (Route::Sram, true) => 0,
+            (Route::Axi0Limit1, false) | (Route::Ext, true) => 1,
+            (Route::Axi1Limit2, false) => 2,
+            (Route::Axi1Limit3, false) => 3,
+            (route, _) => {
+                return Err(Error::InvalidSetting {
+                    setting: "the AXI route",
+                    value: route as u32,
+                    remedy: "use `Sram` or `Ext` on a U85, and an `Axi` route on a U55 or U65",
+                });
+            }
+        };
+        self.setup.axi_channel = (PMCAXI_CHAN::CHANNEL.val(filter.channel as u32)
+            + PMCAXI_CHAN::ROUTE.val(route)
+            + PMCAXI_CHAN::BANDWIDTH_TOO.val(filter.all_bus_events.into()))
+        .value;
+        Ok(())
+    }
+
+    /// Sets or removes the truth table of event counter 0. U85 only.
+    ///
+    /// Its inputs are the first four events other than cycles, and its count is reported under the
+    /// first of them. Inputs beyond the chosen events never occur.
+    pub fn set_lut(&mut self, lut: Option<Lut>) -> NpuResult<(), B> {
+        self.setup.lut = match lut {
+            Some(Lut(table)) => {
+                self.require_u85("the truth table", table.into())?;
+                (PMCLUT::ENABLE::SET + PMCLUT::TABLE.val(table.into())).value
+            }
+            None => 0,
+        };
+        Ok(())
+    }
+
+    /// Lets mask commands in the command stream turn counting on and off. Counts are lost where
+    /// they switch, so every count is then a lower bound.
+    pub fn obey_stream_mask(&mut self, obey: bool) {
+        self.setup.obey_mask = obey;
+    }
+
+    /// Reads a PMU register.
+    pub fn read_register(&mut self, register: Register) -> NpuResult<u32, B> {
+        self.require_register(register)?;
+        self.get(register)
+    }
+
+    /// Writes a PMU register. The NPU may drop writes while the PMU is disabled, so any register
+    /// but PMCR is refused until then. Without held power, what is written may not last.
+    pub fn write_register(&mut self, register: Register, value: u32) -> NpuResult<(), B> {
+        self.require_register(register)?;
+        if register != Register::Pmcr && !PMCR::ENABLE.is_set(self.get(Register::Pmcr)?) {
+            return Err(Error::InvalidSetting {
+                setting: "a register of the disabled PMU",
+                value,
+                remedy: "set bit 0 of PMCR first",
+            });
+        }
+        self.set(register, value)
+    }
+
+    fn require_register(&self, register: Register) -> NpuResult<(), B> {
+        match register {
+            Register::Pmclut if self.identity.product() != Product::U85 => {
+                Err(Error::NoSuchRegister(Location::Offset(register.offset())))
+            }
+            Register::Pmevcntr(counter) | Register::Pmevtyper(counter) => {
+                driver::ensure_exists(counter, self.identity.product().event_counters())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn require_u85(&self, setting: &'static str, value: u32) -> NpuResult<(), B> {
+        match self.identity.product() {
+            Product::U85 => Ok(()),
+            _ => Err(Error::InvalidSetting { setting, value, remedy: "only a U85 has it" }),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&mut self, register: Register) -> NpuResult<u32, B> {
+        driver::read(&mut self.bus, self.pmu_shift.wrapping_add(register.offset()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&mut self, register: Register, value: u32) -> NpuResult<(), B> {
+        driver::write(&mut self.bus, self.pmu_shift.wrapping_add(register.offset()), value)
+    }
+
+    /// The event counters that this product has.
+    #[inline(always)]
+    pub(crate) fn event_counters(&self) -> impl Iterator<Item = Counter> + use<B> {
+        Counter::events().take(self.identity.product().event_counters())
+    }
+}

@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
+
+mod counting;
+mod device;
+mod event;
+pub mod events;
+mod identity;
+mod options;
+pub mod platform;
+mod registers;
+mod status;
+mod summary;
+
+pub use device::EthosU;
+pub use event::{Event, Ports};
+pub use identity::{Identity, Product};
+pub use options::{AxiFilter, Channel, Lut, Route};
+pub use pmu_traits::prelude::*;
+pub use pmu_traits::{self as traits, Mmio, RegisterAccess};
+pub use registers::Register;
+pub use status::{CommandStream, Status};
+pub use summary::{Summary, Traffic};
