@@ -1,0 +1,24 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
+
+mod action;
+mod bank;
+mod bus;
+mod cci400;
+mod device;
+mod engine;
+mod ethos_u;
+mod model;
+mod pmuv3;
+mod random;
+mod tally;
+
+pub use action::Action;
+pub use bus::{Bus, BusError};
+pub use cci400::{Cci400, Cci400Clock, Cci400Config, Cci400Model, CciSecurity};
+pub use device::Device;
+pub use ethos_u::{Commands, EthosU, EthosUConfig, EthosUModel};
+pub use model::Model;
+pub use pmuv3::{ExceptionLevel, PmuV3, PmuV3Config, PmuV3Model, PmuVersion};
