@@ -81,7 +81,7 @@ pub struct Features {
     pub(super) has_el2: bool,
     pub(super) has_el3: bool,
     pub(super) guests_may_have_no_counters: bool,
-    common_events: [u64; 2],
+    pub(super) common_events: [u64; 2],
 }
 
 impl Features {
