@@ -1,5 +1,7 @@
 //! [`PmuCounters`] for the interconnect.
 
+use core::num::NonZeroU32;
+
 use pmu_traits::driver::{Phase, counter_moves, ensure_fit, expect_count};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
@@ -187,19 +189,17 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
     }
 
     #[inline(always)]
-    fn snapshot<const N: usize>(&mut self) -> CciResult<Snapshot<u32, N>, B> {
-        let cycles = self.get(Register::Count(Counter::CYCLES))?.into();
-        let mut snapshot = Snapshot { cycles, ..Snapshot::default() };
-        unroll!(counter, value in snapshot.events, [0 1 2 3] => {
+    fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> CciResult<(), B> {
+        into.cycles = self.get(Register::Count(Counter::CYCLES))?.into();
+        unroll!(counter, value in into.events, [0 1 2 3] => {
             *value = self.get(Register::Count(counter))?;
         });
         let mut flags = 0;
-        unroll!(counter, _value in snapshot.events, [0 1 2 3] => {
+        unroll!(counter, _value in into.events, [0 1 2 3] => {
             flags |= self.flag(counter)?;
         });
-        flags |= self.flag(Counter::CYCLES)?;
-        snapshot.overflow = CounterSet::from_bits(flags);
-        Ok(snapshot)
+        into.overflow = CounterSet::from_bits(flags | self.flag(Counter::CYCLES)?);
+        Ok(())
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> CciResult<(), B> {
@@ -247,5 +247,9 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
     #[inline(always)]
     fn clock(&mut self) -> Option<u64> {
         Some(self.clock.now())
+    }
+
+    fn clock_hz(&self) -> Option<NonZeroU32> {
+        Some(self.clock.hz())
     }
 }

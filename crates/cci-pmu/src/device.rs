@@ -14,6 +14,9 @@ pub(crate) type CciResult<T, B> = Result<T, Error<<B as RegisterAccess>::Error>>
 
 pub(crate) const EVENT_COUNTERS: usize = 4;
 
+/// From here, an AArch64 load reaches every counter block with an immediate offset.
+const BLOCKS_ORIGIN: usize = 0x9100;
+
 /// A product and revision, which decide the event codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -54,8 +57,12 @@ pub struct Timing<C> {
 /// CCI cannot mask its overflow interrupts, so leave them off in the interrupt controller or call
 /// `poll` from their handler.
 #[derive(Debug)]
+// Keeps the first two fields together, so that one instruction loads both.
+#[repr(C)]
 pub struct Cci<B, C> {
     pub(crate) bus: B,
+    /// Always [`BLOCKS_ORIGIN`]. As a constant, the compiler would build each address separately.
+    origin: usize,
     pub(crate) clock: C,
     /// The most interconnect cycles in a tick of `clock`, and the most steps of the divider.
     pub(crate) cycle_rate: Rate,
@@ -77,6 +84,7 @@ impl<B: RegisterAccess, C: Clock> Cci<B, C> {
         let Timing { clock, max_interconnect_hz } = timing;
         Ok(Self {
             bus,
+            origin: BLOCKS_ORIGIN,
             cycle_rate: Rate::per_second(max_interconnect_hz.get(), clock.hz()),
             divided_cycle_rate: Rate::per_second(
                 max_interconnect_hz.get().div_ceil(64),
@@ -132,7 +140,8 @@ impl<B: RegisterAccess, C: Clock> Cci<B, C> {
 
     #[inline(always)]
     pub(crate) fn get(&mut self, register: Register) -> CciResult<u32, B> {
-        driver::read(&mut self.bus, register.offset())
+        let from_origin = register.offset().wrapping_sub(BLOCKS_ORIGIN);
+        driver::read(&mut self.bus, self.origin.wrapping_add(from_origin))
     }
 
     #[inline(always)]

@@ -3,8 +3,8 @@
 use pmu_traits::driver::{self, Phase, counter_moves, ensure_fit, expect_count};
 use pmu_traits::wrap::{Rate, Width};
 use pmu_traits::{
-    Capabilities, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent, Reason,
-    RegisterAccess, Snapshot, unroll,
+    Capabilities, CommandStream, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters,
+    PmuEvent, Reason, RegisterAccess, Snapshot, unroll,
 };
 
 use crate::device::NpuResult;
@@ -73,14 +73,34 @@ impl<B: RegisterAccess> EthosU<B> {
         &mut self,
         mut visit: impl FnMut(&mut Self, Register, u32) -> NpuResult<(), B>,
     ) -> NpuResult<(), B> {
-        for counter in self.event_counters() {
-            visit(self, Register::Pmevtyper(counter), self.setup.selector(counter))?;
-        }
+        let mut selectors = self.setup.selectors;
+        unroll!(counter, selector in selectors, [0 1 2 3] => {
+            visit(self, Register::Pmevtyper(counter), (*selector).into())?;
+        });
         visit(self, Register::PmccntrCfg, self.setup.window)?;
         visit(self, Register::PmcaxiChan, self.setup.axi_channel)?;
         if self.identity.product() == Product::U85 {
+            unroll!(counter, selector in selectors, [4 5 6 7] => {
+                visit(self, Register::Pmevtyper(counter), (*selector).into())?;
+            });
             visit(self, Register::Pmclut, self.setup.lut)?;
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read_counters<const N: usize, const EIGHT: bool>(
+        &mut self,
+        into: &mut Snapshot<u32, N>,
+    ) -> NpuResult<(), B> {
+        into.cycles = self.cycles()?;
+        unroll!(counter, value in into.events, [0 1 2 3 4 5 6 7] => {
+            if EIGHT || counter.index() < 4 {
+                *value = self.get(Register::Pmevcntr(counter))?;
+            }
+        });
+        into.overflow = CounterSet::from_bits(self.get(Register::Pmovsset)?);
+        into.control = self.get(Register::Pmcr)?;
         Ok(())
     }
 
@@ -103,6 +123,9 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     type Event = Event;
     type Value = u32;
     type BusError = B::Error;
+
+    const CONTEXT_WORDS: usize = 2;
+    const SNAPSHOT_SHOWS_RESET: bool = true;
 
     #[inline(always)]
     fn capabilities(&self) -> Capabilities {
@@ -206,20 +229,13 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     }
 
     #[inline(always)]
-    fn snapshot<const N: usize>(&mut self) -> NpuResult<Snapshot<u32, N>, B> {
-        let mut snapshot = Snapshot { cycles: self.cycles()?, ..Snapshot::default() };
-        unroll!(counter, value in snapshot.events, [0 1 2 3] => {
-            *value = self.get(Register::Pmevcntr(counter))?;
-        });
-        // The shift is in a register already, and only the U85 has one.
-        if self.pmu_shift != 0 {
-            unroll!(counter, value in snapshot.events, [4 5 6 7] => {
-                *value = self.get(Register::Pmevcntr(counter))?;
-            });
+    fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> NpuResult<(), B> {
+        // Two straight paths cost less than one with a test in the middle. Only the U85 is shifted.
+        if N <= 4 || self.pmu_shift == 0 {
+            self.read_counters::<N, false>(into)
+        } else {
+            self.read_counters::<N, true>(into)
         }
-        snapshot.overflow = CounterSet::from_bits(self.get(Register::Pmovsset)?);
-        snapshot.state_lost = !PMCR::ENABLE.is_set(self.get(Register::Pmcr)?);
-        Ok(snapshot)
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> NpuResult<(), B> {
@@ -229,6 +245,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         self.set(Register::Pmovsclr, counters.bits())
     }
 
+    #[inline]
     fn check(&mut self) -> NpuResult<Health, B> {
         let Some(expected) = self.phase.expected(self.setup.in_use) else {
             return Ok(Health::Unavailable(Reason::StateLost));
@@ -236,10 +253,13 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         let settable = (PMCR::ENABLE::SET + PMCR::OBEY_MASK::SET).value;
         let mut intact = self.get(Register::Pmcr)? & settable == self.setup.pmcr()
             && self.enabled()? == expected;
-        self.for_each_setting(|npu, register, value| {
-            intact &= npu.get(register)? == value;
-            Ok(())
-        })?;
+        self.for_each_setting(
+            #[inline(always)]
+            |npu, register, value| {
+                intact &= npu.get(register)? == value;
+                Ok(())
+            },
+        )?;
         let cycles = self.cycles()?;
         if cycles < self.cycle_floor {
             intact &=
@@ -269,6 +289,28 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         self.taken_from_cmd = 0;
         self.phase = Phase::Released;
         Ok(())
+    }
+
+    /// ID and CONFIG.
+    #[inline(always)]
+    fn identification(&self) -> [u32; 2] {
+        self.identity.registers().into()
+    }
+
+    #[inline(always)]
+    fn context(&mut self, index: usize) -> NpuResult<u32, B> {
+        if index == 0 { self.qread() } else { self.status().map(|status| status.0) }
+    }
+
+    fn command_stream(&mut self) -> NpuResult<Option<CommandStream>, B> {
+        let low = driver::read(&mut self.bus, control::QBASE)?;
+        let high = match self.identity.product() {
+            Product::U55 => 0,
+            _ => driver::read(&mut self.bus, control::QBASE_HI)?,
+        };
+        let bytes = driver::read(&mut self.bus, control::QSIZE)?;
+        let address = u64::from(high) << 32 | u64::from(low);
+        Ok((bytes != 0).then_some(CommandStream { address, bytes }))
     }
 
     fn self_test(&mut self) -> NpuResult<(), B> {

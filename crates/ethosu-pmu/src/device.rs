@@ -2,11 +2,11 @@
 
 use pmu_traits::driver::{self, Location, Phase};
 use pmu_traits::wrap::{Half, Width, read_split};
-use pmu_traits::{Counter, Error, RegisterAccess};
+use pmu_traits::{Error, RegisterAccess};
 
 use crate::counting::Setup;
 use crate::registers::{PMCAXI_CHAN, PMCLUT, PMCR, U85_PMU_SHIFT, control};
-use crate::{AxiFilter, Channel, CommandStream, Identity, Lut, Product, Register, Route, Status};
+use crate::{AxiFilter, Channel, Identity, Lut, Product, Register, Route, Status};
 
 pub(crate) type NpuResult<T, B> = Result<T, Error<<B as RegisterAccess>::Error>>;
 
@@ -16,6 +16,8 @@ pub(crate) type NpuResult<T, B> = Result<T, Error<<B as RegisterAccess>::Error>>
 /// that hold clock and power. So it cannot start, stop, reset or acknowledge an inference.
 /// Settings take effect when the next measurement begins.
 #[derive(Debug)]
+// Keeps the first two fields together, so that one instruction loads both.
+#[repr(C)]
 pub struct EthosU<B> {
     pub(crate) bus: B,
     /// What to add to the offset of a PMU register.
@@ -92,17 +94,6 @@ impl<B: RegisterAccess> EthosU<B> {
     #[inline(always)]
     pub fn qread(&mut self) -> NpuResult<u32, B> {
         driver::read(&mut self.bus, control::QREAD)
-    }
-
-    /// QBASE and QSIZE.
-    pub fn command_stream(&mut self) -> NpuResult<CommandStream, B> {
-        let low = driver::read(&mut self.bus, control::QBASE)?;
-        let high = match self.identity.product() {
-            Product::U55 => 0,
-            _ => driver::read(&mut self.bus, control::QBASE_HI)?,
-        };
-        let bytes = driver::read(&mut self.bus, control::QSIZE)?;
-        Ok(CommandStream { address: u64::from(high) << 32 | u64::from(low), bytes })
     }
 
     /// The 48-bit cycle counter, never torn.
@@ -212,11 +203,5 @@ impl<B: RegisterAccess> EthosU<B> {
     #[inline(always)]
     pub(crate) fn set(&mut self, register: Register, value: u32) -> NpuResult<(), B> {
         driver::write(&mut self.bus, self.pmu_shift.wrapping_add(register.offset()), value)
-    }
-
-    /// The event counters that this product has.
-    #[inline(always)]
-    pub(crate) fn event_counters(&self) -> impl Iterator<Item = Counter> + use<B> {
-        Counter::events().take(self.identity.product().event_counters())
     }
 }

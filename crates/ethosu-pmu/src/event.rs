@@ -155,6 +155,12 @@ impl PmuEvent for Event {
         EventDescriptor { code: self.code, name: self.name, unit: self.unit() }
     }
 
+    /// PMCCNTR_CFG for [`cycles_between`](Self::cycles_between), or else the excluded ports.
+    #[inline(always)]
+    fn variant(&self) -> u32 {
+        self.window | u32::from(self.excluded.0)
+    }
+
     #[inline(always)]
     fn is_cycles(&self) -> bool {
         self.code == events::CYCLE.code

@@ -41,13 +41,3 @@ impl Status {
             .any(|fault| fault.is_set(self.0))
     }
 }
-
-/// The command stream that the NPU was last given, from QBASE and QSIZE.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct CommandStream {
-    /// Its bus address.
-    pub address: u64,
-    /// Its length.
-    pub bytes: u32,
-}

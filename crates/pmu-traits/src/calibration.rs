@@ -1,6 +1,6 @@
 //! The probe's own cost, and its removal from counts.
 
-use crate::{Count, Counts, Coverage, Error, PmuEvent};
+use crate::{Count, Counts, Coverage, Error, PmuEvent, Reason};
 
 /// What an empty measurement shows for each event.
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +32,7 @@ impl<const N: usize> Calibration<N> {
                 let seen = match count.even_if_inexact() {
                     Ok(value) => u32::try_from(value).unwrap_or(u32::MAX),
                     // The probe did not cause the event, whether or not the device has it.
-                    Err(crate::Reason::EventUnconfirmed) => 0,
+                    Err(Reason::EventUnconfirmed) => 0,
                     Err(reason) => return Err(Error::Unavailable(reason)),
                 };
                 let cost = cost.get_or_insert(Cost { least: seen, varies: false });
@@ -52,20 +52,27 @@ impl<const N: usize> Calibration<N> {
         self
     }
 
-    pub fn remove_from<E>(&self, counts: &mut Counts<E, N>) {
-        for ((_, count), cost) in counts.entries.iter_mut().flatten().zip(self.costs) {
-            let least = u64::from(cost.least);
-            *count = match *count {
-                // A count below the cost shows that the cost was not constant after all.
-                Count::Exact(value) if cost.varies || value < least => Count::Estimated {
-                    value: value.saturating_sub(least),
-                    coverage: Coverage::FULL,
-                },
-                // What is left of a lower bound, less an unknown amount, is no bound.
-                Count::AtLeast(_) if cost.varies => Count::Unavailable(crate::Reason::NoBound),
-                count if least == 0 => count,
-                count => count - Count::Exact(least),
-            };
+    /// Takes its cost from the count of the event at `position`.
+    #[inline(always)]
+    pub fn remove(&self, position: usize, count: Count) -> Count {
+        match self.costs.get(position) {
+            Some(cost) if cost.least != 0 || cost.varies => cost.remove_from(count),
+            _ => count,
+        }
+    }
+}
+
+impl Cost {
+    fn remove_from(self, count: Count) -> Count {
+        let least = u64::from(self.least);
+        match count {
+            // A count below the cost shows that the cost was not constant after all.
+            Count::Exact(value) if self.varies || value < least => {
+                Count::Estimated { value: value.saturating_sub(least), coverage: Coverage::FULL }
+            }
+            // What is left of a lower bound, less an unknown amount, is no bound.
+            Count::AtLeast(_) if self.varies => Count::Unavailable(Reason::NoBound),
+            count => count - Count::Exact(least),
         }
     }
 }

@@ -102,6 +102,11 @@ impl Coverage {
         Self(scale(observed, Self::FULL.0.into(), total) as u32)
     }
 
+    /// A share of this many parts per million.
+    pub const fn from_parts_per_million(parts: u32) -> Self {
+        if parts < Self::FULL.0 { Self(parts) } else { Self::FULL }
+    }
+
     /// The share in parts per million.
     pub const fn parts_per_million(self) -> u32 {
         self.0
@@ -168,6 +173,7 @@ impl Count {
 
     /// Applies `operation`, which gives the result or its reason for having none, and keeps the
     /// weaker kind. A result past 64 bits becomes a lower bound.
+    #[inline(never)]
     fn combine(self, other: Self, operation: fn(u64, u64) -> Result<u128, Reason>) -> Self {
         let result =
             self.even_if_inexact().and_then(|left| operation(left, other.even_if_inexact()?));
@@ -188,12 +194,20 @@ impl Count {
 impl Add for Count {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
+        // The usual case, kept inline for regions, which add on every entry and exit.
+        if let (Self::Exact(left), Self::Exact(right)) = (self, other)
+            && let Some(sum) = left.checked_add(right)
+        {
+            return Self::Exact(sum);
+        }
         self.combine(other, |left, right| Ok(u128::from(left) + u128::from(right)))
     }
 }
 
 impl AddAssign for Count {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }

@@ -6,7 +6,8 @@ use crate::calibration::Calibration;
 use crate::ledger::{Ledger, Mark};
 use crate::selection::Selection;
 use crate::{
-    Counter, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason, Snapshot,
+    Count, Counter, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason,
+    Snapshot,
 };
 
 /// A closure's output with its counts, or with the error that prevented them.
@@ -52,8 +53,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// events are refused, in which case nothing changes.
     pub fn reconfigure(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
         self.selection = Selection::new(&mut self.pmu, events, placement)?;
-        self.ledger.invalidate(Reason::Reconfigured);
-        self.ledger.forget_events();
+        self.ledger.reconfigured();
         self.calibration = Calibration::none();
         self.open = None;
         self.pmu.release()
@@ -65,19 +65,15 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// compiler cannot move the work out of the measurement; loading what it captures and storing
     /// what it returns are part of it.
     pub fn measure<R>(&mut self, work: impl FnOnce() -> R) -> Measured<R, P, N> {
-        let baseline = self.arm();
-        let (output, counts) = match baseline {
-            Ok(baseline) => {
-                let (output, ran) = run_isolated(&mut self.pmu, work);
-                (output, self.finish(ran, &baseline))
-            }
-            Err(error) => (work(), Err(error)),
+        let baseline = match self.arm() {
+            Ok(baseline) => baseline,
+            Err(error) => return Err(MeasureError { output: work(), error }),
         };
-        let calibrated = counts.map(|mut counts| {
-            self.calibration.remove_from(&mut counts);
-            counts
-        });
-        MeasureError::attach(output, calibrated)
+        let (output, ran) = run_isolated(&mut self.pmu, work);
+        match self.finish(ran) {
+            Ok(()) => Ok((output, self.calibrated_since(&baseline))),
+            Err(error) => Err(MeasureError { output, error }),
+        }
     }
 
     /// Learns what an empty [`measure`](Self::measure) counts, and removes that from later ones.
@@ -91,6 +87,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 
     /// Starts a measurement of code that cannot be a closure. One that is open is abandoned.
+    #[inline(never)]
     pub fn begin(&mut self) -> PmuResult<(), P> {
         self.open = Some(self.arm()?);
         let started = self.pmu.start();
@@ -99,11 +96,12 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     /// Reads the running counters, so that no wrap is missed. Call it at least twice in the time
     /// that the fastest counter needs to wrap.
+    #[inline]
     pub fn poll(&mut self) -> PmuResult<(), P> {
         if self.open.is_none() {
             return Err(Error::NotStarted);
         }
-        self.ledger.advance(&mut self.pmu, self.selection.in_use)
+        self.advance()
     }
 
     /// The counts since [`begin`](Self::begin). The counters keep running.
@@ -119,13 +117,19 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         }
         let stopped = self.pmu.stop();
         let baseline = self.open.take().ok_or(Error::NotStarted)?;
-        self.finish(stopped, &baseline)
+        self.finish(stopped).map(|()| self.since(&baseline))
     }
 
-    /// The raw counters, at the least possible cost. [`events`](Self::events) says which is which.
+    /// The raw counters. [`events`](Self::events) says which is which.
     #[inline(always)]
     pub fn snapshot(&mut self) -> PmuResult<Snapshot<P::Value, N>, P> {
         self.pmu.snapshot()
+    }
+
+    /// Stores the raw counters in place, at the least possible cost.
+    #[inline(always)]
+    pub fn snapshot_into(&mut self, into: &mut Snapshot<P::Value, N>) -> PmuResult<(), P> {
+        self.pmu.snapshot_into(into)
     }
 
     /// Each event with the counter that it was given.
@@ -146,21 +150,39 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 
     /// A baseline on counters that are left running, which are first restarted if need be.
-    pub(crate) fn mark(&mut self) -> PmuResult<Mark<P::Value, N>, P> {
+    #[inline(always)]
+    pub(crate) fn mark(&mut self) -> PmuResult<&Mark<P::Value, N>, P> {
         if self.open.is_some() {
             self.poll()?;
         }
         if self.open.is_none() || self.ledger.state_lost() {
             self.begin()?;
         }
-        Ok(self.ledger.now)
+        Ok(&self.ledger.now)
     }
 
     /// The counts from `baseline` to the last reading.
-    pub(crate) fn since(&self, baseline: &Mark<P::Value, N>) -> Counts<P::Event, N> {
-        self.selection.counts(|counter| {
-            self.ledger.since(baseline, counter, self.pmu.spec(counter).confirmed)
+    fn since(&self, baseline: &Mark<P::Value, N>) -> Counts<P::Event, N> {
+        self.selection.counts(|_, counter| self.ledger.since(baseline, counter))
+    }
+
+    /// The same, less the probe's own cost.
+    #[inline(always)]
+    pub(crate) fn calibrated_since(&self, baseline: &Mark<P::Value, N>) -> Counts<P::Event, N> {
+        self.selection.counts(|position, counter| {
+            self.calibration.remove(position, self.ledger.since(baseline, counter))
         })
+    }
+
+    /// Every event as unavailable.
+    #[cold]
+    pub(crate) fn unavailable(&self, reason: Reason) -> Counts<P::Event, N> {
+        self.selection.counts(|_, _| Count::Unavailable(reason))
+    }
+
+    #[inline(never)]
+    fn advance(&mut self) -> PmuResult<(), P> {
+        self.ledger.advance(&mut self.pmu, self.selection.in_use)
     }
 
     fn arm(&mut self) -> PmuResult<Mark<P::Value, N>, P> {
@@ -168,20 +190,15 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         // The driver may have been given other events since, through `pmu_mut`.
         let armed = self.selection.apply(&mut self.pmu).and_then(|()| {
             let health = self.pmu.arm()?;
-            self.ledger.open(&mut self.pmu, health)
+            self.ledger.open(&mut self.pmu, self.selection.in_use, health)
         });
         self.release_on_error(armed).map(|()| self.ledger.now)
     }
 
-    fn finish(
-        &mut self,
-        stopped: PmuResult<(), P>,
-        baseline: &Mark<P::Value, N>,
-    ) -> PmuResult<Counts<P::Event, N>, P> {
-        let read = stopped.and_then(|()| self.ledger.advance(&mut self.pmu, self.selection.in_use));
+    fn finish(&mut self, stopped: PmuResult<(), P>) -> PmuResult<(), P> {
+        let read = stopped.and_then(|()| self.advance());
         self.release_on_error(read)?;
-        self.pmu.release()?;
-        Ok(self.since(baseline))
+        self.pmu.release()
     }
 
     /// Leaves no counter running and no power held for a measurement that failed.

@@ -14,6 +14,12 @@ pub struct Counts<E, const N: usize> {
 }
 
 impl<E: PmuEvent, const N: usize> Counts<E, N> {
+    /// The first `N` of `entries`, for code that measures in its own way.
+    pub fn new(entries: impl IntoIterator<Item = (E, Count)>) -> Self {
+        let mut entries = entries.into_iter().fuse();
+        Self { entries: core::array::from_fn(|_| entries.next()) }
+    }
+
     /// Each event with its count.
     pub fn iter(&self) -> impl Iterator<Item = (E, Count)> + Clone + '_ {
         self.entries.iter().flatten().copied()

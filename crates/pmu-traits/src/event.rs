@@ -10,6 +10,12 @@ pub trait PmuEvent: Copy + PartialEq + fmt::Debug + fmt::Display {
     /// The event's code, name and unit.
     fn descriptor(&self) -> EventDescriptor;
 
+    /// Device-specific bits that narrow what the code counts, such as excluded ports. Zero for the
+    /// plain event.
+    fn variant(&self) -> u32 {
+        0
+    }
+
     /// Whether the event belongs on the cycle counter.
     fn is_cycles(&self) -> bool;
 }

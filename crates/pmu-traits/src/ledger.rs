@@ -1,154 +1,213 @@
 //! Turns raw snapshots into 64-bit totals, and keeps account of what could not be proved.
 //!
 //! Each [`Ledger::advance`] judges the interval since the one before. A span is as good as the
-//! worst interval inside it, so the ledger counts bad intervals and a span compares those counts.
+//! worst interval inside it, so the ledger numbers the bad intervals, and remembers the last that
+//! touched each counter. A span with no bad interval costs one comparison.
 
 use crate::wrap::Flag;
 use crate::{
     Count, Counter, CounterSet, Health, PmuCounters, PmuResult, RawValue, Reason, Snapshot,
 };
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Tally {
-    total: u64,
-    /// Intervals that gave only a lower bound.
-    doubts: u32,
-}
-
-/// The ledger at one moment: the baseline of a span.
+/// A value for the cycle counter and one for each event counter.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Mark<V, const N: usize> {
-    cycles: Tally,
-    events: [Tally; N],
-    raw: Snapshot<V, N>,
-    /// Intervals that gave nothing.
-    faults: u32,
+struct PerCounter<T, const N: usize> {
+    cycles: T,
+    events: [T; N],
 }
 
-impl<V, const N: usize> Mark<V, N> {
-    fn tally(&self, counter: Counter) -> Tally {
-        self.events.get(counter.index()).copied().unwrap_or(self.cycles)
+impl<T: Copy + Default, const N: usize> PerCounter<T, N> {
+    #[inline(always)]
+    fn new() -> Self {
+        Self { cycles: T::default(), events: [T::default(); N] }
     }
 
-    fn tally_mut(&mut self, counter: Counter) -> &mut Tally {
+    #[inline(always)]
+    fn get(&self, counter: Counter) -> T {
+        *self.events.get(counter.index()).unwrap_or(&self.cycles)
+    }
+
+    #[inline(always)]
+    fn get_mut(&mut self, counter: Counter) -> &mut T {
         self.events.get_mut(counter.index()).unwrap_or(&mut self.cycles)
     }
 }
 
-#[derive(Debug)]
-pub(crate) struct Ledger<V, const N: usize> {
-    pub now: Mark<V, N>,
-    /// The device's clock, read before `now.raw`.
-    clock: Option<u64>,
-    /// Flags seen since `now.raw`. Kept here because a bus error can follow their clearing.
-    raised: CounterSet,
-    /// Counters that have been seen to count their present event.
-    moved: CounterSet,
-    /// The device's health at `now`.
-    health: Health,
-    last_fault: Reason,
+/// The ledger at one moment: the baseline of a span.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mark<V: RawValue, const N: usize> {
+    totals: PerCounter<u64, N>,
+    times: [V::Times; N],
+    bad_intervals: u32,
 }
+
+#[derive(Debug)]
+pub(crate) struct Ledger<V: RawValue, const N: usize> {
+    pub now: Mark<V, N>,
+    raw: Snapshot<V, N>,
+    /// The device's clock, read before `raw`.
+    clock: Option<u64>,
+    /// Flags seen since `raw`. Kept here because a bus error can follow their clearing.
+    raised: CounterSet,
+    /// Counters whose zero cannot be trusted until they have moved.
+    unconfirmed: CounterSet,
+    /// The device's health at `raw`.
+    health: Health,
+    /// The last bad interval that left each counter with a lower bound.
+    last_doubt: PerCounter<u32, N>,
+    /// The last bad interval that left no counts at all, and why.
+    last_fault: (u32, Reason),
+}
+
+const LOST: Health = Health::Unavailable(Reason::StateLost);
 
 impl<V: RawValue, const N: usize> Ledger<V, N> {
     #[inline(always)]
     pub fn new() -> Self {
         Self {
             now: Mark {
-                cycles: Tally::default(),
-                events: [Tally::default(); N],
-                raw: Snapshot::default(),
-                faults: 0,
+                totals: PerCounter::new(),
+                times: [V::Times::default(); N],
+                bad_intervals: 0,
             },
+            raw: Snapshot::default(),
             clock: None,
             raised: CounterSet::EMPTY,
-            moved: CounterSet::EMPTY,
-            health: Health::Unavailable(Reason::StateLost),
-            last_fault: Reason::StateLost,
+            unconfirmed: CounterSet::EMPTY,
+            health: LOST,
+            last_doubt: PerCounter::new(),
+            last_fault: (0, Reason::StateLost),
         }
     }
 
     /// Whether the device must be armed again before it can be trusted.
+    #[inline(always)]
     pub fn state_lost(&self) -> bool {
-        self.health == Health::Unavailable(Reason::StateLost)
-    }
-
-    /// Spoils every open span.
-    pub fn fault(&mut self, reason: Reason) {
-        self.now.faults = self.now.faults.wrapping_add(1);
-        self.last_fault = reason;
+        self.health == LOST
     }
 
     /// Forgets the device's state, and spoils every open span with `reason`.
     pub fn invalidate(&mut self, reason: Reason) {
         self.fault(reason);
-        self.health = Health::Unavailable(Reason::StateLost);
+        self.health = LOST;
     }
 
-    /// Forgets what was learnt about the events.
-    pub fn forget_events(&mut self) {
-        self.moved = CounterSet::EMPTY;
+    /// Starts again for other events.
+    pub fn reconfigured(&mut self) {
+        self.invalidate(Reason::Reconfigured);
+        self.now.totals = PerCounter::new();
     }
 
     /// Takes the baseline of a device that has just been armed.
-    pub fn open<P>(&mut self, pmu: &mut P, health: Health) -> PmuResult<(), P>
+    pub fn open<P>(&mut self, pmu: &mut P, in_use: CounterSet, health: Health) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
     {
         self.clock = pmu.clock();
-        self.now.raw = pmu.snapshot()?;
-        self.raised = CounterSet::EMPTY;
+        let raw = pmu.snapshot()?;
+        self.rebase(&raw);
         self.health = health;
+        self.unconfirmed = in_use
+            .iter()
+            .filter(|&counter| !pmu.spec(counter).confirmed)
+            .fold(CounterSet::EMPTY, CounterSet::with);
         Ok(())
     }
 
     /// Reads the counters and adds what they counted since the last reading.
+    #[inline]
     pub fn advance<P>(&mut self, pmu: &mut P, in_use: CounterSet) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
     {
-        let has_flags = pmu.capabilities().overflow_flags;
         let mut clock = pmu.clock();
-        let mut raw = pmu.snapshot::<N>()?;
+        let mut raw = self.raw;
+        pmu.snapshot_into(&mut raw)?;
         self.raised = self.raised | (raw.overflow & in_use);
+        let flags_are_clear = pmu.capabilities().overflow_flags && self.raised.is_empty();
         let mut elapsed = None;
-        if !self.raised.is_empty() {
-            // The next interval's proof needs flags that were cleared before its first values.
-            pmu.clear_overflow(self.raised)?;
-            clock = pmu.clock();
-            raw = pmu.snapshot()?;
-        }
-        if !self.raised.is_empty() || !has_flags {
+        if !flags_are_clear {
+            if !self.raised.is_empty() {
+                // The next interval's proof needs flags that were cleared before its first values.
+                pmu.clear_overflow(self.raised)?;
+                clock = pmu.clock();
+                pmu.snapshot_into(&mut raw)?;
+            }
             elapsed = self.ticks_until_now(pmu)?;
         }
-
         // Checked last, so that it vouches for everything read above.
-        let health = match pmu.check()? {
-            _ if raw.state_lost || self.state_lost() => Health::Unavailable(Reason::StateLost),
-            health => health,
-        };
+        let health = pmu.check()?;
+
+        let untroubled = health == Health::Counting && self.health == Health::Counting;
+        if !(flags_are_clear && untroubled && !raw.state_lost() && self.add_if_rising(&raw)) {
+            self.judge(pmu, in_use, &raw, elapsed, health);
+        }
+        self.rebase(&raw);
+        self.clock = clock;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn rebase(&mut self, raw: &Snapshot<V, N>) {
+        self.raw = *raw;
+        self.raised = CounterSet::EMPTY;
+        for (times, value) in self.now.times.iter_mut().zip(&raw.events) {
+            *times = value.times();
+        }
+    }
+
+    /// The usual interval: with no wrap, widths and rates do not matter.
+    #[inline(always)]
+    fn add_if_rising(&mut self, raw: &Snapshot<V, N>) -> bool {
+        let pairs = || self.raw.events.iter().zip(&raw.events).map(|(a, b)| (a.value(), b.value()));
+        if raw.cycles < self.raw.cycles || pairs().any(|(earlier, later)| later < earlier) {
+            return false;
+        }
+        let totals = &mut self.now.totals;
+        totals.cycles = totals.cycles.wrapping_add(raw.cycles - self.raw.cycles);
+        for (total, (earlier, later)) in totals.events.iter_mut().zip(pairs()) {
+            *total = total.wrapping_add(later - earlier);
+        }
+        true
+    }
+
+    /// Any interval.
+    #[cold]
+    fn judge<P: PmuCounters>(
+        &mut self,
+        pmu: &P,
+        in_use: CounterSet,
+        raw: &Snapshot<V, N>,
+        elapsed: Option<u64>,
+        health: Health,
+    ) {
+        let health = if raw.state_lost() || self.state_lost() { LOST } else { health };
         let before = core::mem::replace(&mut self.health, health);
-        match (before, health) {
-            (_, Health::Unavailable(reason)) | (Health::Unavailable(reason), _) => {
-                self.fault(reason);
-            }
-            _ => {
-                let steady = before == Health::Counting && health == Health::Counting;
-                for counter in in_use.iter() {
-                    let spec = pmu.spec(counter);
-                    let count = spec.width.count_between(
-                        self.now.raw.value(counter).unwrap_or_default(),
-                        raw.value(counter).unwrap_or_default(),
-                        if has_flags { self.flag(counter, raw.overflow) } else { Flag::Unknown },
-                        elapsed.and_then(|ticks| spec.peak?.most_in(ticks)),
-                    );
-                    self.add(counter, count, steady);
-                }
+        if let (_, Health::Unavailable(reason)) | (Health::Unavailable(reason), _) =
+            (before, health)
+        {
+            return self.fault(reason);
+        }
+        let steady = before == Health::Counting && health == Health::Counting;
+        let has_flags = pmu.capabilities().overflow_flags;
+        for counter in in_use.iter() {
+            let spec = pmu.spec(counter);
+            let count = spec.width.count_between(
+                self.raw.value(counter).unwrap_or_default(),
+                raw.value(counter).unwrap_or_default(),
+                if has_flags { self.flag(counter, raw.overflow) } else { Flag::Unknown },
+                elapsed.and_then(|ticks| spec.peak?.most_in(ticks)),
+            );
+            let events = match count.even_if_inexact() {
+                Ok(events) => events,
+                Err(reason) => return self.invalidate(reason),
+            };
+            let total = self.now.totals.get_mut(counter);
+            *total = total.wrapping_add(events);
+            if !steady || count.exact().is_none() {
+                *self.last_doubt.get_mut(counter) = self.next_bad_interval();
             }
         }
-        self.now.raw = raw;
-        self.clock = clock;
-        self.raised = CounterSet::EMPTY;
-        Ok(())
     }
 
     /// Time from before the last reading until after the one just taken, which encloses both
@@ -159,11 +218,11 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         }
         let after = pmu.snapshot::<0>()?;
         let wrapped = (self.raised | after.overflow).contains(Counter::CYCLES);
-        Ok(after.cycles.checked_sub(self.now.raw.cycles).filter(|_| !wrapped))
+        Ok(after.cycles.checked_sub(self.raw.cycles).filter(|_| !wrapped))
     }
 
     fn flag(&self, counter: Counter, overflow: CounterSet) -> Flag {
-        if (self.raised - self.now.raw.overflow).contains(counter) {
+        if (self.raised - self.raw.overflow).contains(counter) {
             Flag::RaisedBetween
         } else if (self.raised | overflow).contains(counter) {
             Flag::Unknown
@@ -172,40 +231,43 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         }
     }
 
-    fn add(&mut self, counter: Counter, count: Count, steady: bool) {
-        match count.even_if_inexact() {
-            Ok(events) => {
-                if events != 0 {
-                    self.moved = self.moved.with(counter);
-                }
-                let doubtful = !steady || count.exact().is_none();
-                let tally = self.now.tally_mut(counter);
-                tally.total = tally.total.wrapping_add(events);
-                tally.doubts = tally.doubts.wrapping_add(doubtful.into());
-            }
-            Err(reason) => self.invalidate(reason),
-        }
+    fn next_bad_interval(&mut self) -> u32 {
+        self.now.bad_intervals = self.now.bad_intervals.wrapping_add(1);
+        self.now.bad_intervals
+    }
+
+    fn fault(&mut self, reason: Reason) {
+        self.last_fault = (self.next_bad_interval(), reason);
     }
 
     /// What `counter` counted from `mark` to the last reading.
-    pub fn since(&self, mark: &Mark<V, N>, counter: Counter, confirmed: bool) -> Count {
-        if self.now.faults != mark.faults {
-            return Count::Unavailable(self.last_fault);
-        }
-        if !confirmed && !self.moved.contains(counter) {
-            return Count::Unavailable(Reason::EventUnconfirmed);
-        }
-        let (earlier, later) = (mark.tally(counter), self.now.tally(counter));
-        let events = later.total.wrapping_sub(earlier.total);
-        let count = if later.doubts == earlier.doubts {
+    #[inline(always)]
+    pub fn since(&self, mark: &Mark<V, N>, counter: Counter) -> Count {
+        let total = self.now.totals.get(counter);
+        let events = total.wrapping_sub(mark.totals.get(counter));
+        let count = if self.now.bad_intervals == mark.bad_intervals && self.unconfirmed.is_empty() {
             Count::Exact(events)
         } else {
-            Count::AtLeast(events)
+            self.qualify(events, mark.bad_intervals, counter)
         };
-        let reading = |mark: &Mark<V, N>| mark.raw.events.get(counter.index()).copied();
-        match (reading(mark), reading(&self.now)) {
-            (Some(earlier), Some(later)) => later.allow_for_multiplexing(earlier, count),
+        match (mark.times.get(counter.index()), self.now.times.get(counter.index())) {
+            (Some(&earlier), Some(&later)) => V::allow_for_multiplexing(count, earlier, later),
             _ => count,
+        }
+    }
+
+    #[cold]
+    fn qualify(&self, events: u64, bad_before: u32, counter: Counter) -> Count {
+        let age = |interval: u32| self.now.bad_intervals.wrapping_sub(interval);
+        let inside = |interval| age(interval) < age(bad_before);
+        if inside(self.last_fault.0) {
+            Count::Unavailable(self.last_fault.1)
+        } else if self.unconfirmed.contains(counter) && self.now.totals.get(counter) == 0 {
+            Count::Unavailable(Reason::EventUnconfirmed)
+        } else if inside(self.last_doubt.get(counter)) {
+            Count::AtLeast(events)
+        } else {
+            Count::Exact(events)
         }
     }
 }

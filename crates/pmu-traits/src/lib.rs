@@ -27,8 +27,8 @@ pub use counters::Counters;
 pub use counts::Counts;
 pub use error::{Error, MeasureError};
 pub use event::{EventDescriptor, PmuEvent, Unit};
-pub use pmu::{Capabilities, CounterSpec, Health, PmuCounters, PmuResult};
-pub use selection::Placement;
+pub use pmu::{Capabilities, CommandStream, CounterSpec, Health, PmuCounters, PmuResult};
+pub use selection::{Placement, Selection};
 pub use shared::{Shared, Span};
 pub use snapshot::{RawValue, Snapshot, TimedValue};
 

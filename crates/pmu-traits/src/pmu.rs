@@ -1,6 +1,7 @@
 //! The trait that every driver implements.
 
 use core::fmt::{Debug, Display};
+use core::num::NonZeroU32;
 
 use crate::wrap::{Rate, Width};
 use crate::{
@@ -50,13 +51,23 @@ pub enum Health {
     Unavailable(Reason),
 }
 
+/// The commands that an accelerator was given: QBASE and QSIZE on an NPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct CommandStream {
+    /// Their bus address.
+    pub address: u64,
+    /// Their length.
+    pub bytes: u32,
+}
+
 /// A performance monitor.
 ///
 /// **To measure**, call [`count`](Self::count) and use the [`Counters`] that it returns.
 ///
 /// **To write a driver**, implement the required methods, which report what the hardware shows.
 /// Sharing counters, widening and deciding what is exact are done above them, once. They are
-/// called in this order: `configure`, `arm`, `start`, any of `snapshot`, `clear_overflow` and
+/// called in this order: `configure`, `arm`, `start`, any of `snapshot_into`, `clear_overflow` and
 /// `check`, then `stop`, more reading, and at last `release`. Run `pmu_mock::conformance` on it.
 pub trait PmuCounters {
     /// The events that it counts.
@@ -65,6 +76,13 @@ pub trait PmuCounters {
     type Value: RawValue;
     /// The error of its register back end; `Infallible` on a target.
     type BusError: Debug + Display;
+
+    /// How many words of [`context`](Self::context) go into each sample.
+    const CONTEXT_WORDS: usize = 0;
+
+    /// Whether [`Snapshot::state_lost`], or a cycle counter that went back, shows every reset. If
+    /// not, a sampler calls [`check`](Self::check) for each sample.
+    const SNAPSHOT_SHOWS_RESET: bool = false;
 
     /// What the device has.
     fn capabilities(&self) -> Capabilities;
@@ -91,8 +109,12 @@ pub trait PmuCounters {
     fn stop(&mut self) -> PmuResult<(), Self>;
 
     /// Reads the cycle counter, then the first `N` event counters, then the overflow flags.
-    /// This is the fast path: it changes nothing and judges nothing.
-    fn snapshot<const N: usize>(&mut self) -> PmuResult<Snapshot<Self::Value, N>, Self>;
+    /// This is the fast path: it changes nothing in the device and judges nothing. Fields that the
+    /// device has no reading for are left as they are.
+    fn snapshot_into<const N: usize>(
+        &mut self,
+        into: &mut Snapshot<Self::Value, N>,
+    ) -> PmuResult<(), Self>;
 
     /// Clears the overflow flags of `counters`, and no others.
     fn clear_overflow(&mut self, counters: CounterSet) -> PmuResult<(), Self>;
@@ -108,11 +130,42 @@ pub trait PmuCounters {
     /// Tells a PMU that counts from a silent or gated one, which gives [`Error::Unavailable`].
     fn self_test(&mut self) -> PmuResult<(), Self>;
 
+    /// [`snapshot_into`](Self::snapshot_into), as a value.
+    #[inline(always)]
+    fn snapshot<const N: usize>(&mut self) -> PmuResult<Snapshot<Self::Value, N>, Self> {
+        let mut snapshot = Snapshot::default();
+        self.snapshot_into(&mut snapshot).map(|()| snapshot)
+    }
+
     /// The time, on a device whose cycle counter is too narrow to bound an interval. It must be
     /// `Some` always or never.
     #[inline(always)]
     fn clock(&mut self) -> Option<u64> {
         None
+    }
+
+    /// The ticks of [`clock`](Self::clock) in one second.
+    #[inline(always)]
+    fn clock_hz(&self) -> Option<NonZeroU32> {
+        None
+    }
+
+    /// Two words that tell a reader of a capture which part this is, such as ID registers.
+    #[inline(always)]
+    fn identification(&self) -> [u32; 2] {
+        [0; 2]
+    }
+
+    /// Word `index` of what the device is doing: QREAD, then STATUS, on an NPU.
+    #[inline(always)]
+    fn context(&mut self, _index: usize) -> PmuResult<u32, Self> {
+        Ok(0)
+    }
+
+    /// The command stream that the device ran last, if it runs any.
+    #[inline(always)]
+    fn command_stream(&mut self) -> PmuResult<Option<CommandStream>, Self> {
+        Ok(None)
     }
 
     /// Runs `work` between `start` and `stop`, even if starting fails. A driver overrides this if
@@ -142,6 +195,9 @@ impl<T: PmuCounters + ?Sized> PmuCounters for &mut T {
     type Event = T::Event;
     type Value = T::Value;
     type BusError = T::BusError;
+
+    const CONTEXT_WORDS: usize = T::CONTEXT_WORDS;
+    const SNAPSHOT_SHOWS_RESET: bool = T::SNAPSHOT_SHOWS_RESET;
 
     #[inline(always)]
     fn capabilities(&self) -> Capabilities {
@@ -174,8 +230,11 @@ impl<T: PmuCounters + ?Sized> PmuCounters for &mut T {
     }
 
     #[inline(always)]
-    fn snapshot<const N: usize>(&mut self) -> PmuResult<Snapshot<T::Value, N>, T> {
-        T::snapshot(self)
+    fn snapshot_into<const N: usize>(
+        &mut self,
+        into: &mut Snapshot<T::Value, N>,
+    ) -> PmuResult<(), T> {
+        T::snapshot_into(self, into)
     }
 
     #[inline(always)]
@@ -201,6 +260,26 @@ impl<T: PmuCounters + ?Sized> PmuCounters for &mut T {
     #[inline(always)]
     fn clock(&mut self) -> Option<u64> {
         T::clock(self)
+    }
+
+    #[inline(always)]
+    fn clock_hz(&self) -> Option<NonZeroU32> {
+        T::clock_hz(self)
+    }
+
+    #[inline(always)]
+    fn identification(&self) -> [u32; 2] {
+        T::identification(self)
+    }
+
+    #[inline(always)]
+    fn context(&mut self, index: usize) -> PmuResult<u32, T> {
+        T::context(self, index)
+    }
+
+    #[inline(always)]
+    fn command_stream(&mut self) -> PmuResult<Option<CommandStream>, T> {
+        T::command_stream(self)
     }
 
     #[inline(always)]

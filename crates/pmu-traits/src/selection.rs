@@ -15,12 +15,13 @@ pub enum Placement {
     Separate,
 }
 
-/// Up to `N` events, each with its counter.
+/// Up to `N` events, each with its counter. It is for code that drives a [`PmuCounters`] itself;
+/// [`Counters`](crate::Counters) has one inside.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Selection<E, const N: usize> {
+pub struct Selection<E, const N: usize> {
     entries: [Option<(E, Counter)>; N],
     /// Every counter that runs, which includes the cycle counter even if no event names it.
-    pub in_use: CounterSet,
+    pub(crate) in_use: CounterSet,
 }
 
 impl<E: PmuEvent, const N: usize> Selection<E, N> {
@@ -79,15 +80,26 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         pmu.configure(cycles, events.get(..used).unwrap_or_default())
     }
 
+    /// Every counter that runs.
+    #[inline(always)]
+    pub fn in_use(&self) -> CounterSet {
+        self.in_use
+    }
+
+    /// Each event with its counter.
+    #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = (E, Counter)> + '_ {
         self.entries.iter().flatten().copied()
     }
 
-    /// One count for each event, from the count of its counter.
-    pub fn counts(&self, mut count_of: impl FnMut(Counter) -> Count) -> Counts<E, N> {
+    /// One count for each event, from its position and its counter.
+    #[inline(always)]
+    pub(crate) fn counts(&self, mut count_of: impl FnMut(usize, Counter) -> Count) -> Counts<E, N> {
         let mut counts = Counts { entries: [None; N] };
-        for (slot, (event, counter)) in counts.entries.iter_mut().zip(self.iter()) {
-            *slot = Some((event, count_of(counter)));
+        for (position, (slot, entry)) in counts.entries.iter_mut().zip(&self.entries).enumerate() {
+            if let Some((event, counter)) = entry {
+                *slot = Some((*event, count_of(position, *counter)));
+            }
         }
         counts
     }

@@ -7,9 +7,7 @@ use critical_section::Mutex;
 use crate::calibration::Calibration;
 use crate::counters::Measured;
 use crate::ledger::Mark;
-use crate::{
-    Count, Counters, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason,
-};
+use crate::{Counters, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason};
 
 /// The one owner of a PMU whose counters run free, for any number of users through `&`.
 ///
@@ -79,7 +77,7 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     /// Opens a span. Spans may nest or overlap, and may end in another task.
     pub fn begin(&self) -> PmuResult<Span<'_, P, N>, P> {
         self.lock(|counters, generation| {
-            Ok(Span { shared: self, generation, baseline: counters.mark()? })
+            Ok(Span { shared: self, generation, baseline: *counters.mark()? })
         })
     }
 
@@ -149,15 +147,11 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
     /// The counts so far. The span stays open.
     pub fn read(&self) -> PmuResult<Counts<P::Event, N>, P> {
         self.shared.lock(|counters, generation| {
-            counters.poll()?;
-            let mut counts = counters.since(&self.baseline);
-            counters.calibration.remove_from(&mut counts);
             if generation != self.generation {
-                for (_, count) in counts.entries.iter_mut().flatten() {
-                    *count = Count::Unavailable(Reason::Reconfigured);
-                }
+                return Ok(counters.unavailable(Reason::Reconfigured));
             }
-            Ok(counts)
+            counters.poll()?;
+            Ok(counters.calibrated_since(&self.baseline))
         })
     }
 

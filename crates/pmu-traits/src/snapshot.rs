@@ -8,6 +8,7 @@ use crate::{Count, Counter, CounterSet};
 /// so only differences mean anything: see [`wrap`](crate::wrap).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[repr(C)]
 pub struct Snapshot<V, const N: usize> {
     /// The cycle counter, read first; zero if there is none.
     pub cycles: u64,
@@ -15,12 +16,19 @@ pub struct Snapshot<V, const N: usize> {
     pub events: [V; N],
     /// The overflow flags, read after the values.
     pub overflow: CounterSet,
-    /// Whether the device's cheapest check shows that its state was lost. `false` proves nothing:
-    /// [`PmuCounters::check`](crate::PmuCounters::check) is the full check.
-    pub state_lost: bool,
+    /// A word whose bit 0 is clear if the device's cheapest check shows that its state was lost:
+    /// usually its control register. Ask [`state_lost`](Self::state_lost).
+    pub control: u32,
 }
 
 impl<V: RawValue, const N: usize> Snapshot<V, N> {
+    /// Whether the device's state is seen to be lost. `false` proves nothing:
+    /// [`PmuCounters::check`](crate::PmuCounters::check) is the full check.
+    #[inline(always)]
+    pub const fn state_lost(&self) -> bool {
+        self.control & 1 == 0
+    }
+
     /// The raw value of `counter`, if the snapshot holds it.
     #[inline(always)]
     pub fn value(&self, counter: Counter) -> Option<u64> {
@@ -34,28 +42,34 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
 impl<V: RawValue, const N: usize> Default for Snapshot<V, N> {
     #[inline(always)]
     fn default() -> Self {
-        Self {
-            cycles: 0,
-            events: [V::default(); N],
-            overflow: CounterSet::EMPTY,
-            state_lost: false,
-        }
+        Self { cycles: 0, events: [V::default(); N], overflow: CounterSet::EMPTY, control: 1 }
     }
 }
 
 /// One event counter's reading: `u32`, `u64` or [`TimedValue`].
 pub trait RawValue: Copy + Default + Debug {
-    /// The counter's value.
+    /// What a span must remember of a reading besides its value.
+    type Times: Copy + Default + Debug;
+
+    /// The counter's value, with no bit set above its width.
     fn value(self) -> u64;
 
-    /// Corrects `count`, taken from `earlier` to this reading, for time spent without a counter.
+    /// The rest of the reading.
     #[inline(always)]
-    fn allow_for_multiplexing(self, _earlier: Self, count: Count) -> Count {
+    fn times(self) -> Self::Times {
+        Self::Times::default()
+    }
+
+    /// Corrects a count between two readings for time spent without a counter.
+    #[inline(always)]
+    fn allow_for_multiplexing(count: Count, _earlier: Self::Times, _later: Self::Times) -> Count {
         count
     }
 }
 
 impl RawValue for u32 {
+    type Times = ();
+
     #[inline(always)]
     fn value(self) -> u64 {
         self.into()
@@ -63,6 +77,8 @@ impl RawValue for u32 {
 }
 
 impl RawValue for u64 {
+    type Times = ();
+
     #[inline(always)]
     fn value(self) -> u64 {
         self
@@ -82,14 +98,18 @@ pub struct TimedValue {
 }
 
 impl RawValue for TimedValue {
+    /// Running, then enabled.
+    type Times = (u64, u64);
+
     fn value(self) -> u64 {
         self.value
     }
 
-    fn allow_for_multiplexing(self, earlier: Self, count: Count) -> Count {
-        count.extrapolate(
-            self.running.wrapping_sub(earlier.running),
-            self.enabled.wrapping_sub(earlier.enabled),
-        )
+    fn times(self) -> (u64, u64) {
+        (self.running, self.enabled)
+    }
+
+    fn allow_for_multiplexing(count: Count, earlier: (u64, u64), later: (u64, u64)) -> Count {
+        count.extrapolate(later.0.wrapping_sub(earlier.0), later.1.wrapping_sub(earlier.1))
     }
 }

@@ -110,6 +110,16 @@ impl Rate {
         Self { per_65536_ticks: ((events as u64) << 16).div_ceil(clock_hz.get() as u64) }
     }
 
+    /// The rate as a capture stores it: events in 65,536 ticks.
+    pub const fn to_bits(self) -> u64 {
+        self.per_65536_ticks
+    }
+
+    /// The opposite of [`to_bits`](Self::to_bits).
+    pub const fn from_bits(per_65536_ticks: u64) -> Self {
+        Self { per_65536_ticks }
+    }
+
     /// The most events between two clock readings that are `ticks` apart, or `None` if that is
     /// too many to reckon. Almost a whole further tick may have passed, and is allowed for.
     pub fn most_in(self, ticks: u64) -> Option<u64> {

@@ -22,6 +22,11 @@ use crate::{Event, events};
 /// show a reset even if someone has since restored the whole configuration.
 const CYCLES_AT_START: u64 = 0x5 << 60;
 
+#[inline(always)]
+const fn started_by_us(cycles: u64) -> bool {
+    cycles >> 60 == CYCLES_AT_START >> 60
+}
+
 const EVEN_COUNTERS: CounterSet = CounterSet::from_bits(0x5555_5555);
 
 /// What the PMU's registers hold during a measurement.
@@ -35,6 +40,9 @@ pub(super) struct Setup {
     /// The hardware counters that start and stop. The upper half of a pair is always enabled, so
     /// that it cannot miss a carry.
     gate: CounterSet,
+    /// `levels` as they were when armed, and their bits.
+    armed_levels: Levels,
+    filter: u64,
     pub levels: Levels,
     pub may_chain: bool,
     pub start_value: u32,
@@ -51,6 +59,8 @@ impl Setup {
             events: 0,
             chained: false,
             gate: CounterSet::CYCLES,
+            armed_levels: levels,
+            filter: 0,
             levels,
             may_chain: true,
             start_value: 0,
@@ -99,16 +109,23 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     }
 
     /// What the type register of a hardware counter holds.
+    #[inline(always)]
     fn type_of(&self, counter: Counter) -> u64 {
-        let (code, levels) = if counter == Counter::CYCLES {
-            (0, self.setup.levels)
-        } else if self.setup.gate.contains(counter) {
-            let code = self.setup.codes.get(counter.index() >> u8::from(self.setup.chained));
-            (code.map_or(0, |&code| code.into()), self.setup.levels)
+        let Setup { codes, chained, gate, filter, .. } = &self.setup;
+        if gate.contains(counter) {
+            let code = codes
+                .get(counter.index() >> u8::from(*chained))
+                .filter(|_| counter != Counter::CYCLES);
+            PMEVTYPER::EVENT.val(code.map_or(0, |&code| code.into())).value | filter
         } else {
-            (events::CHAIN.code, Levels::up_to(Level::El3))
-        };
-        PMEVTYPER::EVENT.val(code.into()).value | levels.filter(&self.features)
+            self.chain_type()
+        }
+    }
+
+    /// The upper half of a pair counts carries at every level.
+    fn chain_type(&self) -> u64 {
+        PMEVTYPER::EVENT.val(events::CHAIN.code.into()).value
+            | Levels::up_to(Level::El3).filter(&self.features)
     }
 
     /// Disables `counters` and their interrupts, and clears their flags.
@@ -136,7 +153,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
 
     /// Runs the stopped cycle counter for a moment at this level, whatever the filter.
     fn try_cycles(&mut self) -> CpuResult<Health, R> {
-        let here = Levels::only(self.features.level).filter(&self.features);
+        let here = Levels::up_to(self.features.level).filter(&self.features);
         self.set_now(Type(Counter::CYCLES), here)?;
         self.set_now(Pmcntenset, mask(CounterSet::CYCLES))?;
         let health = self.watch_cycles()?;
@@ -170,6 +187,8 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
     type Event = Event;
     type Value = u64;
     type BusError = R::Error;
+
+    const SNAPSHOT_SHOWS_RESET: bool = true;
 
     #[inline(always)]
     fn capabilities(&self) -> Capabilities {
@@ -229,6 +248,8 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
             self.pmcr_found = pmcr;
         }
         self.phase = Phase::Stopped;
+        self.setup.armed_levels = self.setup.levels;
+        self.setup.filter = self.setup.levels.filter(&self.features);
         // A disabled PMU may hold anything, as after reset. An enabled one may have other users.
         let fresh = !PMCR::E.is_set(pmcr);
         let hardware = self.setup.hardware();
@@ -293,16 +314,15 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
     }
 
     #[inline(always)]
-    fn snapshot<const N: usize>(&mut self) -> CpuResult<Snapshot<u64, N>, R> {
+    fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u64, N>) -> CpuResult<(), R> {
         self.require_access()?;
         // Without it, the reads may overtake the instructions before them.
         self.synchronise();
         let Self { registers, setup, .. } = self;
-        let cycles = read(registers, Count(Counter::CYCLES))?;
-        let mut snapshot = Snapshot { cycles, ..Snapshot::default() };
-        snapshot.state_lost = cycles >> 60 != CYCLES_AT_START >> 60;
+        into.cycles = read(registers, Count(Counter::CYCLES))?;
+        into.control = started_by_us(into.cycles).into();
         if setup.chained {
-            unroll!(pair, value in snapshot.events, [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14] => {
+            unroll!(pair, value in into.events, [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14] => {
                 if let Some((low, high)) = halves(pair) && pair.index() < setup.events {
                     *value = read_split(Width::BITS_32, #[inline(always)] |half| match half {
                         Half::Low => read(registers, Count(low)).map(|word| word as u32),
@@ -312,13 +332,12 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
             });
             // The low half raises its flag at every carry, which is no overflow of the pair.
             let flags = CounterSet::from_bits(read(registers, Pmovsset)? as u32);
-            snapshot.overflow = flags & CounterSet::CYCLES;
+            into.overflow = flags & CounterSet::CYCLES;
             for high in (flags - EVEN_COUNTERS - CounterSet::CYCLES).iter() {
-                snapshot.overflow =
-                    snapshot.overflow | CounterSet::from_bits(1 << (high.index() / 2));
+                into.overflow = into.overflow | CounterSet::from_bits(1 << (high.index() / 2));
             }
         } else {
-            unroll!(counter, value in snapshot.events, [
+            unroll!(counter, value in into.events, [
                 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
             ] => {
                 // A counter that the core lacks is undefined, not zero.
@@ -326,9 +345,9 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
                     *value = read(registers, Count(counter))?;
                 }
             });
-            snapshot.overflow = CounterSet::from_bits(read(registers, Pmovsset)? as u32);
+            into.overflow = CounterSet::from_bits(read(registers, Pmovsset)? as u32);
         }
-        Ok(snapshot)
+        Ok(())
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> CpuResult<(), R> {
@@ -345,8 +364,8 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         let hardware = self.setup.hardware();
         let control = PMCR::E::SET + PMCR::D::SET + PMCR::DP::SET + PMCR::LC::SET + PMCR::LP::SET;
         let control = (control + PMCR::FZO::SET).value;
-        let mut intact = self.get(Pmcr)? & control == self.pmcr()
-            && self.get(Pmcntenset)? & mask(hardware)
+        let mut intact = read(&mut self.registers, Pmcr)? & control == self.pmcr()
+            && read(&mut self.registers, Pmcntenset)? & mask(hardware)
                 == mask(running | (hardware - self.setup.gate));
         for counter in hardware.iter() {
             intact &= self.get(Type(counter))? == self.type_of(counter);
@@ -355,14 +374,17 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
             return lost;
         } else if running.is_empty() {
             self.try_cycles()?
-        } else if self.setup.levels.contains(self.features.level) {
+        } else if self.setup.armed_levels.contains(self.features.level) {
             self.watch_cycles()?
         } else {
             Health::Counting
         };
         // Last, so that it also covers a reset during the reads above.
-        let cycles = self.get(Count(Counter::CYCLES))?;
-        if cycles >> 60 == CYCLES_AT_START >> 60 { Ok(health) } else { lost }
+        if started_by_us(read(&mut self.registers, Count(Counter::CYCLES))?) {
+            Ok(health)
+        } else {
+            lost
+        }
     }
 
     fn release(&mut self) -> CpuResult<(), R> {
@@ -382,10 +404,15 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         Ok(())
     }
 
+    /// MIDR, and the core's affinity.
+    fn identification(&self) -> [u32; 2] {
+        [self.features.midr, self.features.core.0]
+    }
+
     fn self_test(&mut self) -> CpuResult<(), R> {
         const STEPS: u64 = 3;
         let setup = self.setup;
-        self.setup.levels = Levels::only(self.features.level);
+        self.setup.levels = Levels::up_to(self.features.level);
         // Errata let other events overcount, so only software increments are compared exactly.
         let result = if self.features.event_counters == 0 {
             expect_count(self, [events::CPU_CYCLES], .., |_| Ok(()))
