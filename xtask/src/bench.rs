@@ -1,0 +1,58 @@
+//! Measures every cost and holds it to its budget.
+
+mod budgets;
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::firmware::{self, Family, Profile};
+use crate::qemu::Board;
+use budgets::{COSTS, Cost};
+
+type Figures = BTreeMap<String, f64>;
+
+pub fn run(json: bool) -> Result<()> {
+    let release = on_targets(Profile::Release)?;
+    let size = on_targets(Profile::Size)?;
+    let figure = |cost: &Cost| {
+        release.get(cost.key).copied().with_context(|| format!("nothing measured {}", cost.key))
+    };
+    let rows: Vec<_> = COSTS.iter().map(|cost| Ok((cost, figure(cost)?))).collect::<Result<_>>()?;
+
+    if json {
+        let small = size.iter().map(|(key, &value)| (format!("{key}_opt_s"), value));
+        let all: Figures = release.clone().into_iter().chain(small).collect();
+        println!("{}", serde_json::to_string_pretty(&all)?);
+    } else {
+        println!("Instructions are guest instructions under QEMU, not cycles on silicon.\n");
+        println!("{:<36}{:>11}{:>11}{:>14}  peer", "", "release", "opt \"s\"", "budget");
+        for (cost, value) in &rows {
+            let small = size.get(cost.key).map(f64::to_string).unwrap_or_default();
+            let verdict = if cost.budget.allows(*value) { "" } else { "  MISSED" };
+            let Cost { key, budget, peer } = cost;
+            println!("{key:<36}{value:>11}{small:>11}{:>14}  {peer}{verdict}", budget.to_string());
+        }
+    }
+    let missed = rows.iter().filter(|(cost, value)| !cost.budget.allows(*value));
+    let missed: Vec<_> = missed.map(|(cost, _)| cost.key).collect();
+    ensure!(missed.is_empty(), "over budget: {}", missed.join(", "));
+    Ok(())
+}
+
+fn on_targets(profile: Profile) -> Result<Figures> {
+    let images = [
+        (Family::CortexM, "cost-cortex-m", Board::An547),
+        (Family::AArch64, "cost-aarch64", Board::Virt { cpu: "cortex-a53", level: 1 }),
+    ];
+    let mut figures = Figures::new();
+    for (family, binary, board) in images {
+        let image = firmware::build(family, "target-cost", binary, profile)?;
+        for line in board.run(&image)?.lines() {
+            let (key, value) =
+                line.split_once(' ').with_context(|| format!("no figure: {line}"))?;
+            figures.insert(key.to_owned(), value.parse()?);
+        }
+    }
+    Ok(figures)
+}

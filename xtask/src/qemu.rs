@@ -1,0 +1,92 @@
+//! Runs an image on QEMU, with a time limit and no network.
+
+use std::io::Read;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use wait_timeout::ChildExt;
+
+const TIME_LIMIT: Duration = Duration::from_secs(300);
+
+/// An emulated board.
+#[derive(Clone, Copy)]
+pub enum Board {
+    /// `virt`, with this CPU, starting at this exception level.
+    Virt { cpu: &'static str, level: u8 },
+    /// Corstone-300's Cortex-M55.
+    An547,
+}
+
+impl Board {
+    /// The command that runs `image`, one instruction to each nanosecond of guest time.
+    pub fn command(self, image: &Path) -> Command {
+        let (program, machine) = match self {
+            Self::Virt { level: 1, .. } => ("qemu-system-aarch64", "virt"),
+            Self::Virt { level: 2, .. } => ("qemu-system-aarch64", "virt,virtualization=on"),
+            Self::Virt { .. } => ("qemu-system-aarch64", "virt,secure=on"),
+            Self::An547 => ("qemu-system-arm", "mps3-an547"),
+        };
+        let mut command = Command::new(program);
+        command.args(["-M", machine, "-icount", "shift=0", "-display", "none", "-semihosting"]);
+        match self {
+            Self::Virt { cpu, .. } => command.args(["-cpu", cpu, "-nic", "none"]),
+            // This board always has an Ethernet controller, and warns if it is not connected.
+            Self::An547 => command.args(["-nic", "user,restrict=on"]),
+        };
+        command.arg("-kernel").arg(image);
+        command
+    }
+
+    /// Runs `image` to its end, and returns what it printed.
+    pub fn run(self, image: &Path) -> Result<String> {
+        Guest::start(&mut self.command(image))?.finish()
+    }
+}
+
+/// A running QEMU, which is stopped if it is dropped.
+pub struct Guest {
+    process: Child,
+    output: Option<JoinHandle<String>>,
+}
+
+impl Guest {
+    pub fn start(command: &mut Command) -> Result<Self> {
+        let started = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+        let program = command.get_program().display();
+        let mut process =
+            started.with_context(|| format!("cannot start {program}; run `cargo xtask setup`"))?;
+        let mut pipe = process.stdout.take().context("QEMU has no output")?;
+        let output = thread::spawn(move || {
+            let mut bytes = Vec::new();
+            // A read error only shortens the output, and the exit status decides the outcome.
+            let _ = pipe.read_to_end(&mut bytes);
+            String::from_utf8_lossy(&bytes).into_owned()
+        });
+        Ok(Self { process, output: Some(output) })
+    }
+
+    /// Waits for the firmware to exit, and returns what it printed.
+    pub fn finish(mut self) -> Result<String> {
+        let status = self.process.wait_timeout(TIME_LIMIT)?;
+        if status.is_none() {
+            self.process.kill()?;
+        }
+        let output = self.output.take().and_then(|reader| reader.join().ok()).unwrap_or_default();
+        match status {
+            Some(status) if status.success() => Ok(output),
+            Some(status) => bail!("the firmware failed ({status}) after printing:\n{output}"),
+            None => bail!("the firmware still ran after {TIME_LIMIT:?}, having printed:\n{output}"),
+        }
+    }
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        // It has usually exited already.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

@@ -1,0 +1,51 @@
+//! The emulator runs. Each firmware image checks its own results and exits with a status.
+
+use std::thread;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::ValueEnum;
+
+use crate::firmware::{self, Family, Profile};
+use crate::qemu::Board;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Scenario {
+    /// Real code measured on PMUv3, on three CPUs at EL1, EL2 and EL3
+    Pmuv3,
+    /// The Ethos-U driver on a Cortex-M55, with no NPU and then with a simulated one
+    CortexM,
+}
+
+pub fn run(name: Option<Scenario>) -> Result<()> {
+    let chosen = if name.is_some() { name.as_slice() } else { Scenario::value_variants() };
+    chosen.iter().try_for_each(|scenario| match scenario {
+        Scenario::Pmuv3 => pmuv3(),
+        Scenario::CortexM => cortex_m(),
+    })
+}
+
+fn pmuv3() -> Result<()> {
+    let image = &firmware::build(Family::AArch64, "aarch64-firmware", "pmuv3", Profile::Release)?;
+    for cpu in ["cortex-a53", "neoverse-n1", "max"] {
+        let outputs = thread::scope(|scope| {
+            [1, 2, 3]
+                .map(|level| (level, scope.spawn(move || Board::Virt { cpu, level }.run(image))))
+                .map(|(level, run)| (level, run.join()))
+        });
+        for (level, output) in outputs {
+            println!("== pmuv3: {cpu} at EL{level}");
+            let output = output.map_err(|_| anyhow!("the run panicked"))??;
+            print!("{output}");
+            ensure!(output.contains(&format!("at El{level}")), "it did not start at EL{level}");
+        }
+    }
+    Ok(())
+}
+
+fn cortex_m() -> Result<()> {
+    let image =
+        firmware::build(Family::CortexM, "cortex-m-firmware", "cortex-m", Profile::Release)?;
+    println!("== cortex-m: mps3-an547");
+    print!("{}", Board::An547.run(&image)?);
+    Ok(())
+}
