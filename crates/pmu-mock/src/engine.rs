@@ -9,12 +9,17 @@ use crate::{Action, BusError};
 /// As many events as always fit one tally.
 const EVENTS_AT_ONCE: usize = CAPACITY / MOST_PORTS;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Link {
-    Working,
-    FailsOnce,
-    Down,
-    Absent,
+/// The faults that last until they are repaired. None undoes another.
+struct Impairments {
+    fails_once: bool,
+    fails_always: bool,
+    absent: bool,
+    silent: bool,
+}
+
+impl Impairments {
+    const NONE: Self =
+        Self { fails_once: false, fails_always: false, absent: false, silent: false };
 }
 
 pub struct Engine<D: Device> {
@@ -27,8 +32,7 @@ pub struct Engine<D: Device> {
     pub random: Random,
     pub garbage_at_reset: bool,
     pub restless: bool,
-    link: Link,
-    silent: bool,
+    impairments: Impairments,
     last_read: Option<D::Address>,
 }
 
@@ -43,8 +47,7 @@ impl<D: Device> Engine<D> {
             random: Random(0),
             garbage_at_reset: false,
             restless: false,
-            link: Link::Working,
-            silent: false,
+            impairments: Impairments::NONE,
             last_read: None,
         }
     }
@@ -63,7 +66,11 @@ impl<D: Device> Engine<D> {
     pub fn write(&mut self, address: D::Address, value: D::Word) -> Result<(), BusError> {
         self.last_read = None;
         self.writes += 1;
-        if self.begin_access()? { self.device.write(address, value, self.silent) } else { Ok(()) }
+        if self.begin_access()? {
+            self.device.write(address, value, self.impairments.silent)
+        } else {
+            Ok(())
+        }
     }
 
     /// Does all that comes before an access, and says whether the device is there to take it.
@@ -79,15 +86,10 @@ impl<D: Device> Engine<D> {
             Some((0, action)) => self.apply(action),
             later => self.script = later.map(|(accesses, action)| (accesses - 1, action)),
         }
-        match self.link {
-            Link::Working => Ok(true),
-            Link::Absent => Ok(false),
-            Link::Down => Err(BusError::Injected),
-            Link::FailsOnce => {
-                self.link = Link::Working;
-                Err(BusError::Injected)
-            }
+        if core::mem::take(&mut self.impairments.fails_once) || self.impairments.fails_always {
+            return Err(BusError::Injected);
         }
+        Ok(!self.impairments.absent)
     }
 
     pub fn apply(&mut self, action: Action) {
@@ -116,11 +118,11 @@ impl<D: Device> Engine<D> {
             Action::DisableGlobally => self.device.bank().control &= !ENABLE,
             Action::Gate => self.device.gate(true),
             Action::Ungate => self.device.gate(false),
-            Action::FailOnce => self.link = Link::FailsOnce,
-            Action::FailAlways => self.link = Link::Down,
-            Action::Silence => self.silent = true,
-            Action::Vanish => self.link = Link::Absent,
-            Action::Repair => (self.link, self.silent) = (Link::Working, false),
+            Action::FailOnce => self.impairments.fails_once = true,
+            Action::FailAlways => self.impairments.fails_always = true,
+            Action::Silence => self.impairments.silent = true,
+            Action::Vanish => self.impairments.absent = true,
+            Action::Repair => self.impairments = Impairments::NONE,
         }
     }
 
@@ -160,7 +162,8 @@ impl<D: Device> Engine<D> {
                 stretch = stretch.min(left / rate);
             }
             let stretch = u64::try_from(stretch).unwrap_or(u64::MAX);
-            let passed = u128::from(self.device.elapse(&mut cycle, stretch, self.silent));
+            let passed =
+                u128::from(self.device.elapse(&mut cycle, stretch, self.impairments.silent));
 
             self.truth.add_repeated(&cycle, passed);
             step.cycles -= passed;

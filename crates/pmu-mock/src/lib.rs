@@ -3,16 +3,25 @@
 #![forbid(unsafe_code)]
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+#[cfg(any(feature = "mockall", feature = "proptest"))]
+extern crate std;
+
 mod action;
 mod bank;
 mod bus;
 mod cci400;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod device;
 mod engine;
 mod ethos_u;
+#[cfg(feature = "mockall")]
+pub mod mocks;
 mod model;
 mod pmuv3;
 mod random;
+#[cfg(feature = "proptest")]
+pub mod strategies;
 mod tally;
 
 pub use action::Action;

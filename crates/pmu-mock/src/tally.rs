@@ -36,8 +36,9 @@ impl Tally {
             cycles,
             of_each,
             incomplete: false,
-            sources: [Source::new(0); CAPACITY],
-            counts: [0; CAPACITY],
+            // As a constant, so that a debug build copies it and does not loop.
+            sources: const { [Source::new(0); CAPACITY] },
+            counts: const { [0; CAPACITY] },
             used: 0,
         }
     }
