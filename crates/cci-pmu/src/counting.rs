@@ -224,6 +224,10 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
             return lost;
         }
         let health = self.liveness()?;
+        // A reset changes the cycle counter too, and must not pass for a sign of life.
+        if !self.pmcr_is(running)? {
+            return lost;
+        }
         let paused = core::mem::take(&mut self.paused);
         Ok(if paused && health == Health::Counting { Health::MayPause } else { health })
     }

@@ -106,7 +106,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         self.clock = pmu.clock();
         let raw = pmu.snapshot()?;
         self.rebase(&raw);
-        self.health = health;
+        self.health = if raw.state_lost() { LOST } else { health };
         self.unconfirmed = in_use
             .iter()
             .filter(|&counter| !pmu.spec(counter).confirmed)

@@ -379,8 +379,10 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         } else {
             Health::Counting
         };
-        // Last, so that it also covers a reset during the reads above.
-        if started_by_us(read(&mut self.registers, Count(Counter::CYCLES))?) {
+        // Last, so that they also cover a reset during the reads above.
+        if started_by_us(read(&mut self.registers, Count(Counter::CYCLES))?)
+            && read(&mut self.registers, Pmcr)? & control == self.pmcr()
+        {
             Ok(health)
         } else {
             lost

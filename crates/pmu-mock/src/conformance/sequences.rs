@@ -38,7 +38,7 @@ pub fn checks<R: Rig>() -> Vec<Check<R>> {
 pub struct Widths {
     /// The first wrap, or the 32-bit carry if that comes sooner.
     pub narrowest: Width,
-    /// The ways to every wrap that can be reached, and to the middle of what may be a pair of words.
+    /// The ways to every wrap that can be proved, and to the middle of what may be a pair of words.
     pub approaches: Vec<Operation>,
 }
 
@@ -56,7 +56,8 @@ impl Widths {
             } else {
                 16
             })));
-            approaches.extend((bits < 64).then_some(ApproachWrap(bits)));
+            // A wider counter is what bounds the others, and nothing bounds its own wrap.
+            approaches.extend((bits <= 32).then_some(ApproachWrap(bits)));
         }
         Ok(Self { narrowest, approaches })
     }
