@@ -47,9 +47,10 @@ pub fn run_at_el0<F: FnMut()>(mut work: F) {
     extern "C" fn call<F: FnMut()>(work: &mut F) {
         work();
     }
+    // The SVC returns with interrupts masked, and leaving the critical section undoes that.
     // SAFETY: this is a C call on a stack that starts far enough below ours to leave room for the
     // SVC's frame. With the MMU off, EL0 reaches the same memory.
-    unsafe {
+    critical_section::with(|_| unsafe {
         asm!(
             "sub x3, sp, #4096",
             "msr SP_EL0, x3",
@@ -64,7 +65,7 @@ pub fn run_at_el0<F: FnMut()>(mut work: F) {
             in("x2") SPSR_EL0,
             clobber_abi("C"),
         );
-    }
+    });
 }
 
 struct SingleCore;
