@@ -43,46 +43,72 @@ pub enum Reason {
         "the PMU does not count; check that it has a clock, that firmware allows it, and that the \
          simulator models it"
     )]
-    Silent,
+    Silent = 1,
     /// The event was never seen, and the device does not say whether it implements it.
     #[error(
         "the event never occurred and the device may not implement it; check its manual, then \
          use `assume_supported`"
     )]
-    EventUnconfirmed,
+    EventUnconfirmed = 2,
     /// A higher exception level or debug authentication forbids counting.
     #[error(
         "counting is prohibited; allow non-invasive debug (NIDEN), or on a CPU call \
          `permit_counting` at EL2 or EL3"
     )]
-    Prohibited,
+    Prohibited = 3,
     /// Unprivileged code may not touch the PMU.
     #[error("EL0 has no access to the PMU; call `grant_el0` at a higher level on this core")]
-    AccessDenied,
+    AccessDenied = 4,
     /// The PMU was reset, powered down or reprogrammed.
     #[error(
         "the PMU was reset, powered down or reprogrammed; hold its power, or begin after the \
          reset, as in the NPU driver's inference hooks"
     )]
-    StateLost,
+    StateLost = 5,
     /// The events changed while the span was open.
     #[error("the counters were reconfigured during the span; end spans first")]
-    Reconfigured,
+    Reconfigured = 6,
     /// The event never had a counter.
     #[error("the event was never scheduled; count fewer events, or measure for longer")]
-    NeverScheduled,
+    NeverScheduled = 7,
     /// The event was not among those measured.
     #[error("the event was not measured; add it to the events")]
-    NotMeasured,
+    NotMeasured = 8,
     /// The counter moved further than its peak rate allows.
     #[error("the counter outran its peak rate; check the stated clock and event rates")]
-    RateExceeded,
+    RateExceeded = 9,
     /// The result depends on subtracting or dividing by a lower bound.
     #[error("it was derived from a lower bound; poll more often so that the input is exact")]
-    NoBound,
+    NoBound = 10,
     /// A negative difference or a division by zero.
     #[error("the result is negative or a division by zero; check the operands")]
-    Undefined,
+    Undefined = 11,
+    /// A capture gives a reason that is newer than this code.
+    #[error("the capture gives a reason that this version does not know; use a newer version")]
+    Unknown = 0,
+}
+
+impl Reason {
+    /// The reason whose number, `reason as u8`, a capture stored. The numbers never change.
+    pub fn from_code(code: u8) -> Self {
+        use Reason::*;
+        [
+            Silent,
+            EventUnconfirmed,
+            Prohibited,
+            AccessDenied,
+            StateLost,
+            Reconfigured,
+            NeverScheduled,
+            NotMeasured,
+            RateExceeded,
+            NoBound,
+            Undefined,
+        ]
+        .into_iter()
+        .find(|reason| *reason as u8 == code)
+        .unwrap_or(Unknown)
+    }
 }
 
 /// The share of a measurement's time that a counter observed.

@@ -47,20 +47,28 @@ impl fmt::Display for EventDescriptor {
 #[non_exhaustive]
 pub enum Unit {
     /// An occurrence.
-    Events,
+    Events = 0,
     /// A cycle of the device's clock.
-    Cycles,
+    Cycles = 1,
     /// 64 cycles of the device's clock.
-    Cycles64,
+    Cycles64 = 2,
     /// An instruction.
-    Instructions,
+    Instructions = 3,
     /// One data transfer on a bus.
-    Beats,
+    Beats = 4,
     /// A byte.
-    Bytes,
+    Bytes = 5,
 }
 
 impl Unit {
+    /// The unit whose number, `unit as u8`, a capture stored. An unknown one reads as events.
+    pub fn from_code(code: u8) -> Self {
+        [Self::Cycles, Self::Cycles64, Self::Instructions, Self::Beats, Self::Bytes]
+            .into_iter()
+            .find(|unit| *unit as u8 == code)
+            .unwrap_or(Self::Events)
+    }
+
     /// The unit as it is written after a number.
     pub const fn name(self) -> &'static str {
         match self {

@@ -51,6 +51,12 @@ pub trait RawValue: Copy + Default + Debug {
     /// What a span must remember of a reading besides its value.
     type Times: Copy + Default + Debug;
 
+    /// How many words a capture takes for it.
+    const WORDS: usize;
+
+    /// Passes each of those words to `put`, the least significant first.
+    fn put_words(self, put: impl FnMut(u32));
+
     /// The counter's value, with no bit set above its width.
     fn value(self) -> u64;
 
@@ -69,6 +75,12 @@ pub trait RawValue: Copy + Default + Debug {
 
 impl RawValue for u32 {
     type Times = ();
+    const WORDS: usize = 1;
+
+    #[inline(always)]
+    fn put_words(self, mut put: impl FnMut(u32)) {
+        put(self);
+    }
 
     #[inline(always)]
     fn value(self) -> u64 {
@@ -78,6 +90,13 @@ impl RawValue for u32 {
 
 impl RawValue for u64 {
     type Times = ();
+    const WORDS: usize = 2;
+
+    #[inline(always)]
+    fn put_words(self, mut put: impl FnMut(u32)) {
+        put(self as u32);
+        put((self >> 32) as u32);
+    }
 
     #[inline(always)]
     fn value(self) -> u64 {
@@ -100,6 +119,13 @@ pub struct TimedValue {
 impl RawValue for TimedValue {
     /// Running, then enabled.
     type Times = (u64, u64);
+    const WORDS: usize = 6;
+
+    fn put_words(self, mut put: impl FnMut(u32)) {
+        for field in [self.value, self.running, self.enabled] {
+            field.put_words(&mut put);
+        }
+    }
 
     fn value(self) -> u64 {
         self.value

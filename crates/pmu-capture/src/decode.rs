@@ -1,0 +1,221 @@
+//! Turns the bytes of a capture into samples, runs and spans, in flat memory.
+//!
+//! ```
+//! use pmu_capture::decode::{DecodeError, Decoder, Item};
+//!
+//! fn count_samples(capture: &[u8]) -> Result<u64, DecodeError> {
+//!     let mut samples = 0;
+//!     let mut take = |item: Item<'_>| samples += u64::from(matches!(item, Item::Sample(_)));
+//!     let mut decoder = Decoder::new();
+//!     for bytes in capture.chunks(4096) {
+//!         decoder.push(bytes, &mut take)?;
+//!     }
+//!     decoder.finish(&mut take)?;
+//!     Ok(samples)
+//! }
+//! assert_eq!(count_samples(b"not a capture"), Err(DecodeError::NotACapture));
+//! ```
+
+mod interval;
+mod model;
+mod ring;
+mod source;
+
+use alloc::collections::BTreeMap;
+use alloc::vec::Vec;
+
+pub use model::{Interval, Item, Origin, Run, Sample, Source, Span, Statistics};
+
+use crate::format::{Frame, Header, Kind, MAGIC, REPEAT_WORDS, VERSION, frame};
+use crate::record::{Fields, RingRecord};
+use ring::RingState;
+
+/// A stream that is joined at any point shows a ring record within this many bytes.
+pub const SEARCH_BYTES: usize = 4 * 4 * REPEAT_WORDS as usize;
+
+/// The most rings in one capture.
+pub const MAX_RINGS: usize = 1024;
+
+/// Why bytes cannot be decoded at all. Damage is not an error: see [`Statistics`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DecodeError {
+    /// No ring record was found.
+    #[error("this is not a capture: no ring record is in its first {SEARCH_BYTES} bytes")]
+    NotACapture,
+    /// The capture is of a later version.
+    #[error("the capture has format version {0}, and this tool reads {VERSION}; use a newer tool")]
+    UnknownVersion(u32),
+    /// More rings than any target has.
+    #[error("the capture has more than {MAX_RINGS} rings")]
+    TooManyRings,
+}
+
+/// Whether `bytes`, the start of a file or stream, hold a ring record.
+pub fn is_capture(bytes: &[u8]) -> bool {
+    first_ring_record(bytes).is_some()
+}
+
+fn words_of(bytes: &[u8]) -> impl ExactSizeIterator<Item = u32> {
+    bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))
+}
+
+fn first_ring_record(bytes: &[u8]) -> Option<Result<RingRecord, u32>> {
+    (0..bytes.len().min(SEARCH_BYTES)).find_map(|start| {
+        let bytes = bytes.get(start..)?;
+        words_of(bytes).skip(1).take(2).eq(MAGIC).then_some(())?;
+        let Frame::Whole(header) = frame(words_of(bytes)) else { return None };
+        let body: Vec<u32> = words_of(bytes).take(header.words() as usize).skip(1).collect();
+        RingRecord::parse(Fields(&body))
+    })
+}
+
+/// Decodes a capture that arrives in pieces of any size.
+///
+/// It passes over damage to the next intact record, and over kinds of record that it does not
+/// know. Each source's items come in order. After a gap, samples are held back until their
+/// source's next description, so they can come after later items of other sources.
+#[derive(Debug, Default)]
+pub struct Decoder {
+    /// Bytes that do not yet make a record.
+    pending: Vec<u8>,
+    body: Vec<u32>,
+    rings: BTreeMap<u32, RingState>,
+    /// The core whose ring the next record comes from, once any is known.
+    core: Option<u32>,
+    /// Whether the search for a record is under way.
+    searching: bool,
+    /// Whether records are being dropped because their ring is not known.
+    adrift: bool,
+    statistics: Statistics,
+}
+
+impl Decoder {
+    /// A decoder at the start of a capture.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Takes the next bytes, and passes each item that they complete to `take`.
+    pub fn push(
+        &mut self,
+        bytes: &[u8],
+        take: &mut impl FnMut(Item<'_>),
+    ) -> Result<(), DecodeError> {
+        self.pending.extend_from_slice(bytes);
+        self.decode_pending(false, take)
+    }
+
+    /// Ends the capture, and with it the runs that are still open.
+    pub fn finish(&mut self, take: &mut impl FnMut(Item<'_>)) -> Result<Statistics, DecodeError> {
+        self.decode_pending(true, take)?;
+        self.rings.values_mut().for_each(|ring| ring.close(take));
+        Ok(self.statistics())
+    }
+
+    /// What has been received and lost so far.
+    pub fn statistics(&self) -> Statistics {
+        self.rings.values().fold(self.statistics, |sum, ring| sum + ring.statistics())
+    }
+
+    fn decode_pending(
+        &mut self,
+        at_end: bool,
+        take: &mut impl FnMut(Item<'_>),
+    ) -> Result<(), DecodeError> {
+        if self.core.is_none() {
+            // Records before the first ring record belong to its ring: the stream was joined late.
+            match first_ring_record(&self.pending) {
+                Some(record) => {
+                    let record = record.map_err(DecodeError::UnknownVersion)?;
+                    self.core = Some(record.core);
+                    self.rings.insert(record.core, RingState::new(&record));
+                }
+                None if at_end || self.pending.len() > SEARCH_BYTES + 1024 => {
+                    return Err(DecodeError::NotACapture);
+                }
+                None => return Ok(()),
+            }
+        }
+
+        let pending = core::mem::take(&mut self.pending);
+        let mut rest = pending.as_slice();
+        while !rest.is_empty() {
+            // While searching, a header is believed only if its kind is known. That also keeps the
+            // search from checking a whole record at most bytes.
+            let header = words_of(rest).next().map(Header);
+            let implausible =
+                self.searching && header.is_some_and(|header| header.kind().is_none());
+            let length = match if implausible { Frame::Invalid } else { frame(words_of(rest)) } {
+                Frame::Whole(header) if self.record(header, rest, take)? => {
+                    self.searching = false;
+                    4 * header.words() as usize
+                }
+                Frame::Cut if !at_end => break,
+                Frame::Cut if !self.searching && !holds_a_record(rest) => {
+                    self.statistics.torn += 1;
+                    rest.len()
+                }
+                _ => {
+                    self.skip_byte();
+                    1
+                }
+            };
+            rest = rest.get(length..).unwrap_or_default();
+        }
+        let consumed = pending.len() - rest.len();
+        self.pending = pending;
+        self.pending.drain(..consumed);
+        Ok(())
+    }
+
+    fn skip_byte(&mut self) {
+        if !core::mem::replace(&mut self.searching, true) {
+            self.statistics.damaged += 1;
+            // The damage may hide a change of ring, after which no source can be told from another.
+            let ambiguous = self.rings.len() > 1;
+            self.rings.values_mut().for_each(RingState::note_damage);
+            self.adrift |= ambiguous;
+        }
+        self.statistics.damaged_bytes += 1;
+    }
+
+    /// Takes a record that passed its check, and says whether it made sense.
+    fn record(
+        &mut self,
+        header: Header,
+        bytes: &[u8],
+        take: &mut impl FnMut(Item<'_>),
+    ) -> Result<bool, DecodeError> {
+        self.body.clear();
+        self.body.extend(words_of(bytes).take(header.words() as usize).skip(1));
+        let Some(kind) = header.kind() else {
+            self.statistics.unknown_records += 1;
+            return Ok(true);
+        };
+        if kind != Kind::Ring {
+            let ring =
+                self.core.filter(|_| !self.adrift).and_then(|core| self.rings.get_mut(&core));
+            return Ok(ring.is_none_or(|ring| ring.record(kind, header.source(), &self.body, take)));
+        }
+
+        let Some(record) = RingRecord::parse(Fields(&self.body)) else { return Ok(false) };
+        let record = record.map_err(DecodeError::UnknownVersion)?;
+        if self.rings.len() >= MAX_RINGS && !self.rings.contains_key(&record.core) {
+            return Err(DecodeError::TooManyRings);
+        }
+        (self.core, self.adrift) = (Some(record.core), false);
+        self.rings
+            .entry(record.core)
+            .or_insert_with(|| RingState::new(&record))
+            .update(&record, take);
+        Ok(true)
+    }
+}
+
+/// Tells a last record that was cut off from a damaged header with whole records after it.
+fn holds_a_record(bytes: &[u8]) -> bool {
+    (1..bytes.len()).filter_map(|start| bytes.get(start..)).any(
+        |bytes| matches!(frame(words_of(bytes)), Frame::Whole(header) if header.kind().is_some()),
+    )
+}

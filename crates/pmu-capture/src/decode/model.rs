@@ -1,0 +1,164 @@
+//! What a capture holds.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::ops::Add;
+
+use pmu_traits::{CommandStream, Count};
+
+use crate::record::{Column, EventId};
+
+/// One thing in a capture.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Item<'a> {
+    /// A reading of one PMU.
+    Sample(Sample<'a>),
+    /// The end of a run of samples, with its totals.
+    Run(Run<'a>),
+    /// One pass through a region.
+    Span(&'a Span),
+}
+
+/// The ring that an item came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// The core that wrote the ring.
+    pub core: u32,
+    /// Ticks of the items' times in one second.
+    pub clock_hz: u32,
+    /// Whether the firmware said that its devices are models.
+    pub simulated: bool,
+    /// How often the target has restarted since the capture began. Each restart resets the time.
+    pub restarts: u32,
+}
+
+/// A sampled PMU, as it was configured for one run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// Its ring.
+    pub origin: Origin,
+    /// Its number in that ring.
+    pub number: u8,
+    /// The device, such as `ethos-u55`.
+    pub device: String,
+    /// The device's ID and CONFIG on an NPU; MIDR and affinity on a CPU.
+    pub identification: [u32; 2],
+    /// Its counters, the cycle counter first.
+    pub columns: Vec<Column>,
+}
+
+/// A reading of one PMU.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample<'a> {
+    /// The PMU.
+    pub source: &'a Source,
+    /// Identifies the run in its ring.
+    pub run: u32,
+    /// When it was taken.
+    pub time: u64,
+    /// QREAD and STATUS on an NPU.
+    pub context: &'a [u32],
+    /// The raw value of each column. Only differences mean anything.
+    pub values: &'a [u64],
+    /// What happened since the run's previous sample in this capture, if there is one.
+    pub interval: Option<Interval<'a>>,
+}
+
+/// The time between two samples.
+#[derive(Clone, Copy, Debug)]
+pub struct Interval<'a> {
+    /// Its length.
+    pub ticks: u64,
+    /// What each column counted. Counters run free, so this includes the time of lost samples.
+    pub counts: &'a [Count],
+    /// Whether samples may be missing from it.
+    pub spans_gap: bool,
+}
+
+/// The samples of one PMU from a start to a stop, such as one inference.
+#[derive(Clone, Copy, Debug)]
+pub struct Run<'a> {
+    /// The PMU.
+    pub source: &'a Source,
+    /// Identifies the run in its ring.
+    pub run: u32,
+    /// The times of the first and last of its samples in this capture.
+    pub start: u64,
+    /// See `start`.
+    pub end: u64,
+    /// How many of its samples are in this capture.
+    pub samples: u64,
+    /// Whether it is one inference.
+    pub inference: bool,
+    /// The command stream that ran, if the capture has the run's end.
+    pub stream: Option<CommandStream>,
+    /// What each column counted. These are lower bounds if the capture lacks the start or the
+    /// stop. They are unavailable if a full check of the PMU failed, and that also puts in doubt
+    /// the intervals since the check before.
+    pub totals: &'a [Count],
+}
+
+/// One pass through a region.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Span {
+    /// Its ring.
+    pub origin: Origin,
+    /// The region.
+    pub name: String,
+    /// The device that was counted.
+    pub device: String,
+    /// The task that it ran in.
+    pub task: u32,
+    /// How many of that task's regions enclose it.
+    pub depth: u8,
+    /// Whether the counts may include other tasks and interrupts.
+    pub includes_preemption: bool,
+    /// When it was entered.
+    pub start: u64,
+    /// When it was left.
+    pub end: u64,
+    /// What was counted, enclosed regions included.
+    pub counts: Vec<(EventId, Count)>,
+}
+
+/// What a capture holds and lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    /// Samples that were decoded.
+    pub samples: u64,
+    /// Samples that the target took and the capture lacks: overwritten, refused, torn or damaged.
+    pub lost_samples: u64,
+    /// Spans that were decoded.
+    pub spans: u64,
+    /// Spans that the target recorded and the capture lacks.
+    pub lost_spans: u64,
+    /// Reads that the writer overtook, and records that the end of the capture cut off.
+    pub torn: u64,
+    /// Stretches that are not intact records.
+    pub damaged: u64,
+    /// The bytes in those stretches.
+    pub damaged_bytes: u64,
+    /// Intact records of a kind that this version does not know.
+    pub unknown_records: u64,
+    /// Restarts of the target.
+    pub restarts: u64,
+}
+
+impl Add for Statistics {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            samples: self.samples + other.samples,
+            lost_samples: self.lost_samples.saturating_add(other.lost_samples),
+            spans: self.spans + other.spans,
+            lost_spans: self.lost_spans.saturating_add(other.lost_spans),
+            torn: self.torn + other.torn,
+            damaged: self.damaged + other.damaged,
+            damaged_bytes: self.damaged_bytes.saturating_add(other.damaged_bytes),
+            unknown_records: self.unknown_records + other.unknown_records,
+            restarts: self.restarts + other.restarts,
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! What the decoder knows about one ring: its sources, and the samples that it should have had.
+
+use super::source::{Continuity, SourceState};
+use super::{Item, Origin, Span, Statistics};
+use crate::format::Kind;
+use crate::record::{Fields, RingRecord, SourceRecord};
+
+#[derive(Debug)]
+pub(super) struct RingState {
+    origin: Origin,
+    sources: [SourceState; 16],
+    continuity: Continuity,
+    samples: Ledger,
+    spans: Ledger,
+    /// Whether a ring record has been passed, and not just looked ahead at.
+    announced: bool,
+    /// Everything before the last restart, and the damage since.
+    past: Statistics,
+}
+
+/// Records that the target offered, against those that were decoded.
+#[derive(Clone, Copy, Debug, Default)]
+struct Ledger {
+    offered: Option<u64>,
+    decoded: u64,
+}
+
+impl Ledger {
+    /// Takes a 32-bit count of offered records, which may be a little out of date.
+    fn hear(&mut self, offered: u32) {
+        self.offered = Some(self.offered.map_or(offered.into(), |known| {
+            let ahead = offered.wrapping_sub(known as u32) as i32;
+            known.saturating_add(ahead.max(0) as u64)
+        }));
+    }
+
+    fn lost(&self) -> u64 {
+        self.offered.unwrap_or(0).saturating_sub(self.decoded)
+    }
+}
+
+impl RingState {
+    pub fn new(record: &RingRecord) -> Self {
+        let RingRecord { core, clock_hz, flags, .. } = *record;
+        Self {
+            origin: Origin { core, clock_hz, simulated: flags.simulated(), restarts: 0 },
+            sources: Default::default(),
+            continuity: Continuity::default(),
+            samples: Ledger::default(),
+            spans: Ledger::default(),
+            announced: false,
+            past: Statistics::default(),
+        }
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let held: u64 = self.sources.iter().map(SourceState::held).sum();
+        self.past
+            + Statistics {
+                samples: self.samples.decoded,
+                lost_samples: self.samples.lost().saturating_sub(held),
+                spans: self.spans.decoded,
+                lost_spans: self.spans.lost(),
+                ..Statistics::default()
+            }
+    }
+
+    pub fn update(&mut self, record: &RingRecord, take: &mut impl FnMut(Item<'_>)) {
+        let seen_before = self.announced || self.samples.decoded != 0;
+        if record.flags.fresh() && seen_before {
+            self.close(take);
+            let past = self.statistics() + Statistics { restarts: 1, ..Statistics::default() };
+            let restarts = self.origin.restarts.saturating_add(1);
+            *self = Self { past, ..Self::new(record) };
+            self.origin.restarts = restarts;
+        }
+        self.announced = true;
+        if record.flags.gap() {
+            self.continuity.break_off();
+            self.sources.iter_mut().for_each(SourceState::doubt_description);
+        }
+        if record.damaged_words != 0 {
+            self.note_damage();
+            self.past.damaged += 1;
+            self.past.damaged_bytes += 4 * u64::from(record.damaged_words);
+        }
+        self.past.torn += u64::from(record.flags.torn());
+        self.samples.hear(record.samples);
+        self.spans.hear(record.spans);
+    }
+
+    pub fn note_damage(&mut self) {
+        self.continuity.note_damage();
+    }
+
+    /// Ends every run.
+    pub fn close(&mut self, take: &mut impl FnMut(Item<'_>)) {
+        self.sources.iter_mut().for_each(|source| source.close(take));
+    }
+
+    /// Takes a record's words after its header, and says whether they made sense.
+    pub fn record(
+        &mut self,
+        kind: Kind,
+        number: u32,
+        body: &[u32],
+        take: &mut impl FnMut(Item<'_>),
+    ) -> bool {
+        let Some(source) = self.sources.get_mut(number as usize) else { return false };
+        let decoded = &mut self.samples.decoded;
+        let mut counted = |item: Item<'_>| {
+            *decoded += u64::from(matches!(item, Item::Sample(_)));
+            take(item);
+        };
+        let understood = match kind {
+            Kind::Sample => source.sample(body, &mut self.continuity, &mut counted),
+            Kind::Source => SourceRecord::parse(Fields(body))
+                .map(|record| {
+                    source.describe(
+                        record,
+                        self.origin,
+                        number as u8,
+                        &mut self.continuity,
+                        &mut counted,
+                    );
+                })
+                .is_some(),
+            Kind::Span => Span::parse(Fields(body), self.origin)
+                .map(|span| {
+                    self.spans.decoded += 1;
+                    counted(Item::Span(&span));
+                })
+                .is_some(),
+            Kind::Ring => false,
+        };
+        if let Some(next) = self.continuity.next_sample() {
+            self.samples.hear(next);
+        }
+        understood
+    }
+}

@@ -1,0 +1,330 @@
+//! Matches one source's samples with their descriptions, and gathers them into runs.
+
+use alloc::vec::Vec;
+
+use pmu_traits::{Count, Health, Reason};
+
+use super::interval::{Reading, Rules};
+use super::{Interval, Item, Origin, Run, Sample, Source};
+use crate::format::REPEAT_WORDS;
+use crate::record::{Description, SampleTag, SourceRecord, Stage};
+
+/// Follows the sample numbers of a ring, to see where some are missing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Continuity {
+    next_sample: Option<u32>,
+    /// Rises wherever records may be missing, so two places with the same value have none between.
+    gaps: u64,
+    damages: u64,
+}
+
+impl Continuity {
+    pub fn next_sample(&self) -> Option<u32> {
+        self.next_sample
+    }
+
+    /// Any number of records is missing.
+    pub fn break_off(&mut self) {
+        self.next_sample = None;
+        self.gaps += 1;
+    }
+
+    pub fn note_damage(&mut self) {
+        self.gaps += 1;
+        self.damages += 1;
+    }
+
+    fn pass_description(&mut self, next_sample: u32) {
+        self.gaps += u64::from(self.next_sample.is_some_and(|expected| expected != next_sample));
+        self.next_sample = Some(next_sample);
+    }
+
+    fn pass_sample(&mut self, tag: SampleTag) {
+        if let Some(expected) = self.next_sample {
+            let missing = tag.sequence().wrapping_sub(expected) % (1 << SampleTag::SEQUENCE_BITS);
+            self.gaps += u64::from(missing != 0);
+            self.next_sample = Some(expected.wrapping_add(missing + 1));
+        }
+    }
+
+    /// A sample went by that has no description yet, so its number cannot be read.
+    fn pass_unread_sample(&mut self) {
+        self.next_sample = self.next_sample.map(|expected| expected.wrapping_add(1));
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct SourceState {
+    run: Option<OpenRun>,
+    /// Whether descriptions may have been missed since the last.
+    in_doubt: bool,
+    /// Samples that wait for the next description, each with the ring's continuity at its place.
+    held: Vec<(Continuity, Vec<u32>)>,
+    held_words: usize,
+}
+
+impl SourceState {
+    pub fn held(&self) -> u64 {
+        self.held.len() as u64
+    }
+
+    /// After a gap, the next description says nothing about the samples before the gap.
+    pub fn doubt_description(&mut self) {
+        self.in_doubt = true;
+        self.held.clear();
+        self.held_words = 0;
+    }
+
+    pub fn close(&mut self, take: &mut impl FnMut(Item<'_>)) {
+        self.doubt_description();
+        if let Some(run) = self.run.take() {
+            run.end(None, take);
+        }
+    }
+
+    pub fn sample(
+        &mut self,
+        body: &[u32],
+        ring: &mut Continuity,
+        take: &mut impl FnMut(Item<'_>),
+    ) -> bool {
+        if let (Some(run), false) = (&mut self.run, self.in_doubt)
+            && let Some(tag) = run.tag_of(body)
+        {
+            let mut passed = *ring;
+            passed.pass_sample(tag);
+            let in_order = run.sample(body, passed, take);
+            if in_order {
+                *ring = passed;
+            }
+            return in_order;
+        }
+        // A writer describes itself sooner than this, so these have lost their description.
+        if self.held_words > 2 * REPEAT_WORDS as usize {
+            self.doubt_description();
+        }
+        self.in_doubt = true;
+        ring.pass_unread_sample();
+        self.held.push((*ring, body.to_vec()));
+        self.held_words += body.len() + 1;
+        true
+    }
+
+    pub fn describe(
+        &mut self,
+        record: SourceRecord,
+        origin: Origin,
+        number: u8,
+        ring: &mut Continuity,
+        take: &mut impl FnMut(Item<'_>),
+    ) {
+        let SourceRecord { description, device, at, columns } = record;
+        ring.pass_description(at.next_sample);
+        let identification = description.identification;
+        let source = Source { origin, number, device, identification, columns };
+        let is_start = description.stage == Stage::Start;
+        let mut run = match self.run.take() {
+            Some(run) if !is_start && run.id == at.run && run.source == source => run,
+            other => {
+                other.into_iter().for_each(|run| run.end(None, take));
+                OpenRun::new(source, &description, at.run, at.run_tag)
+            }
+        };
+
+        if is_start {
+            run.started_at = Some(ring.gaps);
+        } else {
+            run.time_high = at.time_high_before;
+            run.check(&description);
+            for (place, body) in &self.held {
+                if run.tag_of(body).is_some() {
+                    run.sample(body, *place, take);
+                }
+            }
+        }
+        self.doubt_description();
+        self.in_doubt = false;
+        run.time_high = at.time_high_after;
+        match description.stage {
+            Stage::Start | Stage::Repeat => self.run = Some(run),
+            Stage::Stop | Stage::Broken => run.end(Some((&description, ring.gaps)), take),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct OpenRun {
+    source: Source,
+    rules: Rules,
+    id: u32,
+    tag: u32,
+    inference: bool,
+    time_high: u32,
+    /// The ring's gaps at the run's start record, if the capture has it.
+    started_at: Option<u64>,
+    has_baseline: bool,
+    /// Why no later interval can be trusted.
+    spoilt: Option<Reason>,
+    /// Why the totals cannot be trusted.
+    failed_check: Option<Reason>,
+    paused: bool,
+    samples: u64,
+    first_time: u64,
+    previous: Reading,
+    previous_place: Continuity,
+    current: Reading,
+    counts: Vec<Count>,
+    totals: Vec<Count>,
+}
+
+impl OpenRun {
+    fn new(source: Source, description: &Description<'_>, id: u32, tag: u32) -> Self {
+        let spoilt = match (description.stage, description.health) {
+            (Stage::Start, Health::Unavailable(reason)) => Some(reason),
+            _ => None,
+        };
+        Self {
+            rules: Rules::new(description, source.origin.clock_hz),
+            totals: alloc::vec![Count::Exact(0); source.columns.len()],
+            source,
+            id,
+            tag,
+            inference: description.inference,
+            time_high: 0,
+            started_at: None,
+            has_baseline: false,
+            spoilt,
+            failed_check: None,
+            paused: false,
+            samples: 0,
+            first_time: 0,
+            previous: Reading::default(),
+            previous_place: Continuity::default(),
+            current: Reading::default(),
+            counts: Vec::new(),
+        }
+    }
+
+    /// Takes the result of a full check of the PMU, which covers the time before it.
+    fn check(&mut self, description: &Description<'_>) {
+        match description.health {
+            Health::Counting => {}
+            Health::MayPause => self.paused = true,
+            // The sample that found the loss says so itself, and those before it stand.
+            Health::Unavailable(_) if description.stage == Stage::Broken => {}
+            Health::Unavailable(reason) => {
+                self.failed_check = Some(reason);
+                self.spoilt = Some(reason);
+            }
+        }
+    }
+
+    /// The sample's tag, if it is one of this run's.
+    fn tag_of(&self, body: &[u32]) -> Option<SampleTag> {
+        self.rules.tag_of(body).filter(|tag| tag.run() == self.tag)
+    }
+
+    /// Says whether the sample was in order. One that is not is stale memory, or a copy.
+    fn sample(&mut self, body: &[u32], place: Continuity, take: &mut impl FnMut(Item<'_>)) -> bool {
+        let columns = &self.source.columns;
+        let context = self.rules.read(body, columns, self.time_high, &mut self.current);
+        let has_previous = self.samples != 0;
+        if has_previous && self.current.time < self.previous.time {
+            // Unless damage took the description that moved the time's high word on.
+            let carried = self.current.time.saturating_add(1 << 32);
+            let close =
+                carried.checked_sub(self.previous.time).is_some_and(|ticks| ticks < 1 << 31);
+            if place.damages == self.previous_place.damages || !close {
+                return false;
+            }
+            self.current.time = carried;
+            self.time_high = (carried >> 32) as u32;
+        }
+
+        let spans_gap = place.gaps != self.previous_place.gaps;
+        if has_previous {
+            self.count_interval(spans_gap);
+        } else {
+            self.first_time = self.current.time;
+            self.has_baseline = self.started_at == Some(place.gaps);
+        }
+        if self.current.is_lost() {
+            self.spoilt.get_or_insert(Reason::StateLost);
+        }
+        take(Item::Sample(Sample {
+            source: &self.source,
+            run: self.id,
+            time: self.current.time,
+            context,
+            values: &self.current.values,
+            interval: has_previous.then(|| Interval {
+                ticks: self.current.time - self.previous.time,
+                counts: &self.counts,
+                spans_gap,
+            }),
+        }));
+        self.samples += 1;
+        self.previous_place = place;
+        core::mem::swap(&mut self.previous, &mut self.current);
+        true
+    }
+
+    fn count_interval(&mut self, spans_gap: bool) {
+        let columns = &self.source.columns;
+        self.rules.count(columns, &self.previous, &self.current, spans_gap, &mut self.counts);
+        // One counter that cannot be right shows that none can.
+        let broken = self.counts.iter().find_map(|count| match count {
+            Count::Unavailable(reason @ (Reason::StateLost | Reason::RateExceeded)) => {
+                Some(*reason)
+            }
+            _ => None,
+        });
+        self.spoilt = self.spoilt.or(broken);
+        if let Some(reason) = self.spoilt {
+            return self.counts.fill(Count::Unavailable(reason));
+        }
+        for ((count, total), column) in self.counts.iter_mut().zip(&mut self.totals).zip(columns) {
+            *total += match *count {
+                // A turn without a counter adds time to the run, and nothing that is known.
+                Count::Unavailable(_) => Count::AtLeast(0),
+                count => count,
+            };
+            if !column.spec.confirmed && total.even_if_inexact() == Ok(0) {
+                *count = Count::Unavailable(Reason::EventUnconfirmed);
+            }
+        }
+    }
+
+    /// `ending` is the closing description and the ring's gaps there, if the capture has it.
+    fn end(mut self, ending: Option<(&Description<'_>, u64)>, take: &mut impl FnMut(Item<'_>)) {
+        if self.samples == 0 {
+            return;
+        }
+        let stopped = ending.is_some_and(|(description, gaps)| {
+            description.stage == Stage::Stop && gaps == self.previous_place.gaps
+        });
+        let whole = self.has_baseline && stopped && self.spoilt.is_none() && !self.paused;
+        for (total, column) in self.totals.iter_mut().zip(&self.source.columns) {
+            let nothing_seen = total.even_if_inexact() == Ok(0);
+            *total = match (self.failed_check, self.spoilt) {
+                (Some(reason), _) => Count::Unavailable(reason),
+                (_, Some(reason)) if nothing_seen => Count::Unavailable(reason),
+                _ if nothing_seen && !column.spec.confirmed => {
+                    Count::Unavailable(Reason::EventUnconfirmed)
+                }
+                _ if whole => *total,
+                _ => *total + Count::AtLeast(0),
+            };
+        }
+        take(Item::Run(Run {
+            source: &self.source,
+            run: self.id,
+            start: self.first_time,
+            end: self.previous.time,
+            samples: self.samples,
+            inference: self.inference,
+            stream: ending.and_then(|(description, _)| description.stream),
+            totals: &self.totals,
+        }));
+    }
+}

@@ -1,0 +1,62 @@
+//! Sends a ring's records out from the target itself.
+
+use core::marker::PhantomData;
+use core::sync::atomic::Ordering::Acquire;
+use core::sync::atomic::{AtomicU32, fence};
+
+use embedded_io::Write;
+
+use crate::format::MAX_RECORD_WORDS;
+use crate::ring::Storage;
+use crate::{ReadError, Recorder, RingReader, TargetMemory};
+
+/// Copies a ring to any `embedded-io` writer, such as a UART, RTT or a semihosted file.
+///
+/// Call it from the idle loop or a task of low priority: it masks nothing, and sampling goes on
+/// meanwhile. What it writes is a capture for `pmu monitor file`. It holds a 1 KiB buffer.
+#[derive(Debug)]
+pub struct Drain {
+    storage: Storage,
+    reader: RingReader,
+    buffer: [u32; MAX_RECORD_WORDS],
+}
+
+impl Drain {
+    /// A drain that starts at the ring's oldest record.
+    pub fn new<C>(recorder: &Recorder<C>) -> Self {
+        Self {
+            storage: recorder.storage,
+            reader: RingReader::new(0),
+            buffer: [0; MAX_RECORD_WORDS],
+        }
+    }
+
+    /// Writes the records that are in the ring now, and returns how many bytes they had. Those
+    /// that `writer` fails on are counted as lost.
+    pub fn write_to<W: Write>(&mut self, writer: &mut W) -> Result<usize, ReadError<W::Error>> {
+        let mut memory = OwnMemory(self.storage.memory(), PhantomData);
+        let result = self.reader.poll(&mut memory, &mut self.buffer, |words| {
+            words.chunks(16).try_for_each(|words| {
+                let mut bytes = [[0; 4]; 16];
+                bytes.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
+                writer.write_all(bytes.get(..words.len()).unwrap_or_default().as_flattened())
+            })
+        });
+        self.storage.publish(&self.storage.control().tail, self.reader.position());
+        result.map(|words| 4 * words)
+    }
+}
+
+/// A ring, as memory that starts at address zero and never fails.
+struct OwnMemory<E>(&'static [AtomicU32], PhantomData<E>);
+
+impl<E> TargetMemory for OwnMemory<E> {
+    type Error = E;
+
+    fn read_words(&mut self, address: u64, words: &mut [u32]) -> Result<(), E> {
+        let source = self.0.iter().skip(address as usize / 4);
+        words.iter_mut().zip(source).for_each(|(word, source)| *word = crate::ring::load(source));
+        fence(Acquire);
+        Ok(())
+    }
+}

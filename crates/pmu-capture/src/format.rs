@@ -1,0 +1,108 @@
+//! How records are framed. docs/capture-format.md is the specification.
+
+use bitfield::bitfield;
+
+/// The version of the format that this crate writes.
+pub const VERSION: u32 = 1;
+
+/// The words that open a ring in memory, and follow the header of a stream's ring record.
+pub const MAGIC: [u32; 2] = [u32::from_le_bytes(*b"\x89PMU"), u32::from_le_bytes(*b"ring")];
+
+/// The longest record, in words, with its header.
+pub const MAX_RECORD_WORDS: usize = 255;
+
+/// The most words that a writer puts between two descriptions of one source, and a reader between
+/// two ring records. It bounds what a decoder that joins late must hold back.
+pub(crate) const REPEAT_WORDS: u32 = 2048;
+
+/// What a record holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Ring = 1,
+    Source = 2,
+    Sample = 3,
+    Span = 4,
+}
+
+bitfield! {
+    /// A record's first word.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub(crate) struct Header(pub u32);
+    impl Debug;
+    pub words, set_words: 7, 0;
+    pub source, set_source: 11, 8;
+    pub kind_code, set_kind_code: 15, 12;
+    pub check, set_check: 31, 16;
+}
+
+impl Header {
+    /// A header that has no check yet.
+    #[inline(always)]
+    pub const fn new(kind: Kind, source: u8, words: usize) -> Self {
+        Self((kind as u32) << 12 | (source as u32 & 0xF) << 8 | (words as u32 & 0xFF))
+    }
+
+    pub fn kind(self) -> Option<Kind> {
+        let known = [Kind::Ring, Kind::Source, Kind::Sample, Kind::Span];
+        known.into_iter().find(|kind| *kind as u32 == self.kind_code())
+    }
+}
+
+/// The running check of a record: one multiply-add for each word.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Check(u32);
+
+impl Check {
+    /// Thumb loads it in one instruction, and it shows every single-bit error in any record.
+    const MULTIPLIER: u32 = 0x9B9B_9B9B;
+
+    #[inline(always)]
+    pub const fn new(header: Header) -> Self {
+        Self(header.0 & 0xFFFF)
+    }
+
+    #[inline(always)]
+    pub const fn add(&mut self, word: u32) {
+        self.0 = self.0.wrapping_mul(Self::MULTIPLIER).wrapping_add(word);
+    }
+
+    /// `header` with the check of the words so far.
+    #[inline(always)]
+    pub const fn seal(self, header: Header) -> Header {
+        Header(self.0.wrapping_mul(Self::MULTIPLIER) & 0xFFFF_0000 | header.0 & 0xFFFF)
+    }
+}
+
+/// What lies at the start of some words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Frame {
+    /// A record that passes its check.
+    Whole(Header),
+    /// Too few words to tell.
+    Cut,
+    /// No record.
+    Invalid,
+}
+
+#[inline]
+pub(crate) fn frame(mut words: impl ExactSizeIterator<Item = u32>) -> Frame {
+    let Some(header) = words.next().map(Header) else { return Frame::Cut };
+    let body = match header.words() as usize {
+        ..2 => return Frame::Invalid,
+        length if length - 1 > words.len() => return Frame::Cut,
+        length => length - 1,
+    };
+    let mut check = Check::new(header);
+    words.take(body).for_each(|word| check.add(word));
+    if check.seal(header) == header { Frame::Whole(header) } else { Frame::Invalid }
+}
+
+/// Fills in the header of a record whose other words are in place.
+pub(crate) fn seal(kind: Kind, source: u8, record: &mut [u32]) {
+    let header = Header::new(kind, source, record.len());
+    if let [first, body @ ..] = record {
+        let mut check = Check::new(header);
+        body.iter().for_each(|&word| check.add(word));
+        *first = check.seal(header).0;
+    }
+}

@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![cfg_attr(
+    not(test),
+    deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)
+)]
+
+#[cfg(any(test, feature = "alloc"))]
+extern crate alloc;
+
+#[cfg(feature = "alloc")]
+pub mod decode;
+mod drain;
+pub mod format;
+mod memory;
+mod reader;
+pub mod record;
+mod ring;
+
+pub use drain::Drain;
+pub use memory::TargetMemory;
+pub use reader::{ReadError, RingReader};
+pub use ring::{
+    Exclusive, Keep, Options, Recorder, Ring, SampleWriter, Track, TrackError, exclusively,
+};

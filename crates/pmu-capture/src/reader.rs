@@ -1,0 +1,303 @@
+//! Turns a ring into a stream of records, without writing to it, while the target runs.
+
+#[cfg(test)]
+pub(crate) mod tests;
+
+use core::mem::offset_of;
+
+use crate::TargetMemory;
+use crate::format::{Frame, MAGIC, MAX_RECORD_WORDS, REPEAT_WORDS, VERSION, frame};
+use crate::record::{RingFlags, RingRecord};
+use crate::ring::{Control, MAX_WORDS, MIN_WORDS};
+
+/// Why a ring could not be read. `E` is the error of the memory, or of the output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ReadError<E> {
+    /// The memory or the output failed.
+    #[error("{0}")]
+    Transfer(E),
+    /// There is no ring, or none yet.
+    #[error("there is no open ring at {0:#x}; check that the firmware runs and has opened it")]
+    NotOpen(u64),
+    /// The ring is of a later version.
+    #[error("the ring has format version {0}, and this tool reads {VERSION}; use a newer tool")]
+    UnknownVersion(u32),
+    /// The control words are damaged.
+    #[error("the ring claims {0} words, which is not a power of two from 128 to 2^24")]
+    BadSize(u32),
+    /// The caller's buffer cannot hold the longest record.
+    #[error(
+        "a buffer of {0} words is too small to read a ring; give it {MAX_RECORD_WORDS} or more"
+    )]
+    BufferTooSmall(usize),
+}
+
+/// Reads a ring from its oldest whole record onwards.
+///
+/// Its output is a capture: the ring's records in order, none twice and none torn, with ring
+/// records between them that say what was missed.
+#[derive(Clone, Debug)]
+pub struct RingReader {
+    address: u64,
+    control: Control<u32>,
+    /// The next word to read.
+    position: u32,
+    /// Whether a record is known to start at `position`.
+    aligned: bool,
+    /// Whether the search for the next record began at damage, and not at a gap.
+    damaged: bool,
+    /// What the next ring record has to tell, and whether the ring has refused records since the last.
+    news: RingRecord,
+    refusals: bool,
+    /// Words until a ring record is due.
+    quiet_for: u32,
+}
+
+impl RingReader {
+    /// The bytes before a ring's records. They start with [`MAGIC`].
+    pub const CONTROL_BYTES: u64 = size_of::<Control>() as u64;
+
+    /// A reader for the ring at `address`, which need not be open yet.
+    pub fn new(address: u64) -> Self {
+        let mut news = RingRecord::default();
+        news.flags.set_fresh(true);
+        Self {
+            address,
+            control: Control::default(),
+            position: 0,
+            aligned: true,
+            damaged: false,
+            news,
+            refusals: false,
+            quiet_for: 0,
+        }
+    }
+
+    /// A reader for the ring at `address`, which must be open.
+    pub fn attach<M: TargetMemory>(
+        memory: &mut M,
+        address: u64,
+    ) -> Result<Self, ReadError<M::Error>> {
+        let mut reader = Self::new(address);
+        reader.control = reader.read_control(memory)?;
+        Ok(reader)
+    }
+
+    /// The ring's size in words, as last read. A buffer of that size takes it in one transfer.
+    pub fn words(&self) -> usize {
+        self.control.words as usize
+    }
+
+    /// The ring's core number, as last read.
+    pub fn core(&self) -> u32 {
+        self.control.core
+    }
+
+    /// Puts a ring record before the next records. Call it when another ring's records have gone
+    /// into the same stream.
+    pub fn announce(&mut self) {
+        self.quiet_for = 0;
+    }
+
+    pub(crate) fn position(&self) -> u32 {
+        self.position
+    }
+
+    /// Passes the records that are in the ring now to `emit`, some whole records at a time, and
+    /// returns how many words they had. `buffer` holds 255 words or more.
+    ///
+    /// If the target has restarted, this starts again and the stream says so. Records that `emit`
+    /// fails on count as lost.
+    pub fn poll<M: TargetMemory>(
+        &mut self,
+        memory: &mut M,
+        buffer: &mut [u32],
+        mut emit: impl FnMut(&[u32]) -> Result<(), M::Error>,
+    ) -> Result<usize, ReadError<M::Error>> {
+        if buffer.len() < MAX_RECORD_WORDS {
+            return Err(ReadError::BufferTooSmall(buffer.len()));
+        }
+        self.refresh(memory)?;
+        let Control { head, claim, .. } = self.control;
+        self.skip_overwritten(claim);
+        let mut passed = 0;
+        while let Some(left @ 1..) = self.words_up_to(head) {
+            let length = buffer.len().min(left as usize);
+            let chunk = buffer.get_mut(..length).unwrap_or_default();
+            let start = self.position;
+            self.read_records(memory, chunk).map_err(ReadError::Transfer)?;
+
+            let mut claim = [0];
+            let claim_address = self.address.wrapping_add(offset_of!(Control, claim) as u64);
+            memory.read_words(claim_address, &mut claim).map_err(ReadError::Transfer)?;
+            if (claim[0].wrapping_sub(head) as i32) < 0 {
+                // The target restarted during the read.
+                *self = Self::new(self.address);
+                return Ok(passed);
+            }
+            if self.skip_overwritten(claim[0]) {
+                self.news.flags.set_torn(true);
+            }
+            let intact =
+                chunk.get(self.position.wrapping_sub(start) as usize..).unwrap_or_default();
+            passed += self.pass_on(intact, length == left as usize, &mut emit)?;
+        }
+        if self.has_news() {
+            self.tell(&mut emit)?;
+        }
+        Ok(passed)
+    }
+
+    fn read_control<M: TargetMemory>(
+        &self,
+        memory: &mut M,
+    ) -> Result<Control<u32>, ReadError<M::Error>> {
+        let mut words = [0; Control::WORDS];
+        memory.read_words(self.address, &mut words).map_err(ReadError::Transfer)?;
+        let control = Control::from_words(words);
+        let size = control.words as usize;
+        if control.magic != MAGIC {
+            Err(ReadError::NotOpen(self.address))
+        } else if control.version != VERSION {
+            Err(ReadError::UnknownVersion(control.version))
+        } else if !size.is_power_of_two() || !(MIN_WORDS..=MAX_WORDS).contains(&size) {
+            Err(ReadError::BadSize(control.words))
+        } else {
+            Ok(control)
+        }
+    }
+
+    /// Reads the control words, and starts again if the ring did.
+    fn refresh<M: TargetMemory>(&mut self, memory: &mut M) -> Result<(), ReadError<M::Error>> {
+        let control = self.read_control(memory).inspect_err(|error| {
+            if matches!(error, ReadError::NotOpen(_)) {
+                *self = Self::new(self.address);
+            }
+        })?;
+        let went_back = |now: u32, before: u32| (now.wrapping_sub(before) as i32) < 0;
+        let restarted = went_back(control.head, self.control.head)
+            || went_back(control.samples, self.control.samples)
+            || control.words != self.control.words;
+        if restarted {
+            *self = Self::new(self.address);
+        }
+        // Nothing else would show a decoder the records that were refused last.
+        self.refusals |= control.refused != self.control.refused;
+        self.control = control;
+        Ok(())
+    }
+
+    /// `None` if the writer has pushed this reader past `end`.
+    fn words_up_to(&self, end: u32) -> Option<u32> {
+        Some(end.wrapping_sub(self.position)).filter(|&words| words <= self.control.words)
+    }
+
+    /// Moves past the words that a writer at `claim` may have overwritten. Says whether any were.
+    fn skip_overwritten(&mut self, claim: u32) -> bool {
+        let overtaken = claim.wrapping_sub(self.position) > self.control.words;
+        if overtaken {
+            self.position = claim.wrapping_sub(self.control.words);
+            self.aligned = false;
+            self.news.flags.set_gap(true);
+        }
+        overtaken
+    }
+
+    fn read_records<M: TargetMemory>(
+        &self,
+        memory: &mut M,
+        chunk: &mut [u32],
+    ) -> Result<(), M::Error> {
+        let records = self.address.wrapping_add(Self::CONTROL_BYTES);
+        let index = self.position & (self.control.words - 1);
+        let (first, wrapped) =
+            chunk.split_at_mut(chunk.len().min((self.control.words - index) as usize));
+        memory.read_words(records.wrapping_add(4 * u64::from(index)), first)?;
+        if wrapped.is_empty() { Ok(()) } else { memory.read_words(records, wrapped) }
+    }
+
+    /// Emits the whole records in `words`, which start at `position`, and moves past them. If they
+    /// do not reach `head`, a record that is cut off is left for the next read.
+    fn pass_on<E>(
+        &mut self,
+        mut words: &[u32],
+        reach_head: bool,
+        emit: &mut impl FnMut(&[u32]) -> Result<(), E>,
+    ) -> Result<usize, ReadError<E>> {
+        let mut passed = 0;
+        while !words.is_empty() {
+            let run = whole_records(words);
+            // With the longest record's worth of words in hand, waiting for more would not help.
+            if run.words == 0 && run.is_cut && !reach_head && words.len() < MAX_RECORD_WORDS {
+                break;
+            }
+            // The middle of a record passes the check once in 65,536 times, so after a gap what
+            // follows the first record must be one too, as far as can be seen.
+            let ends_well = run.words == words.len() || run.is_cut && !reach_head;
+            let taken = if self.aligned || run.records > 1 || ends_well { run.words } else { 0 };
+            if taken == 0 {
+                // After a gap, the first words are the end of an overwritten record, and no damage.
+                self.damaged |= self.aligned;
+                self.news.damaged_words += u32::from(self.damaged);
+            }
+            self.aligned = taken > 0;
+            let step = words.split_off(..taken.max(1)).unwrap_or_default();
+            self.position = self.position.wrapping_add(step.len() as u32);
+            if taken > 0 {
+                self.emit_records(step, emit)?;
+                passed += taken;
+            }
+        }
+        Ok(passed)
+    }
+
+    fn emit_records<E>(
+        &mut self,
+        records: &[u32],
+        emit: &mut impl FnMut(&[u32]) -> Result<(), E>,
+    ) -> Result<(), ReadError<E>> {
+        self.damaged = false;
+        let told = if self.quiet_for == 0 || self.has_news() { self.tell(emit) } else { Ok(()) };
+        self.quiet_for = self.quiet_for.saturating_sub(records.len() as u32);
+        told.and_then(|()| emit(records).map_err(ReadError::Transfer))
+            .inspect_err(|_| self.news.flags.set_gap(true))
+    }
+
+    fn has_news(&self) -> bool {
+        self.refusals || self.news != RingRecord::default()
+    }
+
+    fn tell<E>(
+        &mut self,
+        emit: &mut impl FnMut(&[u32]) -> Result<(), E>,
+    ) -> Result<(), ReadError<E>> {
+        let Control { flags, core, clock_hz, samples, spans, .. } = self.control;
+        let flags = RingFlags(flags & 0xFF | self.news.flags.0);
+        let record = RingRecord { flags, core, clock_hz, samples, spans, ..self.news };
+        emit(&record.encode()).map_err(ReadError::Transfer)?;
+        (self.news, self.refusals, self.quiet_for) = (RingRecord::default(), false, REPEAT_WORDS);
+        Ok(())
+    }
+}
+
+/// Whole records that follow each other.
+struct Run {
+    words: usize,
+    records: usize,
+    /// Whether the words ran out before the next record did.
+    is_cut: bool,
+}
+
+/// The run at the start of `words`, up to about one spacing of ring records.
+fn whole_records(words: &[u32]) -> Run {
+    let mut run = Run { words: 0, records: 0, is_cut: false };
+    while run.words < REPEAT_WORDS as usize {
+        match frame(words.get(run.words..).unwrap_or_default().iter().copied()) {
+            Frame::Whole(header) => run.words += header.words() as usize,
+            next => return Run { is_cut: next == Frame::Cut, ..run },
+        }
+        run.records += 1;
+    }
+    run
+}

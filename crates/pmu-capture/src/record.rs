@@ -1,0 +1,53 @@
+//! The records, each with its writer and its reader side by side.
+//!
+//! A reader ignores words past the fields that it knows, so later versions can append to a record.
+
+mod ring;
+mod sample;
+mod source;
+mod span;
+
+pub(crate) use ring::{RingFlags, RingRecord};
+pub use sample::Marks;
+pub(crate) use sample::{SAMPLE_FIXED_WORDS, SampleTag};
+pub(crate) use source::Position;
+#[cfg(feature = "alloc")]
+pub(crate) use source::SourceRecord;
+pub use source::{Column, Description, DeviceName, EventId, Stage};
+pub use span::SpanRecord;
+
+/// Takes a record's fields in order. Each is `None` if the record is too short for it.
+#[cfg(feature = "alloc")]
+pub(crate) struct Fields<'a>(pub &'a [u32]);
+
+#[cfg(feature = "alloc")]
+impl<'a> Fields<'a> {
+    pub fn words(&mut self, count: usize) -> Option<&'a [u32]> {
+        self.0.split_off(..count)
+    }
+
+    pub fn array<const N: usize>(&mut self) -> Option<[u32; N]> {
+        self.words(N)?.try_into().ok()
+    }
+
+    pub fn word(&mut self) -> Option<u32> {
+        self.0.split_off_first().copied()
+    }
+
+    pub fn wide(&mut self) -> Option<u64> {
+        self.array().map(|[low, high]| u64::from(high) << 32 | u64::from(low))
+    }
+}
+
+/// Text as words: UTF-8, padded with zeros.
+#[inline(always)]
+pub(crate) fn text_word(text: &[u8], index: usize) -> u32 {
+    let bytes = text.iter().skip(4 * index).take(4);
+    bytes.rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+}
+
+#[cfg(feature = "alloc")]
+pub(crate) fn text_from(words: &[u32]) -> alloc::string::String {
+    let bytes: alloc::vec::Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    alloc::string::String::from_utf8_lossy(&bytes).trim_end_matches('\0').into()
+}

@@ -1,0 +1,118 @@
+//! The ring in a target's memory, and the handle that writes to it.
+//!
+//! A writer moves `claim` past the words that it is about to write, writes them, and then moves
+//! `head` up to `claim`. A reader takes the words below `head`, and afterwards reads `claim` to
+//! learn which of them may have been overwritten meanwhile. It never writes.
+
+mod exclusive;
+mod storage;
+mod track;
+
+pub use exclusive::{Exclusive, exclusively};
+pub(crate) use storage::{Control, IN_PLACE_WORDS, Storage, load};
+pub use storage::{MAX_WORDS, MIN_WORDS, Ring};
+pub use track::{SampleWriter, Track, TrackError};
+
+use pmu_traits::{Clock, Count};
+
+use crate::format::{Header, Kind, MAGIC, MAX_RECORD_WORDS, VERSION};
+use crate::record::{EventId, RingFlags, SpanRecord};
+use storage::{Appender, store};
+
+/// Which records a full ring keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Keep {
+    /// New records overwrite old ones: for live download, and as a flight recorder.
+    #[default]
+    Newest,
+    /// New records are refused until a [`Drain`](crate::Drain) makes room. A host makes none.
+    Oldest,
+}
+
+/// How a ring is used.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// Which records it keeps when it is full.
+    pub keep: Keep,
+    /// The core that writes it. Each core has a ring with a different number, and all of them
+    /// have the same clock.
+    pub core: u32,
+    /// Labels the capture as coming from models and not from hardware.
+    pub simulated: bool,
+    /// Cleans the data cache for an address and a length in bytes, and waits for that. A debugger
+    /// or another bus master needs it unless the ring is in uncached memory, which is cheaper.
+    pub clean_cache: Option<fn(usize, usize)>,
+}
+
+/// Writes to a [`Ring`], from any task or interrupt of one core. Copies share the ring.
+#[derive(Clone, Copy, Debug)]
+pub struct Recorder<C> {
+    pub(crate) storage: Storage,
+    clock: C,
+}
+
+impl<const WORDS: usize> Ring<WORDS> {
+    /// Makes the ring visible to readers, with `clock` as the time of all its records.
+    #[inline(always)]
+    pub fn open<C: Clock>(&'static self, clock: C) -> Recorder<C> {
+        self.open_with(clock, Options::default())
+    }
+
+    /// The same, with options. Opening a ring again keeps its records.
+    #[inline(always)]
+    pub fn open_with<C: Clock>(&'static self, clock: C, options: Options) -> Recorder<C> {
+        let storage = self.storage(options.keep, options.clean_cache);
+        let mut flags = RingFlags::default();
+        flags.set_simulated(options.simulated);
+        flags.set_keeps_oldest(options.keep == Keep::Oldest);
+        let control = storage.control();
+        store(&control.version, VERSION);
+        store(&control.flags, flags.0);
+        store(&control.core, options.core);
+        store(&control.clock_hz, clock.hz().get());
+        store(&control.words, WORDS as u32);
+        storage.publish(&control.magic[1], MAGIC[1]);
+        storage.publish(&control.magic[0], MAGIC[0]);
+        Recorder { storage, clock }
+    }
+}
+
+impl<C: Clock> Recorder<C> {
+    /// The time on the ring's clock.
+    #[inline(always)]
+    pub fn now(&mut self) -> u64 {
+        self.clock.now()
+    }
+
+    /// The ring's clock.
+    pub fn clock(&mut self) -> &mut C {
+        &mut self.clock
+    }
+
+    /// How many samples have been offered to the ring, stored or not, modulo 2^32.
+    pub fn samples(&self) -> u32 {
+        load(&self.storage.control().samples)
+    }
+
+    /// Records one pass through a region. If it does not fit, it is counted as lost.
+    pub fn span(
+        &self,
+        span: &SpanRecord<'_>,
+        counts: impl Iterator<Item = (EventId, Count)> + Clone,
+    ) {
+        let count = counts.clone().count();
+        let words = span.words(count);
+        exclusively(|lock| {
+            let control = self.storage.control();
+            if words <= MAX_RECORD_WORDS && self.storage.has_room(words) {
+                let mut record =
+                    Appender::new(&self.storage, lock, Header::new(Kind::Span, 0, words));
+                span.put(count, counts, |word| record.put(word));
+                record.commit();
+            } else {
+                self.storage.refuse();
+            }
+            self.storage.publish(&control.spans, load(&control.spans).wrapping_add(1));
+        });
+    }
+}

@@ -1,0 +1,12 @@
+#![doc = include_str!("../README.md")]
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
+
+mod sampler;
+
+pub use pmu_capture::{self as capture, Drain, Keep, Options, Recorder, Ring, ring};
+pub use sampler::{Sampler, SamplerError};
+
+/// False with the `off` feature, which turns every call into nothing.
+pub const ENABLED: bool = !cfg!(feature = "off");
