@@ -3,9 +3,11 @@
 #![forbid(unsafe_code)]
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+mod regions;
 mod sampler;
 
 pub use pmu_capture::{self as capture, Drain, Keep, Options, Recorder, Ring, ring};
+pub use regions::{PinnedRegion, Region, RegionCounts, RegionStatus, Regions};
 pub use sampler::{Sampler, SamplerError};
 
 /// False with the `off` feature, which turns every call into nothing.

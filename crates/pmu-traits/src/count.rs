@@ -83,6 +83,9 @@ pub enum Reason {
     /// A negative difference or a division by zero.
     #[error("the result is negative or a division by zero; check the operands")]
     Undefined = 11,
+    /// A reading at one end of the interval failed.
+    #[error("the PMU could not be read; start it first, and check its bus and power")]
+    ReadFailed = 12,
     /// A capture gives a reason that is newer than this code.
     #[error("the capture gives a reason that this version does not know; use a newer version")]
     Unknown = 0,
@@ -104,6 +107,7 @@ impl Reason {
             RateExceeded,
             NoBound,
             Undefined,
+            ReadFailed,
         ]
         .into_iter()
         .find(|reason| *reason as u8 == code)
@@ -183,6 +187,32 @@ impl Count {
                 coverage: self.coverage().min(Coverage::of(running, enabled)),
             },
         }
+    }
+
+    /// The smaller count. An exact one stays exact beside a lower bound that is no smaller.
+    ///
+    /// ```
+    /// use pmu_traits::Count::{AtLeast, Exact};
+    ///
+    /// assert_eq!(Exact(3).min(AtLeast(5)), Exact(3));
+    /// assert_eq!(Exact(7).min(AtLeast(5)), AtLeast(5));
+    /// assert_eq!(Exact(7).max(AtLeast(5)), AtLeast(7));
+    /// ```
+    pub fn min(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Exact(exact), Self::Exact(bound) | Self::AtLeast(bound))
+            | (Self::Exact(bound) | Self::AtLeast(bound), Self::Exact(exact))
+                if exact <= bound =>
+            {
+                Self::Exact(exact)
+            }
+            _ => self.combine(other, |left, right| Ok(left.min(right).into())),
+        }
+    }
+
+    /// The larger count. Beside a lower bound, however small, it is a lower bound.
+    pub fn max(self, other: Self) -> Self {
+        self.combine(other, |left, right| Ok(left.max(right).into()))
     }
 
     /// Displays the count with `unit` after its number.

@@ -3,6 +3,7 @@
 use core::hint::black_box;
 
 use crate::calibration::Calibration;
+use crate::counts::NOT_MEASURED;
 use crate::ledger::{Ledger, Mark};
 use crate::selection::Selection;
 use crate::{
@@ -52,11 +53,17 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Changes the events. This abandons an open measurement and the calibration, unless the
     /// events are refused, in which case nothing changes.
     pub fn reconfigure(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
+        self.select(events, placement)?;
+        self.pmu.release()
+    }
+
+    /// The part of reconfiguring that changes nothing if it fails.
+    pub(crate) fn select(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
         self.selection = Selection::new(&mut self.pmu, events, placement)?;
         self.ledger.reconfigured();
         self.calibration = Calibration::none();
         self.open = None;
-        self.pmu.release()
+        Ok(())
     }
 
     /// Counts the events while `work` runs.
@@ -159,6 +166,19 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             self.begin()?;
         }
         Ok(&self.ledger.now)
+    }
+
+    /// The counts from `baseline` to the last reading, which becomes the baseline.
+    #[inline(always)]
+    pub(crate) fn lap_from(&self, baseline: &mut Mark<P::Value, N>) -> [Count; N] {
+        let mut counts = [NOT_MEASURED; N];
+        for (position, count) in counts.iter_mut().enumerate() {
+            if let Some(counter) = self.selection.counter(position) {
+                *count = self.ledger.since(baseline, counter);
+            }
+        }
+        *baseline = self.ledger.now;
+        counts
     }
 
     /// The counts from `baseline` to the last reading.

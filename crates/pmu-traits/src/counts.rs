@@ -36,7 +36,7 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
     }
 }
 
-const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
+pub(crate) const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
 
 impl<E: PmuEvent, const N: usize> Index<E> for Counts<E, N> {
     type Output = Count;

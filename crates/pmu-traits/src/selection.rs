@@ -26,6 +26,7 @@ pub struct Selection<E, const N: usize> {
 
 impl<E: PmuEvent, const N: usize> Selection<E, N> {
     /// Places `events`, and has `pmu` check and remember them.
+    #[inline(always)]
     pub fn new<P: PmuCounters<Event = E>>(
         pmu: &mut P,
         events: &[E],
@@ -37,9 +38,13 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         let mut entries = [None; N];
         let mut taken = 0;
         for (position, &event) in events.iter().enumerate() {
-            let twin = entries.iter().flatten().find(|(other, _)| *other == event);
+            // Plain loops with no early exit are what the compiler folds away for constant events.
+            let mut twin = None;
+            for entry in &entries {
+                twin = twin.or(Option::filter(*entry, |(other, _)| *other == event));
+            }
             let counter = match twin {
-                Some(&(_, counter)) if placement == Placement::Packed => Some(counter),
+                Some((_, counter)) if placement == Placement::Packed => Some(counter),
                 _ if cycle_counter_free && event.is_cycles() => {
                     cycle_counter_free = false;
                     Some(Counter::CYCLES)
@@ -62,6 +67,7 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
     }
 
     /// Gives the events to `pmu`, counter by counter.
+    #[inline(always)]
     pub fn apply<P: PmuCounters<Event = E>>(&self, pmu: &mut P) -> PmuResult<(), P> {
         let Some(&Some((filler, _))) = self.entries.first() else {
             return pmu.configure(None, &[]);
@@ -69,7 +75,8 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         let mut cycles = None;
         let mut events = [filler; N];
         let mut used = 0;
-        for (event, counter) in self.iter() {
+        for entry in &self.entries {
+            let Some((event, counter)) = *entry else { continue };
             if counter == Counter::CYCLES {
                 cycles = Some(event);
             } else if let Some(slot) = events.get_mut(counter.index()) {
@@ -86,10 +93,26 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         self.in_use
     }
 
+    /// The event that `counter` counts.
+    #[inline(always)]
+    pub fn event_on(&self, counter: Counter) -> Option<E> {
+        let mut found = None;
+        for entry in &self.entries {
+            found = found.or(entry.filter(|(_, own)| *own == counter));
+        }
+        found.map(|(event, _)| event)
+    }
+
     /// Each event with its counter.
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = (E, Counter)> + '_ {
         self.entries.iter().flatten().copied()
+    }
+
+    /// The counter of the event at each position.
+    #[inline(always)]
+    pub(crate) fn counter(&self, position: usize) -> Option<Counter> {
+        self.entries.get(position)?.map(|(_, counter)| counter)
     }
 
     /// One count for each event, from its position and its counter.

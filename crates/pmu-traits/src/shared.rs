@@ -7,7 +7,9 @@ use critical_section::Mutex;
 use crate::calibration::Calibration;
 use crate::counters::Measured;
 use crate::ledger::Mark;
-use crate::{Counters, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason};
+use crate::{
+    Count, Counters, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason,
+};
 
 /// The one owner of a PMU whose counters run free, for any number of users through `&`.
 ///
@@ -23,7 +25,7 @@ pub struct Shared<P: PmuCounters, const N: usize> {
 
 struct Owner<P: PmuCounters, const N: usize> {
     counters: Option<Counters<P, N>>,
-    /// Changes with `counters`, whose baselines mean nothing to their successor.
+    /// Changes with `counters` or their events, after which older baselines mean nothing.
     generation: u32,
 }
 
@@ -62,8 +64,11 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
 
     /// Changes the events. Open spans become unavailable, unless the events are refused.
     pub fn reconfigure(&self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
-        self.lock(|counters, _| {
-            counters.reconfigure(events, placement)?;
+        self.lock_owner(|owner| {
+            let counters = owner.counters.as_mut().ok_or(Error::NotStarted)?;
+            counters.select(events, placement)?;
+            owner.generation = owner.generation.wrapping_add(1);
+            counters.pmu_mut().release()?;
             counters.begin()
         })
     }
@@ -101,6 +106,14 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
         };
         store(Calibration::none())?;
         store(Calibration::learn(|| Ok(self.measure(|| ())?.1))?.assume_varying())
+    }
+
+    /// The events that are being counted, in order.
+    pub fn events(&self) -> PmuResult<[Option<P::Event>; N], P> {
+        self.lock(|counters, _| {
+            let mut events = counters.events().map(|(event, _)| event);
+            Ok(core::array::from_fn(|_| events.next()))
+        })
     }
 
     /// Calls `access` with the driver, for its own features, inside the critical section.
@@ -153,6 +166,26 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
             counters.poll()?;
             Ok(counters.calibrated_since(&self.baseline))
         })
+    }
+
+    /// The counts since the last lap, in the order of the events. The span begins again from the
+    /// same reading, so laps add up with nothing lost between them. They are not calibrated.
+    ///
+    /// A lap that holds a reset or a change of events is unavailable, and the next is whole. After
+    /// an error the span is as it was, so the next lap covers this one too.
+    #[inline(always)]
+    pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
+        self.shared.lock(
+            #[inline(always)]
+            |counters, generation| {
+                let now = counters.mark()?;
+                if generation != self.generation {
+                    (self.generation, self.baseline) = (generation, *now);
+                    return Ok([Count::Unavailable(Reason::Reconfigured); N]);
+                }
+                Ok(counters.lap_from(&mut self.baseline))
+            },
+        )
     }
 
     /// Closes the span and returns its counts.
