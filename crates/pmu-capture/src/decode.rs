@@ -17,6 +17,7 @@
 //! ```
 
 mod interval;
+mod merge;
 mod model;
 mod ring;
 mod source;
@@ -24,6 +25,7 @@ mod source;
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
+pub use merge::Merge;
 pub use model::{Interval, Item, Origin, Run, Sample, Source, Span, Statistics};
 
 use crate::format::{Frame, Header, Kind, MAGIC, REPEAT_WORDS, VERSION, frame};

@@ -1,0 +1,202 @@
+//! Rings and streams in this project's own format.
+
+use std::ops::Range;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use pmu_capture::decode::{Decoder, Item, Statistics};
+use pmu_capture::format::MAGIC;
+use pmu_capture::{ReadError, Ring, RingReader};
+
+use super::json::JsonLines;
+use super::locate::Rings;
+use super::sink::Decode;
+use crate::elf::Symbol;
+use crate::transport::{Transport, TransportError};
+
+pub const SYMBOL_PREFIX: &str = "PMU_RING_";
+
+const ALIGNMENT: u64 = align_of::<Ring<128>>() as u64;
+
+/// The most words in one read, whatever size a ring claims.
+const TRANSFER_WORDS: usize = 16 * 1024;
+
+struct CoreRing {
+    symbol: Symbol,
+    reader: RingReader,
+    is_open: bool,
+}
+
+struct CoreRings {
+    rings: Vec<CoreRing>,
+    buffer: Vec<u32>,
+    /// The ring whose records are the last in the stream.
+    current: usize,
+}
+
+/// The rings at `symbols`, if any is open. The others are read once they open.
+pub fn attach(target: &mut dyn Transport, symbols: &[Symbol]) -> Result<Option<Box<dyn Rings>>> {
+    let rings = symbols.iter().map(|symbol| CoreRing {
+        symbol: symbol.clone(),
+        reader: RingReader::new(symbol.address),
+        is_open: false,
+    });
+    let mut rings =
+        CoreRings { rings: rings.collect(), buffer: vec![0; TRANSFER_WORDS], current: 0 };
+    rings.admit_opened(target)?;
+    Ok(rings.rings.iter().any(|ring| ring.is_open).then(|| Box::new(rings) as _))
+}
+
+/// The open rings in `ranges`, if there are any.
+pub fn scan(target: &mut dyn Transport, ranges: &[Range<u64>]) -> Result<Option<Box<dyn Rings>>> {
+    let mut rings: Vec<Symbol> = Vec::new();
+    // Code and buffers can hold the magic words too, so a bad candidate counts only if it is alone.
+    let mut rejection = None;
+    for range in ranges {
+        for_each_magic(target, range, |target, address| {
+            match RingReader::attach(&mut &mut *target, address) {
+                Ok(_) if rings.iter().any(|ring| ring.address == address) => {}
+                Ok(_) => rings.push(Symbol { name: "a ring".into(), address, bytes: 0 }),
+                Err(error) => rejection = Some(cause(error, address)),
+            }
+        })?;
+    }
+    match rejection {
+        Some(error) if rings.is_empty() => Err(error),
+        _ => attach(target, &rings),
+    }
+}
+
+fn for_each_magic(
+    target: &mut dyn Transport,
+    range: &Range<u64>,
+    mut take: impl FnMut(&mut dyn Transport, u64),
+) -> Result<()> {
+    let first = range.start.checked_next_multiple_of(ALIGNMENT).unwrap_or(range.end);
+    let mut buffer = vec![0; TRANSFER_WORDS];
+    for start in (first..range.end).step_by(4 * TRANSFER_WORDS) {
+        let words = &mut buffer[..((range.end - start) / 4).min(TRANSFER_WORDS as u64) as usize];
+        target.read_words(start, words)?;
+        for (block, index) in words.chunks(ALIGNMENT as usize / 4).zip(0..) {
+            if block.starts_with(&MAGIC) {
+                take(target, start + index * ALIGNMENT);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Keeps a transport's error as it is, so that a caller can tell that the target exited.
+fn cause(error: ReadError<TransportError>, address: u64) -> anyhow::Error {
+    match error {
+        ReadError::Transfer(error) => error.into(),
+        other => anyhow!("at {address:#x}, {other}"),
+    }
+}
+
+impl CoreRings {
+    /// Checks each ring that has opened since the last look.
+    fn admit_opened(&mut self, mut target: &mut dyn Transport) -> Result<()> {
+        for index in 0..self.rings.len() {
+            let CoreRing { symbol, is_open: false, .. } = &self.rings[index] else { continue };
+            let reader = match RingReader::attach(&mut target, symbol.address) {
+                Err(ReadError::NotOpen(_)) => continue,
+                attached => attached.map_err(|error| cause(error, symbol.address))?,
+            };
+            ensure_size_matches(symbol, &reader)?;
+            let core = reader.core();
+            let twin = self.rings.iter().find(|ring| ring.is_open && ring.reader.core() == core);
+            if let Some(twin) = twin {
+                bail!(
+                    "the rings at {:#x} and {:#x} both belong to core {core}; give each its own \
+                     `Options::core`, or choose one with --scan ADDR:64",
+                    twin.symbol.address,
+                    symbol.address
+                );
+            }
+            (self.rings[index].reader, self.rings[index].is_open) = (reader, true);
+        }
+        Ok(())
+    }
+}
+
+fn ensure_size_matches(symbol: &Symbol, reader: &RingReader) -> Result<()> {
+    // Sizes are powers of two, and a ring has less than as much again after its records.
+    let bytes = 4 * reader.words() as u64;
+    let declared = symbol.bytes.saturating_sub(RingReader::CONTROL_BYTES);
+    ensure!(
+        symbol.bytes == 0 || (bytes..2 * bytes).contains(&declared),
+        "the ELF file is not the target's firmware: its {} has {} bytes, and the target's ring has \
+         {} words",
+        symbol.name,
+        symbol.bytes,
+        reader.words()
+    );
+    Ok(())
+}
+
+impl Rings for CoreRings {
+    fn poll(&mut self, mut target: &mut dyn Transport, records: &mut Vec<u8>) -> Result<()> {
+        self.admit_opened(target)?;
+        for (index, ring) in self.rings.iter_mut().enumerate().filter(|(_, ring)| ring.is_open) {
+            if index != self.current {
+                ring.reader.announce();
+            }
+            let polled = ring.reader.poll(&mut target, &mut self.buffer, |words| {
+                records.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+                self.current = index;
+                Ok(())
+            });
+            match polled {
+                // The target is restarting.
+                Err(ReadError::NotOpen(_)) => ring.is_open = false,
+                polled => drop(polled.map_err(|error| cause(error, ring.symbol.address))?),
+            }
+        }
+        Ok(())
+    }
+
+    fn decoder(&self) -> Box<dyn Decode> {
+        decoder()
+    }
+}
+
+pub fn decoder() -> Box<dyn Decode> {
+    Box::new(Capture { decoder: Decoder::new(), lines: JsonLines::new() })
+}
+
+struct Capture {
+    decoder: Decoder,
+    lines: JsonLines,
+}
+
+fn writer(lines: &mut JsonLines, mut json: Option<&mut Vec<u8>>) -> impl FnMut(Item<'_>) {
+    move |item| {
+        if let Some(json) = &mut json {
+            lines.push(item, json);
+        }
+    }
+}
+
+impl Decode for Capture {
+    fn push(&mut self, records: &[u8], json: Option<&mut Vec<u8>>) -> Result<()> {
+        Ok(self.decoder.push(records, &mut writer(&mut self.lines, json))?)
+    }
+
+    fn end_round(&mut self, json: Option<&mut Vec<u8>>) {
+        if let Some(json) = json {
+            self.lines.end_round(json);
+        }
+    }
+
+    fn finish(&mut self, mut json: Option<&mut Vec<u8>>) -> Result<()> {
+        let finished = self.decoder.finish(&mut writer(&mut self.lines, json.as_deref_mut()));
+        if let Some(json) = json {
+            self.lines.finish(&self.decoder.statistics(), json);
+        }
+        Ok(finished.map(drop)?)
+    }
+
+    fn statistics(&self) -> Statistics {
+        self.decoder.statistics()
+    }
+}

@@ -1,0 +1,96 @@
+//! Polls the rings in a target's memory.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+
+use super::arguments::Live;
+use super::locate::{Locator, Rings};
+use super::sink::Sink;
+use crate::transport::{Transport, TransportError};
+use crate::{interrupt, terminal};
+
+/// Takes what the rings hold now.
+pub fn once(target: &mut dyn Transport, locator: Locator, sink: &mut Sink) -> Result<()> {
+    let mut download = Download::new(target, locator);
+    download.poll(sink)?;
+    download.ensure_found()
+}
+
+/// Takes what the rings hold and all that follows, until the user, the clock or the target says stop.
+pub fn follow(
+    target: &mut dyn Transport,
+    locator: Locator,
+    live: &Live,
+    sink: &mut Sink,
+) -> Result<()> {
+    let mut download = Download::new(target, locator);
+    match download.keep_polling(live, sink) {
+        Err(error) if matches!(error.downcast_ref(), Some(TransportError::Exited(_))) => {
+            download.ensure_found().map_err(|missing| missing.context(error.to_string()))?;
+            terminal::note(format_args!("{error}; anything since the last poll went with it"));
+            Ok(())
+        }
+        polled => polled.and_then(|()| download.ensure_found()),
+    }
+}
+
+struct Download<'a> {
+    target: &'a mut dyn Transport,
+    locator: Locator,
+    rings: Option<Box<dyn Rings>>,
+    /// The records of one poll. The output may block, so they wait here until the target runs.
+    records: Vec<u8>,
+}
+
+impl<'a> Download<'a> {
+    fn new(target: &'a mut dyn Transport, locator: Locator) -> Self {
+        Self { target, locator, rings: None, records: Vec::new() }
+    }
+
+    fn keep_polling(&mut self, live: &Live, sink: &mut Sink) -> Result<()> {
+        let began = Instant::now();
+        let time_left = || live.duration.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
+        self.poll(sink)?;
+        if self.rings.is_none() {
+            terminal::note("waiting for the firmware to open its ring");
+        }
+        while !interrupt::requested() && !time_left().is_zero() {
+            self.pause(live.poll_interval.min(time_left()))?;
+            self.poll(sink)?;
+        }
+        Ok(())
+    }
+
+    fn pause(&mut self, time: Duration) -> Result<()> {
+        let began = Instant::now();
+        while began.elapsed() < time && !interrupt::requested() {
+            self.target.wait(time.saturating_sub(began.elapsed()).min(interrupt::LATENCY))?;
+        }
+        Ok(())
+    }
+
+    fn poll(&mut self, sink: &mut Sink) -> Result<()> {
+        self.target.hold()?;
+        self.records.clear();
+        let read = self.read().and_then(|()| Ok(self.target.release()?));
+        if let Some(rings) = &self.rings {
+            // What was read before a failure is whole, and is kept.
+            sink.decode_with(|| rings.decoder());
+            sink.push(&self.records)?;
+            sink.end_round()?;
+        }
+        read
+    }
+
+    fn read(&mut self) -> Result<()> {
+        if self.rings.is_none() {
+            self.rings = self.locator.find_open(self.target)?;
+        }
+        self.rings.as_mut().map_or(Ok(()), |rings| rings.poll(self.target, &mut self.records))
+    }
+
+    fn ensure_found(&self) -> Result<()> {
+        self.rings.as_ref().map(drop).ok_or_else(|| anyhow!(self.locator.why_not_found()))
+    }
+}

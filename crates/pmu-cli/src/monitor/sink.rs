@@ -1,0 +1,153 @@
+//! Takes a stream of records to the output, and keeps the user informed.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use pmu_capture::decode::Statistics;
+
+use super::arguments::OutputFormat;
+use crate::output::Output;
+use crate::terminal;
+
+/// How much is decoded, and then written, at a time: little enough to stay in the cache.
+const BATCH_BYTES: usize = 64 * 1024;
+const STATUS_PERIOD: Duration = Duration::from_millis(250);
+
+/// Decodes one format of records. It is given somewhere to put JSON lines only if they are wanted.
+pub trait Decode {
+    fn push(&mut self, records: &[u8], json: Option<&mut Vec<u8>>) -> Result<()>;
+
+    /// Says that every ring has been read once more.
+    fn end_round(&mut self, _json: Option<&mut Vec<u8>>) {}
+
+    fn finish(&mut self, json: Option<&mut Vec<u8>>) -> Result<()>;
+
+    fn statistics(&self) -> Statistics;
+}
+
+pub struct Sink {
+    output: Output,
+    format: OutputFormat,
+    decoder: Option<Box<dyn Decode>>,
+    unwritten: Vec<u8>,
+    has_written: bool,
+    /// When the status was last shown, and how many samples there were.
+    last_status: (Instant, u64),
+}
+
+impl Sink {
+    pub fn new(path: &Path, format: OutputFormat, inputs: &[&Path]) -> Result<Self> {
+        let output = Output::new(path, inputs)?;
+        ensure!(
+            format == OutputFormat::Json || !output.is_terminal(),
+            "binary output would garble the terminal; give -o FILE"
+        );
+        Ok(Self {
+            output,
+            format,
+            decoder: None,
+            unwritten: Vec::new(),
+            has_written: false,
+            last_status: (Instant::now(), 0),
+        })
+    }
+
+    /// Settles the format of the records, if that is still open.
+    pub fn decode_with(&mut self, decoder: impl FnOnce() -> Box<dyn Decode>) {
+        self.decoder.get_or_insert_with(decoder);
+    }
+
+    pub fn push(&mut self, records: &[u8]) -> Result<()> {
+        for batch in records.chunks(BATCH_BYTES) {
+            self.decode(|decoder, json| decoder.push(batch, json))?;
+            if self.format == OutputFormat::Binary {
+                self.unwritten.extend_from_slice(batch);
+            }
+            self.write_data()?;
+        }
+        self.show_status();
+        Ok(())
+    }
+
+    /// Says that every ring has been read once more.
+    pub fn end_round(&mut self) -> Result<()> {
+        self.decode(|decoder, json| {
+            decoder.end_round(json);
+            Ok(())
+        })?;
+        self.write_data()
+    }
+
+    /// Completes the output, unless `outcome` is a failure that came before any data.
+    pub fn finish(mut self, outcome: Result<()>) -> Result<()> {
+        let outcome = outcome.and(self.decode(|decoder, json| decoder.finish(json)));
+        if outcome.is_err() && !self.has_data() {
+            return outcome;
+        }
+        let written = self.output.write(&self.unwritten);
+        if written.is_ok() {
+            terminal::note(summary(&self.statistics()));
+        }
+        outcome.and(written)
+    }
+
+    fn decode(
+        &mut self,
+        step: impl FnOnce(&mut dyn Decode, Option<&mut Vec<u8>>) -> Result<()>,
+    ) -> Result<()> {
+        let json = (self.format == OutputFormat::Json).then_some(&mut self.unwritten);
+        self.decoder.as_mut().map_or(Ok(()), |decoder| step(decoder.as_mut(), json))
+    }
+
+    fn statistics(&self) -> Statistics {
+        self.decoder.as_ref().map(|decoder| decoder.statistics()).unwrap_or_default()
+    }
+
+    /// Records that only describe a ring are not worth an existing file, until there are many.
+    fn has_data(&self) -> bool {
+        self.has_written || self.unwritten.len() > BATCH_BYTES || {
+            let statistics = self.statistics();
+            statistics.samples + statistics.spans != 0
+        }
+    }
+
+    fn write_data(&mut self) -> Result<()> {
+        if !self.unwritten.is_empty() && self.has_data() {
+            self.has_written = true;
+            let written = self.output.write(&self.unwritten);
+            self.unwritten.clear();
+            written?;
+        }
+        Ok(())
+    }
+
+    fn show_status(&mut self) {
+        let (shown_at, samples_then) = self.last_status;
+        let elapsed = shown_at.elapsed();
+        // Among lines of output on one screen it would only be in the way.
+        if elapsed >= STATUS_PERIOD && !self.output.is_terminal() {
+            let Statistics { samples, lost_samples, .. } = self.statistics();
+            let rate = samples.saturating_sub(samples_then) as f64 / elapsed.as_secs_f64();
+            terminal::status(format_args!("{samples} samples, {rate:.0}/s, {lost_samples} lost"));
+            self.last_status = (Instant::now(), samples);
+        }
+    }
+}
+
+fn summary(statistics: &Statistics) -> String {
+    let Statistics { samples, lost_samples, torn, damaged, .. } = statistics;
+    let mut line =
+        format!("{samples} samples, {lost_samples} lost, {torn} torn, {damaged} damaged");
+    let seldom_seen = [
+        (statistics.damaged_bytes, "bytes skipped"),
+        (statistics.spans, "spans"),
+        (statistics.lost_spans, "spans lost"),
+        (statistics.unknown_records, "other records"),
+        (statistics.restarts, "restarts"),
+    ];
+    for (count, what) in seldom_seen.into_iter().filter(|(count, _)| *count != 0) {
+        line += &format!(", {count} {what}");
+    }
+    line
+}

@@ -1,0 +1,51 @@
+//! Messages on standard error, in which text from a file or a target stays text.
+
+use std::fmt::Display;
+use std::io::{IsTerminal, Write, stderr};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The width of the status line that is on show.
+static STATUS_WIDTH: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether a terminal would act on `character`, or reorder a line for it, and not just show it.
+pub fn is_control(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61C}' | '\u{200E}' | '\u{200F}')
+        || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` on one line, with its control characters spelt out.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_control(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Prints one line, in place of the status line.
+pub fn note(message: impl Display) {
+    replace_status(&format!("pmu: {}\n", printable(&message.to_string())), 0);
+}
+
+/// Shows a line that the next status or note replaces, if standard error is a terminal.
+pub fn status(message: impl Display) {
+    if stderr().is_terminal() {
+        let line = printable(&message.to_string());
+        replace_status(&line, line.chars().count());
+    }
+}
+
+fn replace_status(text: &str, new_width: usize) {
+    // Spaces and not an escape sequence, which an older Windows console would print.
+    let erase = match STATUS_WIDTH.swap(new_width, Ordering::Relaxed) {
+        0 => String::new(),
+        width => format!("\r{:width$}\r", ""),
+    };
+    // There is nowhere left to report a failure of standard error.
+    let _ = stderr().write_all((erase + text).as_bytes());
+}

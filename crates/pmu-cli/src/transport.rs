@@ -1,0 +1,70 @@
+//! The ways to reach a target's memory.
+
+pub mod dump;
+pub mod gdb;
+pub mod mapped;
+pub mod memory_map;
+pub mod probe;
+
+use std::time::Duration;
+
+use pmu_capture::TargetMemory;
+
+/// Why a target's memory was not read or written.
+#[derive(Debug, thiserror::Error)]
+pub enum TransportError {
+    /// These addresses cannot be reached, though others may.
+    #[error("cannot reach {bytes} bytes at {address:#x}: {cause}")]
+    Unreachable {
+        /// The first address.
+        address: u64,
+        /// How many were asked for.
+        bytes: usize,
+        /// What stood in the way.
+        cause: String,
+    },
+    /// The target's program ended, with this status.
+    #[error("the target exited with status {0}")]
+    Exited(u8),
+    /// Nothing more can be reached.
+    #[error("{0}")]
+    Lost(String),
+}
+
+impl TransportError {
+    fn unreachable(address: u64, words: &[u32], cause: impl ToString) -> Self {
+        Self::Unreachable { address, bytes: size_of_val(words), cause: cause.to_string() }
+    }
+}
+
+/// Read-only access to a target. Reads belong between [`hold`](Self::hold) and
+/// [`release`](Self::release). Dropping it leaves the target running.
+pub trait Transport: TargetMemory<Error = TransportError> {
+    /// Makes memory readable, which halts the target if there is no other way.
+    fn hold(&mut self) -> Result<(), TransportError> {
+        Ok(())
+    }
+
+    /// Lets the target run on.
+    fn release(&mut self) -> Result<(), TransportError> {
+        Ok(())
+    }
+
+    /// Lets `time` pass while the target runs, and fails as soon as it is known to be gone.
+    fn wait(&mut self, time: Duration) -> Result<(), TransportError> {
+        std::thread::sleep(time);
+        Ok(())
+    }
+}
+
+/// Write access, kept apart so that code which is given a [`Transport`] cannot disturb a target.
+pub trait WriteMemory: Transport {
+    /// Writes little-endian words from the 4-byte-aligned `address` upwards.
+    fn write_words(&mut self, address: u64, words: &[u32]) -> Result<(), TransportError>;
+}
+
+fn fill_words(words: &mut [u32], bytes: &[u8]) {
+    for (word, bytes) in words.iter_mut().zip(bytes.as_chunks().0) {
+        *word = u32::from_le_bytes(*bytes);
+    }
+}

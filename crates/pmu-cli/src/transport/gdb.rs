@@ -1,0 +1,226 @@
+//! A client of GDB's remote protocol, in all-stop mode.
+
+mod link;
+mod packet;
+
+use std::time::{Duration, Instant};
+
+use pmu_capture::TargetMemory;
+
+use super::{Transport, TransportError, WriteMemory, fill_words};
+use crate::terminal;
+use link::Link;
+use packet::Message;
+
+/// The packet size for a stub that does not state one, and the least that is believed.
+const DEFAULT_PACKET_BYTES: usize = 256;
+const MIN_PACKET_BYTES: usize = 64;
+/// What a packet holds beside its data, at most: the frame, a command, an address and a length.
+const PACKET_OVERHEAD: usize = 32;
+/// How long each step of leaving may take once the stub has failed to answer.
+const PARTING_TIMEOUT: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Halted,
+    Running,
+    /// It has been told to halt, and has not yet said that it did.
+    Halting,
+    Exited,
+}
+
+/// A target behind a GDB stub. A stub answers only while its target is halted.
+pub struct Gdb {
+    link: Link,
+    state: State,
+    timeout: Duration,
+    words_per_packet: usize,
+    has_refused_calls: bool,
+}
+
+impl Gdb {
+    /// Connects to `HOST:PORT`, which halts the target. Each answer may take up to `timeout`.
+    pub fn connect(address: &str, timeout: Duration) -> Result<Self, TransportError> {
+        let timeout = timeout.clamp(Duration::from_millis(1), Duration::from_secs(86_400));
+        let link = Link::connect(address, timeout)?;
+        let mut gdb = Self {
+            link,
+            state: State::Halted,
+            timeout,
+            words_per_packet: 1,
+            has_refused_calls: false,
+        };
+        let features = gdb.request("qSupported")?;
+        let stated = String::from_utf8_lossy(&features).split(';').find_map(|feature| {
+            usize::from_str_radix(feature.strip_prefix("PacketSize=")?, 16).ok()
+        });
+        let size = stated.unwrap_or(DEFAULT_PACKET_BYTES);
+        let size = size.clamp(MIN_PACKET_BYTES, packet::MAX_BYTES / 2);
+        gdb.words_per_packet = (size - PACKET_OVERHEAD) / 8;
+        gdb.state = State::Halting;
+        gdb.link.send("?");
+        gdb.await_state(|gdb| gdb.state == State::Halted)?;
+        Ok(gdb)
+    }
+
+    /// Sends a command to the halted target, and returns the reply.
+    fn request(&mut self, command: &str) -> Result<Vec<u8>, TransportError> {
+        self.link.send(command);
+        let deadline = Instant::now() + self.timeout;
+        loop {
+            if let Some(reply) = self.expect_message(deadline)? {
+                return Ok(reply);
+            }
+        }
+    }
+
+    fn await_state(&mut self, is_reached: fn(&Self) -> bool) -> Result<(), TransportError> {
+        let deadline = Instant::now() + self.timeout;
+        while !is_reached(self) {
+            self.expect_message(deadline)?;
+        }
+        Ok(())
+    }
+
+    /// Takes one message, and returns it if it is a reply.
+    fn expect_message(&mut self, deadline: Instant) -> Result<Option<Vec<u8>>, TransportError> {
+        let Some(message) = self.link.receive(deadline)? else {
+            let waited = humantime::format_duration(self.timeout);
+            self.timeout = self.timeout.min(PARTING_TIMEOUT);
+            let did = format!("did not answer in {waited}; is another debugger attached?");
+            return Err(self.link.failure(did));
+        };
+        self.take(message)
+    }
+
+    /// Acts on what a stub says unasked, and passes a reply on.
+    fn take(&mut self, message: Message) -> Result<Option<Vec<u8>>, TransportError> {
+        let Message::Packet(packet) = message else { return Ok(None) };
+        match packet.as_slice() {
+            [b'S' | b'T', code @ ..] if leading_byte(code).is_some() => self.state = State::Halted,
+            [kind @ (b'W' | b'X'), code @ ..] if leading_byte(code).is_some() => {
+                self.state = State::Exited;
+                let code = leading_byte(code).unwrap_or_default();
+                return Err(match kind {
+                    b'W' => TransportError::Exited(code),
+                    _ => self.link.failure(format_args!("says signal {code} ended the target")),
+                });
+            }
+            // Text for a debugger's console, which OpenOCD also sends to keep the link alive.
+            [b'O', text @ ..] if text != b"K" => {}
+            [b'F', ..] if self.state != State::Halted => self.refuse_call(),
+            _ => return Ok(Some(packet)),
+        }
+        Ok(None)
+    }
+
+    /// Fails a semihosting call, for which the target would otherwise wait for ever.
+    fn refuse_call(&mut self) {
+        if !std::mem::replace(&mut self.has_refused_calls, true) {
+            terminal::note(
+                "the stub forwards semihosting calls, and they fail here; \
+                 give QEMU `-semihosting-config enable=on,target=native`",
+            );
+        }
+        // The error is EUNKNOWN. The call has swallowed any interrupt, and `C` repeats it.
+        self.link.send(if self.state == State::Halting { "F-1,270f,C" } else { "F-1,270f" });
+    }
+
+    fn detach(&mut self) -> Result<(), TransportError> {
+        // Even if this fails, a stub that is only slow will come to the commands below.
+        let _ = self.hold();
+        if self.state == State::Exited {
+            return Ok(());
+        }
+        // OpenOCD leaves a target halted on detaching. Other stubs refuse this command.
+        let _ = self.request(&format!("qRcmd,{}", hex::encode("resume")));
+        // A stub that an earlier debugger left in multiprocess mode wants a process number.
+        if self.request("D")? != b"OK" && self.request("D;1")? != b"OK" {
+            self.release()?;
+        }
+        Ok(())
+    }
+}
+
+fn leading_byte(digits: &[u8]) -> Option<u8> {
+    hex::decode(digits.get(..2)?).ok()?.first().copied()
+}
+
+fn refusal(address: u64, words: &[u32], reply: &[u8]) -> TransportError {
+    let start = String::from_utf8_lossy(&reply[..reply.len().min(40)]);
+    TransportError::unreachable(address, words, format_args!("the GDB stub answered `{start}`"))
+}
+
+impl TargetMemory for Gdb {
+    type Error = TransportError;
+
+    fn read_words(&mut self, address: u64, words: &mut [u32]) -> Result<(), TransportError> {
+        self.hold()?;
+        let mut bytes = Vec::with_capacity(size_of_val(words));
+        while bytes.len() < size_of_val(words) {
+            let wanted = (size_of_val(words) - bytes.len()).min(4 * self.words_per_packet);
+            let next = address.wrapping_add(bytes.len() as u64);
+            let reply = self.request(&format!("m{next:x},{wanted:x}"))?;
+            // A stub may send less than it was asked for. An error has an odd number of digits.
+            match hex::decode(&reply) {
+                Ok(read) if (1..=wanted).contains(&read.len()) => bytes.extend(read),
+                _ => return Err(refusal(address, words, &reply)),
+            }
+        }
+        fill_words(words, &bytes);
+        Ok(())
+    }
+}
+
+impl Transport for Gdb {
+    fn hold(&mut self) -> Result<(), TransportError> {
+        if self.state == State::Running {
+            self.link.send_interrupt();
+            self.state = State::Halting;
+        }
+        self.await_state(|gdb| gdb.state != State::Halting)
+    }
+
+    fn release(&mut self) -> Result<(), TransportError> {
+        if self.state != State::Halted {
+            return Ok(());
+        }
+        self.link.send("c");
+        // A stop reply that comes before the acknowledgement is about an earlier stop.
+        self.await_state(|gdb| gdb.link.is_acknowledged())?;
+        self.state = State::Running;
+        Ok(())
+    }
+
+    fn wait(&mut self, time: Duration) -> Result<(), TransportError> {
+        let deadline = Instant::now() + time;
+        while let Some(message) = self.link.receive(deadline)? {
+            self.take(message)?;
+        }
+        Ok(())
+    }
+}
+
+impl WriteMemory for Gdb {
+    fn write_words(&mut self, address: u64, words: &[u32]) -> Result<(), TransportError> {
+        self.hold()?;
+        let mut next = address;
+        for chunk in words.chunks(self.words_per_packet) {
+            let bytes: Vec<u8> = chunk.iter().flat_map(|word| word.to_le_bytes()).collect();
+            let reply =
+                self.request(&format!("M{next:x},{:x}:{}", bytes.len(), hex::encode(&bytes)))?;
+            if reply != b"OK" {
+                return Err(refusal(next, chunk, &reply));
+            }
+            next = next.wrapping_add(bytes.len() as u64);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Gdb {
+    fn drop(&mut self) {
+        // It fails only if the stub is out of reach, and then nothing more can be done.
+        let _ = self.detach();
+    }
+}

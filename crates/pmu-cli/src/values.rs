@@ -1,0 +1,35 @@
+//! Parsers for the values of arguments.
+
+use std::ops::Range;
+use std::time::Duration;
+
+/// A number in decimal, or in hexadecimal after `0x`.
+pub fn number(text: &str) -> Result<u64, String> {
+    let parsed = match without_hex_prefix(text) {
+        Some(_) => hexadecimal(text),
+        None => text.replace('_', "").parse().ok(),
+    };
+    parsed.ok_or_else(|| format!("`{text}` is not a number such as 4096 or 0x21000000"))
+}
+
+/// A number in hexadecimal, with or without `0x`.
+pub fn hexadecimal(text: &str) -> Option<u64> {
+    u64::from_str_radix(&without_hex_prefix(text).unwrap_or(text).replace('_', ""), 16).ok()
+}
+
+fn without_hex_prefix(text: &str) -> Option<&str> {
+    text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))
+}
+
+/// Addresses, as `ADDR:LEN`.
+pub fn address_range(text: &str) -> Result<Range<u64>, String> {
+    let (start, length) = text.split_once(':').ok_or("give ADDR:LEN, as in 0x21000000:0x10000")?;
+    let start = number(start)?;
+    let end = start.checked_add(number(length)?).filter(|&end| end > start);
+    Ok(start..end.ok_or("the range is empty, or runs past the end of memory")?)
+}
+
+/// A time with its unit.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text).map_err(|_| "give a time such as 500us, 20ms or 1.5s".into())
+}

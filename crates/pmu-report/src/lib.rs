@@ -1,0 +1,3 @@
+//! Names, analyses and exports captures on a host.
+
+pub mod names;

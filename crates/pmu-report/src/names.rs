@@ -1,0 +1,98 @@
+//! Names for the hardware codes in a capture, from the drivers' tables.
+
+use cci_pmu::Model;
+use ethosu_pmu::{Ports, Product};
+use pmu_capture::record::EventId;
+use pmu_traits::PmuEvent;
+
+/// The name of `event` on `device`, which is spelt as in a capture, if a driver knows both.
+///
+/// ```
+/// use pmu_capture::record::EventId;
+/// use pmu_report::names::event_name;
+///
+/// let event = EventId::of(&armv8_pmu::Event::raw(0x08));
+/// assert_eq!(event_name("pmuv3", event).as_deref(), Some("INST_RETIRED"));
+/// assert_eq!(event_name("another-pmu", event), None);
+/// ```
+pub fn event_name(device: &str, event: EventId) -> Option<String> {
+    if let Some(product) = npu(device) {
+        npu_event_name(product, event)
+    } else if let Some(model) = Model::ALL.into_iter().find(|model| model.name() == device) {
+        find(cci_pmu::events::of(model), event).map(|known| known.to_string())
+    } else if device == "pmuv3" {
+        find(armv8_pmu::events::ALL.iter().copied(), event).map(|known| known.to_string())
+    } else {
+        None
+    }
+}
+
+/// The name of `event` on `device`, or else its code in hexadecimal.
+pub fn event_label(device: &str, event: EventId) -> String {
+    event_name(device, event).unwrap_or_else(|| match event {
+        EventId::CYCLE_COUNTER => "cycles".to_owned(),
+        EventId { code, .. } => format!("{code:#x}"),
+    })
+}
+
+/// The NPU that `device` names, if it is one. Its samples carry QREAD and STATUS.
+pub fn npu(device: &str) -> Option<Product> {
+    Product::ALL.into_iter().find(|product| product.name() == device)
+}
+
+fn find<E: PmuEvent>(mut table: impl Iterator<Item = E>, event: EventId) -> Option<E> {
+    table.find(|known| match event {
+        EventId::CYCLE_COUNTER => known.is_cycles(),
+        EventId { code, .. } => known.descriptor().code == code,
+    })
+}
+
+fn npu_event_name(product: Product, event: EventId) -> Option<String> {
+    let known = find(ethosu_pmu::events::of(product), event)?;
+    if known.is_cycles() && event.variant != 0 {
+        return Some(ethosu_pmu::Event::cycles_between(known, known).to_string());
+    }
+    let ports = [Ports::P0, Ports::P1, Ports::P2, Ports::P3].into_iter().enumerate();
+    let excluded = ports.filter(|(bit, _)| event.variant >> bit & 1 != 0);
+    Some(excluded.fold(known, |known, (_, port)| known.excluding(port)).to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_named_as_by_its_driver(device: &str, events: impl IntoIterator<Item: PmuEvent>) {
+        for event in events {
+            assert_eq!(event_label(device, EventId::of(&event)), event.to_string(), "on {device}");
+        }
+    }
+
+    #[test]
+    fn every_event_has_the_name_that_it_has_on_that_device() {
+        for product in Product::ALL {
+            assert_named_as_by_its_driver(product.name(), ethosu_pmu::events::of(product));
+        }
+        for model in Model::ALL {
+            assert_named_as_by_its_driver(model.name(), cci_pmu::events::of(model));
+        }
+        assert_named_as_by_its_driver("pmuv3", armv8_pmu::events::ALL.iter().copied());
+    }
+
+    #[test]
+    fn a_narrowed_event_does_not_pass_for_the_plain_one() {
+        use ethosu_pmu::events::{NPU_ACTIVE, NPU_IDLE, SRAM_RD_DATA_BEAT_RECEIVED};
+        let narrowed = [
+            SRAM_RD_DATA_BEAT_RECEIVED.excluding(Ports::P1.and(Ports::P3)),
+            ethosu_pmu::Event::cycles_between(NPU_ACTIVE, NPU_IDLE),
+        ];
+        assert_named_as_by_its_driver("ethos-u85", narrowed);
+    }
+
+    #[test]
+    fn the_cycle_counter_and_unknown_codes_have_labels() {
+        assert_eq!(event_label("ethos-u55", EventId::CYCLE_COUNTER), "CYCLE");
+        assert_eq!(event_label("pmuv3", EventId::CYCLE_COUNTER), "CPU_CYCLES");
+        assert_eq!(event_label("another-pmu", EventId::CYCLE_COUNTER), "cycles");
+        assert_eq!(event_label("pmuv3", EventId::of(&armv8_pmu::Event::raw(0xE7))), "0xe7");
+    }
+}
