@@ -70,6 +70,9 @@ pub enum Error<B = Infallible> {
     /// The device does not have this register.
     #[error("{0} does not exist on this device; check its product and version first")]
     NoSuchRegister(Location),
+    /// A read of a write-only register, or a write to a read-only one.
+    #[error("{0} is read-only or write-only; access it only the other way")]
+    WrongDirection(Location),
     /// A setting that the device does not take.
     #[error("{setting} cannot be {value:#x}: {remedy}")]
     InvalidSetting {

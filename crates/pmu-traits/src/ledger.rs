@@ -24,12 +24,18 @@ impl<T: Copy + Default, const N: usize> PerCounter<T, N> {
 
     #[inline(always)]
     fn get(&self, counter: Counter) -> T {
-        *self.events.get(counter.index()).unwrap_or(&self.cycles)
+        *self.events.get(Self::place(counter)).unwrap_or(&self.cycles)
     }
 
     #[inline(always)]
     fn get_mut(&mut self, counter: Counter) -> &mut T {
-        self.events.get_mut(counter.index()).unwrap_or(&mut self.cycles)
+        self.events.get_mut(Self::place(counter)).unwrap_or(&mut self.cycles)
+    }
+
+    /// Past the end of `events` for the cycle counter, also when they are long enough to reach 31.
+    #[inline(always)]
+    fn place(counter: Counter) -> usize {
+        if N > Counter::CYCLES.index() && counter == Counter::CYCLES { N } else { counter.index() }
     }
 }
 

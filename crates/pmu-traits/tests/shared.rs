@@ -1,0 +1,96 @@
+//! One PMU shared through `&`.
+
+mod support;
+
+use armv8_pmu::Event;
+use armv8_pmu::events::{EXC_TAKEN, INST_RETIRED};
+use pmu_mock::{Action, PmuV3Model};
+use pmu_traits::Count::{AtLeast, Exact, Unavailable};
+use pmu_traits::{Counters, Error, Placement, Reason, Shared};
+use support::{Pmu, driver, narrow_core};
+
+fn start<'a>(shared: &Shared<Pmu<'a>, 1>, model: &'a PmuV3Model) {
+    shared.start(Counters::new(driver(model), [EXC_TAKEN]).unwrap()).unwrap();
+}
+
+fn started(model: &PmuV3Model) -> Shared<Pmu<'_>, 1> {
+    let shared = Shared::new();
+    start(&shared, model);
+    shared
+}
+
+#[test]
+fn every_call_needs_a_start() {
+    let shared = Shared::<Pmu, 1>::new();
+    let failure = shared.measure(|| 42).unwrap_err();
+    assert_eq!(failure.output, 42);
+    let errors = [
+        Some(failure.error),
+        shared.poll().err(),
+        shared.begin().err(),
+        shared.calibrate().err(),
+        shared.reconfigure(&[], Placement::Packed).err(),
+        shared.with_pmu(|_| ()).err(),
+        shared.stop().err(),
+    ];
+    assert_eq!(errors, [Some(Error::NotStarted); 7]);
+}
+
+#[test]
+fn entering_it_twice_is_an_error_and_no_panic() {
+    let model = narrow_core(6);
+    let shared = started(&model);
+    assert_eq!(shared.with_pmu(|_| shared.poll()), Ok(Err(Error::Busy)));
+    assert_eq!(shared.measure(|| shared.poll()).unwrap().0, Ok(()));
+}
+
+#[test]
+fn a_span_may_end_in_another_thread() {
+    static MODEL: PmuV3Model = narrow_core(6);
+    static SHARED: Shared<Pmu, 1> = Shared::new();
+    start(&SHARED, &MODEL);
+    let span = SHARED.begin().unwrap();
+    MODEL.occur(EXC_TAKEN, 3);
+    let counts = std::thread::spawn(|| span.end()).join().unwrap();
+    assert_eq!(counts.unwrap()[EXC_TAKEN], Exact(3));
+}
+
+#[test]
+fn a_late_poll_spoils_only_the_spans_around_it() {
+    let model = narrow_core(6);
+    let shared = started(&model);
+    let outer = shared.begin().unwrap();
+    model.occur(EXC_TAKEN, 2 << 32);
+    let (_, inner) = shared.measure(|| model.occur(EXC_TAKEN, 3)).unwrap();
+    assert_eq!(inner[EXC_TAKEN], Exact(3));
+    assert_eq!(outer.end().unwrap()[EXC_TAKEN], AtLeast((1 << 32) + 3));
+}
+
+#[test]
+fn other_events_or_other_counters_invalidate_open_spans() {
+    let model = narrow_core(6);
+    let shared = started(&model);
+    let span = shared.begin().unwrap();
+    shared.reconfigure(&[Event::raw(0x1_0000)], Placement::Packed).unwrap_err();
+    assert_eq!(span.read().unwrap().to_array(), [Exact(0)]);
+    shared.reconfigure(&[INST_RETIRED], Placement::Packed).unwrap();
+    assert_eq!(span.end().unwrap().to_array(), [Unavailable(Reason::Reconfigured)]);
+
+    let span = shared.begin().unwrap();
+    start(&shared, &model);
+    assert_eq!(span.read().unwrap().to_array(), [Unavailable(Reason::Reconfigured)]);
+    shared.stop().unwrap();
+    assert_eq!(span.end(), Err(Error::NotStarted));
+    assert!(model.running().is_empty());
+}
+
+#[test]
+fn a_failed_read_loses_nothing() {
+    let model = narrow_core(6);
+    let shared = started(&model);
+    let span = shared.begin().unwrap();
+    model.occur(EXC_TAKEN, 3);
+    model.apply(Action::FailOnce);
+    assert!(matches!(span.read(), Err(Error::Bus { .. })));
+    assert_eq!(span.end().unwrap()[EXC_TAKEN], Exact(3));
+}
