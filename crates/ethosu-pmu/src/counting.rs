@@ -49,21 +49,28 @@ impl Setup {
 
 impl<B: RegisterAccess> EthosU<B> {
     #[inline(always)]
-    fn accept(&self, event: &Event, on_cycle_counter: bool) -> NpuResult<(), B> {
-        let product = self.identity.product();
-        let edge = |half| PMEVTYPER::EVENT.read(half);
-        let supported = event.exists_on(product)
+    fn can_count(&self, event: &Event, on_cycle_counter: bool) -> bool {
+        let has_edge = |half| self.identity.implements(PMEVTYPER::EVENT.read(half));
+        event.exists_on(self.identity.product())
             && self.identity.implements(event.code)
             && (event.window == 0
                 || on_cycle_counter
-                    && self.identity.implements(edge(PMCCNTR_CFG::START.read(event.window)))
-                    && self.identity.implements(edge(PMCCNTR_CFG::STOP.read(event.window))));
-        match (supported, event.families) {
-            (true, _) => Ok(()),
-            (false, 0) => Err(Error::UnknownEvent(event.descriptor())),
-            (false, _) => {
-                Err(Error::UnsupportedEvent { device: product.name(), event: event.descriptor() })
-            }
+                    && has_edge(PMCCNTR_CFG::START.read(event.window))
+                    && has_edge(PMCCNTR_CFG::STOP.read(event.window)))
+    }
+
+    /// A start or stop event that never comes would leave a count that looks right.
+    fn require_known_edges(&self, window: u32) -> NpuResult<(), B> {
+        let edges = [PMCCNTR_CFG::START, PMCCNTR_CFG::STOP];
+        let codes = edges.map(|edge| PMEVTYPER::EVENT.read(edge.read(window)));
+        match codes.into_iter().find(|&code| !self.identity.vouches_for(code)) {
+            None => Ok(()),
+            Some(value) => Err(Error::InvalidSetting {
+                setting: "the start or stop event",
+                value,
+                remedy: "this NPU may not implement it; check its manual, then use \
+                         `assume_supported` on the result of `cycles_between`",
+            }),
         }
     }
 
@@ -138,33 +145,41 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         }
     }
 
-    #[inline]
+    // Inlined and free of early exits, so that the compiler settles constant events by itself.
+    #[inline(always)]
     fn configure(&mut self, cycles: Option<Event>, events: &[Event]) -> NpuResult<(), B> {
-        let mut setup = Setup {
-            selectors: [0; 8],
-            in_use: CounterSet::first_events(events.len()) | CounterSet::CYCLES,
-            assumed: CounterSet::EMPTY,
-            window: 0,
+        let mut refused = cycles.as_ref().filter(|cycles| !self.can_count(cycles, true));
+        let (mut selectors, mut assumed) = ([0; 8], CounterSet::EMPTY);
+        unroll!(counter, selector in selectors, [7 6 5 4 3 2 1 0] => {
+            if let Some(event) = events.get(counter.index()) {
+                refused = if self.can_count(event, false) { refused } else { Some(event) };
+                *selector = event.selector() as u16;
+                assumed = if event.assumed { assumed.with(counter) } else { assumed };
+            }
+        });
+        let product = self.identity.product();
+        if let Some(refused) = refused {
+            let event = refused.descriptor();
+            return Err(match refused.families {
+                0 => Error::UnknownEvent(event),
+                _ => Error::UnsupportedEvent { device: product.name(), event },
+            });
+        }
+        ensure_fit(events.len(), product.event_counters())?;
+        if let Some(gated) = cycles.filter(|cycles| cycles.window != 0 && !cycles.assumed) {
+            self.require_known_edges(gated.window)?;
+        }
+        self.setup = Setup {
+            selectors,
+            in_use: CounterSet::first_events(events.len()).with(Counter::CYCLES),
+            assumed,
+            window: cycles.map_or(0, |cycles| cycles.window),
             ..self.setup
         };
-        if let Some(cycles) = cycles {
-            self.accept(&cycles, true)?;
-            setup.window = cycles.window;
-        }
-        for (counter, event) in Counter::events().zip(events) {
-            self.accept(event, false)?;
-            if let Some(selector) = setup.selectors.get_mut(counter.index()) {
-                *selector = event.selector() as u16;
-            }
-            if event.assumed {
-                setup.assumed = setup.assumed.with(counter);
-            }
-        }
-        ensure_fit(events.len(), self.identity.product().event_counters())?;
-        self.setup = setup;
         Ok(())
     }
 
+    #[inline(always)]
     fn spec(&self, counter: Counter) -> CounterSpec {
         if counter == Counter::CYCLES {
             return CounterSpec { width: Width::BITS_48, peak: None, confirmed: true };
@@ -178,6 +193,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         }
     }
 
+    #[inline]
     fn arm(&mut self) -> NpuResult<Health, B> {
         if self.holds_power {
             self.taken_from_cmd |= driver::read(&mut self.bus, control::CMD)? & POWER_BITS;
@@ -203,9 +219,12 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
 
         // One step lets `check` tell an empty measurement from a PMU that never counts. Its absence
         // is not judged yet, since a simulator's time may stand still between accesses.
+        // The step must not wait for a start event.
+        self.set(Register::PmccntrCfg, 0)?;
         self.set(Register::Pmcntenset, CounterSet::CYCLES.bits())?;
         self.wait_for_a_cycle()?;
         self.set(Register::Pmcntenclr, CounterSet::CYCLES.bits())?;
+        self.set(Register::PmccntrCfg, self.setup.window)?;
         self.steadiness()
     }
 
@@ -269,7 +288,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             return Ok(Health::Unavailable(Reason::StateLost));
         }
         match self.steadiness()? {
-            Health::Counting if cycles == self.cycle_floor && self.setup.cycles_run_free() => {
+            Health::Counting if cycles == self.cycle_floor => {
                 Ok(Health::Unavailable(Reason::Silent))
             }
             health => Ok(health),

@@ -1,0 +1,123 @@
+//! Each refusal names the value and the remedy, and writes nothing.
+
+mod support;
+
+use ethosu_pmu::events::*;
+use ethosu_pmu::{
+    AxiFilter, Channel, Counter, Error, EthosU, Event, Lut, PmuCounters, Ports, Register, Route,
+};
+use pmu_mock::{Action, BusError, EthosUConfig as Config, EthosUModel};
+use support::{Npu, probe};
+
+#[track_caller]
+fn assert_refused(
+    config: Config,
+    call: impl FnOnce(&mut Npu) -> Option<Error<BusError>>,
+    [value, remedy]: [&str; 2],
+) {
+    let model = EthosUModel::new(config);
+    let before = model.dump();
+    let message = call(&mut probe(&model)).expect("a refusal").to_string();
+    assert!(message.contains(value) && message.contains(remedy), "{message}");
+    assert_eq!((model.dump(), model.writes()), (before, 0));
+}
+
+#[test]
+fn unknown_codes() {
+    // 0x411 would be CYCLE if it were cut to the register's ten bits.
+    for code in [0x0, 0x12, 0x411, u32::MAX] {
+        let bad = Event::raw(code);
+        for event in [bad, Event::cycles_between(NPU_ACTIVE, bad)] {
+            let words = [&format!("{code:#x} is unknown"), "choose one"];
+            assert_refused(Config::U55, |npu| npu.count([MAC_ACTIVE, event]).err(), words);
+        }
+    }
+}
+
+#[test]
+fn events_of_another_product_revision_or_configuration() {
+    for (config, event, name) in [
+        (Config::U55, SRAM_RD_DATA_BEAT_RECEIVED, "SRAM_RD_DATA_BEAT_RECEIVED (code 0x82)"),
+        (Config::U85, WD_PARSE_ACTIVE, "WD_PARSE_ACTIVE (code 0x54)"),
+        (Config::U85, SRAM2_ENABLED_CYCLES, "SRAM2_ENABLED_CYCLES"),
+        (Config::U85, EXT1_ENABLED_CYCLES, "EXT1_ENABLED_CYCLES"),
+        (Config::U65, Event::raw(0x82).excluding(Ports::P1), "0x82"),
+        (Config::EARLY_U55, Event::cycles_between(NPU_ACTIVE, NPU_IDLE), "CYCLES_BETWEEN"),
+    ] {
+        assert_refused(config, |npu| npu.count([event]).err(), [name, "one that it implements"]);
+    }
+}
+
+#[test]
+fn gated_cycles_with_the_cycle_counter_taken() {
+    let events = [CYCLE, Event::cycles_between(NPU_ACTIVE, NPU_IDLE)];
+    assert_refused(Config::U55, |npu| npu.count(events).err(), ["CYCLES_BETWEEN", "choose one"]);
+}
+
+#[test]
+fn a_reserved_start_or_stop_event_unless_assumed() {
+    for (start, stop) in [(MAC_STALLED_BY_W, NPU_IDLE), (NPU_ACTIVE, MAC_STALLED_BY_W)] {
+        let gated = Event::cycles_between(start, stop);
+        assert_refused(Config::U85, |npu| npu.count([gated]).err(), ["0x35", "assume_supported"]);
+        assert!(probe(&EthosUModel::u85()).count([gated.assume_supported()]).is_ok());
+    }
+}
+
+#[test]
+fn too_many_events() {
+    let five = [NPU_IDLE, NPU_ACTIVE, MAC_ACTIVE, AO_ACTIVE, WD_ACTIVE];
+    let words = ["5 event counters are needed and 4", "count fewer"];
+    assert_refused(Config::U65, |npu| npu.count(five).err(), words);
+}
+
+#[test]
+fn settings_that_the_product_lacks() {
+    for (config, channel, route, words) in [
+        (Config::U55, Channel::CopyIndexReads, Route::Axi0Limit0, ["0x6", "only a U85"]),
+        (Config::U55, Channel::WeightReads, Route::Ext, ["route", "an `Axi` route on a U55"]),
+        (Config::U85, Channel::WeightReads, Route::Axi0Limit1, ["route", "use `Sram` or `Ext`"]),
+    ] {
+        let filter = AxiFilter { channel, route, all_bus_events: false };
+        assert_refused(config, |npu| npu.set_axi_filter(filter).err(), words);
+    }
+    let lut = Some(Lut::from_fn(|[first, ..]| first));
+    assert_refused(Config::U65, |npu| npu.set_lut(lut).err(), ["0xaaaa", "only a U85"]);
+}
+
+#[test]
+fn registers_that_are_absent_or_would_drop_the_write() {
+    for (register, words) in [
+        (Register::Pmclut, ["0x1b0", "check its product"]),
+        (Register::Pmevcntr(Counter::event(4).unwrap()), ["event counter 4", "one of the 4"]),
+        (Register::Pmevtyper(Counter::CYCLES), ["the cycle counter", "one of the 4"]),
+    ] {
+        assert_refused(Config::U55, |npu| npu.read_register(register).err(), words);
+        assert_refused(Config::U55, |npu| npu.write_register(register, 1).err(), words);
+    }
+    let disabled = |npu: &mut Npu| npu.write_register(Register::Pmccntr, 0x77).err();
+    assert_refused(Config::U55, disabled, ["0x77", "set bit 0 of PMCR first"]);
+}
+
+#[test]
+fn an_absent_npu() {
+    let non_secure = Config { secure: false, ..Config::U55 };
+    let [future, floating] = [0x3000_0118, u32::MAX].map(|config| Config { config, ..Config::U55 });
+    for (config, value) in [(non_secure, 0), (future, 0x3000_0118), (floating, u32::MAX)] {
+        let model = EthosUModel::new(config);
+        let error = EthosU::probe(model.bus()).unwrap_err();
+        assert_eq!(error, Error::Absent { device: "Ethos-U", register: "CONFIG", value });
+        assert!(error.to_string().contains("security alias"));
+        assert_eq!(model.writes(), 0);
+    }
+}
+
+#[test]
+fn a_bus_error() {
+    let model = EthosUModel::u55();
+    let before = model.dump();
+    let mut npu = probe(&model);
+    model.apply(Action::FailAlways);
+    let message = npu.count([CYCLE]).unwrap().begin().unwrap_err().to_string();
+    assert!(message.contains("offset 0x8") && message.contains("is powered"), "{message}");
+    assert_eq!(model.dump(), before);
+}
