@@ -29,10 +29,12 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    pub fn new(export: bool) -> Self {
-        let selectors = [IDLE_SELECTOR; EVENT_COUNTERS];
-        Self { selectors, in_use: CounterSet::CYCLES, divided: false, export }
-    }
+    pub const IDLE: Self = Self {
+        selectors: [IDLE_SELECTOR; EVENT_COUNTERS],
+        in_use: CounterSet::CYCLES,
+        divided: false,
+        export: false,
+    };
 
     /// With DP set, the cycle counter stops whenever debug gating stops the event counters. So a
     /// moving cycle counter proves that zero events means no traffic.
@@ -136,7 +138,8 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
         self.setup = Setup {
             in_use: CounterSet::first_events(events.len()).with(Counter::CYCLES),
             divided: cycles == Some(events::CYCLES_BY_64),
-            ..Setup::new(self.setup.export)
+            export: self.setup.export,
+            ..Setup::IDLE
         };
         for (selector, event) in self.setup.selectors.iter_mut().zip(events) {
             *selector = event.descriptor().code as u8;
@@ -154,6 +157,9 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
     }
 
     fn arm(&mut self) -> CciResult<Health, B> {
+        if self.phase == Phase::Released {
+            self.setup.export = PMCR::EX.is_set(self.get(Register::Pmcr)?);
+        }
         self.phase = Phase::Stopped;
         self.paused = false;
         self.set(Register::Pmcr, self.setup.pmcr(false))?;
@@ -244,8 +250,11 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
     }
 
     fn self_test(&mut self) -> CciResult<(), B> {
+        let setup = self.setup;
         // No event can be provoked, but every measurement proves that events are not gated.
-        expect_count(self, [events::SI_RRQ_HS_ANY.on(Slave::S0)], .., |_| Ok(()))
+        let result = expect_count(self, [events::SI_RRQ_HS_ANY.on(Slave::S0)], .., |_| Ok(()));
+        self.setup = setup;
+        result
     }
 
     #[inline(always)]

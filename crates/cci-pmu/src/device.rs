@@ -92,7 +92,7 @@ impl<B: RegisterAccess, C: Clock> Cci<B, C> {
             ),
             clock,
             model,
-            setup: Setup::new(PMCR::EX.is_set(pmcr)),
+            setup: Setup::IDLE,
             phase: Phase::Released,
             paused: false,
         })
