@@ -6,6 +6,7 @@ mod features;
 mod fields;
 mod gating;
 mod levels;
+mod setup;
 #[cfg(target_arch = "aarch64")]
 mod this_core;
 
@@ -20,8 +21,8 @@ use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess};
 use pmu_traits::driver::{Location, Phase, ensure_exists};
 use pmu_traits::{Counter, CounterSet, Error, Reason};
 
-use counting::Setup;
 use fields::PMUSERENR;
+use setup::Setup;
 
 type CpuResult<T, R> = Result<T, Error<<R as SystemRegisterAccess>::Error>>;
 
@@ -80,7 +81,8 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
 
     /// Chooses where events and cycles are counted. The default is this level and those below it.
     ///
-    /// Only the present level is checked for being allowed to count.
+    /// Counts are lower bounds if the levels include an EL2 or EL3 other than the present one
+    /// that forbids counting, or whose controls cannot be read from here.
     pub fn set_levels(&mut self, levels: Levels) {
         self.setup.levels = levels;
     }
@@ -110,13 +112,21 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     /// Reads a register. One that would be undefined here is refused.
     pub fn read_register(&mut self, register: SystemRegister) -> CpuResult<u64, R> {
         self.require_register(register)?;
+        if matches!(register, SystemRegister::Pmswinc | SystemRegister::Pmzr) {
+            return Err(Error::WrongDirection(Location::System(register)));
+        }
         self.get(register)
     }
 
     /// Writes a register and waits for the effect. One that would be undefined here is refused.
     pub fn write_register(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
+        use SystemRegister::*;
         self.require_register(register)?;
-        self.set_now(register, value)
+        match register {
+            CurrentEl | Midr | Mpidr | IdAa64Pfr0 | IdAa64Dfr0 | IdAa64Dfr1 | Pmceid0 | Pmceid1
+            | Pmmir => Err(Error::WrongDirection(Location::System(register))),
+            _ => self.set_now(register, value),
+        }
     }
 
     fn require_register(&mut self, register: SystemRegister) -> CpuResult<(), R> {

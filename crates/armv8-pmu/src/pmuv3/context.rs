@@ -5,7 +5,7 @@ use pmu_traits::access::SystemRegister::{
     Pmovsset, Pmselr, Pmuserenr, Type,
 };
 use pmu_traits::access::{SystemRegister, SystemRegisterAccess};
-use pmu_traits::{Counter, CounterSet};
+use pmu_traits::{Counter, CounterSet, Error};
 
 use super::fields::{MASK, PMCR};
 use super::{CpuResult, Level, PmuV3};
@@ -13,10 +13,12 @@ use super::{CpuResult, Level, PmuV3};
 /// A value and a type for each of 32 counters and the instruction counter, and five more.
 const MOST_REGISTERS: usize = 2 * 33 + 5;
 
-/// Everything in a core's PMU, from [`PmuV3::save`]. MDCR_EL2 and MDCR_EL3 are not part of it.
+/// All of a core's PMU that this level can reach, from [`PmuV3::save`]. MDCR_EL2, MDCR_EL3 and an
+/// instruction counter that is disabled are not part of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SavedState {
     pmcr: u64,
+    event_counters: usize,
     instruction_counter: bool,
     values: [u64; MOST_REGISTERS],
 }
@@ -29,7 +31,9 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         let pmcr = self.pause()?;
         // EL3 may trap the instruction counter, and its enable bit then reads zero.
         let instruction_counter = MASK::INSTRUCTION_COUNTER.is_set(self.get(Pmcntenset)?);
-        let mut state = SavedState { pmcr, instruction_counter, values: [0; MOST_REGISTERS] };
+        let event_counters = self.features.reachable_counters;
+        let mut state =
+            SavedState { pmcr, event_counters, instruction_counter, values: [0; MOST_REGISTERS] };
         for (value, register) in state.values.iter_mut().zip(self.context(instruction_counter)) {
             *value = self.get(register)?;
         }
@@ -38,6 +42,16 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
 
     /// Puts back a state that was saved on this core, whatever the PMU holds now.
     pub fn restore(&mut self, state: &SavedState) -> CpuResult<(), R> {
+        // The values would land in the wrong registers, or in one that is undefined.
+        if state.event_counters != self.features.reachable_counters
+            || state.instruction_counter && !self.features.instruction_counter
+        {
+            return Err(Error::InvalidSetting {
+                setting: "the number of counters in a saved state",
+                value: state.event_counters as u32 + u32::from(state.instruction_counter),
+                remedy: "restore it on the core and at the level that saved it",
+            });
+        }
         self.pause()?;
         for register in [Pmcntenclr, Pmintenclr, Pmovsclr] {
             self.set(register, u64::MAX)?;
@@ -59,7 +73,8 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
 
     /// The registers that hold state, with the enables last.
     fn context(&self, instruction_counter: bool) -> impl Iterator<Item = SystemRegister> + use<R> {
-        let counters = CounterSet::first_events(self.features.event_counters).with(Counter::CYCLES);
+        let counters =
+            CounterSet::first_events(self.features.reachable_counters).with(Counter::CYCLES);
         counters
             .iter()
             .flat_map(|counter| [Type(counter), Count(counter)])

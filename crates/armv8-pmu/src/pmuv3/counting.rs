@@ -1,6 +1,4 @@
 //! [`PmuCounters`] for PMUv3.
-//!
-//! The trait's event counter n is hardware counter n, or the pair 2n and 2n + 1 when chained.
 
 use pmu_traits::access::SystemRegister::{
     Count, Pmcntenclr, Pmcntenset, Pmcr, Pmintenclr, Pmintenset, Pmovsclr, Pmovsset, Pmswinc,
@@ -15,7 +13,8 @@ use pmu_traits::{
 };
 
 use super::fields::{MASK, PMCR, PMEVTYPER};
-use super::{CpuResult, El0Access, Level, Levels, PmuV3, Support, Version, read, write};
+use super::setup::{EVEN_COUNTERS, Setup, halves};
+use super::{CpuResult, Level, Levels, PmuV3, Support, Version, read, write};
 use crate::{Event, events};
 
 /// Where the cycle counter starts. Its top four bits then hold for twelve years at 3 GHz, so they
@@ -25,72 +24,6 @@ const CYCLES_AT_START: u64 = 0x5 << 60;
 #[inline(always)]
 const fn started_by_us(cycles: u64) -> bool {
     cycles >> 60 == CYCLES_AT_START >> 60
-}
-
-const EVEN_COUNTERS: CounterSet = CounterSet::from_bits(0x5555_5555);
-
-/// What the PMU's registers hold during a measurement.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Setup {
-    codes: [u16; Counter::MAX_EVENT_COUNTERS],
-    peaks: [u16; Counter::MAX_EVENT_COUNTERS],
-    confirmed: CounterSet,
-    events: usize,
-    chained: bool,
-    /// The hardware counters that start and stop. The upper half of a pair is always enabled, so
-    /// that it cannot miss a carry.
-    gate: CounterSet,
-    /// `levels` as they were when armed, and their bits.
-    armed_levels: Levels,
-    filter: u64,
-    pub levels: Levels,
-    pub may_chain: bool,
-    pub start_value: u32,
-    pub interrupts: bool,
-    pub el0_access: El0Access,
-}
-
-impl Setup {
-    pub fn new(levels: Levels) -> Self {
-        Self {
-            codes: [0; Counter::MAX_EVENT_COUNTERS],
-            peaks: [0; Counter::MAX_EVENT_COUNTERS],
-            confirmed: CounterSet::EMPTY,
-            events: 0,
-            chained: false,
-            gate: CounterSet::CYCLES,
-            armed_levels: levels,
-            filter: 0,
-            levels,
-            may_chain: true,
-            start_value: 0,
-            interrupts: false,
-            el0_access: El0Access::None,
-        }
-    }
-
-    /// Every hardware counter in use.
-    fn hardware(&self) -> CounterSet {
-        CounterSet::first_events(self.events << u8::from(self.chained)).with(Counter::CYCLES)
-    }
-
-    /// The hardware counters whose flags stand for those of `counters`.
-    fn flags_of(&self, counters: CounterSet) -> CounterSet {
-        if !self.chained {
-            return counters;
-        }
-        let pairs = counters.iter().filter_map(halves);
-        pairs.fold(counters & CounterSet::CYCLES, |flags, (_, high)| flags.with(high))
-    }
-}
-
-/// The hardware counters of a chained pair.
-#[inline(always)]
-const fn halves(pair: Counter) -> Option<(Counter, Counter)> {
-    match (Counter::event(2 * pair.index()), Counter::event(2 * pair.index() + 1)) {
-        (Some(low), Some(high)) => Some((low, high)),
-        _ => None,
-    }
 }
 
 fn mask(counters: CounterSet) -> u64 {
@@ -126,6 +59,11 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     fn chain_type(&self) -> u64 {
         PMEVTYPER::EVENT.val(events::CHAIN.code.into()).value
             | Levels::up_to(Level::El3).filter(&self.features)
+    }
+
+    /// The event counters that are ours now: EL2 may have taken some since the probe.
+    fn usable_counters(&mut self, pmcr: u64) -> CpuResult<usize, R> {
+        self.features.counters_under(pmcr, |register| read(&mut self.registers, register))
     }
 
     /// Disables `counters` and their interrupts, and clears their flags.
@@ -244,6 +182,7 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
     fn arm(&mut self) -> CpuResult<Health, R> {
         self.require_access()?;
         let pmcr = self.get(Pmcr)?;
+        ensure_fit(self.setup.event_counters(), self.usable_counters(pmcr)?)?;
         if self.phase == Phase::Released {
             self.pmcr_found = pmcr;
         }
@@ -277,7 +216,8 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
             self.set(Pmintenset, mask(self.setup.flags_of(counters)))?;
         }
         self.set_now(Pmcntenset, mask(hardware - self.setup.gate))?;
-        self.try_cycles()
+        let health = self.try_cycles()?;
+        self.allow_for_other_levels(health)
     }
 
     #[inline]
@@ -364,7 +304,11 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         let hardware = self.setup.hardware();
         let control = PMCR::E::SET + PMCR::D::SET + PMCR::DP::SET + PMCR::LC::SET + PMCR::LP::SET;
         let control = (control + PMCR::FZO::SET).value;
-        let mut intact = read(&mut self.registers, Pmcr)? & control == self.pmcr()
+        let pmcr = read(&mut self.registers, Pmcr)?;
+        if self.usable_counters(pmcr)? < self.setup.event_counters() {
+            return lost;
+        }
+        let mut intact = pmcr & control == self.pmcr()
             && read(&mut self.registers, Pmcntenset)? & mask(hardware)
                 == mask(running | (hardware - self.setup.gate));
         for counter in hardware.iter() {
@@ -379,6 +323,7 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         } else {
             Health::Counting
         };
+        let health = self.allow_for_other_levels(health)?;
         // Last, so that they also cover a reset during the reads above.
         if started_by_us(read(&mut self.registers, Count(Counter::CYCLES))?)
             && read(&mut self.registers, Pmcr)? & control == self.pmcr()

@@ -111,27 +111,35 @@ impl Features {
             _ => Level::El3,
         };
         let levels = read(SystemRegister::IdAa64Pfr0)?;
-        let has_el2 = ID_AA64PFR0::EL2.read(levels) != 0;
-        let reachable = PMCR::N.read(read(SystemRegister::Pmcr)?);
-        // From HPMN upwards, counters ignore PMCR. Below EL2, N shows HPMN already.
-        let usable = if has_el2 && level >= Level::El2 {
-            reachable.min(MDCR_EL2::HPMN.read(read(SystemRegister::MdcrEl2)?))
-        } else {
-            reachable
-        };
-        Ok(Self {
+        let pmcr = read(SystemRegister::Pmcr)?;
+        let features = Self {
             version,
-            event_counters: usable as usize,
+            event_counters: 0,
             instruction_counter: ID_AA64DFR1::PMICNTR.read(read(SystemRegister::IdAa64Dfr1)?) != 0,
             level,
             core: CoreId::from_mpidr(read(SystemRegister::Mpidr)?),
             midr: read(SystemRegister::Midr)? as u32,
-            reachable_counters: reachable as usize,
-            has_el2,
+            reachable_counters: PMCR::N.read(pmcr) as usize,
+            has_el2: ID_AA64PFR0::EL2.read(levels) != 0,
             has_el3: ID_AA64PFR0::EL3.read(levels) != 0,
             guests_may_have_no_counters: ID_AA64DFR0::HPMN0.read(debug) != 0,
             common_events: [read(SystemRegister::Pmceid0)?, read(SystemRegister::Pmceid1)?],
-        })
+        };
+        Ok(Self { event_counters: features.counters_under(pmcr, read)?, ..features })
+    }
+
+    /// The event counters that obey `pmcr`. Those from HPMN upwards do not.
+    pub(super) fn counters_under<B>(
+        &self,
+        pmcr: u64,
+        read: impl FnOnce(SystemRegister) -> Result<u64, Error<B>>,
+    ) -> Result<usize, Error<B>> {
+        let mut counters = PMCR::N.read(pmcr);
+        // Below EL2, N shows HPMN already.
+        if self.has_el2 && self.level >= Level::El2 {
+            counters = counters.min(MDCR_EL2::HPMN.read(read(SystemRegister::MdcrEl2)?));
+        }
+        Ok(counters as usize)
     }
 
     /// The width of one event counter.

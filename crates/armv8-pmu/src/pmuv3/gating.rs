@@ -1,8 +1,8 @@
 //! Who may count, and who may touch the PMU. These are security policy, so a measurement never
 //! changes them by itself.
 
-use pmu_traits::Error;
 use pmu_traits::access::{SystemRegister, SystemRegisterAccess};
+use pmu_traits::{Error, Health};
 
 use super::fields::{MDCR_EL2, MDCR_EL3, PMUSERENR};
 use super::{CpuResult, Features, Level, PmuV3, Version};
@@ -115,6 +115,18 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         }
         let (permit, prohibit) = self.gate_bits();
         Ok(self.get(self.own_mdcr())? & (permit | prohibit) != permit)
+    }
+
+    /// Weakens the `health` that was seen at this level if another armed level may be gated. EL0
+    /// and EL1 have no controls of their own.
+    pub(super) fn allow_for_other_levels(&mut self, health: Health) -> CpuResult<Health, R> {
+        let Features { level, has_el2, has_el3, .. } = self.features;
+        let elsewhere = |other| other != level && self.setup.armed_levels.contains(other);
+        let (at_el2, at_el3) = (has_el2 && elsewhere(Level::El2), has_el3 && elsewhere(Level::El3));
+        let gates = (MDCR_EL2::HPMD::SET + MDCR_EL2::HCCD::SET).value;
+        let may_be_gated = at_el3
+            || at_el2 && (level < Level::El2 || self.get(SystemRegister::MdcrEl2)? & gates != 0);
+        Ok(if may_be_gated && health == Health::Counting { Health::MayPause } else { health })
     }
 
     fn own_mdcr(&self) -> SystemRegister {
