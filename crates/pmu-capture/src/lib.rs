@@ -11,6 +11,7 @@ extern crate alloc;
 #[cfg(feature = "alloc")]
 pub mod decode;
 mod drain;
+pub mod event_recorder;
 pub mod format;
 mod memory;
 mod reader;

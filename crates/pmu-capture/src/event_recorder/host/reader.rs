@@ -1,0 +1,253 @@
+//! Turns a ring into a stream of records, without writing to it, while the target runs.
+
+use alloc::vec::Vec;
+use core::num::NonZeroU32;
+
+use super::assemble::Assembler;
+use super::census::{Census, Status};
+use super::stored::Record;
+use super::{Losses, LostSamples};
+use crate::TargetMemory;
+use crate::event_recorder::layout::{SIGNATURE, status};
+use crate::event_recorder::record::{lap_of, sample_records};
+use crate::event_recorder::{Layout, RECORD_BYTES, RingError};
+
+/// The most slots in one transfer, whatever size the ring claims.
+const CHUNK_SLOTS: u32 = 4096;
+/// How many polls an unfinished slot may hold up finished ones.
+const PATIENCE: u32 = 4;
+
+type Outcome<T, M> = Result<T, RingError<<M as TargetMemory>::Error>>;
+
+/// Reads a ring from its oldest record onwards. Its output is the ring's whole records in order,
+/// none twice: [`Format::Records`](super::Format::Records).
+#[derive(Clone, Debug)]
+pub struct RingReader {
+    layout: Layout,
+    /// As last read, if the recorder was initialised.
+    status: Option<Status>,
+    /// The index of the next record.
+    position: u32,
+    /// Slots below this index have been waited for, through this many polls.
+    waited: (u32, u32),
+    /// Follows the output, to count samples and to know which events are unfinished.
+    assembler: Assembler,
+    census: Census,
+    losses: Losses,
+    words: Vec<u32>,
+    output: Vec<u8>,
+}
+
+impl RingReader {
+    /// A reader for a ring that need not be initialised yet.
+    pub fn new(layout: Layout) -> Self {
+        let (assembler, census, losses, words, output) = Default::default();
+        let (status, position, waited) = (None, 0, (0, 0));
+        Self { layout, status, position, waited, assembler, census, losses, words, output }
+    }
+
+    /// A reader for a ring that must be initialised, by the firmware that `layout` describes.
+    pub fn attach<M: TargetMemory>(memory: &mut M, layout: Layout) -> Outcome<Self, M> {
+        let mut reader = Self::new(layout);
+        reader.refresh(memory)?;
+        Ok(reader)
+    }
+
+    /// Passes the records that are ready to `emit`, many at a time, and returns how many they were.
+    ///
+    /// It stops at an unfinished slot, and steps over one that has held up later records for four
+    /// polls. After an error, such as [`RingError::NotInitialised`] while the target restarts, it
+    /// can be called again. Records that `emit` fails on are not offered twice.
+    pub fn poll<M: TargetMemory>(
+        &mut self,
+        memory: &mut M,
+        emit: impl FnMut(&[u8]) -> Result<(), M::Error>,
+    ) -> Outcome<usize, M> {
+        self.read(memory, true, emit)
+    }
+
+    /// A poll that waits for no slot: the last one of a download, and the only one of a dump.
+    pub fn finish<M: TargetMemory>(
+        &mut self,
+        memory: &mut M,
+        emit: impl FnMut(&[u8]) -> Result<(), M::Error>,
+    ) -> Outcome<usize, M> {
+        self.read(memory, false, emit)
+    }
+
+    /// What has been missed since the recorder's cold start, so also before this reader began.
+    pub fn losses(&self) -> Losses {
+        self.losses
+    }
+
+    /// How many samples that is.
+    pub fn lost_samples(&self) -> LostSamples {
+        let lost = self.losses.records();
+        let stranded = self.assembler.damage.dropped_records + self.assembler.unfinished_records();
+        let most = if lost == 0 { 0 } else { (lost + stranded) / sample_records(4) as u64 };
+        match self.census.lost_samples(lost) {
+            _ if self.losses.cold_restarts != 0 => LostSamples::Unknown,
+            _ if most == 0 => LostSamples::Exact(0),
+            counted => counted.unwrap_or(LostSamples::AtMost(most)),
+        }
+    }
+
+    /// The recorder's clock rate. The status has it even after its events are overwritten.
+    pub fn clock_hz(&self) -> Option<NonZeroU32> {
+        NonZeroU32::new(self.status?[status::CLOCK_HZ])
+    }
+
+    fn read<M: TargetMemory>(
+        &mut self,
+        memory: &mut M,
+        patient: bool,
+        mut emit: impl FnMut(&[u8]) -> Result<(), M::Error>,
+    ) -> Outcome<usize, M> {
+        let (status, tally_is_steady) = self.steady_status(memory)?;
+        let (end, cold_restarts) = (status[status::INDEX], self.losses.cold_restarts);
+        self.skip_overwritten(end, end);
+        let mut passed = 0;
+        while self.position != end {
+            let start = self.position;
+            self.copy(memory, end.wrapping_sub(start).min(CHUNK_SLOTS))?;
+            // Toggle and lap bits repeat, so only the index proves that the copy was in time.
+            let claimed = self.refresh(memory)?[status::INDEX];
+            if self.losses.cold_restarts != cold_restarts {
+                return Ok(passed);
+            }
+            self.skip_overwritten(claimed, end);
+            let held_up = self.sift(start, end, patient);
+            if !self.output.is_empty() {
+                emit(&self.output).map_err(RingError::Transfer)?;
+                passed += self.output.len() / RECORD_BYTES;
+            }
+            if held_up {
+                return Ok(passed);
+            }
+        }
+        self.census.take(&status, tally_is_steady, self.losses.records());
+        Ok(passed)
+    }
+
+    /// The status, and whether its tally stood still while its index was read.
+    fn steady_status<M: TargetMemory>(&mut self, memory: &mut M) -> Outcome<(Status, bool), M> {
+        let mut tries = 3;
+        loop {
+            let before = self.status.map(|status| status[status::OTHER_RECORDS]);
+            let status = self.refresh(memory)?;
+            let steady = before == Some(status[status::OTHER_RECORDS]);
+            tries -= 1;
+            if steady || tries == 0 {
+                return Ok((status, steady));
+            }
+        }
+    }
+
+    /// Reads and checks the status, and follows a restart.
+    fn refresh<M: TargetMemory>(&mut self, memory: &mut M) -> Outcome<Status, M> {
+        let address = self.layout.status;
+        let mut now = Status::default();
+        // A dump may end with Arm's words, so a failure to read a tally only means there is none.
+        let may_tally = self.status.is_none_or(|old| old[status::TALLY_MARK] == status::TALLY);
+        if !may_tally || memory.read_words(address, &mut now).is_err() {
+            now = Status::default();
+            memory.read_words(address, &mut now[..status::WORDS]).map_err(RingError::Transfer)?;
+        }
+        let refusal = if now[status::SIGNATURE] != SIGNATURE {
+            Some(RingError::NotInitialised(address))
+        } else {
+            let crc = (now[status::STATE] >> 16) as u16;
+            (crc != self.layout.crc).then_some(RingError::OtherFirmware(address))
+        };
+        if let Some(old) = self.status.take() {
+            let rise = |new: u32, old: u32| u32::try_from(new.wrapping_sub(old) as i32).ok();
+            let records = rise(now[status::INDEX], old[status::INDEX]);
+            match rise(now[status::INITIALISATIONS], old[status::INITIALISATIONS]) {
+                Some(starts) if records.is_some() && refusal.is_none() => {
+                    self.losses.warm_restarts += u64::from(starts);
+                }
+                _ => {
+                    self.losses.cold_restarts += 1;
+                    (self.position, self.waited) = (0, (0, 0));
+                    self.assembler.give_up_all();
+                }
+            }
+        }
+        refusal.map_or_else(|| Ok(*self.status.insert(now)), Err)
+    }
+
+    /// Moves, as far as `end`, past the slots that a writer at `claimed` may have overwritten.
+    fn skip_overwritten(&mut self, claimed: u32, end: u32) {
+        let overwritten = claimed.wrapping_sub(self.position).saturating_sub(self.layout.slots);
+        let lost = overwritten.min(end.wrapping_sub(self.position));
+        if lost != 0 {
+            self.position = self.position.wrapping_add(lost);
+            self.losses.dropped_records += u64::from(lost);
+            self.assembler.give_up_all();
+        }
+    }
+
+    fn copy<M: TargetMemory>(&mut self, memory: &mut M, slots: u32) -> Outcome<(), M> {
+        let Layout { ring, slots: size, .. } = self.layout;
+        let slot = self.position & (size - 1);
+        self.words.resize(4 * slots as usize, 0);
+        let (first, wrapped) = self.words.split_at_mut(4 * slots.min(size - slot) as usize);
+        let parts = [(ring + u64::from(slot) * RECORD_BYTES as u64, first), (ring, wrapped)];
+        (parts.into_iter().filter(|(_, words)| !words.is_empty()))
+            .try_for_each(|(address, words)| memory.read_words(address, words))
+            .map_err(RingError::Transfer)
+    }
+
+    /// Puts the whole records of a copy made from `start` into the output. Says whether an
+    /// unfinished slot held it up.
+    fn sift(&mut self, start: u32, end: u32, patient: bool) -> bool {
+        let words = core::mem::take(&mut self.words);
+        let slot_bits = self.layout.slots.ilog2();
+        let copied = words.as_chunks().0.iter().enumerate().map(|(place, &words)| {
+            let lap = lap_of(start.wrapping_add(place as u32), slot_bits);
+            (place, Record(words), Record(words).is_of_lap(lap))
+        });
+        let last_ready = copied.clone().rposition(|(_, _, ready)| ready);
+        let more_to_copy = end.wrapping_sub(start) > CHUNK_SLOTS;
+        self.output.clear();
+        let mut held_up = false;
+        for (place, record, ready) in copied.skip(self.position.wrapping_sub(start) as usize) {
+            if ready {
+                self.pass_on(record);
+            } else if patient && self.should_wait(end, more_to_copy || last_ready > Some(place)) {
+                held_up = true;
+                break;
+            } else if record.is_torn() {
+                self.losses.torn_records += 1;
+            } else {
+                self.losses.skipped_records += 1;
+            }
+            self.position = self.position.wrapping_add(1);
+        }
+        self.words = words;
+        held_up
+    }
+
+    /// Waiting costs nothing while no record is behind the slot, as on a halted target.
+    fn should_wait(&mut self, end: u32, blocks_others: bool) -> bool {
+        if !blocks_others {
+            return true;
+        }
+        let (limit, polls) = &mut self.waited;
+        if !(1..=self.layout.slots).contains(&limit.wrapping_sub(self.position)) {
+            (*limit, *polls) = (end, 0);
+        }
+        *polls = polls.saturating_add(1);
+        *polls <= PATIENCE
+    }
+
+    fn pass_on(&mut self, record: Record) {
+        // With a clock that stands still, the end of one event could pass for that of another.
+        if record.is_sequel() && !self.assembler.awaits(record) {
+            self.losses.dropped_records += 1;
+            return;
+        }
+        self.assembler.push(record, |event| self.census.note(event));
+        self.output.extend_from_slice(record.0.map(u32::to_le_bytes).as_flattened());
+    }
+}
