@@ -3,9 +3,13 @@
 #![forbid(unsafe_code)]
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+mod cci_log;
+mod multiplex;
 mod regions;
 mod sampler;
 
+pub use cci_log::{CciLog, CciLogError};
+pub use multiplex::{Multiplexer, RepeatError, measure_repeated};
 pub use pmu_capture::{self as capture, Drain, Keep, Options, Recorder, Ring, ring};
 pub use regions::{PinnedRegion, Region, RegionCounts, RegionStatus, Regions};
 pub use sampler::{Sampler, SamplerError};

@@ -117,6 +117,18 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         self.open.as_ref().map(|baseline| self.since(baseline)).ok_or(Error::NotStarted)
     }
 
+    /// The counts since [`begin`](Self::begin) or the last lap, in the order of the events. The
+    /// measurement begins again from the same reading, so nothing is lost between laps, and
+    /// [`end`](Self::end) gives the last one. A lap that holds a reset is unavailable, and the
+    /// next is whole.
+    pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
+        let mut baseline = self.open.ok_or(Error::NotStarted)?;
+        self.mark()?;
+        let counts = self.lap_from(&mut baseline);
+        self.open = Some(baseline);
+        Ok(counts)
+    }
+
     /// Stops the counters, and returns the counts since [`begin`](Self::begin).
     pub fn end(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
         if self.open.is_none() {

@@ -1,0 +1,119 @@
+//! Wraps, resets, reconfiguration and bus errors inside regions.
+
+use ethosu_pmu::events::{CYCLE, MAC_ACTIVE};
+use pmu_mock::Action;
+use pmu_traits::Count::{AtLeast, Exact, Unavailable};
+use pmu_traits::{Placement, Reason};
+
+use crate::Rig;
+
+#[test]
+fn polled_wraps_are_exact() {
+    let rig: Rig = Rig::new();
+    rig.regions.measure("long", || {
+        for _ in 0..9 {
+            rig.work(1 << 30);
+            rig.shared.poll().unwrap();
+        }
+    });
+    assert_eq!(rig.beats("long"), [Exact(9 << 30); 5]);
+}
+
+#[test]
+fn missed_wraps_weaken_only_what_they_touch() {
+    let rig: Rig = Rig::new();
+    rig.regions.measure("outer", || {
+        rig.work(3);
+        rig.call("inner", 7);
+        rig.call("inner", (3 << 32) + 100);
+    });
+    let [total, own, min, max, _] = rig.beats("inner");
+    let AtLeast(bound) = max else { panic!("{max}") };
+    assert!((100..=(3 << 32) + 100).contains(&bound));
+    assert_eq!([total, own, min], [AtLeast(bound + 7), AtLeast(bound + 7), Exact(7)]);
+    assert_eq!(rig.beats("outer")[..2], [AtLeast(bound + 10), Exact(3)]);
+}
+
+#[test]
+fn a_reset_spoils_the_running_calls_and_no_others() {
+    for action in [Action::Reset, Action::PowerLoss, Action::ResetAndEnable] {
+        let rig: Rig = Rig::new();
+        rig.regions.switch_to(1);
+        let waiting = rig.regions.enter("waiting");
+        rig.work(1);
+        rig.regions.switch_to(2);
+        rig.regions.measure("outer", || {
+            rig.regions.measure("hit", || rig.model.apply(action));
+            rig.work(20);
+            rig.call("later", 300);
+        });
+        rig.regions.switch_to(1);
+        drop(waiting);
+
+        let lost = Unavailable(Reason::StateLost);
+        assert_eq!(rig.beats("hit"), [lost; 5]);
+        assert_eq!(rig.beats("outer")[..2], [lost, Exact(20)]);
+        assert_eq!([rig.beats("waiting")[0], rig.beats("later")[0]], [1, 300].map(Exact));
+        rig.regions.reset();
+        rig.call("hit", 4);
+        assert_eq!(rig.beats("hit"), [Exact(4); 5]);
+    }
+}
+
+#[test]
+fn a_reset_between_calls_spoils_none() {
+    let rig: Rig = Rig::new();
+    rig.call("job", 1);
+    rig.model.apply(Action::Reset);
+    rig.call("job", 2);
+    assert_eq!(rig.beats("job")[0], Exact(3));
+}
+
+#[test]
+fn counts_never_appear_under_another_event() {
+    let rig: Rig = Rig::new();
+    rig.call("before", 5);
+    rig.regions.measure("during", || {
+        rig.shared.reconfigure(&[CYCLE, MAC_ACTIVE], Placement::Packed).unwrap();
+        rig.model.apply(Action::Reset);
+    });
+    rig.regions.measure("after", || rig.model.occur(MAC_ACTIVE, 8));
+    let totals = ["before", "during", "after"].map(|name| rig.regions.get(name).unwrap().total());
+    let spoiled = Unavailable(Reason::Reconfigured);
+    assert_eq!(totals.map(|total| total[MAC_ACTIVE]), [spoiled, spoiled, Exact(8)]);
+}
+
+#[test]
+fn a_bus_error_at_any_access_gives_no_work_to_the_wrong_region() {
+    for access in 0.. {
+        let rig: Rig = Rig::new();
+        rig.model.before_access(access, Action::FailOnce);
+        rig.regions.measure("outer", || {
+            rig.work(1);
+            rig.call("inner", 20);
+            rig.work(300);
+        });
+        let counts = [rig.beats("outer")[0], rig.beats("outer")[1], rig.beats("inner")[0]];
+        let truth = [321, 301, 20].map(Exact);
+        if rig.model.cancel().is_some() {
+            assert!(counts == truth && access > 20);
+            break;
+        }
+        let failed = Unavailable(Reason::ReadFailed);
+        assert_eq!(counts[0], failed);
+        assert!(counts.iter().zip(truth).all(|(count, truth)| [truth, failed].contains(count)));
+        rig.call("later", 4);
+        assert_eq!(rig.beats("later"), [Exact(4); 5]);
+    }
+}
+
+#[test]
+fn regions_say_that_the_pmu_was_not_started_and_work_once_it_is() {
+    let rig: Rig = Rig::stopped();
+    rig.call("early", 1);
+    assert!(rig.regions.to_string().contains("the PMU was not started"));
+    rig.start();
+    rig.call("late", 2);
+    assert_eq!(rig.beats("early")[0], Unavailable(Reason::ReadFailed));
+    assert_eq!(rig.beats("late")[0], Exact(2));
+}

@@ -1,0 +1,95 @@
+//! The table and the spans.
+
+use std::fmt::{self, Write};
+use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use pmu_mock::Action;
+use pmu_profile::capture::decode::{Decoder, Item};
+use pmu_profile::{Drain, Ring};
+use pmu_traits::Count::Exact;
+use pmu_traits::{FnClock, Reason};
+
+use crate::Rig;
+
+#[test]
+fn the_table_has_a_line_for_each_region_and_event() {
+    let rig: Rig = Rig::new();
+    rig.regions.measure("inference", || {
+        rig.model.advance(1000);
+        rig.call("dma", 10);
+        rig.call("dma", 30);
+    });
+    let table = rig.regions.to_string();
+    let lines: Vec<_> = table.lines().collect();
+    assert_eq!(
+        [lines[0], lines[2], lines[4], lines[5]],
+        [
+            "region       calls        total         self          min          max         mean  event",
+            "                             40            0           40           40           40  AXI0_RD_DATA_BEAT_RECEIVED (beats)",
+            "                             40           40           10           30           20  AXI0_RD_DATA_BEAT_RECEIVED (beats)",
+            "Preemption is included; call `switch_to` at each context switch to leave it out.",
+        ]
+    );
+    assert!(lines[3].starts_with("dma              2 ") && lines[3].ends_with("CYCLE (cycles)"));
+
+    rig.regions.measure("dma", || rig.model.apply(Action::Reset));
+    assert!(rig.regions.to_string().contains(&format!("unavailable: {}", Reason::StateLost)));
+}
+
+#[test]
+fn the_writer_of_the_table_may_enter_regions() {
+    struct Uart<'a>(&'a Rig);
+    impl Write for Uart<'_> {
+        fn write_str(&mut self, _: &str) -> fmt::Result {
+            self.0.call("uart", 1);
+            Ok(())
+        }
+    }
+    let rig: Rig = Rig::new();
+    write!(Uart(&rig), "{}", rig.regions).unwrap();
+    assert_eq!(rig.beats("uart")[0], Exact(rig.regions.get("uart").unwrap().calls()));
+    assert_eq!(rig.regions.status().reentered, 0);
+}
+
+#[test]
+fn spans_carry_task_depth_time_and_counts() {
+    static RING: Ring<1024> = Ring::new();
+    static TIME: AtomicU64 = AtomicU64::new(0);
+    let recorder = RING.open::<FnClock>(FnClock::new(NonZeroU32::MIN, || TIME.load(Relaxed)));
+    let rig: Rig = Rig::new();
+    rig.regions.measure("begun before recording", || rig.regions.record_spans(recorder));
+    rig.call("unhooked", 1);
+    rig.regions.switch_to(7);
+    TIME.store(10, Relaxed);
+    rig.regions.measure("outer", || {
+        rig.call("inner", 20);
+        TIME.store(25, Relaxed);
+        rig.regions.interrupt(|| rig.call("handler", 300));
+        rig.work(4000);
+    });
+    rig.regions.stop_recording();
+    rig.call("unrecorded", 1);
+
+    let (mut bytes, mut spans) = (Vec::new(), Vec::new());
+    Drain::new(&recorder).write_to(&mut bytes).unwrap();
+    let mut take = |item: Item<'_>| {
+        if let Item::Span(span) = item {
+            assert_eq!(span.device, "ethos-u55");
+            let place = (span.task, span.depth, span.includes_preemption);
+            spans.push((span.name.clone(), place, span.start..span.end, span.counts[1].1));
+        }
+    };
+    let mut decoder = Decoder::new();
+    decoder.push(&bytes, &mut take).unwrap();
+    decoder.finish(&mut take).unwrap();
+    assert_eq!(
+        spans,
+        [
+            ("unhooked".into(), (0, 0, true), 0..0, Exact(1)),
+            ("inner".into(), (7, 1, false), 10..10, Exact(20)),
+            ("handler".into(), (u32::MAX, 0, false), 25..25, Exact(300)),
+            ("outer".into(), (7, 0, false), 10..25, Exact(4020)),
+        ]
+    );
+}
