@@ -9,11 +9,11 @@ use object::read::elf::{ElfFile, FileHeader, ProgramHeader};
 use object::{Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef, SectionKind};
 
 use crate::input::open_file;
-use crate::transport::{Transport, TransportError};
+use crate::transport::{Transport, TransportError, read_bytes};
 
 /// The pieces of each constant section that are compared with a target: few, for a slow probe.
-const PIECES: u64 = 16;
-const PIECE_BYTES: u64 = 256;
+const PIECES: usize = 16;
+const PIECE_BYTES: usize = 256;
 
 /// A named object in the target's memory.
 #[derive(Clone, Debug)]
@@ -26,8 +26,8 @@ pub struct Symbol {
     pub bytes: u64,
 }
 
-/// A firmware image.
-#[derive(Debug)]
+/// A firmware image. The default one says nothing about its target.
+#[derive(Debug, Default)]
 pub struct Elf {
     /// What to call it in a message.
     pub name: String,
@@ -35,8 +35,16 @@ pub struct Elf {
     pub symbols: Vec<Symbol>,
     /// The memory that it can write.
     pub writable: Vec<Range<u64>>,
-    /// Pieces of its code and constants, by address.
-    constants: Vec<(u64, Vec<u8>)>,
+    sections: Vec<Section>,
+}
+
+/// Bytes that the file puts in the target's memory.
+#[derive(Debug)]
+struct Section {
+    address: u64,
+    data: Vec<u8>,
+    /// Whether they are there from the first instruction on, and never change.
+    is_fixed: bool,
 }
 
 impl Elf {
@@ -74,34 +82,48 @@ impl Elf {
             }
         }
 
-        let mut constants = Vec::new();
+        let mut sections = Vec::new();
         for section in file.sections() {
-            let is_constant =
-                matches!(section.kind(), SectionKind::Text | SectionKind::ReadOnlyData);
-            let is_loaded = in_place.iter().any(|range| range.contains(&section.address()));
-            if is_constant && is_loaded {
-                let data = section.data().with_context(|| format!("{name} is cut short"))?;
-                constants.extend(pieces(section.address(), data));
-            }
+            let is_constant = match section.kind() {
+                SectionKind::Text | SectionKind::ReadOnlyData => true,
+                SectionKind::Data => false,
+                _ => continue,
+            };
+            let address = section.address();
+            let data = section.data().with_context(|| format!("{name} is cut short"))?.to_vec();
+            let is_fixed = is_constant && in_place.iter().any(|range| range.contains(&address));
+            sections.push(Section { address, data, is_fixed });
         }
 
         let symbols = file.symbols().filter(|symbol| !symbol.is_undefined()).filter_map(|symbol| {
             let name = symbol.name().ok().filter(|name| !name.is_empty())?.to_owned();
             Some(Symbol { name, address: symbol.address(), bytes: symbol.size() })
         });
-        Ok(Self { symbols: symbols.collect(), name, writable, constants })
+        Ok(Self { symbols: symbols.collect(), name, writable, sections })
+    }
+
+    /// Each section's address and initial bytes.
+    pub fn contents(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.sections.iter().map(|section| (section.address, section.data.as_slice()))
+    }
+
+    /// The initial bytes from `address` to the end of its section.
+    pub fn bytes_from(&self, address: u64) -> Option<&[u8]> {
+        self.contents().find_map(|(start, data)| {
+            let rest = data.get(usize::try_from(address.checked_sub(start)?).ok()?..)?;
+            (!rest.is_empty()).then_some(rest)
+        })
     }
 
     /// Fails if the target's code or constants differ from the file's, where they can be read.
     pub fn ensure_runs_on(&self, target: &mut dyn Transport) -> Result<()> {
-        for (address, expected) in &self.constants {
-            let mut words = vec![0; expected.len() / 4];
-            match target.read_words(*address, &mut words) {
+        let fixed = self.sections.iter().filter(|section| section.is_fixed);
+        for (address, expected) in fixed.flat_map(Section::pieces) {
+            let found = match read_bytes(target, address..address + expected.len() as u64) {
                 Err(TransportError::Unreachable { .. }) => continue,
                 read => read?,
-            }
-            let found = words.iter().flat_map(|word| word.to_le_bytes());
-            if let Some(offset) = found.zip(expected).position(|(found, &byte)| found != byte) {
+            };
+            if let Some(offset) = found.iter().zip(expected).position(|(one, other)| one != other) {
                 bail!(
                     "{} is not the target's firmware: they differ at {:#x}; give the ELF file that \
                      was loaded, or --no-elf-check if the image was patched after linking",
@@ -114,13 +136,16 @@ impl Elf {
     }
 }
 
-/// Whole words of `data`, which lies at `address`: all of a short section, or some of a long one.
-fn pieces(address: u64, data: &[u8]) -> impl Iterator<Item = (u64, Vec<u8>)> {
-    let stride = (data.len() as u64 / PIECES).max(PIECE_BYTES).next_multiple_of(4) as usize;
-    let first = (address.wrapping_neg() % 4) as usize;
-    (first..data.len()).step_by(stride).filter_map(move |offset| {
-        let length = (data.len() - offset).min(PIECE_BYTES as usize) / 4 * 4;
-        address.checked_add((offset + length) as u64)?;
-        Some((address + offset as u64, data[offset..][..length].to_vec()))
-    })
+impl Section {
+    /// Whole words, by address: all of a short section, or some of a long one.
+    fn pieces(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        let Self { address, data, .. } = self;
+        let stride = (data.len() / PIECES).max(PIECE_BYTES).next_multiple_of(4);
+        let first = (address.wrapping_neg() % 4) as usize;
+        (first..data.len()).step_by(stride).filter_map(move |offset| {
+            let length = (data.len() - offset).min(PIECE_BYTES) / 4 * 4;
+            address.checked_add((offset + length) as u64)?;
+            Some((address + offset as u64, &data[offset..][..length]))
+        })
+    }
 }

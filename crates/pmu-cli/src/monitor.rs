@@ -3,7 +3,9 @@
 mod arguments;
 mod capture;
 mod download;
+mod event_recorder;
 mod file;
+mod format;
 mod json;
 mod locate;
 mod sink;
@@ -37,8 +39,8 @@ fn feed(origin: &Origin, sink: &mut Sink) -> Result<()> {
         Origin::File { file } => file::copy(Input::open(file)?, sink),
         Origin::Dump { file, base, elf, search } => {
             let mut dump = Dump::open(file, *base)?;
-            let locator =
-                Locator::new(open_elf(elf.as_deref())?, search, &[], Some(dump.addresses()))?;
+            let elf = open_elf(elf.as_deref())?;
+            let locator = Locator::new(elf, *search, &[], Some(dump.addresses()))?;
             download::once(&mut dump, locator, sink)
         }
         Origin::Daplink { probe, live } => follow(live, sink, || probe.attach()),
@@ -59,11 +61,11 @@ fn follow(
     sink: &mut Sink,
     connect: impl FnOnce() -> Result<Box<dyn Transport>>,
 ) -> Result<()> {
-    let locator = Locator::new(open_elf(live.elf.as_deref())?, &live.search, &live.scan, None)?;
+    let locator = Locator::new(open_elf(live.elf.as_deref())?, live.search, &live.scan, None)?;
     interrupt::catch()?;
     download::follow(connect()?.as_mut(), locator, live, sink)
 }
 
-fn open_elf(path: Option<&Path>) -> Result<Option<Elf>> {
-    path.map(Elf::open).transpose()
+fn open_elf(path: Option<&Path>) -> Result<Elf> {
+    path.map_or_else(|| Ok(Elf::default()), Elf::open)
 }

@@ -6,12 +6,13 @@ pub mod mapped;
 pub mod memory_map;
 pub mod probe;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use pmu_capture::TargetMemory;
 
 /// Why a target's memory was not read or written.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum TransportError {
     /// These addresses cannot be reached, though others may.
     #[error("cannot reach {bytes} bytes at {address:#x}: {cause}")]
@@ -61,6 +62,21 @@ pub trait Transport: TargetMemory<Error = TransportError> {
 pub trait WriteMemory: Transport {
     /// Writes little-endian words from the 4-byte-aligned `address` upwards.
     fn write_words(&mut self, address: u64, words: &[u32]) -> Result<(), TransportError>;
+}
+
+/// The bytes at `addresses`, whose ends are 4-byte-aligned. The caller bounds their number.
+pub fn read_bytes(
+    target: &mut dyn Transport,
+    addresses: Range<u64>,
+) -> Result<Vec<u8>, TransportError> {
+    const TRANSFER_BYTES: u64 = 64 * 1024;
+    let mut bytes = Vec::new();
+    for start in addresses.clone().step_by(TRANSFER_BYTES as usize) {
+        let mut words = vec![0; (addresses.end - start).min(TRANSFER_BYTES) as usize / 4];
+        target.read_words(start, &mut words)?;
+        bytes.extend(words.into_iter().flat_map(u32::to_le_bytes));
+    }
+    Ok(bytes)
 }
 
 fn fill_words(words: &mut [u32], bytes: &[u8]) {

@@ -113,11 +113,26 @@ pub struct Live {
 }
 
 /// How rings are chosen and checked.
-#[derive(Args, Debug)]
+#[derive(Args, Clone, Copy, Debug)]
 pub struct Search {
+    /// Which rings to read, if the firmware has both kinds [default: pmu, or else event-recorder]
+    #[arg(long, value_name = "FORMAT")]
+    pub ring_format: Option<RingFormat>,
     /// Do not compare the ELF file's code and constants with the target's
     #[arg(long)]
     pub no_elf_check: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum RingFormat {
+    Pmu,
+    EventRecorder,
+}
+
+impl Search {
+    pub fn allows(self, format: RingFormat) -> bool {
+        self.ring_format.is_none_or(|chosen| chosen == format)
+    }
 }
 
 impl Arguments {

@@ -1,15 +1,12 @@
 //! Rings and streams in this project's own format.
 
-use std::ops::Range;
-
 use anyhow::{Result, anyhow, bail, ensure};
-use pmu_capture::decode::{Decoder, Item, Statistics};
+use pmu_capture::decode::{Decoder, Item, MAX_RINGS};
 use pmu_capture::format::MAGIC;
 use pmu_capture::{ReadError, Ring, RingReader};
 
+use super::format::{Decode, Poll, Rings, Tally};
 use super::json::JsonLines;
-use super::locate::Rings;
-use super::sink::Decode;
 use crate::elf::Symbol;
 use crate::transport::{Transport, TransportError};
 
@@ -46,43 +43,36 @@ pub fn attach(target: &mut dyn Transport, symbols: &[Symbol]) -> Result<Option<B
     Ok(rings.rings.iter().any(|ring| ring.is_open).then(|| Box::new(rings) as _))
 }
 
-/// The open rings in `ranges`, if there are any.
-pub fn scan(target: &mut dyn Transport, ranges: &[Range<u64>]) -> Result<Option<Box<dyn Rings>>> {
-    let mut rings: Vec<Symbol> = Vec::new();
+/// Adds the addresses in `image` at which a ring seems to start.
+pub fn add_candidates(base: u64, image: &[u8], candidates: &mut Vec<u64>) {
+    let magic = MAGIC.map(u32::to_le_bytes);
+    let first = (base.wrapping_neg() % ALIGNMENT) as usize;
+    for offset in (first..image.len()).step_by(ALIGNMENT as usize) {
+        let address = base + offset as u64;
+        let is_new = || candidates.len() < MAX_RINGS && !candidates.contains(&address);
+        if image[offset..].starts_with(magic.as_flattened()) && is_new() {
+            candidates.push(address);
+        }
+    }
+}
+
+/// The rings among `candidates`, if there are any.
+pub fn attach_genuine(
+    mut target: &mut dyn Transport,
+    candidates: &[u64],
+) -> Result<Option<Box<dyn Rings>>> {
     // Code and buffers can hold the magic words too, so a bad candidate counts only if it is alone.
-    let mut rejection = None;
-    for range in ranges {
-        for_each_magic(target, range, |target, address| {
-            match RingReader::attach(&mut &mut *target, address) {
-                Ok(_) if rings.iter().any(|ring| ring.address == address) => {}
-                Ok(_) => rings.push(Symbol { name: "a ring".into(), address, bytes: 0 }),
-                Err(error) => rejection = Some(cause(error, address)),
-            }
-        })?;
+    let (mut rings, mut rejection) = (Vec::new(), None);
+    for &address in candidates {
+        match RingReader::attach(&mut target, address) {
+            Ok(_) => rings.push(Symbol { name: String::new(), address, bytes: 0 }),
+            Err(error) => rejection = Some(cause(error, address)),
+        }
     }
     match rejection {
         Some(error) if rings.is_empty() => Err(error),
         _ => attach(target, &rings),
     }
-}
-
-fn for_each_magic(
-    target: &mut dyn Transport,
-    range: &Range<u64>,
-    mut take: impl FnMut(&mut dyn Transport, u64),
-) -> Result<()> {
-    let first = range.start.checked_next_multiple_of(ALIGNMENT).unwrap_or(range.end);
-    let mut buffer = vec![0; TRANSFER_WORDS];
-    for start in (first..range.end).step_by(4 * TRANSFER_WORDS) {
-        let words = &mut buffer[..((range.end - start) / 4).min(TRANSFER_WORDS as u64) as usize];
-        target.read_words(start, words)?;
-        for (block, index) in words.chunks(ALIGNMENT as usize / 4).zip(0..) {
-            if block.starts_with(&MAGIC) {
-                take(target, start + index * ALIGNMENT);
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Keeps a transport's error as it is, so that a caller can tell that the target exited.
@@ -108,7 +98,7 @@ impl CoreRings {
             if let Some(twin) = twin {
                 bail!(
                     "the rings at {:#x} and {:#x} both belong to core {core}; give each its own \
-                     `Options::core`, or choose one with --scan ADDR:64",
+                     `Options::core`",
                     twin.symbol.address,
                     symbol.address
                 );
@@ -135,7 +125,12 @@ fn ensure_size_matches(symbol: &Symbol, reader: &RingReader) -> Result<()> {
 }
 
 impl Rings for CoreRings {
-    fn poll(&mut self, mut target: &mut dyn Transport, records: &mut Vec<u8>) -> Result<()> {
+    fn poll(
+        &mut self,
+        mut target: &mut dyn Transport,
+        _: Poll,
+        records: &mut Vec<u8>,
+    ) -> Result<()> {
         self.admit_opened(target)?;
         for (index, ring) in self.rings.iter_mut().enumerate().filter(|(_, ring)| ring.is_open) {
             if index != self.current {
@@ -196,7 +191,7 @@ impl Decode for Capture {
         Ok(finished.map(drop)?)
     }
 
-    fn statistics(&self) -> Statistics {
-        self.decoder.statistics()
+    fn tally(&self) -> Tally {
+        self.decoder.statistics().into()
     }
 }

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 
 use super::arguments::Live;
-use super::locate::{Locator, Rings};
+use super::format::{Poll, Rings};
+use super::locate::Locator;
 use super::sink::Sink;
 use crate::transport::{Transport, TransportError};
 use crate::{interrupt, terminal};
@@ -13,11 +14,11 @@ use crate::{interrupt, terminal};
 /// Takes what the rings hold now.
 pub fn once(target: &mut dyn Transport, locator: Locator, sink: &mut Sink) -> Result<()> {
     let mut download = Download::new(target, locator);
-    download.poll(sink)?;
+    download.poll(Poll::Last, sink)?;
     download.ensure_found()
 }
 
-/// Takes what the rings hold and all that follows, until the user, the clock or the target says stop.
+/// Takes what the rings hold and all that follows, until Ctrl-C, the time limit or an exit.
 pub fn follow(
     target: &mut dyn Transport,
     locator: Locator,
@@ -51,15 +52,17 @@ impl<'a> Download<'a> {
     fn keep_polling(&mut self, live: &Live, sink: &mut Sink) -> Result<()> {
         let began = Instant::now();
         let time_left = || live.duration.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
-        self.poll(sink)?;
+        self.poll(Poll::Ongoing, sink)?;
         if self.rings.is_none() {
             terminal::note("waiting for the firmware to open its ring");
         }
-        while !interrupt::requested() && !time_left().is_zero() {
+        loop {
             self.pause(live.poll_interval.min(time_left()))?;
-            self.poll(sink)?;
+            if interrupt::requested() || time_left().is_zero() {
+                return self.poll(Poll::Last, sink);
+            }
+            self.poll(Poll::Ongoing, sink)?;
         }
-        Ok(())
     }
 
     fn pause(&mut self, time: Duration) -> Result<()> {
@@ -70,24 +73,25 @@ impl<'a> Download<'a> {
         Ok(())
     }
 
-    fn poll(&mut self, sink: &mut Sink) -> Result<()> {
+    fn poll(&mut self, poll: Poll, sink: &mut Sink) -> Result<()> {
         self.target.hold()?;
         self.records.clear();
-        let read = self.read().and_then(|()| Ok(self.target.release()?));
+        let read = self.read(poll).and_then(|()| Ok(self.target.release()?));
         if let Some(rings) = &self.rings {
             // What was read before a failure is whole, and is kept.
             sink.decode_with(|| rings.decoder());
+            sink.missed = rings.missed();
             sink.push(&self.records)?;
             sink.end_round()?;
         }
         read
     }
 
-    fn read(&mut self) -> Result<()> {
+    fn read(&mut self, poll: Poll) -> Result<()> {
         if self.rings.is_none() {
-            self.rings = self.locator.find_open(self.target)?;
+            self.rings = self.locator.find_open(self.target, poll)?;
         }
-        self.rings.as_mut().map_or(Ok(()), |rings| rings.poll(self.target, &mut self.records))
+        self.rings.as_mut().map_or(Ok(()), |rings| rings.poll(self.target, poll, &mut self.records))
     }
 
     fn ensure_found(&self) -> Result<()> {

@@ -4,9 +4,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use pmu_capture::decode::{SEARCH_BYTES, is_capture};
+use pmu_capture::event_recorder::Format;
 
-use super::capture;
-use super::sink::{Decode, Sink};
+use super::format::Decode;
+use super::sink::Sink;
+use super::{capture, event_recorder};
 use crate::input::Input;
 use crate::interrupt;
 
@@ -46,8 +48,22 @@ fn recognise(input: &mut Input) -> Result<(Vec<u8>, Box<dyn Decode>)> {
         if is_capture(&start) {
             return Ok((start, capture::decoder()));
         }
+        // A few bytes prove little, so they are judged only when no more are on their way.
+        let is_ripe = chunk.is_empty() || start.len() >= Format::HEAD_BYTES;
+        if is_ripe && Format::detect(&start).is_some() {
+            break;
+        }
     }
     let name = input.name();
     ensure!(!start.is_empty(), "{name} is empty");
-    bail!("{name} is not a capture; for an image of RAM use `pmu monitor dump`")
+    // Damage may have taken the head.
+    let later_heads = start.chunks_exact(Format::HEAD_BYTES).skip(1);
+    let format = [start.as_slice()].into_iter().chain(later_heads).find_map(Format::detect);
+    match format {
+        Some(format) => Ok((start, event_recorder::decoder(format))),
+        None => bail!(
+            "{name} is not a capture, Event Recorder records or an Event Recorder log; \
+             for an image of RAM use `pmu monitor dump`"
+        ),
+    }
 }

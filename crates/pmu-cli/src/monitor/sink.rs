@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use pmu_capture::decode::Statistics;
 
 use super::arguments::OutputFormat;
+use super::format::{Decode, Tally};
 use crate::output::Output;
 use crate::terminal;
 
@@ -14,22 +15,12 @@ use crate::terminal;
 const BATCH_BYTES: usize = 64 * 1024;
 const STATUS_PERIOD: Duration = Duration::from_millis(250);
 
-/// Decodes one format of records. It is given somewhere to put JSON lines only if they are wanted.
-pub trait Decode {
-    fn push(&mut self, records: &[u8], json: Option<&mut Vec<u8>>) -> Result<()>;
-
-    /// Says that every ring has been read once more.
-    fn end_round(&mut self, _json: Option<&mut Vec<u8>>) {}
-
-    fn finish(&mut self, json: Option<&mut Vec<u8>>) -> Result<()>;
-
-    fn statistics(&self) -> Statistics;
-}
-
 pub struct Sink {
     output: Output,
     format: OutputFormat,
     decoder: Option<Box<dyn Decode>>,
+    /// What a ring's reader knows to be missing from the records.
+    pub missed: Option<Tally>,
     unwritten: Vec<u8>,
     has_written: bool,
     /// When the status was last shown, and how many samples there were.
@@ -47,6 +38,7 @@ impl Sink {
             output,
             format,
             decoder: None,
+            missed: None,
             unwritten: Vec::new(),
             has_written: false,
             last_status: (Instant::now(), 0),
@@ -87,7 +79,7 @@ impl Sink {
         }
         let written = self.output.write(&self.unwritten);
         if written.is_ok() {
-            terminal::note(summary(&self.statistics()));
+            terminal::note(self.tally());
         }
         outcome.and(written)
     }
@@ -100,14 +92,15 @@ impl Sink {
         self.decoder.as_mut().map_or(Ok(()), |decoder| step(decoder.as_mut(), json))
     }
 
-    fn statistics(&self) -> Statistics {
-        self.decoder.as_ref().map(|decoder| decoder.statistics()).unwrap_or_default()
+    fn tally(&self) -> Tally {
+        let tally = self.decoder.as_ref().map_or(Statistics::default().into(), |some| some.tally());
+        self.missed.map_or(tally, |missed| tally.with_missed(missed))
     }
 
     /// Records that only describe a ring are not worth an existing file, until there are many.
     fn has_data(&self) -> bool {
         self.has_written || self.unwritten.len() > BATCH_BYTES || {
-            let statistics = self.statistics();
+            let statistics = self.tally().statistics;
             statistics.samples + statistics.spans != 0
         }
     }
@@ -127,27 +120,10 @@ impl Sink {
         let elapsed = shown_at.elapsed();
         // Among lines of output on one screen it would only be in the way.
         if elapsed >= STATUS_PERIOD && !self.output.is_terminal() {
-            let Statistics { samples, lost_samples, .. } = self.statistics();
+            let Tally { statistics: Statistics { samples, .. }, lost, .. } = self.tally();
             let rate = samples.saturating_sub(samples_then) as f64 / elapsed.as_secs_f64();
-            terminal::status(format_args!("{samples} samples, {rate:.0}/s, {lost_samples} lost"));
+            terminal::status(format_args!("{samples} samples, {rate:.0}/s, {lost} lost"));
             self.last_status = (Instant::now(), samples);
         }
     }
-}
-
-fn summary(statistics: &Statistics) -> String {
-    let Statistics { samples, lost_samples, torn, damaged, .. } = statistics;
-    let mut line =
-        format!("{samples} samples, {lost_samples} lost, {torn} torn, {damaged} damaged");
-    let seldom_seen = [
-        (statistics.damaged_bytes, "bytes skipped"),
-        (statistics.spans, "spans"),
-        (statistics.lost_spans, "spans lost"),
-        (statistics.unknown_records, "other records"),
-        (statistics.restarts, "restarts"),
-    ];
-    for (count, what) in seldom_seen.into_iter().filter(|(count, _)| *count != 0) {
-        line += &format!(", {count} {what}");
-    }
-    line
 }

@@ -36,6 +36,8 @@ pub struct Gdb {
     timeout: Duration,
     words_per_packet: usize,
     has_refused_calls: bool,
+    /// What ended a request. Its reply may still come, and would pass for that of the next.
+    failure: Option<TransportError>,
 }
 
 impl Gdb {
@@ -49,6 +51,7 @@ impl Gdb {
             timeout,
             words_per_packet: 1,
             has_refused_calls: false,
+            failure: None,
         };
         let features = gdb.request("qSupported")?;
         let stated = String::from_utf8_lossy(&features).split(';').find_map(|feature| {
@@ -68,8 +71,10 @@ impl Gdb {
         self.link.send(command);
         let deadline = Instant::now() + self.timeout;
         loop {
-            if let Some(reply) = self.expect_message(deadline)? {
-                return Ok(reply);
+            match self.expect_message(deadline) {
+                Ok(None) => {}
+                Ok(Some(reply)) => return Ok(reply),
+                Err(error) => return Err(self.failure.insert(error).clone()),
             }
         }
     }
@@ -178,7 +183,8 @@ impl Transport for Gdb {
             self.link.send_interrupt();
             self.state = State::Halting;
         }
-        self.await_state(|gdb| gdb.state != State::Halting)
+        self.await_state(|gdb| gdb.state != State::Halting)?;
+        self.failure.clone().map_or(Ok(()), Err)
     }
 
     fn release(&mut self) -> Result<(), TransportError> {
