@@ -1,6 +1,7 @@
 //! Measures every cost and holds it to its budget.
 
 mod budgets;
+mod host;
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,8 @@ use budgets::{COSTS, Cost};
 type Figures = BTreeMap<String, f64>;
 
 pub fn run(json: bool) -> Result<()> {
-    let release = on_targets(Profile::Release)?;
+    let mut release = on_targets(Profile::Release)?;
+    release.extend(host::measure()?);
     let size = on_targets(Profile::Size)?;
     let figure = |cost: &Cost| {
         release.get(cost.key).copied().with_context(|| format!("nothing measured {}", cost.key))
@@ -48,11 +50,16 @@ fn on_targets(profile: Profile) -> Result<Figures> {
     let mut figures = Figures::new();
     for (family, binary, board) in images {
         let image = firmware::build(family, "target-cost", binary, profile)?;
-        for line in board.run(&image)?.lines() {
-            let (key, value) =
-                line.split_once(' ').with_context(|| format!("no figure: {line}"))?;
-            figures.insert(key.to_owned(), value.parse()?);
-        }
+        figures.extend(parse_figures(&board.run(&image)?)?);
     }
     Ok(figures)
+}
+
+/// Each line is a key and a figure.
+fn parse_figures(text: &str) -> Result<Figures> {
+    let figure = |line: &str| {
+        let (key, value) = line.split_once(' ').with_context(|| format!("no figure: {line}"))?;
+        Ok((key.to_owned(), value.parse()?))
+    };
+    text.lines().map(figure).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use Budget::{AtMost, Open};
+use Budget::{AtLeast, AtMost, Open};
 
 pub struct Cost {
     pub key: &'static str,
@@ -13,6 +13,7 @@ pub struct Cost {
 #[derive(Clone, Copy)]
 pub enum Budget {
     AtMost(u32),
+    AtLeast(u32),
     /// Reported, with no budget.
     Open,
 }
@@ -21,6 +22,7 @@ impl Budget {
     pub fn allows(self, figure: f64) -> bool {
         match self {
             AtMost(ceiling) => figure <= ceiling.into(),
+            AtLeast(floor) => figure >= floor.into(),
             Open => true,
         }
     }
@@ -30,6 +32,7 @@ impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             AtMost(ceiling) => write!(f, "<= {ceiling}"),
+            AtLeast(floor) => write!(f, ">= {floor}"),
             Open => Ok(()),
         }
     }
@@ -44,6 +47,8 @@ pub const COSTS: &[Cost] = &[
     cost("ethosu_snapshot_bus_accesses", AtMost(9), "Arm's C driver: 7, and it can tear"),
     cost("cci_snapshot_instructions", AtMost(26), "floor: 10 loads and their stores"),
     cost("pmuv3_probe_instructions", AtMost(5), "floor: 5 with memory barriers"),
+    cost("decode_samples_per_second", AtLeast(5_000_000), "ethosu_monitor.py: about 95,000"),
+    cost("capture_decode_samples_per_second", Open, ""),
     cost("ethosu85_snapshot_instructions", Open, ""),
     cost("ethosu_poll_instructions", Open, ""),
     cost("ethosu_span_instructions", Open, ""),

@@ -23,6 +23,7 @@ pub struct Sink {
     pub missed: Option<Tally>,
     unwritten: Vec<u8>,
     has_written: bool,
+    write_failed: bool,
     /// When the status was last shown, and how many samples there were.
     last_status: (Instant, u64),
 }
@@ -41,6 +42,7 @@ impl Sink {
             missed: None,
             unwritten: Vec::new(),
             has_written: false,
+            write_failed: false,
             last_status: (Instant::now(), 0),
         })
     }
@@ -74,7 +76,7 @@ impl Sink {
     /// Completes the output, unless `outcome` is a failure that came before any data.
     pub fn finish(mut self, outcome: Result<()>) -> Result<()> {
         let outcome = outcome.and(self.decode(|decoder, json| decoder.finish(json)));
-        if outcome.is_err() && !self.has_data() {
+        if self.write_failed || outcome.is_err() && !self.has_data() {
             return outcome;
         }
         let written = self.output.write(&self.unwritten);
@@ -110,7 +112,7 @@ impl Sink {
             self.has_written = true;
             let written = self.output.write(&self.unwritten);
             self.unwritten.clear();
-            written?;
+            written.inspect_err(|_| self.write_failed = true)?;
         }
         Ok(())
     }

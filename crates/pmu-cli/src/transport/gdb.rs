@@ -53,7 +53,8 @@ impl Gdb {
             has_refused_calls: false,
             failure: None,
         };
-        let features = gdb.request("qSupported")?;
+        // Some stubs hang up on an empty list of features.
+        let features = gdb.request("qSupported:multiprocess-")?;
         let stated = String::from_utf8_lossy(&features).split(';').find_map(|feature| {
             usize::from_str_radix(feature.strip_prefix("PacketSize=")?, 16).ok()
         });

@@ -1,0 +1,19 @@
+//! Measures the `pmu` command on this machine.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, ensure};
+
+use super::{Figures, parse_figures};
+
+pub fn measure() -> Result<Figures> {
+    let output = Command::new(env!("CARGO"))
+        .current_dir(crate::root())
+        .args(["bench", "--quiet", "--package", "pmu-cli", "--bench", "decode"])
+        // Decoding does not use probe-rs, which takes minutes to build.
+        .arg("--no-default-features")
+        .stderr(Stdio::inherit())
+        .output()?;
+    ensure!(output.status.success(), "the decode benchmark failed: {}", output.status);
+    parse_figures(&String::from_utf8(output.stdout)?)
+}
