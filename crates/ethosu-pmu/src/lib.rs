@@ -9,6 +9,7 @@ mod event;
 pub mod events;
 mod identity;
 mod options;
+mod ordinal;
 pub mod platform;
 mod registers;
 mod status;
