@@ -4,11 +4,13 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 mod cci_log;
+mod event_recorder;
 mod multiplex;
 mod regions;
 mod sampler;
 
 pub use cci_log::{CciLog, CciLogError};
+pub use event_recorder::EventRecorderSampler;
 pub use multiplex::{Multiplexer, RepeatError, measure_repeated};
 pub use pmu_capture::{self as capture, Drain, Keep, Options, Recorder, Ring, ring};
 pub use regions::{PinnedRegion, Region, RegionCounts, RegionStatus, Regions};

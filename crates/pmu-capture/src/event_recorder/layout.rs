@@ -19,7 +19,11 @@ pub(super) mod status {
     pub const STATE: usize = 0;
     /// Slots claimed so far.
     pub const INDEX: usize = 1;
+    pub const COMPLETED: usize = 2;
+    pub const ABANDONED: usize = 3;
+    pub const TIME_WRAPS: usize = 4;
     pub const CLOCK_HZ: usize = 5;
+    pub const LATEST_TIME: usize = 6;
     pub const INITIALISATIONS: usize = 7;
     pub const SIGNATURE: usize = 8;
     pub const WORDS: usize = 9;
@@ -138,6 +142,9 @@ pub(super) fn words_at<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u
 /// CRC-16/CCITT-FALSE of an info block.
 pub(super) fn crc(info: [u32; 6]) -> u16 {
     info.into_iter().flat_map(u32::to_le_bytes).fold(0xFFFF, |crc, byte| {
-        (0..8).fold(crc ^ u16::from(byte) << 8, |crc, _| (crc << 1) ^ ((crc >> 15) * 0x1021))
+        // Eight steps at once, by the terms of x^16 + x^12 + x^5 + 1.
+        let top = crc >> 8 ^ u16::from(byte);
+        let quotient = top ^ top >> 4;
+        crc << 8 ^ quotient << 12 ^ quotient << 5 ^ quotient
     })
 }

@@ -50,6 +50,8 @@ bitfield::bitfield! {
 impl InfoWord {
     pub const FIRST: u32 = 1 << 24;
     pub const LAST: u32 = 1 << 25;
+    pub const LOCKED: u32 = 1 << 26;
+    pub const VALID: u32 = 1 << 27;
     /// What middle records have in place of a component.
     pub const MIDDLE: u8 = 0xFF;
 

@@ -57,12 +57,12 @@ impl Image<'_> {
         let sizes = MIN_SLOTS.ilog2()..=MAX_SLOTS.ilog2();
         // Of equals, `max_by_key` takes the last, which here is the smallest.
         let fits = sizes.rev().filter_map(|bits| Some((best_start(&laps, index, bits)?, bits)));
-        let ((_, start), bits) = fits.max_by_key(|&((matches, _), _)| matches)?;
+        let ((_, start), bits) = fits.max_by_key(|&((margin, _), _)| margin)?;
         Some((origin + (start * RECORD_BYTES) as u64, 1 << bits))
     }
 }
 
-/// How many slots fit, and where, for the best ring of this size in which most of them do.
+/// The best ring of this size in which most slots fit: by what margin they do, and its start.
 fn best_start(laps: &[Option<u8>], index: u32, slot_bits: u32) -> Option<(usize, usize)> {
     let slots = 1 << slot_bits;
     let (newer, filled) = (index as usize % slots, slots.min(index as usize));
@@ -78,5 +78,6 @@ fn best_start(laps: &[Option<u8>], index: u32, slot_bits: u32) -> Option<(usize,
         fit
     });
     // Unfinished records make earlier starts fit as well as the true one, so the last is taken.
-    fits.max().filter(|&(matches, _)| 2 * matches > filled)
+    let (matches, start) = fits.max()?;
+    Some(((2 * matches).checked_sub(filled + 1)?, start))
 }
