@@ -75,6 +75,12 @@ impl Target {
         self.run(usize::MAX);
     }
 
+    /// Stands still until this many more words have been read.
+    fn catch_up_after(&mut self, words: usize) {
+        let mut pace = core::iter::repeat_n(0, words);
+        self.pace = Box::new(move || pace.next().unwrap_or(usize::MAX));
+    }
+
     fn word(&mut self, address: u64) -> &mut u32 {
         &mut self.words[(address - u64::from(self.base)) as usize / 4]
     }

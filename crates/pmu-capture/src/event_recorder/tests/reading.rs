@@ -57,14 +57,23 @@ fn being_overtaken_while_reading_is_noticed() {
     let mut rig: Rig = Rig::new();
     rig.write(10);
     rig.queue(4);
-    let mut words = 0;
-    rig.target.pace = Box::new(move || {
-        words += 1;
-        if words > 12 { usize::MAX } else { 0 }
-    });
+    rig.target.catch_up_after(12);
     assert_eq!(rig.poll(), run_of(5..=10));
     assert_eq!(rig.poll(), run_of(5..=14));
     assert_eq!(rig.reader.lost_samples(), LostSamples::Exact(4));
+}
+
+#[test]
+fn being_lapped_until_lap_and_toggle_repeat_is_noticed() {
+    // The words of the status, two events, and then the first sample.
+    for words in 12..12 + 8 * 4 {
+        let mut rig = Rig::<8, 4> { tick: 0, ..Rig::new() };
+        rig.write(1);
+        rig.queue(64);
+        rig.target.catch_up_after(words);
+        assert_eq!(rig.poll(), []);
+        assert_eq!(rig.poll(), [65]);
+    }
 }
 
 #[test]
