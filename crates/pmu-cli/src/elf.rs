@@ -11,9 +11,9 @@ use object::{Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef, SectionKin
 use crate::input::open_file;
 use crate::transport::{Transport, TransportError, read_bytes};
 
-/// The pieces of each constant section that are compared with a target: few, for a slow probe.
-const PIECES: usize = 16;
-const PIECE_BYTES: usize = 256;
+/// How much of each constant section is compared with a target. A probe is too slow for more.
+const PIECES: usize = 64;
+const PIECE_BYTES: usize = 1024;
 
 /// A named object in the target's memory.
 #[derive(Clone, Debug)]
@@ -85,7 +85,7 @@ impl Elf {
         let mut sections = Vec::new();
         for section in file.sections() {
             let is_constant = match section.kind() {
-                SectionKind::Text | SectionKind::ReadOnlyData => true,
+                SectionKind::Text | SectionKind::ReadOnlyData | SectionKind::ReadOnlyString => true,
                 SectionKind::Data => false,
                 _ => continue,
             };

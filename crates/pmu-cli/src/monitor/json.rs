@@ -19,7 +19,7 @@ pub struct JsonLines {
     sources: BTreeMap<(u32, u8), SourceText>,
     /// Lines by restart and time.
     merge: Merge<(u32, u64), Vec<u8>>,
-    /// A line's buffer, to be used again.
+    /// The buffer for the next line.
     spare: Vec<u8>,
 }
 
@@ -56,8 +56,13 @@ impl JsonLines {
             }
             _ => return,
         };
-        self.merge.push(origin.core, (origin.restarts, time), line.len(), line);
+        let length = line.len();
+        self.merge.push(origin.core, (origin.restarts, time), line.capacity(), line);
         self.put_due(json);
+        if self.spare.capacity() == 0 {
+            // The next line will be much like this one, and a buffer that grows wastes the window.
+            self.spare.reserve_exact(length + 16);
+        }
     }
 
     pub fn end_round(&mut self, json: &mut Vec<u8>) {

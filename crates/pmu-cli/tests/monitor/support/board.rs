@@ -113,7 +113,7 @@ pub fn elf_of(flash: Vec<u8>, symbols: &[Symbol]) -> Vec<u8> {
         section.sh_addralign = 4;
         section.id()
     };
-    let text = add(".text", elf::SHT_PROGBITS, SectionData::Data(flash.into()));
+    let rodata = add(".rodata", elf::SHT_PROGBITS, SectionData::Data(flash.into()));
     let bss = add(".bss", elf::SHT_NOBITS, SectionData::UninitializedData(RAM_BYTES as u64));
     add(".shstrtab", elf::SHT_STRTAB, SectionData::SectionString);
     if !symbols.is_empty() {
@@ -123,11 +123,12 @@ pub fn elf_of(flash: Vec<u8>, symbols: &[Symbol]) -> Vec<u8> {
     for &(name, address, bytes) in symbols {
         let symbol = file.symbols.add();
         (symbol.name, symbol.st_value, symbol.st_size) = (name.into(), address, bytes);
-        symbol.section = Some(if address < RAM { text } else { bss });
+        symbol.section = Some(if address < RAM { rodata } else { bss });
         symbol.set_st_info(elf::STB_GLOBAL, elf::STT_OBJECT);
     }
+    // LLD marks all of .rodata as strings if some of it is.
     for (id, address, bytes, flag) in
-        [(text, FLASH, FLASH_BYTES, elf::SHF_EXECINSTR), (bss, RAM, RAM_BYTES, elf::SHF_WRITE)]
+        [(rodata, FLASH, FLASH_BYTES, elf::SHF_STRINGS), (bss, RAM, RAM_BYTES, elf::SHF_WRITE)]
     {
         let section = file.sections.get_mut(id);
         (section.sh_addr, section.sh_flags) = (address, elf::SHF_ALLOC | flag);
