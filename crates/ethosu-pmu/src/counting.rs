@@ -32,6 +32,7 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
+    #[inline(always)]
     fn pmcr(&self) -> u32 {
         (PMCR::ENABLE::SET + PMCR::OBEY_MASK.val(self.obey_mask.into())).value
     }

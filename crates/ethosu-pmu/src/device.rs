@@ -37,7 +37,7 @@ impl<B: RegisterAccess> EthosU<B> {
     /// Identifies the NPU, and writes nothing. Each measurement will hold its clock and power.
     ///
     /// If Arm's C driver runs the inferences, use [`probe_beside_driver`](Self::probe_beside_driver).
-    #[inline]
+    #[inline(always)]
     pub fn probe(mut bus: B) -> NpuResult<Self, B> {
         let absent = |register, value| Error::Absent { device: "Ethos-U", register, value };
         // CONFIG comes first: on a U55, the U85's PMU addresses belong to some other device.
@@ -68,7 +68,7 @@ impl<B: RegisterAccess> EthosU<B> {
     /// That driver resets the NPU before an inference and lets it power down after. So call
     /// [`begin`](crate::Counters::begin) in its `ethosu_inference_begin` hook and
     /// [`end`](crate::Counters::end) in `ethosu_inference_end`.
-    #[inline]
+    #[inline(always)]
     pub fn probe_beside_driver(bus: B) -> NpuResult<Self, B> {
         Ok(Self { holds_power: false, ..Self::probe(bus)? })
     }

@@ -117,10 +117,11 @@ impl Event {
     /// The value for PMEVTYPER.
     #[inline(always)]
     pub fn selector(&self) -> u32 {
-        (PMEVTYPER::EVENT.val(self.code) + PMEVTYPER::EXCLUDED_PORTS.val(self.excluded.0.into()))
-            .value
+        self.code & PMEVTYPER::EVENT.mask
+            | u32::from(self.excluded.0) << PMEVTYPER::EXCLUDED_PORTS.shift
     }
 
+    #[inline(always)]
     const fn unit(&self) -> Unit {
         match self.code {
             // A bus event is a port's base plus an offset that says what is counted.
@@ -150,7 +151,7 @@ impl PmuEvent for Event {
         Self::raw(code)
     }
 
-    #[inline]
+    #[inline(always)]
     fn descriptor(&self) -> EventDescriptor {
         EventDescriptor { code: self.code, name: self.name, unit: self.unit() }
     }

@@ -79,12 +79,13 @@ impl Identity {
     }
 
     /// Multiply-accumulates in each cycle.
+    #[inline]
     pub fn macs_per_cycle(&self) -> u32 {
         1 << CONFIG::LOG2_MACS.read(self.config)
     }
 
     /// The architecture version, as major, minor and patch.
-    #[inline]
+    #[inline(always)]
     pub fn architecture(&self) -> (u32, u32, u32) {
         (ID::ARCH_MAJOR.read(self.id), ID::ARCH_MINOR.read(self.id), ID::ARCH_PATCH.read(self.id))
     }
@@ -95,7 +96,7 @@ impl Identity {
     }
 
     /// How many ports are in the first group (AXI0 or SRAM) and in the second (AXI1 or EXT).
-    #[inline]
+    #[inline(always)]
     pub fn ports(&self) -> (u32, u32) {
         match self.product {
             Product::U55 | Product::U65 => (1, 1),
@@ -106,12 +107,18 @@ impl Identity {
         }
     }
 
+    /// Whether the architecture is `version` or later, as in the top half of ID: 0x1006 is 1.0.6.
+    #[inline(always)]
+    fn architecture_from(&self, version: u32) -> bool {
+        self.id >> ID::ARCH_PATCH.shift >= version
+    }
+
     /// Whether this revision and configuration has an event that its product has.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn implements(&self, code: u32) -> bool {
         let port = (code >> 4) & 7;
         match code {
-            0x023 => self.architecture() >= (1, 0, 1),
+            0x023 => self.architecture_from(0x1001),
             0x200..=0x27F => port < self.ports().0,
             0x280..=0x2FF => port < self.ports().1,
             _ => true,
@@ -120,17 +127,19 @@ impl Identity {
 
     /// Whether an event is known to count. Arm's headers name events that the U85's manual
     /// reserves, and only some of those count. The ECC events came by architecture 1.0.6.
+    #[inline(always)]
     pub(crate) fn vouches_for(&self, code: u32) -> bool {
         match (self.product, code) {
             (Product::U85, 0x21 | 0x34..=0x37 | 0x43..=0x48 | 0x53..=0x5B | 0x60..=0x7B) => false,
             (Product::U85, 0x80..=0x8F | 0x180..) => !matches!(code & 0xF, 5 | 6),
-            (_, 0xB0 | 0xB1 | 0x1B1) => self.architecture() >= (1, 0, 6),
+            (_, 0xB0 | 0xB1 | 0x1B1) => self.architecture_from(0x1006),
             _ => true,
         }
     }
 
     /// The most that an event can occur in one cycle. Where a unit comes in several copies and no
     /// source says whether their events are summed, this assumes that they are.
+    #[inline(always)]
     pub(crate) fn peak_per_cycle(&self, code: u32) -> u32 {
         match (self.product, code) {
             (Product::U65, 0x30..=0x7F) if self.macs_per_cycle() == 512 => 2,

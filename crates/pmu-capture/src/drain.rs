@@ -34,6 +34,9 @@ impl Drain {
     /// Writes the records that are in the ring now, and returns how many bytes they had. Those
     /// that `writer` fails on are counted as lost.
     pub fn write_to<W: Write>(&mut self, writer: &mut W) -> Result<usize, ReadError<W::Error>> {
+        if !crate::ENABLED {
+            return Ok(0);
+        }
         let mut memory = OwnMemory(self.storage.memory(), PhantomData);
         let result = self.reader.poll(&mut memory, &mut self.buffer, |words| {
             words.chunks(16).try_for_each(|words| {

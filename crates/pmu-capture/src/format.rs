@@ -13,7 +13,7 @@ pub const MAX_RECORD_WORDS: usize = 255;
 
 /// The most words that a writer puts between two descriptions of one source, and a reader between
 /// two ring records. It bounds what a decoder that joins late must hold back.
-pub(crate) const REPEAT_WORDS: u32 = 2048;
+pub(crate) const REPEAT_WORDS: u32 = 4096;
 
 /// What a record holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,10 +29,12 @@ bitfield! {
     #[derive(Clone, Copy, PartialEq, Eq)]
     pub(crate) struct Header(pub u32);
     impl Debug;
-    pub words, set_words: 7, 0;
-    pub source, set_source: 11, 8;
-    pub kind_code, set_kind_code: 15, 12;
-    pub check, set_check: 31, 16;
+    #[inline]
+    pub words, _: 7, 0;
+    #[inline]
+    pub source, _: 11, 8;
+    pub kind_code, _: 15, 12;
+    pub check, _: 31, 16;
 }
 
 impl Header {
@@ -42,6 +44,7 @@ impl Header {
         Self((kind as u32) << 12 | (source as u32 & 0xF) << 8 | (words as u32 & 0xFF))
     }
 
+    #[cfg(feature = "alloc")]
     pub fn kind(self) -> Option<Kind> {
         let known = [Kind::Ring, Kind::Source, Kind::Sample, Kind::Span];
         known.into_iter().find(|kind| *kind as u32 == self.kind_code())
@@ -50,16 +53,13 @@ impl Header {
 
 /// The running check of a record: one multiply-add for each word.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Check(u32);
+pub(crate) struct Check(pub u32);
 
 impl Check {
     /// Thumb loads it in one instruction, and it shows every single-bit error in any record.
     const MULTIPLIER: u32 = 0x9B9B_9B9B;
 
-    #[inline(always)]
-    pub const fn new(header: Header) -> Self {
-        Self(header.0 & 0xFFFF)
-    }
+    pub const START: Self = Self(0);
 
     #[inline(always)]
     pub const fn add(&mut self, word: u32) {
@@ -69,7 +69,16 @@ impl Check {
     /// `header` with the check of the words so far.
     #[inline(always)]
     pub const fn seal(self, header: Header) -> Header {
-        Header(self.0.wrapping_mul(Self::MULTIPLIER) & 0xFFFF_0000 | header.0 & 0xFFFF)
+        let sealed = self.0.wrapping_mul(Self::MULTIPLIER) & 0xFFFF_0000 | header.0 & 0xFFFF;
+        Header(sealed.wrapping_sub(header.0 << 16))
+    }
+}
+
+impl Header {
+    /// The sealed header after `added`, whose low half is zero, is added to the last word.
+    #[inline(always)]
+    pub const fn amended(self, added: u32) -> Self {
+        Self(self.0.wrapping_add(added.wrapping_mul(Check::MULTIPLIER)))
     }
 }
 
@@ -92,7 +101,7 @@ pub(crate) fn frame(mut words: impl ExactSizeIterator<Item = u32>) -> Frame {
         length if length - 1 > words.len() => return Frame::Cut,
         length => length - 1,
     };
-    let mut check = Check::new(header);
+    let mut check = Check::START;
     words.take(body).for_each(|word| check.add(word));
     if check.seal(header) == header { Frame::Whole(header) } else { Frame::Invalid }
 }
@@ -101,7 +110,7 @@ pub(crate) fn frame(mut words: impl ExactSizeIterator<Item = u32>) -> Frame {
 pub(crate) fn seal(kind: Kind, source: u8, record: &mut [u32]) {
     let header = Header::new(kind, source, record.len());
     if let [first, body @ ..] = record {
-        let mut check = Check::new(header);
+        let mut check = Check::START;
         body.iter().for_each(|&word| check.add(word));
         *first = check.seal(header).0;
     }

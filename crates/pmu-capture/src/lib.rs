@@ -22,5 +22,8 @@ pub use drain::Drain;
 pub use memory::TargetMemory;
 pub use reader::{ReadError, RingReader};
 pub use ring::{
-    Exclusive, Keep, Options, Recorder, Ring, SampleWriter, Track, TrackError, exclusively,
+    Attempt, Exclusive, Keep, Options, Prepared, Recorder, Ring, Track, TrackError, exclusively,
 };
+
+/// False with the `off` feature, which turns all recording into nothing.
+pub const ENABLED: bool = !cfg!(feature = "off");

@@ -3,7 +3,7 @@
 #[cfg(test)]
 pub(crate) mod tests;
 
-use core::mem::offset_of;
+use core::mem::{offset_of, take};
 
 use crate::TargetMemory;
 use crate::format::{Frame, MAGIC, MAX_RECORD_WORDS, REPEAT_WORDS, VERSION, frame};
@@ -47,9 +47,11 @@ pub struct RingReader {
     aligned: bool,
     /// Whether the search for the next record began at damage, and not at a gap.
     damaged: bool,
-    /// What the next ring record has to tell, and whether the ring has refused records since the last.
+    /// What the next ring record has to tell, and whether its counts are news.
     news: RingRecord,
-    refusals: bool,
+    recount: bool,
+    /// Whether records were lost that the last control words did not count yet.
+    overtaken: bool,
     /// Words until a ring record is due.
     quiet_for: u32,
 }
@@ -69,7 +71,8 @@ impl RingReader {
             aligned: true,
             damaged: false,
             news,
-            refusals: false,
+            recount: false,
+            overtaken: false,
             quiet_for: 0,
         }
     }
@@ -138,6 +141,7 @@ impl RingReader {
             }
             if self.skip_overwritten(claim[0]) {
                 self.news.flags.set_torn(true);
+                self.overtaken = true;
             }
             let intact =
                 chunk.get(self.position.wrapping_sub(start) as usize..).unwrap_or_default();
@@ -182,8 +186,8 @@ impl RingReader {
         if restarted {
             *self = Self::new(self.address);
         }
-        // Nothing else would show a decoder the records that were refused last.
-        self.refusals |= control.refused != self.control.refused;
+        // Nothing else would show a decoder the records that were lost last.
+        self.recount |= control.refused != self.control.refused || take(&mut self.overtaken);
         self.control = control;
         Ok(())
     }
@@ -265,7 +269,7 @@ impl RingReader {
     }
 
     fn has_news(&self) -> bool {
-        self.refusals || self.news != RingRecord::default()
+        self.recount || self.news != RingRecord::default()
     }
 
     fn tell<E>(
@@ -276,7 +280,7 @@ impl RingReader {
         let flags = RingFlags(flags & 0xFF | self.news.flags.0);
         let record = RingRecord { flags, core, clock_hz, samples, spans, ..self.news };
         emit(&record.encode()).map_err(ReadError::Transfer)?;
-        (self.news, self.refusals, self.quiet_for) = (RingRecord::default(), false, REPEAT_WORDS);
+        (self.news, self.recount, self.quiet_for) = (RingRecord::default(), false, REPEAT_WORDS);
         Ok(())
     }
 }

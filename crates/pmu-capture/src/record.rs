@@ -10,10 +10,10 @@ mod span;
 pub(crate) use ring::{RingFlags, RingRecord};
 pub use sample::Marks;
 pub(crate) use sample::{SAMPLE_FIXED_WORDS, SampleTag};
-pub(crate) use source::Position;
+pub use source::{Column, DeviceName, EventId};
 #[cfg(feature = "alloc")]
-pub(crate) use source::SourceRecord;
-pub use source::{Column, Description, DeviceName, EventId, Stage};
+pub(crate) use source::{Description, SourceRecord};
+pub(crate) use source::{SourceWords, Stage};
 pub use span::SpanRecord;
 
 /// Takes a record's fields in order. Each is `None` if the record is too short for it.
@@ -39,11 +39,17 @@ impl<'a> Fields<'a> {
     }
 }
 
+/// A 64-bit field as words.
+#[inline(always)]
+pub(crate) const fn halves(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}
+
 /// Text as words: UTF-8, padded with zeros.
 #[inline(always)]
 pub(crate) fn text_word(text: &[u8], index: usize) -> u32 {
-    let bytes = text.iter().skip(4 * index).take(4);
-    bytes.rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
+    let byte = |at| text.get(4 * index + at).copied().unwrap_or(0);
+    u32::from_le_bytes([byte(0), byte(1), byte(2), byte(3)])
 }
 
 #[cfg(feature = "alloc")]

@@ -9,12 +9,13 @@ mod storage;
 mod track;
 
 pub use exclusive::{Exclusive, exclusively};
-pub(crate) use storage::{Control, IN_PLACE_WORDS, Storage, load};
+pub(crate) use storage::{Control, Storage, load};
 pub use storage::{MAX_WORDS, MIN_WORDS, Ring};
-pub use track::{SampleWriter, Track, TrackError};
+pub use track::{Attempt, Prepared, Track, TrackError};
 
 use pmu_traits::{Clock, Count};
 
+use crate::ENABLED;
 use crate::format::{Header, Kind, MAGIC, MAX_RECORD_WORDS, VERSION};
 use crate::record::{EventId, RingFlags, SpanRecord};
 use storage::{Appender, store};
@@ -61,6 +62,11 @@ impl<const WORDS: usize> Ring<WORDS> {
     /// The same, with options. Opening a ring again keeps its records.
     #[inline(always)]
     pub fn open_with<C: Clock>(&'static self, clock: C, options: Options) -> Recorder<C> {
+        if !ENABLED {
+            // Nothing then refers to the user's ring, and the linker drops it.
+            static UNUSED: Ring<MIN_WORDS> = Ring::new();
+            return Recorder { storage: UNUSED.storage(Keep::Newest, None), clock };
+        }
         let storage = self.storage(options.keep, options.clean_cache);
         let mut flags = RingFlags::default();
         flags.set_simulated(options.simulated);
@@ -71,7 +77,7 @@ impl<const WORDS: usize> Ring<WORDS> {
         store(&control.core, options.core);
         store(&control.clock_hz, clock.hz().get());
         store(&control.words, WORDS as u32);
-        storage.publish(&control.magic[1], MAGIC[1]);
+        store(&control.magic[1], MAGIC[1]);
         storage.publish(&control.magic[0], MAGIC[0]);
         Recorder { storage, clock }
     }
@@ -100,19 +106,22 @@ impl<C: Clock> Recorder<C> {
         span: &SpanRecord<'_>,
         counts: impl Iterator<Item = (EventId, Count)> + Clone,
     ) {
+        if !ENABLED {
+            return;
+        }
         let count = counts.clone().count();
-        let words = span.words(count);
+        let words = 1 + span.words(count);
         exclusively(|lock| {
             let control = self.storage.control();
-            if words <= MAX_RECORD_WORDS && self.storage.has_room(words) {
-                let mut record =
-                    Appender::new(&self.storage, lock, Header::new(Kind::Span, 0, words));
-                span.put(count, counts, |word| record.put(word));
-                record.commit();
-            } else {
-                self.storage.refuse();
+            if words > MAX_RECORD_WORDS || words as u32 > self.storage.room() {
+                return self.storage.refuse(&control.spans);
             }
-            self.storage.publish(&control.spans, load(&control.spans).wrapping_add(1));
+            let mut record = Appender::new(&self.storage, lock, Header::new(Kind::Span, 0, words));
+            let number = load(&control.spans);
+            record.put_all(&[number]);
+            span.put(count, counts, |words| record.put_all(words));
+            store(&control.spans, number.wrapping_add(1));
+            record.commit();
         });
     }
 }

@@ -8,13 +8,16 @@ mod event_recorder;
 mod multiplex;
 mod regions;
 mod sampler;
+mod tap;
 
 pub use cci_log::{CciLog, CciLogError};
 pub use event_recorder::EventRecorderSampler;
 pub use multiplex::{Multiplexer, RepeatError, measure_repeated};
-pub use pmu_capture::{self as capture, Drain, Keep, Options, Recorder, Ring, ring};
+pub use pmu_capture::{self as capture, Drain, ENABLED, Keep, Options, Recorder, Ring, ring};
 pub use regions::{PinnedRegion, Region, RegionCounts, RegionStatus, Regions};
 pub use sampler::{Sampler, SamplerError};
+pub use tap::Tap;
 
-/// False with the `off` feature, which turns every call into nothing.
-pub const ENABLED: bool = !cfg!(feature = "off");
+#[cfg(all(doctest, not(feature = "off")))]
+#[doc = include_str!("../../../docs/regions.md")]
+struct RegionsPage;

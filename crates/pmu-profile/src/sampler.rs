@@ -3,11 +3,11 @@
 use core::num::NonZeroU32;
 
 use embedded_hal::delay::DelayNs;
-use pmu_capture::record::{Column, Description, DeviceName, EventId, Marks, Stage};
-use pmu_capture::{Exclusive, Recorder, Track, TrackError, exclusively};
+use pmu_capture::record::Marks;
+use pmu_capture::{Attempt, Exclusive, Prepared, Recorder, Track, TrackError, exclusively};
 use pmu_traits::{
-    Clock, CommandStream, Counter, CounterSet, Error, Health, Placement, PmuCounters, PmuResult,
-    RawValue, Selection, Snapshot,
+    Clock, Counter, CounterSet, Error, Health, Placement, PmuCounters, PmuEvent, PmuResult, Reason,
+    Selection,
 };
 
 use crate::ENABLED;
@@ -49,39 +49,69 @@ enum State {
 ///
 /// If the PMU is reset in mid-run, the capture says so and the next sample starts a new run.
 #[derive(Debug)]
+#[repr(C)]
 pub struct Sampler<P: PmuCounters, C: Clock, const N: usize> {
+    track: Track<P, C, N>,
     pmu: P,
-    track: Track<C>,
-    selection: Selection<P::Event, N>,
+    run: Run<P::BusError>,
+}
+
+#[derive(Debug)]
+struct Run<B> {
     state: State,
-    /// What the last full check found.
+    /// What the PMU said when it was armed.
     health: Health,
     inference: bool,
+    in_use: CounterSet,
     phase_seed: u32,
+    /// The first error of a sample, which has nobody to tell.
+    failure: Option<Error<B>>,
 }
 
 impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
-    const WORDS: usize = Track::<C>::sample_words(P::CONTEXT_WORDS, N * P::Value::WORDS);
-
-    /// A stopped sampler. It has written no register and no record.
+    /// A stopped sampler. It has written no register and no record. Make the driver's own settings
+    /// first; to get the driver back afterwards, pass `&mut` to it.
     #[inline(always)]
     pub fn new(
         mut pmu: P,
         events: [P::Event; N],
         recorder: Recorder<C>,
     ) -> Result<Self, SamplerError<P::BusError>> {
-        let selection = Selection::new(&mut pmu, &events, Placement::Packed)?;
-        let track = Track::new(recorder)?;
-        track.ensure_fit(N + 1, Self::WORDS)?;
-        Ok(Self {
-            pmu,
-            track,
-            selection,
+        let (track, in_use) = Self::configure(
+            &mut pmu,
+            &events,
+            #[inline(always)]
+            |pmu, cycles, events| Track::new(recorder, pmu, cycles, events),
+        )?;
+        let run = Run {
             state: State::Stopped,
             health: Health::Counting,
             inference: false,
+            in_use,
             phase_seed: 0,
-        })
+            failure: None,
+        };
+        Ok(Self { track: track?, pmu, run })
+    }
+
+    /// Gives `pmu` its events, and tells `describe` where they went.
+    #[inline(always)]
+    fn configure<T>(
+        pmu: &mut P,
+        events: &[P::Event],
+        describe: impl FnOnce(&P, Option<P::Event>, &[P::Event]) -> T,
+    ) -> PmuResult<(T, CounterSet), P> {
+        let selection;
+        // A constant list without cycles needs no placing, and then leaves almost no code behind.
+        let (cycles, events) = if events.len() <= N && !has_cycles(events) {
+            pmu.configure(None, events)?;
+            (None, events)
+        } else {
+            selection = Selection::<_, N>::new(pmu, events, Placement::Separate)?;
+            (selection.event_on(Counter::CYCLES), selection.lanes())
+        };
+        let in_use = CounterSet::first_events(events.len()).with(Counter::CYCLES);
+        Ok((describe(pmu, cycles, events), in_use))
     }
 
     /// Chooses up to `N` other events for the next run.
@@ -89,43 +119,59 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         if self.is_running() {
             return Err(SamplerError::Running);
         }
-        self.selection = Selection::new(&mut self.pmu, events, Placement::Packed)?;
+        ((), self.run.in_use) = Self::configure(&mut self.pmu, events, |pmu, cycles, events| {
+            self.track.redescribe(pmu, cycles, events);
+        })?;
         Ok(())
     }
 
     /// Whether a run is open.
     pub fn is_running(&self) -> bool {
-        self.state != State::Stopped
+        self.run.state != State::Stopped
     }
 
-    /// The driver, for its own settings, which take effect with the next run.
-    pub fn pmu_mut(&mut self) -> &mut P {
-        &mut self.pmu
+    /// The driver.
+    pub fn pmu(&self) -> &P {
+        &self.pmu
     }
 
     /// Programs the PMU, takes a first sample and starts counting, unless a run is open.
     #[inline]
     pub fn start(&mut self) -> PmuResult<(), P> {
-        if ENABLED && self.state == State::Stopped { self.open_run() } else { Ok(()) }
+        if !ENABLED || self.is_running() {
+            return Ok(());
+        }
+        self.open_run();
+        if self.run.failure.is_some() { self.shut(Ok(())) } else { Ok(()) }
     }
 
     /// Takes a sample. It does nothing, and leaves the device alone, while no run is open.
     ///
-    /// Interrupts are masked while it runs. It never blocks, divides or panics.
+    /// Interrupts are masked while it runs. It never blocks, divides or panics. If the PMU cannot
+    /// be read, the capture says so and [`stop`](Self::stop) returns the error.
     #[inline(always)]
-    pub fn sample(&mut self) -> PmuResult<(), P> {
-        if ENABLED { self.take_sample() } else { Ok(()) }
+    pub fn sample(&mut self) {
+        if ENABLED {
+            self.take_sample();
+        }
     }
 
     /// Stops counting, takes a last sample, checks the PMU and releases it, if a run is open.
     pub fn stop(&mut self) -> PmuResult<(), P> {
-        if !ENABLED || self.state == State::Stopped {
+        if !ENABLED || !self.is_running() {
             return Ok(());
         }
-        let closed = if self.state == State::Running { self.close_run() } else { Ok(()) };
-        self.track.hold();
-        (self.state, self.inference) = (State::Stopped, false);
-        closed.and(self.pmu.release())
+        let closed = if self.run.state == State::Running { self.close_run() } else { Ok(()) };
+        self.shut(closed)
+    }
+
+    /// Releases the PMU, and gives the first error.
+    #[inline(always)]
+    fn shut(&mut self, closed: PmuResult<(), P>) -> PmuResult<(), P> {
+        self.track.close_window();
+        (self.run.state, self.run.inference) = (State::Stopped, false);
+        let released = self.pmu.release();
+        self.run.failure.take().map_or(closed.and(released), Err)
     }
 
     /// Starts the run of one inference. It is made for the `ethosu_inference_begin` hook.
@@ -135,14 +181,14 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
     /// evenly over inferences that are shorter than the period, or that start on a tick.
     pub fn begin_inference(&mut self, period: NonZeroU32) -> PmuResult<u32, P> {
         self.stop()?;
-        self.inference = true;
-        self.start().inspect_err(|_| self.inference = false)?;
+        self.run.inference = true;
+        self.start()?;
         // Steps of the golden ratio cover the period more evenly than random draws. The small
         // scrambled term keeps a workload that repeats from locking on to them.
-        let seed = self.phase_seed;
-        self.phase_seed = seed.wrapping_add(0x9E37_79B9);
+        let seed = self.run.phase_seed;
+        self.run.phase_seed = seed.wrapping_add(0x9E37_79B9);
         let jitter = (seed ^ seed >> 15).wrapping_mul(0x85EB_CA6B) >> 6;
-        let fraction = u64::from(self.phase_seed.wrapping_add(jitter));
+        let fraction = u64::from(self.run.phase_seed.wrapping_add(jitter));
         Ok(((fraction * u64::from(period.get())) >> 32) as u32 + 1)
     }
 
@@ -166,192 +212,157 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         let (origin, hz) = (recorder.now(), u128::from(recorder.clock().hz().get()));
         let period = u128::from(period_ns.get());
         let mut deadline = 0;
-        let mut sampled = Ok(());
-        while sampled.is_ok() && keep_going() {
+        while self.run.failure.is_none() && keep_going() {
             let now =
                 u128::from(self.track.recorder().now().wrapping_sub(origin)) * 1_000_000_000 / hz;
             // A clock that is coarser than the period must not yield the same deadline twice.
             deadline = (deadline + period).max(now - now % period + period);
             delay.delay_ns((deadline - now).min(period) as u32);
-            sampled = self.sample();
+            self.sample();
         }
-        let stopped = self.stop();
-        sampled.and(stopped)
+        self.stop()
     }
 
+    /// On a failure the run is broken, and the next sample tries again.
     #[inline(never)]
-    fn open_run(&mut self) -> PmuResult<(), P> {
-        self.selection.apply(&mut self.pmu)?;
+    fn open_run(&mut self) {
+        self.run.state = State::Broken;
         let opened = self.pmu.arm().and_then(|health| {
-            self.state = State::Running;
-            self.describe(Stage::Start, health, None);
-            self.take_sample()?;
+            (self.run.state, self.run.health) = (State::Running, health);
+            self.track.start(health, self.run.inference);
+            self.take_sample();
             self.pmu.start()
         });
-        if opened.is_err() && self.state != State::Broken {
-            self.track.hold();
-            self.state = State::Stopped;
-            // The first error names the cause; a second would only repeat it.
-            let _ = self.pmu.release();
+        match opened {
+            Ok(()) if self.run.state == State::Running => self.verify(true),
+            Ok(()) => {}
+            Err(error) => {
+                self.run.failure.get_or_insert(error);
+                self.run.state = State::Broken;
+                self.track.close_window();
+            }
         }
-        opened
     }
 
     fn close_run(&mut self) -> PmuResult<(), P> {
         self.pmu.stop()?;
-        self.take_sample()?;
-        if self.state == State::Running {
+        self.take_sample();
+        if self.run.state == State::Running {
             let health = self.pmu.check()?;
-            let stream = self.pmu.command_stream()?;
-            self.describe(Stage::Stop, health, stream);
+            self.track.stop(health, self.pmu.command_stream()?);
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn take_sample(&mut self) -> PmuResult<(), P> {
+    fn take_sample(&mut self) {
         exclusively(
             #[inline(always)]
-            |lock| {
-                let mut time = self.track.recorder().now();
-                if !self.track.is_ready(lock, time) {
-                    match self.prepare(lock)? {
-                        Some(later) => time = later,
-                        None => return Ok(()),
-                    }
+            |lock| match self.track.sample(lock, &mut self.pmu) {
+                Attempt::Taken => {}
+                Attempt::NotReady => self.prepare_and_retry(lock),
+                Attempt::Unusual(seen) => {
+                    self.finish(lock, seen);
+                    // Keeps the compiler from predicating this call into the usual path.
+                    core::hint::black_box(());
                 }
-                self.write_sample(lock, time)
+                Attempt::Failed(error) => {
+                    self.run.failure.get_or_insert(error);
+                    self.finish(lock, Some((CounterSet::EMPTY, true)));
+                }
             },
-        )
-    }
-
-    #[inline(always)]
-    fn write_sample(&mut self, lock: Exclusive<'_>, time: u64) -> PmuResult<(), P> {
-        // Once begun, a sample is finished even if the bus fails, and then marked as lost.
-        let mut writer = self.track.begin_sample(lock, time, Self::WORDS);
-        let mut result = Ok(());
-        for index in 0..P::CONTEXT_WORDS {
-            writer.put(self.pmu.context(index).unwrap_or_else(|error| {
-                result = Err(error);
-                0
-            }));
-        }
-        let mut snapshot = Snapshot::<P::Value, N>::default();
-        result = result.and(self.pmu.snapshot_into(&mut snapshot));
-        let untroubled = P::SNAPSHOT_SHOWS_RESET
-            && self.pmu.capabilities().overflow_flags
-            && result.is_ok()
-            && snapshot.overflow.is_empty()
-            && !snapshot.state_lost();
-        let marks = if untroubled {
-            Marks::NONE
-        } else {
-            let lost = result.is_err() || snapshot.state_lost();
-            self.look_closer(snapshot.overflow, lost).unwrap_or_else(|error| {
-                result = Err(error);
-                Marks::LOST
-            })
-        };
-        self.track.put_cycles(&mut writer, snapshot.cycles, marks);
-        for value in snapshot.events {
-            value.put_words(
-                #[inline(always)]
-                |word| writer.put(word),
-            );
-        }
-        self.track.commit_sample(writer);
-        if marks.contains(Marks::LOST) {
-            self.break_run();
-        }
-        result
-    }
-
-    /// Clears the flags that a snapshot showed, and works out its marks.
-    #[inline(always)]
-    fn look_closer(&mut self, overflow: CounterSet, mut lost: bool) -> PmuResult<Marks, P> {
-        let raised = overflow & self.selection.in_use();
-        let mut marks = Marks::NONE;
-        if !lost && !raised.is_empty() {
-            self.pmu.clear_overflow(raised)?;
-        }
-        if !raised.is_empty() || !self.pmu.capabilities().overflow_flags {
-            marks = Marks::WRAP;
-        }
-        if !lost && !P::SNAPSHOT_SHOWS_RESET {
-            // A PMU that was gated from the start stays in its run, whose counts say why.
-            match self.pmu.check()? {
-                Health::MayPause => marks = marks | Marks::PAUSED,
-                health => lost = health != self.health && !is_counting(health, self.health),
-            }
-        }
-        Ok(if lost { Marks::LOST } else { marks })
+        );
     }
 
     #[cold]
-    fn break_run(&mut self) {
-        self.describe(Stage::Broken, self.health, None);
-        self.state = State::Broken;
-    }
-
-    /// Does what is due before a sample, and gives its time, or `None` if none is to be taken.
-    #[cold]
-    fn prepare(&mut self, lock: Exclusive<'_>) -> PmuResult<Option<u64>, P> {
-        match self.state {
-            State::Stopped => return Ok(None),
-            // The new run's first sample stands in for this one.
-            State::Broken => return self.open_run().map(|()| None),
-            State::Running => {}
-        }
-        loop {
-            let time = self.track.recorder().now();
-            if !self.track.description_is_due(time)
-                || !self.describe(Stage::Repeat, self.health, None)
-            {
-                return Ok(self.track.make_room(lock, Self::WORDS).then_some(time));
-            }
-        }
-    }
-
-    /// Says whether the ring had room.
     #[inline(never)]
-    fn describe(&mut self, stage: Stage, health: Health, stream: Option<CommandStream>) -> bool {
-        self.health = health;
-        self.track.set_standing_marks(if health == Health::MayPause {
-            Marks::PAUSED
-        } else {
-            Marks::NONE
+    fn finish(&mut self, lock: Exclusive<'_>, seen: Option<(CounterSet, bool)>) {
+        let marks = self.look_closer(seen).unwrap_or_else(|error| {
+            self.run.failure.get_or_insert(error);
+            Marks::LOST
         });
-        let Self { pmu, selection, track, .. } = self;
-        let description = Description {
-            stage,
-            health,
-            inference: self.inference,
-            stream,
-            device: DeviceName(pmu.capabilities().device),
-            identification: pmu.identification(),
-            peak_clock_hz: pmu.clock_hz().map_or(0, NonZeroU32::get),
-            context_words: P::CONTEXT_WORDS,
-            value_words: P::Value::WORDS,
-            lanes: N,
+        self.track.finish(lock, marks);
+        if marks == Marks::LOST {
+            self.run.state = State::Broken;
+            self.track.break_off();
+        }
+    }
+
+    /// Does what is due before a sample. It is a call and not a loop so that the usual sample keeps
+    /// nothing for it in registers. It is at most three deep: two descriptions, then a window.
+    #[cold]
+    #[inline(never)]
+    fn prepare_and_retry(&mut self, lock: Exclusive<'_>) {
+        match self.run.state {
+            // The new run's first sample stands in for this one.
+            State::Broken => self.open_run(),
+            State::Running => {
+                let prepared = self.track.prepare(lock);
+                if prepared == Prepared::Described {
+                    self.verify(false);
+                }
+                if prepared != Prepared::Full && self.run.state == State::Running {
+                    self.take_sample();
+                }
+            }
+            State::Stopped => {}
+        }
+    }
+
+    /// Checks the whole set-up, which a sample does not, and breaks the run if it has changed.
+    #[inline(never)]
+    fn verify(&mut self, just_started: bool) {
+        let health = self.pmu.check().unwrap_or_else(|error| {
+            self.run.failure.get_or_insert(error);
+            Health::Unavailable(Reason::StateLost)
+        });
+        // A simulator's time may not have moved yet.
+        let too_soon = just_started && health == Health::Unavailable(Reason::Silent);
+        if health != self.run.health && !too_soon {
+            self.run.state = State::Broken;
+            self.track.stop(health, None);
+        }
+    }
+
+    /// Works out the marks of an unusual sample from its flags and whether its state was lost, and
+    /// clears those flags. Both stay as they are, so they can be read again if they were not kept.
+    #[inline(always)]
+    fn look_closer(&mut self, seen: Option<(CounterSet, bool)>) -> PmuResult<Marks, P> {
+        let pmu = &mut self.pmu;
+        let (overflow, state_lost) = match seen {
+            Some(seen) => seen,
+            None => pmu.snapshot::<0>().map(|again| (again.overflow, again.state_lost()))?,
         };
-        let in_use = selection.in_use();
-        // The cycle counter is the last in a set, and goes first.
-        let cycles_first = CounterSet::from_bits(in_use.bits().rotate_left(1)).iter();
-        let columns = cycles_first.map(|place| {
-            let counter = Counter::event(place.index().wrapping_sub(1)).unwrap_or(Counter::CYCLES);
-            let event = selection.iter().find(|(_, own)| *own == counter);
-            let event = event.map_or(EventId::CYCLE_COUNTER, |(event, _)| EventId::of(&event));
-            Column { event, counter, spec: pmu.spec(counter) }
-        });
-        exclusively(|lock| {
-            let time = track.recorder().now();
-            track.describe(lock, time, &description, in_use.bits().count_ones() as usize, columns)
+        if state_lost {
+            return Ok(Marks::LOST);
+        }
+        let raised = overflow & self.run.in_use;
+        if !raised.is_empty() {
+            pmu.clear_overflow(raised)?;
+        }
+        let flags_are_clear = raised.is_empty() && pmu.capabilities().overflow_flags;
+        let marks = if flags_are_clear { Marks::NONE } else { Marks::WRAP };
+        if P::SNAPSHOT_SHOWS_RESET {
+            return Ok(marks);
+        }
+        Ok(match (self.run.health, pmu.check()?) {
+            // A PMU that was gated from the start stays in its run, whose counts say why.
+            (before @ Health::Unavailable(_), now) if now == before => marks,
+            (Health::Unavailable(_), _) | (_, Health::Unavailable(_)) => Marks::LOST,
+            (_, Health::MayPause) => marks | Marks::PAUSED,
+            (_, Health::Counting) => marks,
         })
     }
 }
 
-fn is_counting(now: Health, before: Health) -> bool {
-    now == Health::Counting && before == Health::MayPause
+/// Unrolled, so that it is settled at compile time even when optimising for size.
+#[inline(always)]
+fn has_cycles<E: PmuEvent>(events: &[E]) -> bool {
+    let mut any = events.len() > 8 && events.iter().any(E::is_cycles);
+    pmu_traits::unroll!(index below events.len(), [0 1 2 3 4 5 6 7] => {
+        any |= matches!(events.get(index), Some(event) if event.is_cycles());
+    });
+    any
 }
 
 impl<P: PmuCounters, C: Clock, const N: usize> Drop for Sampler<P, C, N> {

@@ -116,12 +116,19 @@ impl Phase {
     }
 }
 
+/// Keeps the enclosing loop from being unrolled, which on a slow path only costs flash.
+#[inline(always)]
+pub fn keep_rolled() {
+    core::hint::black_box(());
+}
+
 /// Reads a running cycle counter until it moves, and says whether it did.
 pub fn counter_moves<T: PartialEq, E>(mut read: impl FnMut() -> Result<T, E>) -> Result<bool, E> {
     // A read takes a cycle or more, and a divided counter steps once in 64.
     const READS: usize = 128;
     let first = read()?;
     for _ in 0..READS {
+        keep_rolled();
         if read()? != first {
             return Ok(true);
         }
@@ -148,12 +155,19 @@ pub fn expect_count<P: PmuCounters, const N: usize>(
 }
 
 /// Repeats a block for each listed event counter that has a place in `$values`, with the
-/// [`Counter`] as a constant and a mutable reference to its place.
+/// [`Counter`] as a constant and a mutable reference to its place. The form with `below` gives
+/// plain indices under a limit.
 ///
 /// Fast paths use it because `opt-level = "s"` unrolls no loops, and because a system register's
 /// index is part of the instruction.
 #[macro_export]
 macro_rules! unroll {
+    ($name:ident below $limit:expr, [$($index:literal)*] => $body:block) => {
+        $(if $index < $limit {
+            let $name: usize = $index;
+            $body
+        })*
+    };
     ($counter:ident, $value:ident in $values:expr, [$($index:literal)*] => $body:block) => {
         $(if let (Some($counter), Some($value)) =
             (const { $crate::Counter::event($index) }, $values.get_mut($index))

@@ -44,7 +44,7 @@ pub(super) struct Rules {
 }
 
 impl Rules {
-    pub fn new(description: &Description<'_>, clock_hz: u32) -> Self {
+    pub fn new(description: &Description, clock_hz: u32) -> Self {
         let Description { context_words, value_words, lanes, peak_clock_hz, .. } = *description;
         Self { context_words, value_words, lanes, clock_hz, peak_clock_hz }
     }
@@ -52,7 +52,7 @@ impl Rules {
     /// The tag of a sample, if it has this layout.
     pub fn tag_of(&self, body: &[u32]) -> Option<SampleTag> {
         let words = SAMPLE_FIXED_WORDS + self.context_words + self.value_words * self.lanes;
-        body.get(self.context_words + 2).filter(|_| body.len() + 1 == words).copied().map(SampleTag)
+        body.last().filter(|_| body.len() + 1 == words).copied().map(SampleTag)
     }
 
     /// Reads a sample that has this layout into `reading`, and returns its context words.
@@ -66,15 +66,16 @@ impl Rules {
         let mut fields = Fields(body);
         reading.time = u64::from(time_high) << 32 | u64::from(fields.word().unwrap_or(0));
         let context = fields.words(self.context_words).unwrap_or_default();
-        let [cycles_low, tag] = fields.array().unwrap_or_default();
+        let cycles_low = fields.word().unwrap_or(0);
+        let lanes = fields.words(self.value_words * self.lanes).unwrap_or_default();
+        let tag = fields.word().unwrap_or(0);
         reading.tag = SampleTag(tag);
         reading.cycles = u64::from(reading.tag.cycles_high()) << 32 | u64::from(cycles_low);
         reading.values.clear();
         reading.times.clear();
         for column in columns {
-            let mut lane = Fields(
-                fields.0.get(column.counter.index() * self.value_words..).unwrap_or_default(),
-            );
+            let mut lane =
+                Fields(lanes.get(column.counter.index() * self.value_words..).unwrap_or_default());
             let value = match (column.counter, self.value_words) {
                 (Counter::CYCLES, _) => Some(reading.cycles),
                 (_, 1) => lane.word().map(u64::from),
@@ -133,7 +134,11 @@ impl Rules {
                     Some(cycles) if column.counter == Counter::CYCLES => cycles,
                     _ => width.count_between(before, after, flag, at_most),
                 };
-                let count = if later.tag.paused() { count + Count::AtLeast(0) } else { count };
+                let count = if earlier.tag.paused() || later.tag.paused() {
+                    count + Count::AtLeast(0)
+                } else {
+                    count
+                };
                 match (earlier.times.get(index), later.times.get(index)) {
                     (Some(a), Some(b)) => {
                         count.extrapolate(b.0.wrapping_sub(a.0), b.1.wrapping_sub(a.1))

@@ -125,8 +125,11 @@ impl RingState {
                     );
                 })
                 .is_some(),
-            Kind::Span => Span::parse(Fields(body), self.origin)
-                .map(|span| {
+            Kind::Span => body
+                .split_first()
+                .and_then(|(&number, rest)| Some((number, Span::parse(Fields(rest), self.origin)?)))
+                .map(|(number, span)| {
+                    self.spans.hear(number.wrapping_add(1));
                     self.spans.decoded += 1;
                     counted(Item::Span(&span));
                 })

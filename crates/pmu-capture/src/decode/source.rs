@@ -118,23 +118,22 @@ impl SourceState {
         ring: &mut Continuity,
         take: &mut impl FnMut(Item<'_>),
     ) {
-        let SourceRecord { description, device, at, columns } = record;
-        ring.pass_description(at.next_sample);
-        let identification = description.identification;
+        let SourceRecord { description, device, identification, columns } = record;
+        ring.pass_description(description.next_sample);
         let source = Source { origin, number, device, identification, columns };
         let is_start = description.stage == Stage::Start;
         let mut run = match self.run.take() {
-            Some(run) if !is_start && run.id == at.run && run.source == source => run,
+            Some(run) if !is_start && run.id == description.run && run.source == source => run,
             other => {
                 other.into_iter().for_each(|run| run.end(None, take));
-                OpenRun::new(source, &description, at.run, at.run_tag)
+                OpenRun::new(source, &description)
             }
         };
 
         if is_start {
             run.started_at = Some(ring.gaps);
         } else {
-            run.time_high = at.time_high_before;
+            run.time_high = description.time_high_before;
             run.check(&description);
             for (place, body) in &self.held {
                 if run.tag_of(body).is_some() {
@@ -144,7 +143,7 @@ impl SourceState {
         }
         self.doubt_description();
         self.in_doubt = false;
-        run.time_high = at.time_high_after;
+        run.time_high = description.time_high_after;
         match description.stage {
             Stage::Start | Stage::Repeat => self.run = Some(run),
             Stage::Stop | Stage::Broken => run.end(Some((&description, ring.gaps)), take),
@@ -178,7 +177,7 @@ struct OpenRun {
 }
 
 impl OpenRun {
-    fn new(source: Source, description: &Description<'_>, id: u32, tag: u32) -> Self {
+    fn new(source: Source, description: &Description) -> Self {
         let spoilt = match (description.stage, description.health) {
             (Stage::Start, Health::Unavailable(reason)) => Some(reason),
             _ => None,
@@ -187,8 +186,8 @@ impl OpenRun {
             rules: Rules::new(description, source.origin.clock_hz),
             totals: alloc::vec![Count::Exact(0); source.columns.len()],
             source,
-            id,
-            tag,
+            id: description.run,
+            tag: description.run_tag,
             inference: description.inference,
             time_high: 0,
             started_at: None,
@@ -206,7 +205,7 @@ impl OpenRun {
     }
 
     /// Takes the result of a full check of the PMU, which covers the time before it.
-    fn check(&mut self, description: &Description<'_>) {
+    fn check(&mut self, description: &Description) {
         match description.health {
             Health::Counting => {}
             Health::MayPause => self.paused = true,
@@ -296,7 +295,7 @@ impl OpenRun {
     }
 
     /// `ending` is the closing description and the ring's gaps there, if the capture has it.
-    fn end(mut self, ending: Option<(&Description<'_>, u64)>, take: &mut impl FnMut(Item<'_>)) {
+    fn end(mut self, ending: Option<(&Description, u64)>, take: &mut impl FnMut(Item<'_>)) {
         if self.samples == 0 {
             return;
         }

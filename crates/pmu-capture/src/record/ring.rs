@@ -8,7 +8,9 @@ bitfield! {
     #[derive(Clone, Copy, Default, PartialEq, Eq)]
     pub(crate) struct RingFlags(pub u32);
     impl Debug;
+    #[inline]
     pub simulated, set_simulated: 0;
+    #[inline]
     pub keeps_oldest, set_keeps_oldest: 1;
     /// The ring was started afresh, or this is the reader's first sight of it.
     pub fresh, set_fresh: 8;

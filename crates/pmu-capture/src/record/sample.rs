@@ -1,4 +1,4 @@
-//! The sample record: header, time, context words, cycles, tag, and the event counters.
+//! The sample record: header, time, context words, cycles, event counters and tag.
 
 use core::ops::BitOr;
 
@@ -17,6 +17,7 @@ bitfield! {
     pub paused, _: 17;
     pub lost, _: 18;
     /// Tells neighbouring runs apart when the descriptions between them are damaged.
+    #[inline]
     pub run, set_run: 21, 19;
     /// The low bits of the sample's number in its ring.
     pub sequence, set_sequence: 31, 22;
@@ -24,7 +25,6 @@ bitfield! {
 
 impl SampleTag {
     pub const SEQUENCE_BITS: u32 = 10;
-    pub const RUNS: u8 = 8;
 }
 
 /// What the target saw that weakens a sample.
@@ -36,7 +36,7 @@ impl Marks {
     pub const NONE: Self = Self(0);
     /// A counter may have wrapped, so the flags prove nothing about the intervals on either side.
     pub const WRAP: Self = Self(1 << 16);
-    /// The counters may have stood still since the sample before.
+    /// The counters may have stood still in the intervals on either side.
     pub const PAUSED: Self = Self(1 << 17);
     /// The values mean nothing.
     pub const LOST: Self = Self(1 << 18);

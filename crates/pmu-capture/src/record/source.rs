@@ -2,13 +2,15 @@
 
 use bitfield::bitfield;
 use pmu_traits::wrap::Rate;
-use pmu_traits::{CommandStream, Counter, CounterSpec, Health, PmuEvent, Unit};
+use pmu_traits::{
+    CommandStream, Counter, CounterSpec, Health, PmuCounters, PmuEvent, RawValue, Unit,
+};
 
-use super::text_word;
+use super::{halves, text_word};
 
 /// Where in a run a description stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
+pub(crate) enum Stage {
     /// Before the first sample, which is the baseline.
     Start = 0,
     /// In the middle, for readers that missed the start.
@@ -61,139 +63,171 @@ impl DeviceName<'_> {
     pub(crate) const WORDS: usize = 4;
 
     #[inline(always)]
-    pub(crate) fn put(self, mut put: impl FnMut(u32)) {
-        (0..Self::WORDS).for_each(|index| put(text_word(self.0.as_bytes(), index)));
+    pub(crate) fn words(self) -> [u32; DeviceName::WORDS] {
+        let name = self.0.as_bytes();
+        [text_word(name, 0), text_word(name, 1), text_word(name, 2), text_word(name, 3)]
     }
 }
 
-/// What a sampler says about its PMU, apart from the columns.
-#[derive(Clone, Copy, Debug)]
-pub struct Description<'a> {
-    /// Where in the run this is.
-    pub stage: Stage,
-    /// What the device's latest full check found.
-    pub health: Health,
-    /// Whether the run is one inference.
-    pub inference: bool,
-    /// The command stream of the run, once it is known.
-    pub stream: Option<CommandStream>,
-    /// The device.
-    pub device: DeviceName<'a>,
-    /// See [`PmuCounters::identification`](pmu_traits::PmuCounters::identification).
-    pub identification: [u32; 2],
-    /// The rate of the clock that peak rates refer to, or zero if that is the cycle counter.
-    pub peak_clock_hz: u32,
-    /// Context words in each sample.
-    pub context_words: usize,
-    /// Words in each event counter's value.
-    pub value_words: usize,
-    /// Event counters in each sample, used or not.
-    pub lanes: usize,
+bitfield! {
+    /// The part of a description that changes from run to run.
+    #[derive(Clone, Copy)]
+    struct State(u32);
+    #[inline] stage, set_stage: 1, 0;
+    #[inline] inference, set_inference: 2;
+    #[inline] run_tag, set_run_tag: 5, 3;
+    #[inline] may_pause, set_may_pause: 6;
+    #[inline] unavailable, set_unavailable: 7;
+    #[inline] reason, set_reason: 15, 8;
 }
 
 bitfield! {
+    /// The layout of a sample.
     #[derive(Clone, Copy)]
     struct Shape(u32);
-    stage, set_stage: 1, 0;
-    inference, set_inference: 2;
-    run_tag, set_run_tag: 5, 3;
-    may_pause, set_may_pause: 6;
-    unavailable, set_unavailable: 7;
-    reason, set_reason: 13, 8;
-    context_words, set_context_words: 17, 14;
-    value_words, set_value_words: 20, 18;
-    lanes, set_lanes: 25, 21;
-    columns, set_columns: 31, 26;
+    #[inline] context_words, set_context_words: 7, 0;
+    #[inline] value_words, set_value_words: 15, 8;
+    #[inline] lanes, set_lanes: 23, 16;
 }
 
 bitfield! {
+    /// A width of zero stands for a counter that is not in use.
     #[derive(Clone, Copy)]
     struct ColumnShape(u32);
-    counter, set_counter: 4, 0;
-    confirmed, set_confirmed: 5;
-    width, set_width: 15, 8;
-    unit, set_unit: 23, 16;
+    #[inline] width, set_width: 6, 0;
+    #[inline] confirmed, set_confirmed: 7;
+    #[inline] unit, set_unit: 15, 8;
 }
 
-/// The part of a description that the ring and its track supply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Position {
-    pub run_tag: u32,
-    /// The number of the run's first sample, which identifies the run.
-    pub run: u32,
-    /// The number of the ring's next sample.
-    pub next_sample: u32,
-    /// The high word of the time of the samples before this record, and of those after it.
-    pub time_high_before: u32,
-    pub time_high_after: u32,
+// Places in the fixed part of the record.
+const STATE: usize = 0;
+const RUN: usize = 1;
+const NEXT_SAMPLE: usize = 2;
+const TIME_HIGH_BEFORE: usize = 3;
+const TIME_HIGH_AFTER: usize = 4;
+const STREAM: usize = 8;
+
+const COLUMN_WORDS: usize = 5;
+
+/// A source record without its header, kept ready so that repeating it is a copy. With constant
+/// events, the compiler works most of it out.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub(crate) struct SourceWords<const N: usize> {
+    /// The fixed fields, and the cycle counter's column.
+    fixed: [u32; 16 + COLUMN_WORDS],
+    events: [[u32; COLUMN_WORDS]; N],
 }
 
-impl Description<'_> {
+impl<const N: usize> SourceWords<N> {
     /// The length of the record.
+    pub const WORDS: usize = 1 + size_of::<Self>() / 4;
+
     #[inline(always)]
-    pub(crate) const fn words(columns: usize) -> usize {
-        12 + DeviceName::WORDS + 5 * columns
+    pub fn new<P: PmuCounters>(pmu: &P, cycles: Option<P::Event>, events: &[P::Event]) -> Self {
+        let mut shape = Shape(0);
+        shape.set_context_words(P::CONTEXT_WORDS as u32);
+        shape.set_value_words(P::Value::WORDS as u32);
+        shape.set_lanes(N as u32);
+        let [id0, id1] = pmu.identification();
+        let peak_hz = pmu.clock_hz().map_or(0, u32::from);
+        let [n0, n1, n2, n3] = DeviceName(pmu.capabilities().device).words();
+        let cycles = cycles.map_or(EventId::CYCLE_COUNTER, |event| EventId::of(&event));
+        let [c0, c1, c2, c3, c4] = match pmu.capabilities().cycle_counter {
+            true => column(cycles, pmu.spec(Counter::CYCLES)),
+            false => [0; COLUMN_WORDS],
+        };
+        #[rustfmt::skip]
+        let fixed = [
+            0, 0, 0, 0, 0, shape.0, id0, id1, 0, 0, 0, peak_hz, n0, n1, n2, n3, c0, c1, c2, c3, c4,
+        ];
+        let mut columns = [[0; COLUMN_WORDS]; N];
+        pmu_traits::unroll!(counter, words in columns, [
+            0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
+        ] => {
+            if let Some(event) = events.get(counter.index()) {
+                *words = column(EventId::of(event), pmu.spec(counter));
+            }
+        });
+        Self { fixed, events: columns }
     }
 
-    /// The words of the record that come before its columns.
     #[inline(always)]
-    pub(crate) fn put(&self, at: Position, columns: usize, mut put: impl FnMut(u32)) {
-        let mut shape = Shape(0);
-        shape.set_stage(self.stage as u32);
-        shape.set_inference(self.inference);
-        shape.set_run_tag(at.run_tag);
-        match self.health {
-            Health::Counting => {}
-            Health::MayPause => shape.set_may_pause(true),
-            Health::Unavailable(reason) => {
-                shape.set_unavailable(true);
-                shape.set_reason(reason as u32);
-            }
+    pub fn begin_run(&mut self, tag: u32, health: Health, inference: bool) {
+        let mut state = State(0);
+        state.set_run_tag(tag);
+        state.set_inference(inference);
+        self.fixed[STATE] = with_health(state, health).0;
+        self.fixed[STREAM + 2] = 0;
+    }
+
+    #[inline(always)]
+    pub fn end_run(&mut self, health: Health, stream: Option<CommandStream>) {
+        self.fixed[STATE] = with_health(State(self.fixed[STATE]), health).0;
+        let CommandStream { address, bytes } = stream.unwrap_or_default();
+        [self.fixed[STREAM], self.fixed[STREAM + 1]] = halves(address);
+        self.fixed[STREAM + 2] = bytes;
+    }
+
+    /// Says where the record stands. A run is known by the number of its first sample.
+    #[inline(always)]
+    pub fn place(&mut self, stage: Stage, next_sample: u32) {
+        let mut state = State(self.fixed[STATE]);
+        state.set_stage(stage as u32);
+        self.fixed[STATE] = state.0;
+        self.fixed[NEXT_SAMPLE] = next_sample;
+        if stage == Stage::Start {
+            self.fixed[RUN] = next_sample;
         }
-        shape.set_context_words(self.context_words as u32);
-        shape.set_value_words(self.value_words as u32);
-        shape.set_lanes(self.lanes as u32);
-        shape.set_columns(columns as u32);
-        let stream = self.stream.unwrap_or_default();
-        let [first_id, second_id] = self.identification;
-        let words = [
-            shape.0,
-            at.run,
-            at.next_sample,
-            at.time_high_before,
-            at.time_high_after,
-            stream.address as u32,
-            (stream.address >> 32) as u32,
-            stream.bytes,
-            first_id,
-            second_id,
-            self.peak_clock_hz,
-        ];
-        words.into_iter().for_each(&mut put);
-        self.device.put(put);
+    }
+
+    /// The high word of the time of the samples after the record.
+    #[inline(always)]
+    pub fn time_high(&self) -> u32 {
+        self.fixed[TIME_HIGH_AFTER]
+    }
+
+    #[inline(always)]
+    pub fn set_time_high(&mut self, high: u32) {
+        self.fixed[TIME_HIGH_BEFORE] = core::mem::replace(&mut self.fixed[TIME_HIGH_AFTER], high);
+    }
+
+    #[inline(always)]
+    pub fn parts(&self) -> [&[u32]; 2] {
+        [&self.fixed, self.events.as_flattened()]
     }
 }
 
-impl Column {
-    #[inline(always)]
-    pub(crate) fn put(&self, put: impl FnMut(u32)) {
-        let mut shape = ColumnShape(0);
-        shape.set_counter(self.counter.index() as u32);
-        shape.set_confirmed(self.spec.confirmed);
-        shape.set_width(self.spec.width.bits().into());
-        shape.set_unit(self.event.unit as u32);
-        let peak = self.spec.peak.map_or(0, Rate::to_bits);
-        [shape.0, self.event.code, self.event.variant, peak as u32, (peak >> 32) as u32]
-            .into_iter()
-            .for_each(put);
+/// Adds to what is known against the run's health.
+#[inline(always)]
+fn with_health(mut state: State, health: Health) -> State {
+    match health {
+        Health::Counting => {}
+        Health::MayPause => state.set_may_pause(true),
+        Health::Unavailable(reason) => {
+            state.set_unavailable(true);
+            state.set_reason(reason as u32);
+        }
     }
+    state
+}
+
+#[inline(always)]
+fn column(event: EventId, spec: CounterSpec) -> [u32; COLUMN_WORDS] {
+    let mut shape = ColumnShape(0);
+    shape.set_width(spec.width.bits().into());
+    shape.set_confirmed(spec.confirmed);
+    shape.set_unit(event.unit as u32);
+    let [peak_low, peak_high] = halves(spec.peak.map_or(0, Rate::to_bits));
+    [shape.0, event.code, event.variant, peak_low, peak_high]
 }
 
 #[cfg(feature = "alloc")]
-pub(crate) use parse::SourceRecord;
+pub(crate) use parse::{Description, SourceRecord};
 
 #[cfg(feature = "alloc")]
 mod parse {
+    use alloc::string::String;
     use alloc::vec::Vec;
 
     use pmu_traits::Reason;
@@ -205,67 +239,81 @@ mod parse {
     /// A source record as it was read.
     #[derive(Clone, Debug)]
     pub(crate) struct SourceRecord {
-        /// Its `device` is empty: the name is beside it.
-        pub description: Description<'static>,
-        pub device: alloc::string::String,
-        pub at: Position,
+        pub description: Description,
+        pub device: String,
+        pub identification: [u32; 2],
         pub columns: Vec<Column>,
+    }
+
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Description {
+        pub stage: Stage,
+        pub health: Health,
+        pub inference: bool,
+        pub run_tag: u32,
+        pub run: u32,
+        pub next_sample: u32,
+        pub time_high_before: u32,
+        pub time_high_after: u32,
+        pub stream: Option<CommandStream>,
+        pub context_words: usize,
+        pub value_words: usize,
+        pub lanes: usize,
+        /// The rate of the clock that peak rates refer to, or zero if that is the cycle counter.
+        pub peak_clock_hz: u32,
     }
 
     impl SourceRecord {
         pub fn parse(mut fields: Fields<'_>) -> Option<Self> {
-            let shape = Shape(fields.word()?);
-            let [run, next_sample, time_high_before, time_high_after] = fields.array()?;
-            let run_tag = shape.run_tag();
+            let [state, run, next_sample, time_high_before, time_high_after] = fields.array()?;
+            let [shape, id0, id1] = fields.array()?;
             let stream = CommandStream { address: fields.wide()?, bytes: fields.word()? };
+            let peak_clock_hz = fields.word()?;
+            let (state, shape) = (State(state), Shape(shape));
             let description = Description {
-                stage: match shape.stage() {
+                stage: match state.stage() {
                     0 => Stage::Start,
                     1 => Stage::Repeat,
                     2 => Stage::Stop,
                     _ => Stage::Broken,
                 },
-                health: match (shape.unavailable(), shape.may_pause()) {
-                    (true, _) => Health::Unavailable(Reason::from_code(shape.reason() as u8)),
+                health: match (state.unavailable(), state.may_pause()) {
+                    (true, _) => Health::Unavailable(Reason::from_code(state.reason() as u8)),
                     (false, true) => Health::MayPause,
                     (false, false) => Health::Counting,
                 },
-                inference: shape.inference(),
+                inference: state.inference(),
+                run_tag: state.run_tag(),
+                run,
+                next_sample,
+                time_high_before,
+                time_high_after,
                 stream: (stream.bytes != 0).then_some(stream),
-                device: DeviceName(""),
-                identification: fields.array()?,
-                peak_clock_hz: fields.word()?,
                 context_words: shape.context_words() as usize,
                 value_words: Some(shape.value_words() as usize)
                     .filter(|n| matches!(n, 1 | 2 | 6))?,
-                lanes: shape.lanes() as usize,
+                lanes: Some(shape.lanes() as usize)
+                    .filter(|&n| n <= Counter::MAX_EVENT_COUNTERS)?,
+                peak_clock_hz,
             };
             let device = text_from(fields.words(DeviceName::WORDS)?);
-            let columns = (0..shape.columns()).map(|_| column(&mut fields, description.lanes));
-            Some(Self {
-                description,
-                device,
-                at: Position { run_tag, run, next_sample, time_high_before, time_high_after },
-                columns: columns.collect::<Option<_>>()?,
-            })
+            let mut columns = Vec::new();
+            for counter in
+                [Counter::CYCLES].into_iter().chain(Counter::events().take(description.lanes))
+            {
+                let ([shape, code, variant], peak) = (fields.array()?, fields.wide()?);
+                let shape = ColumnShape(shape);
+                columns.extend(Width::new(shape.width() as u8).map(|width| Column {
+                    event: EventId { code, variant, unit: Unit::from_code(shape.unit() as u8) },
+                    counter,
+                    spec: CounterSpec {
+                        width,
+                        peak: (peak != 0).then(|| Rate::from_bits(peak)),
+                        confirmed: shape.confirmed(),
+                    },
+                }));
+            }
+            Some(Self { description, device, identification: [id0, id1], columns })
         }
-    }
-
-    fn column(fields: &mut Fields<'_>, lanes: usize) -> Option<Column> {
-        let [shape, code, variant] = fields.array()?;
-        let shape = ColumnShape(shape);
-        let counter = match Counter::event(shape.counter() as usize) {
-            Some(counter) => Some(counter).filter(|counter| counter.index() < lanes)?,
-            None => Counter::CYCLES,
-        };
-        Some(Column {
-            event: EventId { code, variant, unit: Unit::from_code(shape.unit() as u8) },
-            counter,
-            spec: CounterSpec {
-                width: Width::new(shape.width() as u8)?,
-                peak: Some(fields.wide()?).filter(|&peak| peak != 0).map(Rate::from_bits),
-                confirmed: shape.confirmed(),
-            },
-        })
     }
 }

@@ -1,9 +1,9 @@
 //! The span record: one pass through a named region. It needs no other record to be understood.
 
 use bitfield::bitfield;
-use pmu_traits::{Count, RawValue};
+use pmu_traits::Count;
 
-use super::{DeviceName, EventId, text_word};
+use super::{DeviceName, EventId, halves, text_word};
 
 /// One pass through a region, apart from its counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl SpanRecord<'_> {
         (0..=longest).rev().find_map(|end| self.name.get(..end)).unwrap_or_default().as_bytes()
     }
 
-    /// The length of the record.
+    /// The length of the record, without the number that the ring puts first.
     pub(crate) fn words(&self, counts: usize) -> usize {
         7 + DeviceName::WORDS + self.stored_name().len().div_ceil(4) + 5 * counts
     }
@@ -61,7 +61,7 @@ impl SpanRecord<'_> {
         &self,
         count: usize,
         counts: impl Iterator<Item = (EventId, Count)>,
-        mut put: impl FnMut(u32),
+        mut put: impl FnMut(&[u32]),
     ) {
         let name = self.stored_name();
         let name_words = name.len().div_ceil(4);
@@ -70,12 +70,10 @@ impl SpanRecord<'_> {
         shape.set_counts(count as u32);
         shape.set_depth(self.depth.into());
         shape.set_includes_preemption(self.includes_preemption);
-        put(shape.0);
-        put(self.task);
-        self.start.put_words(&mut put);
-        self.end.put_words(&mut put);
-        self.device.put(&mut put);
-        (0..name_words).for_each(|index| put(text_word(name, index)));
+        let ([start_low, start_high], [end_low, end_high]) = (halves(self.start), halves(self.end));
+        put(&[shape.0, self.task, start_low, start_high, end_low, end_high]);
+        put(&self.device.words());
+        (0..name_words).for_each(|index| put(&[text_word(name, index)]));
         for (event, count) in counts.take(count) {
             let (kind, detail, value) = match count {
                 Count::Exact(value) => (0, 0, value),
@@ -87,8 +85,8 @@ impl SpanRecord<'_> {
             shape.set_kind(kind);
             shape.set_unit(event.unit as u32);
             shape.set_detail(detail);
-            [shape.0, event.code, event.variant].into_iter().for_each(&mut put);
-            value.put_words(&mut put);
+            let [low, high] = halves(value);
+            put(&[shape.0, event.code, event.variant, low, high]);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The ring's memory, and the order in which it is written.
 #![allow(unsafe_code)]
 
+use core::marker::PhantomData;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicU32, fence};
 
@@ -11,9 +12,6 @@ use crate::format::{Check, Header};
 pub const MIN_WORDS: usize = 128;
 /// The most, which is 64 MiB.
 pub const MAX_WORDS: usize = 1 << 24;
-
-/// The longest record that is written in place, without wrapping each word's index.
-pub(crate) const IN_PLACE_WORDS: usize = 64;
 
 /// The words before a ring's records. Positions count words since the start, modulo 2^32.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,7 +80,7 @@ impl Control<u32> {
     }
 }
 
-/// A ring of `WORDS` 32-bit words, a power of two from 128 upwards, and 320 bytes more.
+/// A ring of `WORDS` 32-bit words, a power of two from 128 upwards, and 64 bytes more.
 ///
 /// Declare it with [`ring!`](crate::ring!), so that a host finds it by name. It is all zeros until
 /// it is opened, so it takes no flash.
@@ -91,8 +89,6 @@ impl Control<u32> {
 pub struct Ring<const WORDS: usize> {
     control: [AtomicU32; Control::WORDS],
     words: [AtomicU32; WORDS],
-    /// Takes the end of a record that was written in place past the last word.
-    spill: [AtomicU32; IN_PLACE_WORDS],
 }
 
 /// Declares a [`Ring`] as a `static` whose symbol, `PMU_RING_` and its name, a host looks for.
@@ -121,19 +117,12 @@ impl<const WORDS: usize> Ring<WORDS> {
         Self {
             control: [const { AtomicU32::new(0) }; Control::WORDS],
             words: [const { AtomicU32::new(0) }; WORDS],
-            spill: [const { AtomicU32::new(0) }; IN_PLACE_WORDS],
         }
     }
 
     #[inline(always)]
     pub(crate) fn storage(&'static self, keep: Keep, clean: Option<fn(usize, usize)>) -> Storage {
-        Storage {
-            base: core::ptr::from_ref(self).cast(),
-            mask: WORDS as u32 - 1,
-            plain_end: if clean.is_some() { 0 } else { WORDS as u32 },
-            keep,
-            clean,
-        }
+        Storage { base: core::ptr::from_ref(self).cast(), mask: WORDS as u32 - 1, keep, clean }
     }
 }
 
@@ -149,8 +138,6 @@ pub(crate) struct Storage {
     base: *const AtomicU32,
     /// The number of words, less one.
     mask: u32,
-    /// A record that ends at or below this index needs neither wrapping nor cleaning.
-    plain_end: u32,
     keep: Keep,
     clean: Option<fn(usize, usize)>,
 }
@@ -172,6 +159,29 @@ pub(crate) fn store(word: &AtomicU32, value: u32) {
     crate::reader::tests::note_store(word, value);
 }
 
+/// Makes the compiler work `value` out here. It would otherwise leave a record's check to the end,
+/// and spill every word to the stack to do so.
+#[inline(always)]
+pub(crate) fn settled(value: usize) -> usize {
+    #[cfg(target_arch = "arm")]
+    let value = {
+        let mut value = value;
+        // SAFETY: the block is empty.
+        unsafe {
+            core::arch::asm!("/* {} */", inout(reg) value, options(nomem, nostack, preserves_flags))
+        };
+        value
+    };
+    value
+}
+
+/// The same for an address, which the compiler would otherwise keep as a base and an index.
+#[inline(always)]
+pub(crate) fn settled_place(words: &[AtomicU32]) -> &[AtomicU32] {
+    // SAFETY: `settled` returns the address as it is.
+    unsafe { core::slice::from_raw_parts(words.as_ptr().map_addr(settled), words.len()) }
+}
+
 impl Storage {
     #[inline(always)]
     pub fn control(&self) -> &'static Control {
@@ -185,16 +195,33 @@ impl Storage {
         unsafe { core::slice::from_raw_parts(self.base, Control::WORDS + self.words() as usize) }
     }
 
-    /// The words from `position` on, which may run into the spill.
-    #[inline(always)]
-    pub fn in_place(&self, position: u32) -> &'static [AtomicU32; IN_PLACE_WORDS] {
-        // SAFETY: the index is inside `words`, and `spill` follows with this many more.
-        unsafe { &*self.base.add(Control::WORDS + (position & self.mask) as usize).cast() }
-    }
-
     #[inline(always)]
     fn at(&self, position: u32) -> &'static AtomicU32 {
-        &self.in_place(position)[0]
+        // SAFETY: the mask keeps the index inside the ring's `words`.
+        unsafe { &*self.base.add(Control::WORDS + (position & self.mask) as usize) }
+    }
+
+    /// The words from `position` to the end of the ring's memory.
+    #[inline(always)]
+    pub fn until_end(&self, position: u32) -> u32 {
+        (!position & self.mask) + 1
+    }
+
+    /// Up to `words` from `position`, as far as they do not wrap.
+    #[inline(always)]
+    fn stretch(&self, position: u32, words: u32) -> &'static [AtomicU32] {
+        let index = Control::WORDS + (position & self.mask) as usize;
+        let length = words.min(self.until_end(position)) as usize;
+        // SAFETY: they start inside the ring's `words`, and stop at their end.
+        unsafe { core::slice::from_raw_parts(self.base.add(index), length) }
+    }
+
+    /// The same, as a window for records of type `R`.
+    #[inline(always)]
+    pub fn window<R: FixedLength>(&self, position: u32, words: u32) -> Window<R> {
+        let words = self.stretch(position, words);
+        let places = (words.len() + 1).saturating_sub(R::WORDS) as u32;
+        Window { start: position, places, first: words.as_ptr(), record: PhantomData }
     }
 
     #[inline(always)]
@@ -213,19 +240,16 @@ impl Storage {
     }
 
     #[inline(always)]
-    pub fn has_room(&self, words: usize) -> bool {
-        words as u32 <= self.room()
-    }
-
-    #[inline(always)]
     pub fn is_cached(&self) -> bool {
         self.clean.is_some()
     }
 
+    /// Counts a record that found no room, among those `offered` of its kind.
     #[inline(always)]
-    pub fn refuse(&self) {
+    pub fn refuse(&self, offered: &AtomicU32) {
         let refused = &self.control().refused;
-        store(refused, load(refused).wrapping_add(1));
+        store(offered, load(offered).wrapping_add(1));
+        self.publish(refused, load(refused).wrapping_add(1));
     }
 
     /// Stores a control word so that a reader sees it after all that came before, and before all
@@ -240,43 +264,67 @@ impl Storage {
         }
     }
 
-    /// Whether a record of `words` at `position` is finished once it is written in place.
-    #[inline(always)]
-    pub fn is_plain(&self, position: u32, words: usize) -> bool {
-        (position & self.mask) + words as u32 <= self.plain_end
-    }
-
-    /// Makes a record that was written in place whole, and then publishes it.
-    #[cold]
-    pub fn settle(&self, position: u32, words: u32) {
-        let mut next = position;
-        for word in self.in_place(position).iter().take(words as usize) {
-            // Most words are copied onto themselves; those in the spill go to the start.
-            store(self.at(next), load(word));
-            next = next.wrapping_add(1);
+    /// Publishes the record that lies between `head` and `claim`.
+    #[inline(never)]
+    pub fn commit(&self) {
+        let Control { head, claim, .. } = self.control();
+        let (mut next, end) = (load(head), load(claim));
+        while let Some(clean) = self.clean
+            && next != end
+        {
+            let words = self.stretch(next, end.wrapping_sub(next));
+            clean(words.as_ptr().addr(), size_of_val(words));
+            next = next.wrapping_add(words.len() as u32);
         }
-        self.publish_record(position, next);
-    }
-
-    fn publish_record(&self, start: u32, end: u32) {
-        if let Some(clean) = self.clean {
-            let words = end.wrapping_sub(start);
-            let before_wrap = words.min(self.words() - (start & self.mask));
-            clean(self.at(start).as_ptr().addr(), 4 * before_wrap as usize);
-            if before_wrap != words {
-                clean(self.at(0).as_ptr().addr(), 4 * (words - before_wrap) as usize);
-            }
-        }
-        self.publish(&self.control().head, end);
+        self.publish(head, end);
     }
 }
 
-/// Writes a record of any length, word by word. The caller has made sure of the room.
+/// A kind of record that is always the same length.
+pub(crate) trait FixedLength {
+    const WORDS: usize;
+}
+
+/// Words of a ring that follow each other in memory, so that one comparison places a record.
+#[derive(Debug)]
+#[repr(C)]
+pub(crate) struct Window<R> {
+    start: u32,
+    /// How many positions from `start` on have a whole record's words after them.
+    places: u32,
+    first: *const AtomicU32,
+    record: PhantomData<fn() -> R>,
+}
+
+// SAFETY: it stands for a shared reference to atomics that live for ever.
+unsafe impl<R> Send for Window<R> {}
+
+impl<R: FixedLength> Window<R> {
+    pub const CLOSED: Self =
+        Self { start: 0, places: 0, first: core::ptr::null(), record: PhantomData };
+
+    #[inline(always)]
+    pub fn close(&mut self) {
+        self.places = 0;
+    }
+
+    /// The words of a record at `position`, if it lies inside.
+    #[inline(always)]
+    pub fn place(&self, position: u32) -> Option<&'static [AtomicU32]> {
+        let offset = position.wrapping_sub(self.start);
+        if offset >= self.places {
+            return None;
+        }
+        // SAFETY: `Storage::window` counted the offsets at which a record stays inside the ring.
+        Some(unsafe { core::slice::from_raw_parts(self.first.add(offset as usize), R::WORDS) })
+    }
+}
+
+/// Writes a record anywhere in the ring. The caller has made sure of the room.
 pub(crate) struct Appender<'a> {
     storage: &'a Storage,
     header: Header,
     check: Check,
-    start: u32,
     next: u32,
 }
 
@@ -286,19 +334,25 @@ impl<'a> Appender<'a> {
         let control = storage.control();
         let start = load(&control.head);
         storage.publish(&control.claim, start.wrapping_add(header.words()));
-        Self { storage, header, check: Check::new(header), start, next: start.wrapping_add(1) }
+        Self { storage, header, check: Check::START, next: start.wrapping_add(1) }
     }
 
     #[inline(never)]
-    pub fn put(&mut self, word: u32) {
-        store(self.storage.at(self.next), word);
-        self.check.add(word);
-        self.next = self.next.wrapping_add(1);
+    pub fn put_all(&mut self, words: &[u32]) {
+        let (storage, mut check, mut next) = (*self.storage, self.check, self.next);
+        for &word in words {
+            pmu_traits::driver::keep_rolled();
+            store(storage.at(next), word);
+            check.add(word);
+            next = next.wrapping_add(1);
+        }
+        (self.check, self.next) = (check, next);
     }
 
     #[inline(always)]
     pub fn commit(self) {
-        store(self.storage.at(self.start), self.check.seal(self.header).0);
-        self.storage.publish_record(self.start, self.start.wrapping_add(self.header.words()));
+        let start = load(&self.storage.control().head);
+        store(self.storage.at(start), self.check.seal(self.header).0);
+        self.storage.commit();
     }
 }

@@ -1,0 +1,255 @@
+//! Full rings, late readers, caches and damage.
+
+#[path = "support/captures.rs"]
+mod captures;
+
+use std::cell::RefCell;
+
+use captures::{Capture, TestClock, drained, ring};
+use ethosu_pmu::EthosU;
+use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED as READS, NPU_ACTIVE};
+use pmu_mock::EthosUModel;
+use pmu_profile::capture::decode::{DecodeError, Decoder, Statistics};
+use pmu_profile::capture::{ReadError, RingReader, TargetMemory};
+use pmu_profile::{Drain, Keep, Options, Recorder, Ring, Sampler};
+use pmu_traits::Count::{AtLeast, Exact};
+
+/// One run of `samples`, a microsecond and ten reads apart. `between` runs after each.
+fn run(mut recorder: Recorder<TestClock>, samples: u64, mut between: impl FnMut(u64)) {
+    let model = EthosUModel::u55();
+    let npu = EthosU::probe(model.bus()).unwrap();
+    let mut sampler = Sampler::new(npu, [NPU_ACTIVE, READS], recorder).unwrap();
+    sampler.start().unwrap();
+    for number in 1..samples {
+        recorder.clock().pass(1000);
+        model.infer(1000, &[(READS, 10)]);
+        if number + 1 < samples {
+            sampler.sample();
+        }
+        between(number);
+    }
+    sampler.stop().unwrap();
+}
+
+fn whole_capture(samples: u64) -> Vec<u8> {
+    let recorder = ring::<65536, _>(TestClock::new(), Options::default());
+    run(recorder, samples, |_| ());
+    drained(&recorder)
+}
+
+fn numbers(capture: &Capture) -> Vec<u64> {
+    capture.samples.iter().map(|sample| sample.time / 1000).collect()
+}
+
+/// The check, written from the specification.
+fn record(kind: u32, body: &[u32]) -> Vec<u8> {
+    let low = kind << 12 | (body.len() as u32 + 1);
+    let sum = body.iter().fold(0u32, |sum, word| sum.wrapping_add(*word).wrapping_mul(0x9B9B_9B9B));
+    let header = (sum >> 16).wrapping_sub(low) << 16 | low;
+    [header].iter().chain(body).flat_map(|word| word.to_le_bytes()).collect()
+}
+
+#[test]
+fn a_lapped_ring_keeps_the_newest_and_counts_the_rest() {
+    for samples in 500..540 {
+        let recorder = ring::<256, _>(TestClock::new(), Options::default());
+        run(recorder, samples, |_| ());
+        let capture = Capture::of(&recorder);
+        let kept = capture.samples.len() as u64;
+        assert!(kept >= 15, "{kept}");
+        assert_eq!(numbers(&capture), (samples - kept..samples).collect::<Vec<_>>());
+        assert_eq!(
+            capture.statistics,
+            Statistics { samples: kept, lost_samples: samples - kept, ..Statistics::default() }
+        );
+        assert_eq!(capture.runs[0].totals[2], AtLeast(10 * (kept - 1)));
+    }
+}
+
+#[test]
+fn a_flight_recorder_decodes_at_any_moment_of_a_run() {
+    let recorder = ring::<128, _>(TestClock::new(), Options::default());
+    run(recorder, 100, |number| {
+        assert_eq!(numbers(&Capture::of(&recorder)).last(), Some(&number.min(98)));
+    });
+}
+
+#[test]
+fn a_ring_can_keep_the_oldest_and_counts_what_it_refused() {
+    let recorder =
+        ring::<256, _>(TestClock::new(), Options { keep: Keep::Oldest, ..Options::default() });
+    run(recorder, 500, |_| ());
+    let capture = Capture::of(&recorder);
+    let kept = capture.samples.len() as u64;
+    assert_eq!(numbers(&capture), (0..kept).collect::<Vec<_>>());
+    assert_eq!((kept >= 20, capture.statistics.lost_samples), (true, 500 - kept));
+    assert_eq!(capture.runs[0].totals[2], AtLeast(10 * (kept - 1)));
+}
+
+#[test]
+fn a_slow_drain_loses_samples_and_no_counts() {
+    for keep in [Keep::Newest, Keep::Oldest] {
+        let recorder = ring::<256, _>(TestClock::new(), Options { keep, ..Options::default() });
+        let (mut drain, mut bytes) = (Drain::new(&recorder), Vec::new());
+        run(recorder, 500, |number| {
+            if number % 70 == 1 {
+                drain.write_to(&mut bytes).unwrap();
+            }
+        });
+        drain.write_to(&mut bytes).unwrap();
+        let capture = Capture::decode(&bytes, 7);
+        let Statistics { samples, lost_samples, damaged, .. } = capture.statistics;
+        assert_eq!((samples + lost_samples, lost_samples > 200, damaged), (500, true, 0));
+        assert_eq!(capture.runs[0].totals[2], Exact(4990));
+        let jumps = numbers(&capture).windows(2).filter(|pair| pair[1] != pair[0] + 1).count();
+        assert_eq!(capture.samples.iter().filter(|sample| sample.spans_gap).count(), jumps);
+    }
+}
+
+#[test]
+fn a_failed_write_loses_records_and_doubles_none() {
+    let recorder = ring::<4096, _>(TestClock::new(), Options::default());
+    let (mut drain, mut bytes) = (Drain::new(&recorder), Vec::new());
+    run(recorder, 60, |number| match number {
+        10 => drop(drain.write_to(&mut bytes).unwrap()),
+        20 => {
+            let mut room = [0; 50];
+            assert!(drain.write_to(&mut room.as_mut_slice()).is_err());
+            bytes.extend(room);
+        }
+        _ => {}
+    });
+    drain.write_to(&mut bytes).unwrap();
+    let capture = Capture::decode(&bytes, 64);
+    assert_eq!(numbers(&capture), (0..11).chain(21..60).collect::<Vec<_>>());
+    assert_eq!((capture.statistics.lost_samples, capture.runs[0].totals[2]), (10, Exact(590)));
+}
+
+#[test]
+fn a_reader_may_join_a_stream_at_any_byte() {
+    let bytes = whole_capture(1500);
+    for start in (41..400).step_by(13) {
+        let capture = Capture::decode(&bytes[start..], 1000);
+        let first = numbers(&capture)[0];
+        assert!(first <= start as u64 / 32 + 1, "{first} from {start}");
+        assert_eq!(numbers(&capture), (first..1500).collect::<Vec<_>>());
+        assert_eq!(capture.statistics.lost_samples, first);
+    }
+}
+
+#[test]
+fn a_cut_capture_yields_every_whole_sample() {
+    let bytes = whole_capture(20);
+    let first_sample = 40 + 4 * 32;
+    for end in first_sample..first_sample + 20 * 32 {
+        let capture = Capture::decode(&bytes[..end], 100);
+        let (whole, rest) = ((end - first_sample) as u64 / 32, (end - first_sample) % 32);
+        assert_eq!(numbers(&capture), (0..whole).collect::<Vec<_>>());
+        let expected = Statistics {
+            samples: whole,
+            lost_samples: 20 - whole,
+            torn: (rest != 0).into(),
+            ..Statistics::default()
+        };
+        assert_eq!(capture.statistics, expected);
+    }
+}
+
+#[test]
+fn any_flipped_bit_or_dropped_byte_costs_at_most_its_own_sample() {
+    let bytes = whole_capture(12);
+    let intact = Capture::decode(&bytes, usize::MAX).samples;
+    let flipped = (8 * 40..8 * bytes.len()).map(|bit| {
+        let mut bytes = bytes.clone();
+        bytes[bit / 8] ^= 1 << (bit % 8);
+        bytes
+    });
+    let dropped = (40..bytes.len()).map(|at| [&bytes[..at], &bytes[at + 1..]].concat());
+    for damaged in flipped.chain(dropped) {
+        let capture = Capture::decode(&damaged, 256);
+        let Statistics { samples, lost_samples, damaged, torn, .. } = capture.statistics;
+        assert!(
+            samples >= 11 && samples + lost_samples == 12 && damaged + torn == 1,
+            "{:?}",
+            capture.statistics
+        );
+        for sample in &capture.samples {
+            assert_eq!(sample.values, intact[sample.time as usize / 1000].values);
+        }
+        assert!(matches!(capture.runs[0].totals[2], Exact(110) | AtLeast(100..=110)));
+    }
+}
+
+#[test]
+fn unknown_records_are_skipped_and_unknown_versions_refused() {
+    let bytes = whole_capture(5);
+    let extended = [&bytes[..40], &record(15, &[1, 2, 3]), &bytes[40..]].concat();
+    let expected = Statistics { samples: 5, unknown_records: 1, ..Statistics::default() };
+    assert_eq!(Capture::decode(&extended, 9).statistics, expected);
+
+    let magic = pmu_profile::capture::format::MAGIC;
+    let newer = record(1, &[magic[0], magic[1], 2, 0]);
+    assert_eq!(Decoder::new().push(&newer, &mut |_| ()), Err(DecodeError::UnknownVersion(2)));
+    assert_eq!(Decoder::new().push(&[0x55; 100_000], &mut |_| ()), Err(DecodeError::NotACapture));
+}
+
+#[test]
+fn counts_are_never_joined_across_a_restart() {
+    let capture = Capture::decode(&[whole_capture(5), whole_capture(9)].concat(), 50);
+    let expected = Statistics { samples: 14, restarts: 1, ..Statistics::default() };
+    assert_eq!(capture.statistics, expected);
+    let runs: Vec<_> =
+        capture.runs.iter().map(|run| (run.source.origin.restarts, run.totals[2])).collect();
+    assert_eq!(runs, [(0, Exact(40)), (1, Exact(80))]);
+}
+
+struct Words(Vec<u32>);
+
+impl TargetMemory for Words {
+    type Error = &'static str;
+
+    fn read_words(&mut self, address: u64, words: &mut [u32]) -> Result<(), Self::Error> {
+        let start = address as usize / 4;
+        words.copy_from_slice(self.0.get(start..start + words.len()).ok_or("outside")?);
+        Ok(())
+    }
+}
+
+#[test]
+fn control_words_are_not_trusted() {
+    let magic = pmu_profile::capture::format::MAGIC;
+    let attach = |version, words| {
+        let mut control = vec![magic[0], magic[1], version, 0, 0, 1, words];
+        control.resize(16, 0);
+        RingReader::attach(&mut Words(control), 0).err()
+    };
+    assert_eq!(attach(1, 128), None);
+    assert_eq!(attach(7, 128), Some(ReadError::UnknownVersion(7)));
+    for words in [0, 64, 1000, 1 << 31] {
+        assert_eq!(attach(1, words), Some(ReadError::BadSize(words)));
+    }
+    assert_eq!(RingReader::attach(&mut Words(vec![0; 16]), 0).err(), Some(ReadError::NotOpen(0)));
+}
+
+/// With a write-back cache, a debugger sees only what has been cleaned.
+#[test]
+fn cleaning_the_cache_covers_every_word_that_a_reader_needs() {
+    static RING: Ring<128> = Ring::new();
+    thread_local!(static CLEANED: RefCell<Vec<bool>> = RefCell::new(vec![false; 16 + 128]));
+    fn clean(address: usize, bytes: usize) {
+        let first = (address - (&raw const RING).addr()) / 4;
+        CLEANED.with_borrow_mut(|cleaned| cleaned[first..first + bytes / 4].fill(true));
+    }
+
+    let recorder = RING
+        .open_with(TestClock::new(), Options { clean_cache: Some(clean), ..Options::default() });
+    let (mut drain, mut position) = (Drain::new(&recorder), 0);
+    run(recorder, 80, |_| {
+        let written = drain.write_to(&mut Vec::new()).unwrap() / 4;
+        let cleaned = CLEANED.replace(vec![false; 16 + 128]);
+        assert!((position..position + written).all(|word| cleaned[16 + word % 128]));
+        assert!(written == 0 || cleaned[..16].iter().all(|&word| word));
+        position += written;
+    });
+    assert!(position > 600);
+}

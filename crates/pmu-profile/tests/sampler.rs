@@ -1,0 +1,396 @@
+//! The sampler on the models, through the ring and the decoder.
+
+#[path = "support/captures.rs"]
+mod captures;
+
+use std::num::NonZeroU32;
+
+use captures::{Capture, TestClock, ring};
+use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED as READS, CYCLE, MAC_ACTIVE, NPU_ACTIVE};
+use ethosu_pmu::{EthosU, events as npu_events};
+use pmu_mock::{Action, Cci400Model, Commands, EthosUModel, PmuV3Model};
+use pmu_profile::capture::TrackError;
+use pmu_profile::{Options, Sampler, SamplerError, Tap};
+use pmu_traits::Count::{AtLeast, Exact, Unavailable};
+use pmu_traits::{Clock, CommandStream, Count, Counters, Error, PmuCounters, Reason, Shared};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const MILLISECOND: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
+
+type NpuSampler<'a> = Sampler<EthosU<pmu_mock::Bus<'a, pmu_mock::EthosU>>, TestClock, 2>;
+
+fn npu_sampler(model: &EthosUModel) -> (NpuSampler<'_>, pmu_profile::Recorder<TestClock>) {
+    let recorder = ring::<4096, _>(TestClock::new(), Options::default());
+    let npu = EthosU::probe(model.bus()).unwrap();
+    (Sampler::new(npu, [NPU_ACTIVE, READS], recorder).unwrap(), recorder)
+}
+
+#[test]
+fn intervals_add_up_to_the_truth_across_wraps() {
+    let model = EthosUModel::u55();
+    let (mut sampler, recorder) = npu_sampler(&model);
+    sampler.start().unwrap();
+    for _ in 0..20 {
+        model.infer(1_000_000_000, &[(READS, 700_000_001)]);
+        sampler.sample();
+    }
+    model.infer(5, &[(READS, 3)]);
+    sampler.stop().unwrap();
+
+    let capture = Capture::of(&recorder);
+    let totals = [20_000_000_005, 20_000_000_005, 14_000_000_023].map(Exact);
+    assert_eq!(capture.runs[0].totals, totals);
+    assert_eq!(capture.column(2).into_iter().sum::<Count>(), totals[2]);
+    assert_eq!((capture.statistics.samples, capture.statistics.lost_samples), (22, 0));
+    assert_eq!(capture.runs[0].source.device, "ethos-u55");
+    let codes: Vec<_> = capture.runs[0].source.columns.iter().map(|it| it.event.code).collect();
+    assert_eq!(codes[1..], [0x23, 0x82]);
+    assert!(model.running().is_empty() && model.commands() == Commands::NONE);
+}
+
+#[test]
+fn a_late_sample_is_a_lower_bound_and_the_next_is_exact() {
+    let model = EthosUModel::u55();
+    let (mut sampler, recorder) = npu_sampler(&model);
+    sampler.start().unwrap();
+    for reads in [(1 << 32) + 5, 9] {
+        model.occur(READS, reads);
+        sampler.sample();
+    }
+    sampler.stop().unwrap();
+    let capture = Capture::of(&recorder);
+    assert_eq!(capture.column(2), [AtLeast(5), Exact(9), Exact(0)]);
+    assert_eq!(capture.runs[0].totals[2], AtLeast(14));
+}
+
+#[test]
+fn start_and_stop_are_idempotent_and_a_stopped_sampler_leaves_the_device_alone() {
+    let model = EthosUModel::u55();
+    let (mut sampler, recorder) = npu_sampler(&model);
+    let accesses = model.accesses();
+    sampler.sample();
+    sampler.stop().unwrap();
+    assert_eq!((model.accesses(), recorder.samples()), (accesses, 0));
+
+    sampler.start().unwrap();
+    model.occur(READS, 4);
+    sampler.start().unwrap();
+    sampler.stop().unwrap();
+    let accesses = model.accesses();
+    sampler.stop().unwrap();
+    sampler.sample();
+    assert_eq!((model.accesses(), recorder.samples()), (accesses, 2));
+    assert_eq!(Capture::of(&recorder).runs[0].totals[2], Exact(4));
+}
+
+#[test]
+fn events_change_between_runs_and_not_during_one() {
+    let model = EthosUModel::u55();
+    let (mut sampler, recorder) = npu_sampler(&model);
+    sampler.start().unwrap();
+    assert_eq!(sampler.set_events(&[MAC_ACTIVE]), Err(SamplerError::Running));
+    sampler.stop().unwrap();
+    let refused = sampler.set_events(&[npu_events::SRAM_ENABLED_CYCLES]);
+    assert!(matches!(refused, Err(SamplerError::Pmu(Error::UnsupportedEvent { .. }))));
+    sampler.set_events(&[CYCLE, MAC_ACTIVE]).unwrap();
+    sampler.start().unwrap();
+    model.infer(50, &[(MAC_ACTIVE, 30)]);
+    drop(sampler);
+
+    let runs = Capture::of(&recorder).runs;
+    let codes: Vec<_> = runs[1].source.columns.iter().map(|it| it.event.code).collect();
+    assert_eq!((codes, &runs[1].totals[..]), (vec![0x11, 0x30], &[Exact(50), Exact(30)][..]));
+}
+
+#[test]
+fn a_reset_in_mid_run_is_reported_and_sampling_goes_on() {
+    let model = EthosUModel::u55();
+    let (mut sampler, recorder) = npu_sampler(&model);
+    sampler.start().unwrap();
+    model.occur(READS, 10);
+    sampler.sample();
+    model.apply(Action::Reset);
+    model.advance(10);
+    sampler.sample();
+    sampler.sample();
+    model.occur(READS, 7);
+    sampler.stop().unwrap();
+
+    let capture = Capture::of(&recorder);
+    assert_eq!(capture.column(2), [Exact(10), Unavailable(Reason::StateLost), Exact(7)]);
+    assert_eq!([capture.runs[0].totals[2], capture.runs[1].totals[2]], [AtLeast(10), Exact(7)]);
+}
+
+#[test]
+fn a_bus_error_is_in_the_capture_and_is_returned_by_stop() {
+    let model = EthosUModel::u55();
+    let (mut sampler, recorder) = npu_sampler(&model);
+    sampler.start().unwrap();
+    model.before_access(4, Action::FailOnce);
+    sampler.sample();
+    assert!(matches!(sampler.stop(), Err(Error::Bus { .. })));
+    assert_eq!(Capture::of(&recorder).column(2), [Unavailable(Reason::StateLost)]);
+    assert!(model.running().is_empty());
+}
+
+#[test]
+fn inferences_follow_the_c_drivers_order_and_name_their_stream() {
+    let model = EthosUModel::u55();
+    let recorder = ring::<4096, _>(TestClock::new(), Options::default());
+    let npu = EthosU::probe_beside_driver(model.bus()).unwrap();
+    let mut sampler = Sampler::new(npu, [NPU_ACTIVE], recorder).unwrap();
+    for address in [0x1000, 0x2000] {
+        // The driver resets the NPU and holds its power, calls the hook, and only then queues work.
+        model.apply(Action::Reset);
+        model.advance(10);
+        model.poke(0x008, 0);
+        sampler.begin_inference(MILLISECOND).unwrap();
+        model.start_inference(address, 400, 1000);
+        model.advance(500);
+        sampler.sample();
+        model.advance(500);
+        sampler.end_inference().unwrap();
+        model.apply(Action::PowerLoss);
+        let accesses = model.accesses();
+        sampler.sample();
+        assert_eq!(model.accesses(), accesses);
+    }
+
+    let capture = Capture::of(&recorder);
+    for (run, address) in capture.runs.iter().zip([0x1000, 0x2000]) {
+        assert_eq!(
+            (run.inference, run.stream),
+            (true, Some(CommandStream { address, bytes: 400 }))
+        );
+        assert_eq!(run.totals[1], Exact(1000));
+    }
+    let [qread, status] = capture.samples[1].context[..] else { panic!("no context") };
+    assert_eq!((capture.runs.len(), qread, status & 1), (2, 200, 1));
+}
+
+#[test]
+fn first_delays_cover_the_period_evenly() {
+    let model = EthosUModel::u55();
+    let (mut sampler, _) = npu_sampler(&model);
+    let mut tenths = [0; 10];
+    for _ in 0..1000 {
+        let delay = sampler.begin_inference(MILLISECOND).unwrap();
+        assert!((1..=MILLISECOND.get()).contains(&delay));
+        tenths[(delay as usize - 1) / 100_000] += 1;
+    }
+    assert!(tenths.iter().all(|hits| (90..=110).contains(hits)), "{tenths:?}");
+}
+
+#[test]
+fn paced_sampling_keeps_absolute_deadlines() {
+    struct LateDelay(TestClock);
+    impl embedded_hal::delay::DelayNs for LateDelay {
+        fn delay_ns(&mut self, nanoseconds: u32) {
+            self.0.pass(u64::from(nanoseconds) + 300_000);
+        }
+    }
+
+    let model = EthosUModel::u55();
+    let (mut sampler, mut recorder) = npu_sampler(&model);
+    let mut left = 0..5;
+    sampler
+        .sample_every(MILLISECOND, &mut LateDelay(*recorder.clock()), || left.next().is_some())
+        .unwrap();
+    let times: Vec<_> = Capture::of(&recorder).samples.iter().map(|it| it.time / 100_000).collect();
+    assert_eq!((times, sampler.is_running()), (vec![0, 13, 23, 33, 43, 53, 53], false));
+}
+
+#[test]
+fn time_is_whole_across_its_high_word() {
+    let model = EthosUModel::u55();
+    let (mut sampler, mut recorder) = npu_sampler(&model);
+    sampler.start().unwrap();
+    let steps = [u64::from(u32::MAX), 1, 7 << 32, 5];
+    for step in steps {
+        recorder.clock().pass(step);
+        sampler.sample();
+    }
+    let times: Vec<_> = Capture::of(&recorder).samples.iter().map(|it| it.time).collect();
+    assert_eq!(times, [0, (1 << 32) - 1, 1 << 32, 8 << 32, (8 << 32) + 5]);
+}
+
+#[test]
+fn three_pmus_share_one_ring_and_one_clock() {
+    use armv8_pmu::events::INST_RETIRED;
+    use cci_pmu::events::SI_RRQ_HS_ANY;
+
+    let (npu, cci, cpu) = (EthosUModel::u55(), Cci400Model::r1(), PmuV3Model::v3());
+    let (mut on_npu, mut recorder) = npu_sampler(&npu);
+    let requests = SI_RRQ_HS_ANY.on(cci_pmu::Slave::S3);
+    let timing = cci_pmu::Timing { clock: cci.clock(), max_interconnect_hz: cci.interconnect_hz() };
+    let driver = cci_pmu::Cci::new(cci.bus(), cci_pmu::Model::Cci400R1, timing).unwrap();
+    let mut on_cci = Sampler::new(driver, [requests], recorder).unwrap();
+    let mut driver = armv8_pmu::PmuV3::probe(cpu.bus()).unwrap();
+    driver.set_chaining(false);
+    let mut on_cpu = Sampler::new(driver, [INST_RETIRED], recorder).unwrap();
+    on_npu.start().unwrap();
+    on_cci.start().unwrap();
+    on_cpu.start().unwrap();
+    for _ in 0..100 {
+        recorder.clock().pass(100_000_000);
+        npu.infer(50_000_000, &[(READS, 45_000_000)]);
+        cci.run(50_000_000, &[(requests, 49_000_000)]);
+        cpu.run(50_000_000, &[(INST_RETIRED, 90_000_000)]);
+        on_npu.sample();
+        on_cci.sample();
+        on_cpu.sample();
+    }
+    drop((on_npu, on_cci, on_cpu));
+
+    let capture = Capture::of(&recorder);
+    let totals: Vec<_> =
+        capture.runs.iter().map(|run| (&*run.source.device, *run.totals.last().unwrap())).collect();
+    let expected =
+        [("ethos-u55", 4_500_000_000), ("cci-400-r1", 4_900_000_000), ("pmuv3", 9_000_000_000)];
+    assert_eq!(totals, expected.map(|(device, total)| (device, Exact(total))));
+    assert!(capture.samples.is_sorted_by_key(|sample| sample.time));
+}
+
+#[test]
+fn a_gated_interconnect_gives_a_reason_and_not_zeros() {
+    let cci = Cci400Model::r1();
+    cci.apply(Action::Gate);
+    let timing = cci_pmu::Timing { clock: cci.clock(), max_interconnect_hz: cci.interconnect_hz() };
+    let driver = cci_pmu::Cci::new(cci.bus(), cci_pmu::Model::Cci400R1, timing).unwrap();
+    let recorder = ring::<1024, _>(cci.clock(), Options::default());
+    let requests = cci_pmu::events::SI_RRQ_HS_ANY.on(cci_pmu::Slave::S0);
+    let mut sampler = Sampler::new(driver, [requests], recorder).unwrap();
+    sampler.start().unwrap();
+    cci.occur(requests, 50);
+    sampler.stop().unwrap();
+    let capture = Capture::of(&recorder);
+    assert_eq!(capture.column(1), [Unavailable(Reason::Prohibited)]);
+    assert_eq!(capture.runs[0].totals[1], Unavailable(Reason::Prohibited));
+}
+
+#[test]
+fn a_tap_samples_a_shared_pmu_without_disturbing_its_spans() {
+    let model = EthosUModel::u55();
+    let shared = Shared::new();
+    let npu = EthosU::probe(model.bus()).unwrap();
+    shared.start(Counters::new(npu, [CYCLE, NPU_ACTIVE, READS]).unwrap()).unwrap();
+    let recorder = ring::<4096, _>(TestClock::new(), Options::default());
+    let refused = Sampler::new(Tap::new(&shared).unwrap(), [MAC_ACTIVE], recorder).err();
+    assert!(matches!(refused, Some(SamplerError::Pmu(Error::UnsupportedEvent { .. }))));
+
+    let span = shared.begin().unwrap();
+    model.occur(READS, 11);
+    let mut sampler = Sampler::new(Tap::new(&shared).unwrap(), [READS, CYCLE], recorder).unwrap();
+    sampler.start().unwrap();
+    for _ in 0..10 {
+        model.infer(1_000_000_000, &[(READS, 900_000_000)]);
+        sampler.sample();
+    }
+    sampler.stop().unwrap();
+    assert_eq!(
+        Capture::of(&recorder).runs[0].totals,
+        [Exact(9_000_000_000), Exact(10_000_000_000)]
+    );
+    assert_eq!(span.end().unwrap()[READS], Exact(9_000_000_011));
+}
+
+#[test]
+fn a_ring_that_is_too_small_or_too_busy_is_refused() {
+    let model = EthosUModel::u85();
+    let npu = || EthosU::probe(model.bus()).unwrap();
+    let recorder = ring::<128, _>(TestClock::new(), Options::default());
+    let refused = Sampler::new(npu(), [NPU_ACTIVE; 8], recorder).err();
+    assert_eq!(refused, Some(TrackError::RingTooSmall { needed: 152, words: 128 }.into()));
+
+    let sampler = || Sampler::new(npu(), [NPU_ACTIVE], recorder);
+    let mut sixteen: Vec<_> = (0..16).map(|_| sampler().unwrap()).collect();
+    assert_eq!(sampler().err(), Some(TrackError::TooManySources.into()));
+    sixteen.remove(3);
+    assert!(sampler().is_ok());
+}
+
+/// Each step is some work and then a sample, with an action before one of the sample's accesses.
+fn check_against_truth<P: PmuCounters, D: pmu_mock::Device>(
+    model: &pmu_mock::Model<D>,
+    pmu: P,
+    event: P::Event,
+    clock: impl Clock + Copy,
+    steps: &[(u64, Option<(u64, Action)>)],
+) -> Result<(), TestCaseError> {
+    let recorder = ring::<8192, _>(clock, Options::default());
+    let mut sampler = Sampler::new(pmu, [event], recorder).unwrap();
+    // For each sample, the truth before and after the call that took it.
+    let mut truths = Vec::new();
+    let mut bracket = |call: &mut dyn FnMut()| {
+        let before = model.truth(event).unwrap();
+        call();
+        truths.resize(recorder.samples() as usize, (before, model.truth(event).unwrap()));
+    };
+    bracket(&mut || sampler.start().unwrap());
+    for &(events, action) in steps {
+        model.occur(event, events);
+        if let Some((access, action)) = action {
+            // Enabling takes software, which cannot run while a sample has interrupts masked.
+            model.before_access(if action == Action::ResetAndEnable { 0 } else { access }, action);
+        }
+        bracket(&mut || sampler.sample());
+        model.cancel();
+    }
+    bracket(&mut || drop(sampler.stop()));
+
+    let capture = Capture::of(&recorder);
+    prop_assert_eq!(capture.samples.len(), truths.len());
+    let untroubled = steps.iter().all(|&(events, action)| action.is_none() && events < 1 << 26);
+    for (sample, pair) in capture.samples.iter().skip(1).zip(truths.windows(2)) {
+        let possible = pair[1].0.saturating_sub(pair[0].1)..=pair[1].1 - pair[0].0;
+        match sample.counts.as_ref().map(|counts| counts[1]) {
+            Some(Exact(count)) => {
+                prop_assert!(possible.contains(&count.into()), "{count} {possible:?}")
+            }
+            Some(AtLeast(count)) => {
+                prop_assert!(!untroubled && u128::from(count) <= *possible.end())
+            }
+            _ => prop_assert!(!untroubled),
+        }
+    }
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 150,
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn no_interval_is_wrong_whatever_happens(
+        steps in prop::collection::vec((
+            prop_oneof![1..100u64, 1u64 << 25..1 << 26, (1u64 << 32) - 50..(1 << 32) + 50, 1u64 << 30..1 << 34],
+            prop::option::weighted(0.15, (0..14u64, prop::sample::select(&[
+                Action::Burst(90),
+                Action::Reset,
+                Action::ResetAndEnable,
+                Action::PowerLoss,
+                Action::FailOnce,
+            ][..]))),
+        ), 1..14),
+    ) {
+        let npu = EthosUModel::u55();
+        check_against_truth(&npu, EthosU::probe(npu.bus()).unwrap(), READS, TestClock::new(), &steps)?;
+
+        let cci = Cci400Model::r1();
+        let timing = cci_pmu::Timing { clock: cci.clock(), max_interconnect_hz: cci.interconnect_hz() };
+        let driver = cci_pmu::Cci::new(cci.bus(), cci_pmu::Model::Cci400R1, timing).unwrap();
+        let requests = cci_pmu::events::SI_RRQ_HS_ANY.on(cci_pmu::Slave::S1);
+        check_against_truth(&cci, driver, requests, cci.clock(), &steps)?;
+
+        let cpu = PmuV3Model::v3();
+        let mut driver = armv8_pmu::PmuV3::probe(cpu.bus()).unwrap();
+        driver.set_chaining(false);
+        driver.set_start_value(u32::MAX - 150);
+        check_against_truth(&cpu, driver, armv8_pmu::events::INST_RETIRED, TestClock::new(), &steps)?;
+    }
+}
