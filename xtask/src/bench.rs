@@ -1,13 +1,14 @@
 //! Measures every cost and holds it to its budget.
 
 mod budgets;
+mod flash;
 mod host;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::firmware::{self, Family, Profile};
+use crate::firmware::{Family, Image, Profile};
 use crate::qemu::Board;
 use budgets::{COSTS, Cost};
 
@@ -36,7 +37,7 @@ pub fn run(json: bool) -> Result<()> {
             println!("{key:<36}{value:>11}{small:>11}{:>14}  {peer}{verdict}", budget.to_string());
         }
     }
-    let missed = rows.iter().filter(|(cost, value)| !cost.budget.allows(*value));
+    let missed = rows.iter().filter(|(cost, value)| !cost.budget.tolerates(*value));
     let missed: Vec<_> = missed.map(|(cost, _)| cost.key).collect();
     ensure!(missed.is_empty(), "over budget: {}", missed.join(", "));
     Ok(())
@@ -45,11 +46,14 @@ pub fn run(json: bool) -> Result<()> {
 fn on_targets(profile: Profile) -> Result<Figures> {
     let images = [
         (Family::CortexM, "cost-cortex-m", Board::An547),
+        (Family::CortexM, "cost-regions", Board::An547),
+        (Family::CortexM, "cost-event-recorder", Board::An547),
+        (Family::CortexM, "cost-sampler", Board::An547),
         (Family::AArch64, "cost-aarch64", Board::Virt { cpu: "cortex-a53", level: 1 }),
     ];
-    let mut figures = Figures::new();
+    let mut figures = flash::measure(profile)?;
     for (family, binary, board) in images {
-        let image = firmware::build(family, "target-cost", binary, profile)?;
+        let image = Image { profile, ..Image::new(family, "target-cost", binary) }.build()?;
         figures.extend(parse_figures(&board.run(&image)?)?);
     }
     Ok(figures)

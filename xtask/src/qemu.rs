@@ -1,10 +1,11 @@
 //! Runs an image on QEMU, with a time limit and no network.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use wait_timeout::ChildExt;
@@ -49,7 +50,7 @@ impl Board {
 /// A running QEMU, which is stopped if it is dropped.
 pub struct Guest {
     process: Child,
-    output: Option<JoinHandle<String>>,
+    lines: Receiver<String>,
 }
 
 impl Guest {
@@ -58,14 +59,25 @@ impl Guest {
         let program = command.get_program().display();
         let mut process =
             started.with_context(|| format!("cannot start {program}; run `cargo xtask setup`"))?;
-        let mut pipe = process.stdout.take().context("QEMU has no output")?;
-        let output = thread::spawn(move || {
-            let mut bytes = Vec::new();
-            // A read error only shortens the output, and the exit status decides the outcome.
-            let _ = pipe.read_to_end(&mut bytes);
-            String::from_utf8_lossy(&bytes).into_owned()
+        let pipe = BufReader::new(process.stdout.take().context("QEMU has no output")?);
+        let (sender, lines) = mpsc::channel();
+        // A read error only shortens the output, and the exit status decides the outcome.
+        thread::spawn(move || {
+            pipe.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
-        Ok(Self { process, output: Some(output) })
+        Ok(Self { process, lines })
+    }
+
+    /// What the firmware prints before the line `last`. It keeps running.
+    pub fn output_until(&mut self, last: &str) -> Result<String> {
+        let (deadline, mut output) = (Instant::now() + TIME_LIMIT, String::new());
+        while let Ok(line) = self.lines.recv_timeout(deadline - Instant::now()) {
+            if line == last {
+                return Ok(output);
+            }
+            output += &(line + "\n");
+        }
+        bail!("the firmware never printed `{last}`, having printed:\n{output}")
     }
 
     /// Waits for the firmware to exit, and returns what it printed.
@@ -74,7 +86,7 @@ impl Guest {
         if status.is_none() {
             self.process.kill()?;
         }
-        let output = self.output.take().and_then(|reader| reader.join().ok()).unwrap_or_default();
+        let output: String = self.lines.iter().map(|line| line + "\n").collect();
         match status {
             Some(status) if status.success() => Ok(output),
             Some(status) => bail!("the firmware failed ({status}) after printing:\n{output}"),

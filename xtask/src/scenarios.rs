@@ -1,11 +1,13 @@
 //! The emulator runs. Each firmware image checks its own results and exits with a status.
 
+mod record;
+
 use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 
-use crate::firmware::{self, Family, Profile};
+use crate::firmware::{Family, Image};
 use crate::qemu::Board;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -14,6 +16,8 @@ pub enum Scenario {
     Pmuv3,
     /// The Ethos-U driver on a Cortex-M55, with no NPU and then with a simulated one
     CortexM,
+    /// Samples downloaded from running firmware, and regions in preempting tasks
+    Record,
 }
 
 pub fn run(name: Option<Scenario>) -> Result<()> {
@@ -21,11 +25,12 @@ pub fn run(name: Option<Scenario>) -> Result<()> {
     chosen.iter().try_for_each(|scenario| match scenario {
         Scenario::Pmuv3 => pmuv3(),
         Scenario::CortexM => cortex_m(),
+        Scenario::Record => record::run(),
     })
 }
 
 fn pmuv3() -> Result<()> {
-    let image = &firmware::build(Family::AArch64, "aarch64-firmware", "pmuv3", Profile::Release)?;
+    let image = &Image::new(Family::AArch64, "aarch64-firmware", "pmuv3").build()?;
     for cpu in ["cortex-a53", "neoverse-n1", "max"] {
         let outputs = thread::scope(|scope| {
             [1, 2, 3]
@@ -43,8 +48,7 @@ fn pmuv3() -> Result<()> {
 }
 
 fn cortex_m() -> Result<()> {
-    let image =
-        firmware::build(Family::CortexM, "cortex-m-firmware", "cortex-m", Profile::Release)?;
+    let image = Image::new(Family::CortexM, "cortex-m-firmware", "cortex-m").build()?;
     println!("== cortex-m: mps3-an547");
     print!("{}", Board::An547.run(&image)?);
     Ok(())

@@ -1,12 +1,34 @@
 //! What the benchmarks of both architectures share.
 #![no_std]
 
+#[cfg(target_arch = "arm")]
+pub mod cortex_m;
+
+use core::num::NonZeroU32;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use pmu_traits::{Counters, PmuCounters, Snapshot};
+use ethosu_pmu::Event;
+use ethosu_pmu::events::*;
+use pmu_traits::{Clock, Counters, PmuCounters, Snapshot};
 
 /// Calls in each timed loop. On Cortex-M, that makes SysTick resolve a thousandth of an instruction.
 pub const CALLS: u32 = 32_000;
+
+/// An event for each counter of a U55.
+pub const U55_EVENTS: [Event; 4] =
+    [NPU_ACTIVE, AXI0_RD_DATA_BEAT_RECEIVED, AXI0_WR_DATA_BEAT_WRITTEN, AXI1_RD_DATA_BEAT_RECEIVED];
+
+/// An event for each counter of a U85.
+pub const U85_EVENTS: [Event; 8] = [
+    NPU_ACTIVE,
+    MAC_ACTIVE,
+    AO_ACTIVE,
+    WD_ACTIVE,
+    SRAM_RD_DATA_BEAT_RECEIVED,
+    SRAM_WR_DATA_BEAT_WRITTEN,
+    EXT_RD_DATA_BEAT_RECEIVED,
+    EXT_WR_DATA_BEAT_WRITTEN,
+];
 
 /// The timed loop. Run with an empty `call`, it gives the cost to subtract.
 #[inline(never)]
@@ -45,5 +67,31 @@ impl<const WORDS: usize> RamDevice<WORDS> {
     /// Sets the register at `offset`.
     pub fn set(&self, offset: usize, value: u32) {
         self.0[offset / 4].store(value, Relaxed);
+    }
+}
+
+/// A clock that is a 64-bit variable in RAM.
+#[derive(Clone, Copy)]
+pub struct RamClock;
+
+static mut TIME: u64 = 0;
+
+impl RamClock {
+    /// Sets the time.
+    pub fn set(ticks: u32) {
+        // SAFETY: the benchmarks run on one core, with no interrupts.
+        unsafe { (&raw mut TIME).write_volatile(ticks.into()) };
+    }
+}
+
+impl Clock for RamClock {
+    #[inline(always)]
+    fn now(&mut self) -> u64 {
+        // SAFETY: as in `set`.
+        unsafe { (&raw const TIME).read_volatile() }
+    }
+
+    fn hz(&self) -> NonZeroU32 {
+        const { NonZeroU32::new(32_000_000).unwrap() }
     }
 }

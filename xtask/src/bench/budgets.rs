@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use Budget::{AtLeast, AtMost, Open};
+use Budget::{AtLeast, AtMost, Missed, Open};
 
 pub struct Cost {
     pub key: &'static str,
@@ -14,6 +14,11 @@ pub struct Cost {
 pub enum Budget {
     AtMost(u32),
     AtLeast(u32),
+    /// A ceiling that is not met, and is reported as missed. The run fails if the figure grows.
+    Missed {
+        ceiling: u32,
+        reached: u32,
+    },
     /// Reported, with no budget.
     Open,
 }
@@ -21,9 +26,16 @@ pub enum Budget {
 impl Budget {
     pub fn allows(self, figure: f64) -> bool {
         match self {
-            AtMost(ceiling) => figure <= ceiling.into(),
+            AtMost(ceiling) | Missed { ceiling, .. } => figure <= ceiling.into(),
             AtLeast(floor) => figure >= floor.into(),
             Open => true,
+        }
+    }
+
+    pub fn tolerates(self, figure: f64) -> bool {
+        match self {
+            Missed { reached, .. } => figure <= reached.into(),
+            _ => self.allows(figure),
         }
     }
 }
@@ -31,7 +43,7 @@ impl Budget {
 impl fmt::Display for Budget {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            AtMost(ceiling) => write!(f, "<= {ceiling}"),
+            AtMost(ceiling) | Missed { ceiling, .. } => write!(f, "<= {ceiling}"),
             AtLeast(floor) => write!(f, ">= {floor}"),
             Open => Ok(()),
         }
@@ -45,13 +57,28 @@ const fn cost(key: &'static str, budget: Budget, peer: &'static str) -> Cost {
 pub const COSTS: &[Cost] = &[
     cost("ethosu_snapshot_instructions", AtMost(28), "Arm's C driver: 57; 20 with LTO"),
     cost("ethosu_snapshot_bus_accesses", AtMost(9), "Arm's C driver: 7, and it can tear"),
+    cost("ethosu_sample_instructions", AtMost(85), "Arm's monitor: 721; 608 with LTO"),
+    cost("ethosu_sample_bytes", AtMost(42), "Arm's monitor: 96"),
+    cost(
+        "ethosu_monitor_flash_bytes",
+        Missed { ceiling: 1500, reached: 3000 },
+        "Arm's whole image: 2,220; 1,628 with LTO",
+    ),
+    cost("event_recorder_sample_instructions", AtMost(280), "Arm's monitor: 721; 608 with LTO"),
     cost("cci_snapshot_instructions", AtMost(26), "floor: 10 loads and their stores"),
     cost("pmuv3_probe_instructions", AtMost(5), "floor: 5 with memory barriers"),
     cost("decode_samples_per_second", AtLeast(5_000_000), "ethosu_monitor.py: about 95,000"),
     cost("capture_decode_samples_per_second", Open, ""),
+    cost("ethosu_monitor_off_flash_bytes", Open, ""),
+    cost("ethosu_sample_1k_ring_instructions", Open, ""),
+    cost("ethosu85_sample_instructions", Open, ""),
     cost("ethosu85_snapshot_instructions", Open, ""),
     cost("ethosu_poll_instructions", Open, ""),
     cost("ethosu_span_instructions", Open, ""),
+    cost("region_instructions", Open, ""),
+    cost("region_depth_8_instructions", Open, ""),
+    cost("region_switch_instructions", Open, ""),
+    cost("region_recorded_instructions", Open, ""),
     cost("pmuv3_snapshot_instructions", Open, ""),
     cost("pmuv3_poll_instructions", Open, ""),
     cost("pmuv3_span_instructions", Open, ""),
