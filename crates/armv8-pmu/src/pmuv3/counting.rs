@@ -260,7 +260,6 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         self.synchronise();
         let Self { registers, setup, .. } = self;
         into.cycles = read(registers, Count(Counter::CYCLES))?;
-        into.control = started_by_us(into.cycles).into();
         if setup.chained {
             unroll!(pair, value in into.events, [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14] => {
                 if let Some((low, high)) = halves(pair) && pair.index() < setup.events {
@@ -287,6 +286,8 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
             });
             into.overflow = CounterSet::from_bits(read(registers, Pmovsset)? as u32);
         }
+        // Last, so that it covers a reset between the values and their flags.
+        into.control = read(registers, Pmcr)? as u32 & u32::from(started_by_us(into.cycles));
         Ok(())
     }
 
