@@ -21,3 +21,7 @@ pub use tap::Tap;
 #[cfg(all(doctest, not(feature = "off")))]
 #[doc = include_str!("../../../docs/regions.md")]
 struct RegionsPage;
+
+#[cfg(all(doctest, not(feature = "off")))]
+#[doc = include_str!("../../../docs/sampling.md")]
+struct SamplingPage;
