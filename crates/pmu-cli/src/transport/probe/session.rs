@@ -84,3 +84,14 @@ impl WriteMemory for Probe {
         written.map_err(|error| failed(address, words, error))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_target_of_arms_script_is_a_cortex_m55() {
+        let options = Options { target: "mps3_an540".into(), chip_description: None, reset: false };
+        assert_eq!(describe_chip(&options).unwrap().1.name, "Cortex-M55");
+    }
+}
