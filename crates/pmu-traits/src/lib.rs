@@ -12,11 +12,13 @@ mod counts;
 pub mod driver;
 mod error;
 mod event;
+mod lap;
 mod ledger;
 mod pmu;
 mod selection;
 mod shared;
 mod snapshot;
+mod trigger;
 pub mod wrap;
 
 pub use access::{Mmio, RegisterAccess};
@@ -27,10 +29,12 @@ pub use counters::Counters;
 pub use counts::Counts;
 pub use error::{Error, MeasureError};
 pub use event::{EventDescriptor, PmuEvent, Unit};
+pub use lap::Lap;
 pub use pmu::{Capabilities, CommandStream, CounterSpec, Health, PmuCounters, PmuResult};
 pub use selection::{Placement, Selection};
 pub use shared::{Shared, Span};
 pub use snapshot::{RawValue, Snapshot, TimedValue};
+pub use trigger::{Counted, OverflowTrigger};
 
 /// What firmware needs to count. Each driver crate re-exports it, so one dependency is enough.
 pub mod prelude {
