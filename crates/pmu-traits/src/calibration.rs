@@ -54,15 +54,15 @@ impl<const N: usize> Calibration<N> {
 
     /// Takes its cost from the count of the event at `position`.
     #[inline(always)]
-    pub fn remove(&self, position: usize, count: Count) -> Count {
-        match self.costs.get(position) {
-            Some(cost) if cost.least != 0 || cost.varies => cost.remove_from(count),
-            _ => count,
+    pub fn remove(&self, position: usize, count: &mut Count) {
+        if let Some(cost) = self.costs.get(position).filter(|cost| cost.least != 0 || cost.varies) {
+            *count = cost.remove_from(*count);
         }
     }
 }
 
 impl Cost {
+    #[inline(never)]
     fn remove_from(self, count: Count) -> Count {
         let least = u64::from(self.least);
         match count {

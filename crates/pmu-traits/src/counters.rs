@@ -3,11 +3,10 @@
 use core::hint::black_box;
 
 use crate::calibration::Calibration;
-use crate::counts::NOT_MEASURED;
 use crate::ledger::{Ledger, Mark};
 use crate::selection::Selection;
 use crate::{
-    Count, Counter, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason,
+    Count, Counter, Counts, Error, Lap, MeasureError, Placement, PmuCounters, PmuResult, Reason,
     Snapshot,
 };
 
@@ -78,7 +77,11 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         };
         let (output, ran) = run_isolated(&mut self.pmu, work);
         match self.finish(ran) {
-            Ok(()) => Ok((output, self.calibrated_since(&baseline))),
+            Ok(()) => {
+                let mut counts = Counts::EMPTY;
+                self.calibrated_into(&baseline, &mut counts);
+                Ok((output, counts))
+            }
             Err(error) => Err(MeasureError { output, error }),
         }
     }
@@ -122,10 +125,10 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// [`end`](Self::end) gives the last one. A lap that holds a reset is unavailable, and the
     /// next is whole.
     pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
-        let mut baseline = self.open.ok_or(Error::NotStarted)?;
+        let baseline = self.open.ok_or(Error::NotStarted)?;
         self.mark()?;
-        let counts = self.lap_from(&mut baseline);
-        self.open = Some(baseline);
+        let counts = self.since(&baseline).to_array();
+        self.open = Some(self.ledger.now);
         Ok(counts)
     }
 
@@ -182,28 +185,61 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     /// The counts from `baseline` to the last reading, which becomes the baseline.
     #[inline(always)]
-    pub(crate) fn lap_from(&self, baseline: &mut Mark<P::Value, N>) -> [Count; N] {
-        let mut counts = [NOT_MEASURED; N];
-        for (position, count) in counts.iter_mut().enumerate() {
-            if let Some(counter) = self.selection.counter(position) {
-                *count = self.ledger.since(baseline, counter);
+    pub(crate) fn lap_from(&self, baseline: &mut Mark<P::Value, N>, lap: &mut Lap<N>) {
+        match lap {
+            Lap::Exact(values) if self.ledger.is_plain_since(baseline) => {
+                let moved = |counter| self.ledger.moved_since(baseline, counter);
+                for (position, value) in values.iter_mut().enumerate() {
+                    *value = self.selection.counter(position).map_or(0, moved);
+                }
+                *baseline = self.ledger.now;
             }
+            _ => self.any_lap_from(baseline, lap),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn any_lap_from(&self, baseline: &mut Mark<P::Value, N>, lap: &mut Lap<N>) {
+        let counts = self.since(baseline).to_array();
+        *lap = if self.ledger.is_plain_since(baseline) {
+            Lap::Exact(counts.map(|count| count.exact().unwrap_or(0)))
+        } else {
+            Lap::Mixed(counts)
+        };
         *baseline = self.ledger.now;
-        counts
     }
 
     /// The counts from `baseline` to the last reading.
+    #[inline(never)]
     fn since(&self, baseline: &Mark<P::Value, N>) -> Counts<P::Event, N> {
         self.selection.counts(|_, counter| self.ledger.since(baseline, counter))
     }
 
-    /// The same, less the probe's own cost.
+    /// The same, less the probe's own cost, into `counts`, which is empty.
     #[inline(always)]
-    pub(crate) fn calibrated_since(&self, baseline: &Mark<P::Value, N>) -> Counts<P::Event, N> {
-        self.selection.counts(|position, counter| {
-            self.calibration.remove(position, self.ledger.since(baseline, counter))
-        })
+    pub(crate) fn calibrated_into(
+        &self,
+        baseline: &Mark<P::Value, N>,
+        counts: &mut Counts<P::Event, N>,
+    ) {
+        if self.ledger.is_plain_since(baseline) {
+            for (position, entry) in counts.entries.iter_mut().enumerate() {
+                if let Some(counter) = self.selection.counter(position)
+                    && let Some(event) = self.selection.event_on(counter)
+                {
+                    *entry =
+                        Some((event, Count::Exact(self.ledger.moved_since(baseline, counter))));
+                }
+            }
+        } else {
+            *counts = self.since(baseline);
+        }
+        for (position, entry) in counts.entries.iter_mut().enumerate() {
+            if let Some((_, count)) = entry {
+                self.calibration.remove(position, count);
+            }
+        }
     }
 
     /// Every event as unavailable.

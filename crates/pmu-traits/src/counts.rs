@@ -14,6 +14,8 @@ pub struct Counts<E, const N: usize> {
 }
 
 impl<E: PmuEvent, const N: usize> Counts<E, N> {
+    pub(crate) const EMPTY: Self = Self { entries: [None; N] };
+
     /// The first `N` of `entries`, for code that measures in its own way.
     pub fn new(entries: impl IntoIterator<Item = (E, Count)>) -> Self {
         let mut entries = entries.into_iter().fuse();
@@ -36,7 +38,7 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
     }
 }
 
-pub(crate) const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
+const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
 
 impl<E: PmuEvent, const N: usize> Index<E> for Counts<E, N> {
     type Output = Count;

@@ -126,28 +126,43 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     where
         P: PmuCounters<Value = V>,
     {
-        let mut clock = pmu.clock();
+        let clock = pmu.clock();
         let mut raw = self.raw;
         pmu.snapshot_into(&mut raw)?;
         self.raised = self.raised | (raw.overflow & in_use);
-        let flags_are_clear = pmu.capabilities().overflow_flags && self.raised.is_empty();
-        let mut elapsed = None;
-        if !flags_are_clear {
-            if !self.raised.is_empty() {
-                // The next interval's proof needs flags that were cleared before its first values.
-                pmu.clear_overflow(self.raised)?;
-                clock = pmu.clock();
-                pmu.snapshot_into(&mut raw)?;
-            }
-            elapsed = self.ticks_until_now(pmu)?;
+        // The rare paths take copies, so that `raw` can stay in registers on the usual one.
+        if !(pmu.capabilities().overflow_flags && self.raised.is_empty()) {
+            return self.advance_by_time(pmu, in_use, Snapshot { ..raw }, clock);
         }
         // Checked last, so that it vouches for everything read above.
         let health = pmu.check()?;
-
         let untroubled = health == Health::Counting && self.health == Health::Counting;
-        if !(flags_are_clear && untroubled && !raw.state_lost() && self.add_if_rising(&raw)) {
-            self.judge(pmu, in_use, &raw, elapsed, health);
+        if !(untroubled && !raw.state_lost() && self.add_if_rising(&raw)) {
+            self.judge(pmu, in_use, &Snapshot { ..raw }, None, health);
         }
+        self.rebase(&raw);
+        self.clock = clock;
+        Ok(())
+    }
+
+    /// The rest of an interval that clear flags do not vouch for.
+    #[inline(never)]
+    fn advance_by_time<P: PmuCounters<Value = V>>(
+        &mut self,
+        pmu: &mut P,
+        in_use: CounterSet,
+        mut raw: Snapshot<V, N>,
+        mut clock: Option<u64>,
+    ) -> PmuResult<(), P> {
+        if !self.raised.is_empty() {
+            // The next interval's proof needs flags that were cleared before its first values.
+            pmu.clear_overflow(self.raised)?;
+            clock = pmu.clock();
+            pmu.snapshot_into(&mut raw)?;
+        }
+        let elapsed = self.ticks_until_now(pmu)?;
+        let health = pmu.check()?;
+        self.judge(pmu, in_use, &raw, elapsed, health);
         self.rebase(&raw);
         self.clock = clock;
         Ok(())
@@ -246,12 +261,25 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         self.last_fault = (self.next_bad_interval(), reason);
     }
 
+    /// Whether every count from `mark` to the last reading is exact as it stands.
+    #[inline(always)]
+    pub fn is_plain_since(&self, mark: &Mark<V, N>) -> bool {
+        size_of::<V::Times>() == 0
+            && self.now.bad_intervals == mark.bad_intervals
+            && self.unconfirmed.is_empty()
+    }
+
+    /// How far `counter` moved from `mark` to the last reading.
+    #[inline(always)]
+    pub fn moved_since(&self, mark: &Mark<V, N>, counter: Counter) -> u64 {
+        self.now.totals.get(counter).wrapping_sub(mark.totals.get(counter))
+    }
+
     /// What `counter` counted from `mark` to the last reading.
     #[inline(always)]
     pub fn since(&self, mark: &Mark<V, N>, counter: Counter) -> Count {
-        let total = self.now.totals.get(counter);
-        let events = total.wrapping_sub(mark.totals.get(counter));
-        let count = if self.now.bad_intervals == mark.bad_intervals && self.unconfirmed.is_empty() {
+        let events = self.moved_since(mark, counter);
+        let count = if self.is_plain_since(mark) {
             Count::Exact(events)
         } else {
             self.qualify(events, mark.bad_intervals, counter)

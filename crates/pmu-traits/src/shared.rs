@@ -8,7 +8,7 @@ use crate::calibration::Calibration;
 use crate::counters::Measured;
 use crate::ledger::Mark;
 use crate::{
-    Count, Counters, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason,
+    Count, Counters, Counts, Error, Lap, MeasureError, Placement, PmuCounters, PmuResult, Reason,
 };
 
 /// The one owner of a PMU whose counters run free, for any number of users through `&`.
@@ -80,6 +80,7 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     }
 
     /// Opens a span. Spans may nest or overlap, and may end in another task.
+    #[inline]
     pub fn begin(&self) -> PmuResult<Span<'_, P, N>, P> {
         self.lock(|counters, generation| {
             Ok(Span { shared: self, generation, baseline: *counters.mark()? })
@@ -133,9 +134,10 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
         &self,
         access: impl FnOnce(&mut Counters<P, N>, u32) -> PmuResult<R, P>,
     ) -> PmuResult<R, P> {
-        self.lock_owner(|owner| {
-            access(owner.counters.as_mut().ok_or(Error::NotStarted)?, owner.generation)
-        })
+        self.lock_owner(
+            #[inline(always)]
+            |owner| access(owner.counters.as_mut().ok_or(Error::NotStarted)?, owner.generation),
+        )
     }
 
     #[inline(always)]
@@ -143,10 +145,14 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
         &self,
         access: impl FnOnce(&mut Owner<P, N>) -> PmuResult<R, P>,
     ) -> PmuResult<R, P> {
-        critical_section::with(|section| {
-            let mut owner = self.owner.borrow(section).try_borrow_mut().map_err(|_| Error::Busy)?;
-            access(&mut owner)
-        })
+        critical_section::with(
+            #[inline(always)]
+            |section| {
+                let mut owner =
+                    self.owner.borrow(section).try_borrow_mut().map_err(|_| Error::Busy)?;
+                access(&mut owner)
+            },
+        )
     }
 }
 
@@ -158,37 +164,61 @@ impl<P: PmuCounters, const N: usize> Default for Shared<P, N> {
 
 impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
     /// The counts so far. The span stays open.
+    #[inline]
     pub fn read(&self) -> PmuResult<Counts<P::Event, N>, P> {
+        // Filled in place: each layer that passed the counts up would copy them.
+        let mut result = Ok(Counts::EMPTY);
+        if let Ok(counts) = &mut result
+            && let Err(error) = self.read_into(counts)
+        {
+            result = Err(error);
+        }
+        result
+    }
+
+    #[inline(never)]
+    fn read_into(&self, counts: &mut Counts<P::Event, N>) -> PmuResult<(), P> {
         self.shared.lock(|counters, generation| {
-            if generation != self.generation {
-                return Ok(counters.unavailable(Reason::Reconfigured));
+            if generation == self.generation {
+                counters.poll()?;
+                counters.calibrated_into(&self.baseline, counts);
+            } else {
+                *counts = counters.unavailable(Reason::Reconfigured);
             }
-            counters.poll()?;
-            Ok(counters.calibrated_since(&self.baseline))
+            Ok(())
         })
     }
 
-    /// The counts since the last lap, in the order of the events. The span begins again from the
-    /// same reading, so laps add up with nothing lost between them. They are not calibrated.
+    /// Stores the counts since the last lap in `lap`. The span begins again from the same reading,
+    /// so laps add up with nothing lost between them. They are not calibrated.
     ///
     /// A lap that holds a reset or a change of events is unavailable, and the next is whole. After
     /// an error the span is as it was, so the next lap covers this one too.
     #[inline(always)]
-    pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
+    pub fn lap_into(&mut self, lap: &mut Lap<N>) -> PmuResult<(), P> {
         self.shared.lock(
             #[inline(always)]
             |counters, generation| {
                 let now = counters.mark()?;
-                if generation != self.generation {
+                if generation == self.generation {
+                    counters.lap_from(&mut self.baseline, lap);
+                } else {
                     (self.generation, self.baseline) = (generation, *now);
-                    return Ok([Count::Unavailable(Reason::Reconfigured); N]);
+                    *lap = Lap::Mixed([Count::Unavailable(Reason::Reconfigured); N]);
                 }
-                Ok(counters.lap_from(&mut self.baseline))
+                Ok(())
             },
         )
     }
 
+    /// [`lap_into`](Self::lap_into), as an array. Places past the last event mean nothing.
+    pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
+        let mut lap = Lap::Exact([0; N]);
+        self.lap_into(&mut lap).map(|()| lap.to_array())
+    }
+
     /// Closes the span and returns its counts.
+    #[inline]
     pub fn end(self) -> PmuResult<Counts<P::Event, N>, P> {
         self.read()
     }

@@ -167,7 +167,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         (self.free, self.innermost) = (frame.outer, slot);
         (frame.context, frame.row, frame.start) = (Some(self.context), row, start);
         (frame.outer, frame.inner, frame.serial, frame.frameless) = (outer, NONE, serial, 0);
-        (frame.own, frame.held) = (Amounts::ZERO, Amounts::ZERO);
+        frame.own.clear();
+        frame.held.clear();
         if let Some(outer) = self.frames.get_mut(outer) {
             outer.inner = slot;
         }

@@ -11,6 +11,8 @@ use super::table::Table;
 
 const RECONFIGURED: Count = Count::Unavailable(Reason::Reconfigured);
 
+// The large fields come last, so that short offsets reach the others.
+#[repr(C)]
 pub(super) struct Profiler<
     P: PmuCounters + 'static,
     const N: usize,
@@ -21,16 +23,18 @@ pub(super) struct Profiler<
     shared: &'static Shared<P, N>,
     /// Runs from the last entry, exit or switch, unless that could not read the PMU.
     span: Option<Span<'static, P, N>>,
-    /// What the columns of `nest` and `table` count.
-    events: [Option<P::Event>; N],
-    device: &'static str,
-    nest: Nest<N, OPEN>,
-    pub table: Table<N, NAMES>,
+    /// Kept here, where it needs no initialising.
+    last_lap: Amounts<N>,
     /// The task that runs, or that will when the interrupts return.
     task: Context,
     interrupts: u32,
     recorder: Option<Recorder<C>>,
     status: RegionStatus,
+    /// What the columns of `nest` and `table` count.
+    events: [Option<P::Event>; N],
+    device: &'static str,
+    nest: Nest<N, OPEN>,
+    pub table: Table<N, NAMES>,
 }
 
 impl<P: PmuCounters, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock>
@@ -40,6 +44,7 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, const OPEN: usize, C: C
         Self {
             shared,
             span: None,
+            last_lap: Amounts::ZERO,
             events: [None; N],
             device: "",
             nest: Nest::new(),
@@ -128,12 +133,17 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, const OPEN: usize, C: C
             start,
             end: recorder.now(),
         };
-        let whole = self.nest.whole(slot);
-        let counts = self.events.iter().zip(&whole.0);
-        recorder.span(
-            &span,
-            counts.filter_map(|(event, count)| Some((EventId::of(event.as_ref()?), *count))),
-        );
+        let summed;
+        let whole = if frame.ends_early() {
+            summed = self.nest.whole(slot);
+            &summed
+        } else {
+            &frame.held
+        };
+        let counts = self.events.iter().enumerate().map_while(|(position, event)| {
+            Some((EventId::of(event.as_ref()?), whole.get(position)?))
+        });
+        recorder.span(&span, counts);
     }
 
     pub fn switch_to(&mut self, task: usize) {
@@ -176,18 +186,17 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, const OPEN: usize, C: C
     /// Reads the PMU, and gives what it counted since the last reading to the running context.
     #[inline(never)]
     fn lap(&mut self) {
-        match self.span.as_mut().map(Span::lap) {
-            Some(Ok(lap)) if lap.iter().all(|count| matches!(count, Count::Exact(_))) => {
-                self.nest.credit(&Amounts(lap));
-            }
-            Some(Ok(lap)) => self.credit_inexact(lap),
+        match self.span.as_mut().map(|span| span.lap_into(self.last_lap.as_lap())) {
+            Some(Ok(())) if self.last_lap.is_plain() => self.nest.credit(&self.last_lap),
+            Some(Ok(())) => self.credit_inexact(),
             Some(Err(_)) => self.credit_unread(false),
             None => self.credit_unread(true),
         }
     }
 
     #[cold]
-    fn credit_inexact(&mut self, mut lap: [Count; N]) {
+    fn credit_inexact(&mut self) {
+        let mut lap = self.last_lap.to_array();
         if lap.first() == Some(&RECONFIGURED) {
             self.learn_events();
         }
@@ -197,14 +206,14 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, const OPEN: usize, C: C
                 *count = Count::AtLeast(0);
             }
         }
-        self.nest.credit(&Amounts(lap));
+        self.nest.credit(&Amounts::of(lap));
     }
 
     /// A failed reading spoils the laps on both sides of it, so only the next begins a new span.
     #[cold]
     fn credit_unread(&mut self, begin_again: bool) {
         self.span = if begin_again { self.shared.begin().ok() } else { None };
-        self.nest.credit(&Amounts::all(Count::Unavailable(Reason::ReadFailed)));
+        self.nest.credit(&Amounts::of([Count::Unavailable(Reason::ReadFailed); N]));
         self.learn_events();
     }
 
@@ -213,8 +222,8 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, const OPEN: usize, C: C
         let Ok(events) = self.shared.events() else { return };
         self.device = self.shared.with_pmu(|pmu| pmu.capabilities().device).unwrap_or_default();
         if self.events != events && self.events != [None; N] {
-            self.table.spoil(Amounts::all(RECONFIGURED));
-            self.nest.weaken(&Amounts::all(RECONFIGURED), |_| true);
+            self.table.spoil(Amounts::of([RECONFIGURED; N]));
+            self.nest.weaken(&Amounts::of([RECONFIGURED; N]), |_| true);
         }
         self.events = events;
     }

@@ -54,11 +54,11 @@ impl<E: PmuEvent, const N: usize> RegionCounts<E, N> {
     pub fn mean(&self) -> Counts<E, N> {
         let mut sum = self.row.total;
         sum.add(&self.row.repeated);
-        self.label(Amounts(sum.0.map(|count| count / Count::Exact(self.row.calls))))
+        self.label(Amounts::of(sum.to_array().map(|count| count / Count::Exact(self.row.calls))))
     }
 
     fn label(&self, amounts: Amounts<N>) -> Counts<E, N> {
-        Counts::new(self.events.into_iter().flatten().zip(amounts.0))
+        Counts::new(self.events.into_iter().flatten().zip(amounts.to_array()))
     }
 
     /// One line for each event. The event comes last, since only its `Display` knows its length.

@@ -1,7 +1,5 @@
 //! What the calls that have ended add up to, in one row for each name.
 
-use pmu_traits::Count;
-
 use super::amounts::Amounts;
 
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +22,7 @@ impl<const N: usize> Row<N> {
         total: Amounts::ZERO,
         repeated: Amounts::ZERO,
         own: Amounts::ZERO,
-        min: Amounts::all(Count::Exact(u64::MAX)),
+        min: Amounts::ZERO,
         max: Amounts::ZERO,
     };
 

@@ -1,11 +1,15 @@
 //! Wraps, resets, reconfiguration and bus errors inside regions.
 
-use ethosu_pmu::events::{CYCLE, MAC_ACTIVE};
-use pmu_mock::Action;
-use pmu_traits::Count::{AtLeast, Exact, Unavailable};
-use pmu_traits::{Placement, Reason};
+use std::num::NonZeroU32;
 
-use crate::Rig;
+use ethosu_pmu::events::{CYCLE, MAC_ACTIVE};
+use ethosu_pmu::{EthosU, Event};
+use pmu_mock::{Action, EthosUModel};
+use pmu_profile::{Regions, Ring};
+use pmu_traits::Count::{AtLeast, Exact, Unavailable};
+use pmu_traits::{Counters, FnClock, Placement, Reason, Shared};
+
+use crate::{Npu, Rig};
 
 #[test]
 fn polled_wraps_are_exact() {
@@ -116,4 +120,27 @@ fn regions_say_that_the_pmu_was_not_started_and_work_once_it_is() {
     rig.call("late", 2);
     assert_eq!(rig.beats("early")[0], Unavailable(Reason::ReadFailed));
     assert_eq!(rig.beats("late")[0], Exact(2));
+}
+
+#[test]
+fn an_unconfirmed_event_that_occurs_late_is_not_hidden() {
+    static MODEL: EthosUModel = EthosUModel::u85();
+    static PMU: Shared<Npu, 1> = Shared::new();
+    let (regions, event) = (Regions::<Npu, 1>::new(&PMU), Event::raw(0x21));
+    PMU.start(Counters::new(EthosU::probe(MODEL.bus()).unwrap(), [event]).unwrap()).unwrap();
+    regions.measure("outer", || regions.measure("inner", || MODEL.occur(event, 6)));
+    let totals = ["outer", "inner"].map(|name| regions.get(name).unwrap().total()[event]);
+    assert_eq!(totals, [AtLeast(6), Exact(6)]);
+}
+
+#[test]
+fn a_call_in_the_middle_of_another_is_ignored_and_counted() {
+    static PMU: Shared<Npu, 1> = Shared::new();
+    static REGIONS: Regions<Npu, 1> = Regions::new(&PMU);
+    static RING: Ring<128> = Ring::new();
+    // The clock is read under the lock, at entry and at exit, so it stands in for an NMI.
+    let clock: FnClock = FnClock::new(NonZeroU32::MIN, || REGIONS.measure("nmi", || 0));
+    REGIONS.record_spans(RING.open(clock));
+    REGIONS.measure("task", || ());
+    assert_eq!((REGIONS.iter().count(), REGIONS.status().reentered), (1, 2));
 }
