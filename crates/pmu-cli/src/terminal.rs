@@ -4,28 +4,10 @@ use std::fmt::Display;
 use std::io::{IsTerminal, Write, stderr};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use pmu_report::export::{is_control, printable};
+
 /// The width of the status line that is on show.
 static STATUS_WIDTH: AtomicUsize = AtomicUsize::new(0);
-
-/// Whether a terminal would act on `character`, or reorder a line for it, and not just show it.
-pub fn is_control(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{61C}' | '\u{200E}' | '\u{200F}')
-        || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-}
-
-/// `text` on one line, with its control characters spelt out.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_control(character) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
 
 /// Prints one line, in place of the status line.
 pub fn note(message: impl Display) {

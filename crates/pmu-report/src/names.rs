@@ -1,9 +1,17 @@
 //! Names for the hardware codes in a capture, from the drivers' tables.
 
-use cci_pmu::Model;
-use ethosu_pmu::{Ports, Product};
+mod family;
+mod ports;
+
+use ethosu_pmu::{Ports as NpuPorts, Product};
 use pmu_capture::record::EventId;
-use pmu_traits::PmuEvent;
+use pmu_traits::{PmuEvent, Unit};
+
+pub use family::Family;
+pub use ports::{PortError, Ports};
+
+/// Codes from here stand for counters whose event a file does not give.
+const UNNAMED: u32 = 0xFFFF_FF00;
 
 /// The name of `event` on `device`, which is spelt as in a capture, if a driver knows both.
 ///
@@ -16,14 +24,12 @@ use pmu_traits::PmuEvent;
 /// assert_eq!(event_name("another-pmu", event), None);
 /// ```
 pub fn event_name(device: &str, event: EventId) -> Option<String> {
-    if let Some(product) = npu(device) {
-        npu_event_name(product, event)
-    } else if let Some(model) = Model::ALL.into_iter().find(|model| model.name() == device) {
-        find(cci_pmu::events::of(model), event).map(|known| known.to_string())
-    } else if device == "pmuv3" {
-        find(armv8_pmu::events::ALL.iter().copied(), event).map(|known| known.to_string())
-    } else {
-        None
+    match Family::of(device)? {
+        Family::Npu(product) => npu_event_name(product, event),
+        Family::Cci(model) => find(cci_pmu::events::of(model), event).map(|own| own.to_string()),
+        Family::Cpu => {
+            find(armv8_pmu::events::ALL.iter().copied(), event).map(|own| own.to_string())
+        }
     }
 }
 
@@ -31,8 +37,19 @@ pub fn event_name(device: &str, event: EventId) -> Option<String> {
 pub fn event_label(device: &str, event: EventId) -> String {
     event_name(device, event).unwrap_or_else(|| match event {
         EventId::CYCLE_COUNTER => "cycles".to_owned(),
+        EventId { code: code @ UNNAMED.., .. } => format!("Counter_{}", code - UNNAMED),
         EventId { code, .. } => format!("{code:#x}"),
     })
+}
+
+/// `event`, or the event that it stands for on `device` if it is [`EventId::CYCLE_COUNTER`].
+pub fn canonical(device: &str, event: EventId) -> EventId {
+    Family::of(device).filter(|_| event == EventId::CYCLE_COUNTER).map_or(event, Family::cycles)
+}
+
+/// Stands for whatever the counter with this number counted.
+pub(crate) fn unnamed_counter(counter: u32) -> EventId {
+    EventId { code: UNNAMED + counter, variant: 0, unit: Unit::Events }
 }
 
 /// The NPU that `device` names, if it is one. Its samples carry QREAD and STATUS.
@@ -52,7 +69,7 @@ fn npu_event_name(product: Product, event: EventId) -> Option<String> {
     if known.is_cycles() && event.variant != 0 {
         return Some(ethosu_pmu::Event::cycles_between(known, known).to_string());
     }
-    let ports = [Ports::P0, Ports::P1, Ports::P2, Ports::P3].into_iter().enumerate();
+    let ports = [NpuPorts::P0, NpuPorts::P1, NpuPorts::P2, NpuPorts::P3].into_iter().enumerate();
     let excluded = ports.filter(|(bit, _)| event.variant >> bit & 1 != 0);
     Some(excluded.fold(known, |known, (_, port)| known.excluding(port)).to_string())
 }
@@ -82,7 +99,7 @@ mod tests {
     fn a_narrowed_event_does_not_pass_for_the_plain_one() {
         use ethosu_pmu::events::{NPU_ACTIVE, NPU_IDLE, SRAM_RD_DATA_BEAT_RECEIVED};
         let narrowed = [
-            SRAM_RD_DATA_BEAT_RECEIVED.excluding(Ports::P1.and(Ports::P3)),
+            SRAM_RD_DATA_BEAT_RECEIVED.excluding(NpuPorts::P1.and(NpuPorts::P3)),
             ethosu_pmu::Event::cycles_between(NPU_ACTIVE, NPU_IDLE),
         ];
         assert_named_as_by_its_driver("ethos-u85", narrowed);

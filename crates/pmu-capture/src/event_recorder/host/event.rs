@@ -79,7 +79,7 @@ impl Event<'_> {
     }
 
     /// The clock rate, if this is one of the recorder's events that give it.
-    pub(super) fn clock_hz(self) -> Option<u32> {
+    pub fn clock_hz(self) -> Option<u32> {
         match (self.id, words_at(self.data, 0)?) {
             (id::INITIALISED, [_, hz]) | (id::CLOCK_CHANGED, [hz, _]) => Some(hz),
             _ => None,

@@ -1,0 +1,74 @@
+//! `pmu diff`: compares two captures, and gates a build on the result.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use pmu_report::diff::{self, Limit, Outcome};
+
+use crate::output::{ClosedPipe, Output};
+use crate::report::{Analysis, Export, TableFormat};
+use crate::terminal;
+
+/// Errors exit with 1, and mistakes in the arguments with 2.
+const REGRESSED: u8 = 3;
+const UNDECIDED: u8 = 4;
+
+/// Compare the totals, inferences and regions of two captures
+#[derive(clap::Args, Debug)]
+#[command(
+    after_help = "Exit status: 0 passed, 1 error, 2 bad arguments, 3 regression, 4 undecided"
+)]
+pub struct Arguments {
+    /// The baseline
+    before: PathBuf,
+    /// The capture to judge
+    after: PathBuf,
+    /// Fail if a cost rises by more than this, is inexact or has vanished
+    #[arg(long, value_name = "PERCENT")]
+    fail_above: Option<Limit>,
+    /// Judge estimates and lower bounds by their numbers
+    #[arg(long, requires = "fail_above")]
+    allow_inexact: bool,
+    /// Compare only costs whose table, row or column holds this; repeat it for others
+    #[arg(long, value_name = "PATTERN")]
+    only: Vec<String>,
+    /// What to write
+    #[arg(long, ignore_case = true, default_value = "table")]
+    format: TableFormat,
+    /// Where to write it
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    #[command(flatten)]
+    analysis: Analysis,
+}
+
+/// Runs the subcommand.
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let Arguments { before, after, fail_above: limit, allow_inexact, only, analysis, .. } =
+        arguments;
+    ensure!([&before, &after] != [Path::new("-"); 2], "only one capture can be standard input");
+    let output = Output::new(&arguments.output, &[&before, &after])?;
+    let (before, after) = (analysis.open(&before)?, analysis.open(&after)?);
+    let (before, after) = (analysis.report(before, &mut ())?, analysis.report(after, &mut ())?);
+    let options = diff::Options { limit, allow_inexact, only };
+    let (report, outcome) = diff::compare(&before, &after, &options)?;
+    match Export::new(arguments.format.exporter(), output).finish(&report) {
+        // `pmu diff | head` must not pass the gate.
+        Err(error) if error.is::<ClosedPipe>() => {}
+        written => written?,
+    }
+    Ok(match outcome {
+        Outcome::Passed => ExitCode::SUCCESS,
+        Outcome::Regressed => {
+            terminal::note(format_args!("a cost rose by more than {}", limit.unwrap_or_default()));
+            ExitCode::from(REGRESSED)
+        }
+        Outcome::Undecided => {
+            terminal::note(
+                "undecided: a cost is inexact or has vanished; see --allow-inexact and --only",
+            );
+            ExitCode::from(UNDECIDED)
+        }
+    })
+}

@@ -1,0 +1,172 @@
+//! `pmu report`: turns a capture into totals, regions and metrics.
+
+mod analysis;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::ValueEnum;
+use pmu_capture::decode::Item;
+use pmu_report::Report;
+use pmu_report::export::{CciLog, Csv, Exporter, Json, SeriesCsv, TableCsv, Text};
+
+pub use analysis::{Analysis, Opened, Watcher};
+
+use crate::output::Output;
+use crate::terminal;
+
+/// Output waits until there is this much, so a short one is not begun if its input is bad.
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// Summarise a capture, Event Recorder samples or cci_pmu_logger text
+#[derive(clap::Args, Debug)]
+pub struct Arguments {
+    /// The file, or - for standard input
+    capture: PathBuf,
+    /// What to write [default: by the output's extension, or else table]
+    #[arg(long, ignore_case = true)]
+    format: Option<Format>,
+    /// Show one table, with one CSV line for each of its rows
+    #[arg(long, ignore_case = true)]
+    by: Option<By>,
+    /// Where to write it
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    #[command(flatten)]
+    analysis: Analysis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// Text for a terminal
+    Table,
+    /// For a spreadsheet
+    Csv,
+    /// For a program
+    Json,
+    /// The lines of cci_pmu_logger, for Workload Automation
+    CciLog,
+}
+
+/// The formats of a command whose output is one table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum TableFormat {
+    /// Text for a terminal
+    Table,
+    /// For a spreadsheet
+    Csv,
+    /// For a program
+    Json,
+}
+
+impl TableFormat {
+    /// Its exporter.
+    pub fn exporter(self) -> Box<dyn Exporter> {
+        match self {
+            Self::Table => Box::new(Text),
+            Self::Csv => Box::new(TableCsv),
+            Self::Json => Box::new(Json),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum By {
+    /// The totals of each device
+    Event,
+    /// The cycles of inferences
+    Inference,
+    /// The named regions
+    Region,
+    /// The metrics
+    Metric,
+    /// Every interval between two samples, as CSV
+    Sample,
+}
+
+impl By {
+    fn table(self) -> Option<&'static str> {
+        match self {
+            Self::Event => Some("totals"),
+            Self::Inference => Some("inferences"),
+            Self::Region => Some("regions"),
+            Self::Metric => Some("metrics"),
+            Self::Sample => None,
+        }
+    }
+}
+
+/// Runs the subcommand.
+pub fn run(arguments: Arguments) -> Result<()> {
+    let output = Output::new(&arguments.output, &[&arguments.capture])?;
+    let input = arguments.analysis.open(&arguments.capture)?;
+    let mut export = Export::new(arguments.exporter(&input)?, output);
+    let mut report = arguments.analysis.report(input, &mut export)?;
+    if let Some(key) = arguments.by.and_then(By::table) {
+        report.tables.retain(|table| table.key == key);
+        report.table(key).with_context(|| format!("{} has no {key}", report.title))?;
+    }
+    export.finish(&report)
+}
+
+impl Arguments {
+    fn exporter(&self, input: &Opened) -> Result<Box<dyn Exporter>> {
+        let format = self.format.or_else(|| format_by_extension(&self.output));
+        Ok(match (format, self.by) {
+            (None | Some(Format::Csv), Some(By::Sample)) => {
+                Box::new(SeriesCsv::new(self.analysis.ports()?))
+            }
+            (_, Some(By::Sample)) => bail!("--by sample is written only as CSV"),
+            (None | Some(Format::Table), _) => Box::new(Text),
+            (Some(Format::Csv), None) => Box::new(Csv),
+            (Some(Format::Csv), Some(_)) => Box::new(TableCsv),
+            (Some(Format::Json), _) => Box::new(Json),
+            (Some(Format::CciLog), None) => Box::new(CciLog::new(input.format())),
+            (Some(Format::CciLog), Some(_)) => {
+                bail!("cci-log holds samples, so --by does not apply")
+            }
+        })
+    }
+}
+
+fn format_by_extension(path: &Path) -> Option<Format> {
+    Format::from_str(path.extension()?.to_str()?, true).ok()
+}
+
+/// An exporter, and where its bytes go.
+pub struct Export {
+    exporter: Box<dyn Exporter>,
+    buffer: Vec<u8>,
+    output: Output,
+}
+
+impl Export {
+    /// Nothing is written yet.
+    pub fn new(exporter: Box<dyn Exporter>, output: Output) -> Self {
+        Self { exporter, buffer: Vec::new(), output }
+    }
+
+    /// Writes the rest, and says on standard error what the format has no room for.
+    pub fn finish(mut self, report: &Report) -> Result<()> {
+        let finished = self.exporter.finish(report, &mut self.buffer);
+        finished.map_err(|error| anyhow!("{}: {error}", report.title))?;
+        self.output.write(&self.buffer)?;
+        self.exporter.remarks(report).into_iter().for_each(terminal::note);
+        Ok(())
+    }
+}
+
+impl Watcher for Export {
+    #[inline]
+    fn take(&mut self, item: Item<'_>) {
+        self.exporter.take(item, &mut self.buffer);
+    }
+
+    fn pause(&mut self) -> Result<()> {
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.output.write(&self.buffer)?;
+            self.buffer.clear();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! Reads a file into a report, for `pmu report` and `pmu diff`.
+
+use std::io::Read;
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use ethosu_pmu::Product;
+use pmu_capture::decode::Item;
+use pmu_report::input::{self, Format, Input};
+use pmu_report::names::Ports;
+use pmu_report::{Options, Report, ReportBuilder};
+
+use crate::input::open_file;
+use crate::values;
+
+/// A file whose format is known.
+pub type Opened = Input<Box<dyn Read>>;
+
+/// What a file does not say about itself or its system.
+#[derive(clap::Args, Debug, Default)]
+#[command(next_help_heading = "What the file does not say")]
+pub struct Analysis {
+    /// The file's format [default: told from its content]
+    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = formats())]
+    from: Option<Format>,
+    /// The NPU that Event Recorder samples came from, such as ethos-u55
+    #[arg(long, value_name = "DEVICE", value_parser = npu)]
+    npu: Option<Product>,
+    /// The rate of Event Recorder timestamps
+    #[arg(long, value_name = "HZ", value_parser = positive)]
+    clock_hz: Option<NonZeroU32>,
+    /// The four event ids of a cci_pmu_logger trace that has lost its first line
+    #[arg(long, value_name = "ID,ID,ID,ID", value_parser = cci_events)]
+    cci_events: Option<[u8; 4]>,
+    /// What is attached to a CCI interface, as in S3=big; repeat it for others
+    #[arg(long, value_name = "PORT=NAME")]
+    port: Vec<String>,
+    /// The bytes in a CCI transaction, such as 64, from which traffic is estimated
+    #[arg(long, value_name = "BYTES", value_parser = positive)]
+    transaction_size: Option<NonZeroU32>,
+}
+
+/// Sees the items of a file beside the report's builder.
+pub trait Watcher {
+    /// Takes the next item.
+    fn take(&mut self, _item: Item<'_>) {}
+
+    /// Is called after each stretch of the file, and can end the reading.
+    fn pause(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Watcher for () {}
+
+impl Analysis {
+    /// The user's names for ports.
+    pub fn ports(&self) -> Result<Ports> {
+        Ports::parse(self.port.iter().map(String::as_str)).context("--port")
+    }
+
+    /// Opens `path`, which is standard input if it is `-`.
+    pub fn open(&self, path: &Path) -> Result<Opened> {
+        let (name, bytes): (_, Box<dyn Read>) = if path == Path::new("-") {
+            ("standard input".into(), Box::new(std::io::stdin()))
+        } else {
+            (path.display().to_string(), Box::new(open_file(path)?))
+        };
+        let Self { from: format, npu, clock_hz, cci_events, .. } = *self;
+        Ok(Input::open(&name, bytes, &input::Options { format, npu, clock_hz, cci_events })?)
+    }
+
+    /// Reads `input` to its end.
+    pub fn report(&self, mut input: Opened, watcher: &mut impl Watcher) -> Result<Report> {
+        let options = Options { ports: self.ports()?, transaction_bytes: self.transaction_size };
+        let mut builder = ReportBuilder::new(options);
+        let mut more = true;
+        while more && builder.check().is_ok() {
+            more = input.read_some(&mut |item| {
+                builder.take(item);
+                watcher.take(item);
+            })?;
+            watcher.pause()?;
+        }
+        let contents = input.finish(&mut |item| {
+            builder.take(item);
+            watcher.take(item);
+        })?;
+        builder.finish(&contents).context(contents.name)
+    }
+}
+
+fn formats() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.map(Format::name)).try_map(|typed| {
+        let mut formats = Format::ALL.into_iter();
+        formats.find(|format| format.name().eq_ignore_ascii_case(&typed)).ok_or("unknown format")
+    })
+}
+
+fn npu(typed: &str) -> Result<Product, String> {
+    let found = pmu_report::catalogue::choose("NPU", typed, Product::ALL, |own| own.name().into());
+    found.map_err(|error| error.to_string())
+}
+
+fn positive(typed: &str) -> Result<NonZeroU32, String> {
+    let number = u32::try_from(values::number(typed)?).ok().and_then(NonZeroU32::new);
+    number.ok_or_else(|| format!("give a number from 1 to {}", u32::MAX))
+}
+
+fn cci_events(typed: &str) -> Result<[u8; 4], &'static str> {
+    let id = |id: &str| u8::try_from(values::hexadecimal(id.trim())?).ok();
+    let ids: Option<Vec<_>> = typed.split(',').map(id).collect();
+    ids.and_then(|ids| ids.try_into().ok()).ok_or("give four hexadecimal ids, as in 63,6a,83,8a")
+}

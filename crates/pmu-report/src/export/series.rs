@@ -1,0 +1,124 @@
+//! Every interval between two samples, as CSV.
+
+use pmu_capture::decode::{Item, Sample, Source};
+use pmu_traits::Count;
+
+use super::csv::inert;
+use super::{ExportError, Exporter};
+use crate::Report;
+use crate::names::{self, Ports};
+use crate::table::{fraction, kind_name};
+
+const HEADING: &str = "time,ticks,clock_hz,core,source,run,gap,qread,status,simulated,device,event,unit,count,kind,coverage\n";
+
+/// Sources beyond these are named anew when they come back.
+const REMEMBERED_SOURCES: usize = 64;
+
+/// The `csv` format for samples: one line for each event in each interval, since the events can
+/// change from run to run.
+#[derive(Debug, Default)]
+pub struct SeriesCsv {
+    ports: Ports,
+    started: bool,
+    /// Sources, with the fields from `simulated` to `unit` for each of their columns.
+    known: Vec<(Source, Vec<Vec<u8>>)>,
+    /// The fields that the lines of one interval share.
+    shared: Vec<u8>,
+}
+
+impl SeriesCsv {
+    /// An exporter that gives interconnect events these port names.
+    pub fn new(ports: Ports) -> Self {
+        Self { ports, ..Self::default() }
+    }
+
+    fn start(&mut self, out: &mut Vec<u8>) {
+        if !std::mem::replace(&mut self.started, true) {
+            out.extend_from_slice(HEADING.as_bytes());
+        }
+    }
+
+    fn place_of(&mut self, source: &Source) -> usize {
+        self.known.iter().position(|(known, _)| known == source).unwrap_or_else(|| {
+            if self.known.len() == REMEMBERED_SOURCES {
+                self.known.clear();
+            }
+            let labels = source.columns.iter().map(|column| {
+                let event = self.ports.event_label(&source.device, column.event);
+                let simulated = source.origin.simulated.to_string();
+                fields([&simulated, &source.device, &event, column.event.unit.name()])
+            });
+            self.known.push((source.clone(), labels.collect()));
+            self.known.len() - 1
+        })
+    }
+
+    fn sample(&mut self, sample: &Sample<'_>, out: &mut Vec<u8>) {
+        let (Some(interval), source) = (sample.interval, sample.source) else { return };
+        self.start(out);
+        let context = |word: usize| {
+            sample.context.get(word).filter(|_| names::npu(&source.device).is_some()).copied()
+        };
+        self.shared.clear();
+        for value in [
+            Some(sample.time),
+            Some(interval.ticks),
+            Some(source.origin.clock_hz.into()).filter(|hz| *hz != 0),
+            Some(source.origin.core.into()),
+            Some(source.number.into()),
+            Some(sample.run.into()),
+            Some(interval.spans_gap.into()),
+            context(0).map(u64::from),
+            context(1).map(u64::from),
+        ] {
+            number(value, &mut self.shared);
+        }
+        let place = self.place_of(source);
+        for (labels, count) in self.known[place].1.iter().zip(interval.counts) {
+            out.extend_from_slice(&self.shared);
+            out.extend_from_slice(labels);
+            number(count.even_if_inexact().ok(), out);
+            out.extend_from_slice(kind_name(*count).as_bytes());
+            out.push(b',');
+            if let Count::Estimated { coverage, .. } = count {
+                out.extend(fraction(*coverage).to_string().bytes());
+            }
+            out.push(b'\n');
+        }
+    }
+}
+
+impl Exporter for SeriesCsv {
+    fn take(&mut self, item: Item<'_>, out: &mut Vec<u8>) {
+        if let Item::Sample(sample) = item {
+            self.sample(&sample, out);
+        }
+    }
+
+    fn finish(&mut self, _: &Report, out: &mut Vec<u8>) -> Result<(), ExportError> {
+        self.start(out);
+        Ok(())
+    }
+
+    fn remarks(&self, report: &Report) -> Vec<String> {
+        report.notes.iter().cloned().chain(report.reasons()).collect()
+    }
+}
+
+#[inline]
+fn number(value: Option<u64>, out: &mut Vec<u8>) {
+    if let Some(value) = value {
+        out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    }
+    out.push(b',');
+}
+
+/// Fields of text, each followed by a comma.
+fn fields(texts: [&str; 4]) -> Vec<u8> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    // The empty field puts a comma after the last of the others.
+    for text in texts.into_iter().chain([""]) {
+        writer.write_field(inert(text)).expect("memory takes every write");
+    }
+    writer.into_inner().expect("memory takes every write")
+}

@@ -1,0 +1,107 @@
+//! Aligned text for a terminal.
+
+use std::io::Write;
+
+use pmu_traits::Coverage;
+use unicode_width::UnicodeWidthStr;
+
+use super::{ExportError, Exporter};
+use crate::Report;
+use crate::table::{Cell, Column, Table};
+
+/// The `table` format.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Text;
+
+impl Text {
+    /// Writes one table, with its title and notes.
+    pub fn write(table: &Table, out: &mut Vec<u8>) -> Result<(), ExportError> {
+        writeln!(out, "{}", printable(&table.title))?;
+        for line in lines(table) {
+            writeln!(out, "  {}", line.trim_end())?;
+        }
+        for note in &table.notes {
+            writeln!(out, "  * {}", printable(note))?;
+        }
+        Ok(())
+    }
+}
+
+impl Exporter for Text {
+    fn finish(&mut self, report: &Report, out: &mut Vec<u8>) -> Result<(), ExportError> {
+        let label = if report.simulated { " (simulated)" } else { "" };
+        writeln!(out, "{}{label}", printable(&report.title))?;
+        for table in &report.tables {
+            writeln!(out)?;
+            Self::write(table, out)?;
+        }
+        let notes = report.all_notes();
+        if !notes.is_empty() {
+            writeln!(out, "\nNotes")?;
+        }
+        for note in notes {
+            writeln!(out, "  * {}", printable(&note))?;
+        }
+        Ok(())
+    }
+}
+
+/// The heading and the rows. Columns with nothing in them are left out.
+fn lines(table: &Table) -> Vec<String> {
+    let mut lines = vec![String::new(); table.rows.len() + usize::from(!table.rows.is_empty())];
+    for (place, column) in table.columns.iter().enumerate() {
+        let cells = || table.rows.iter().map(|row| &row[place]);
+        if cells().any(|cell| *cell != Cell::Empty) {
+            append_column(&mut lines, column, cells().map(|cell| parts(column, cell)).collect());
+        }
+    }
+    lines
+}
+
+/// The part of a cell that is aligned to the right, and the part that is aligned to the left.
+fn parts(column: &Column, cell: &Cell) -> (String, String) {
+    match cell {
+        Cell::Number(number) => {
+            let marked = number.marked();
+            let mut rest = number.to_string().split_off(marked.len());
+            if let Some(coverage) = number.coverage().filter(|share| *share != Coverage::FULL) {
+                rest += &format!(" [{coverage}]");
+            }
+            (marked, rest)
+        }
+        _ if column.is_numeric() => (printable(&cell.to_string()), String::new()),
+        _ => (String::new(), printable(&cell.plain())),
+    }
+}
+
+fn append_column(lines: &mut [String], column: &Column, cells: Vec<(String, String)>) {
+    let title = printable(&column.title);
+    let heading = if column.is_numeric() { (title, String::new()) } else { (String::new(), title) };
+    let cells = || [&heading].into_iter().chain(&cells);
+    let right = cells().map(|cell| cell.0.width()).max().unwrap_or(0);
+    let left = cells().map(|cell| cell.1.width()).max().unwrap_or(0);
+    for (line, (number, text)) in lines.iter_mut().zip(cells()) {
+        let (before, after) = (right - number.width(), left - text.width() + 2);
+        line.extend([&" ".repeat(before), number, text, &" ".repeat(after)].map(String::as_str));
+    }
+}
+
+/// Whether a terminal would act on `character`, or reorder a line for it, and not just show it.
+pub fn is_control(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61C}' | '\u{200E}' | '\u{200F}')
+        || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` on one line, with its control characters spelt out.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_control(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}

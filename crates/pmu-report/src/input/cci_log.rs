@@ -1,0 +1,207 @@
+//! Reads the lines of Arm's kernel module `cci_pmu_logger`, from ftrace, trace-cmd or dmesg.
+//!
+//! The module reads its counters, prints them and then zeroes them, so it loses what happens in
+//! between, and it ignores wraps. Every count is therefore a lower bound.
+
+mod line;
+
+use cci_pmu::{Event, Model};
+use pmu_capture::decode::{Interval, Item, Origin, Run, Sample, Source, Statistics};
+use pmu_capture::record::{Column, EventId};
+use pmu_traits::wrap::Width;
+use pmu_traits::{Count, Counter, CounterSpec};
+
+use super::lines::Lines;
+use super::{Cause, Contents};
+use crate::names;
+use line::{Line, NANOSECONDS};
+
+/// How a log that we wrote says that it came from a model.
+pub(crate) const SIMULATED_LINE: &str = "# simulated";
+
+/// An event counter cannot wrap in fewer steps of the divided cycle counter.
+const STEPS_TO_WRAP: u64 = (1 << 32) / 64 - 1;
+
+pub(super) struct Reader {
+    lines: Lines,
+    log: Log,
+}
+
+#[derive(Default)]
+struct Log {
+    events: Option<[u8; 4]>,
+    run: Option<OpenRun>,
+    runs: u32,
+    simulated: bool,
+    /// The revision that the event ids so far imply.
+    model: Option<Model>,
+    after_gap: bool,
+    statistics: Statistics,
+    gaps: u64,
+    untimed: bool,
+    unnamed: bool,
+    may_have_wrapped: bool,
+}
+
+struct OpenRun {
+    source: Source,
+    start: u64,
+    time: u64,
+    samples: u64,
+    sums: [u64; 5],
+}
+
+impl Reader {
+    pub fn new(events: Option<[u8; 4]>) -> Self {
+        Self { lines: Lines::new(), log: Log { events, ..Log::default() } }
+    }
+
+    pub fn push(&mut self, bytes: &[u8], take: &mut impl FnMut(Item<'_>)) -> Result<(), Cause> {
+        self.lines.push(bytes, |text| self.log.line(text, take))
+    }
+
+    pub fn finish(
+        &mut self,
+        contents: &mut Contents,
+        take: &mut impl FnMut(Item<'_>),
+    ) -> Result<(), Cause> {
+        let (log, last) = (&mut self.log, self.lines.rest());
+        if line::is_cut_short(&last) || log.line(&last, take).is_err() {
+            log.statistics.torn += 1;
+        }
+        log.end_run(take);
+        contents.statistics = log.statistics;
+        contents.untimed = log.untimed || log.gaps != 0;
+        contents.ratios_hold = !log.may_have_wrapped;
+        let notes = [
+            (
+                true,
+                "cci_pmu_logger loses the events between reading and zeroing its counters, so its counts are lower bounds.",
+            ),
+            (
+                log.may_have_wrapped,
+                "Some periods are long enough for a counter to wrap unseen; lower period_jiffies.",
+            ),
+            (log.gaps != 0, "The trace says that it dropped lines; enlarge its buffer."),
+            (
+                log.unnamed,
+                "Some samples come before any line of event ids; name their events with --cci-events.",
+            ),
+            (log.model.is_none(), "No event id shows the CCI-400's revision, so r1 is assumed."),
+        ];
+        contents.notes.extend(notes.into_iter().filter(|note| note.0).map(|note| note.1.into()));
+        Ok(())
+    }
+}
+
+impl Log {
+    fn line(&mut self, text: &str, take: &mut impl FnMut(Item<'_>)) -> Result<(), String> {
+        match line::parse(text)? {
+            Line::Other => self.simulated |= text.trim() == SIMULATED_LINE,
+            Line::Dropped => (self.after_gap, self.gaps) = (true, self.gaps + 1),
+            Line::Events { time, ids } => {
+                self.events = Some(ids);
+                self.start_run(time, take)?;
+            }
+            Line::Sample { time, values } => {
+                let follows = |run: &OpenRun| match time {
+                    Some(time) => run.source.origin.clock_hz != 0 && time >= run.time,
+                    None => run.source.origin.clock_hz == 0,
+                };
+                if !self.run.as_ref().is_some_and(follows) {
+                    // Nothing says when this sample's period began.
+                    self.untimed = true;
+                    self.start_run(time, take)?;
+                }
+                self.sample(time, values, take);
+            }
+        }
+        Ok(())
+    }
+
+    fn start_run(
+        &mut self,
+        time: Option<u64>,
+        take: &mut impl FnMut(Item<'_>),
+    ) -> Result<(), String> {
+        let restarted = self.run.as_ref().zip(time).is_some_and(|(run, time)| time < run.time);
+        self.statistics.restarts += u64::from(restarted);
+        self.end_run(take);
+        let events = match self.events {
+            Some(ids) => self.identify(ids)?,
+            None => [0, 1, 2, 3].map(names::unnamed_counter),
+        };
+        self.unnamed |= self.events.is_none();
+        let spec = CounterSpec { width: Width::BITS_64, peak: None, confirmed: true };
+        let cycles = (EventId::of(&cci_pmu::events::CYCLES_BY_64), Counter::CYCLES);
+        let columns = [cycles].into_iter().chain(events.into_iter().zip(Counter::events()));
+        let source = Source {
+            origin: Origin {
+                core: 0,
+                clock_hz: if time.is_some() { NANOSECONDS as u32 } else { 0 },
+                simulated: self.simulated,
+                restarts: self.statistics.restarts as u32,
+            },
+            number: 0,
+            device: self.model.unwrap_or(Model::Cci400R1).name().into(),
+            identification: [0; 2],
+            columns: columns.map(|(event, counter)| Column { event, counter, spec }).collect(),
+        };
+        let start = time.unwrap_or(self.statistics.samples);
+        self.run = Some(OpenRun { source, start, time: start, samples: 0, sums: [0; 5] });
+        Ok(())
+    }
+
+    /// The revisions' master events do not overlap, so any of those tells which this is.
+    fn identify(&mut self, ids: [u8; 4]) -> Result<[EventId; 4], String> {
+        let events = ids.map(|id| Event::raw(id.into()));
+        let fits = |model| events.iter().all(|event| event.exists_on(model));
+        match [Model::Cci400R0, Model::Cci400R1].map(fits) {
+            _ if ids.contains(&0xFF) => return Err("0xff is not an event of a counter".into()),
+            [true, false] => self.model = Some(Model::Cci400R0),
+            [false, true] => self.model = Some(Model::Cci400R1),
+            [true, true] => {}
+            [false, false] => return Err(format!("no CCI-400 has all the events {ids:02x?}")),
+        }
+        Ok(events.map(|event| EventId::of(&event)))
+    }
+
+    fn sample(&mut self, time: Option<u64>, values: [u64; 5], take: &mut impl FnMut(Item<'_>)) {
+        let Some(run) = &mut self.run else { return };
+        if run.samples == 0 {
+            run.emit(self.runs, None, take);
+        }
+        self.statistics.samples += 1;
+        self.may_have_wrapped |= values[0] >= STEPS_TO_WRAP;
+        let time = time.unwrap_or(self.statistics.samples);
+        let ticks = time - std::mem::replace(&mut run.time, time);
+        for (sum, value) in run.sums.iter_mut().zip(values) {
+            *sum = sum.saturating_add(value);
+        }
+        let (counts, spans_gap) = (values.map(Count::AtLeast), std::mem::take(&mut self.after_gap));
+        run.emit(self.runs, Some(Interval { ticks, counts: &counts, spans_gap }), take);
+    }
+
+    fn end_run(&mut self, take: &mut impl FnMut(Item<'_>)) {
+        let Some(run) = self.run.take().filter(|run| run.samples != 0) else { return };
+        take(Item::Run(Run {
+            source: &run.source,
+            run: self.runs,
+            start: run.start,
+            end: run.time,
+            samples: run.samples,
+            inference: false,
+            stream: None,
+            totals: &run.sums.map(Count::AtLeast),
+        }));
+        self.runs = self.runs.wrapping_add(1);
+    }
+}
+
+impl OpenRun {
+    fn emit(&mut self, run: u32, interval: Option<Interval<'_>>, take: &mut impl FnMut(Item<'_>)) {
+        self.samples += 1;
+        let (source, time, values) = (&self.source, self.time, &self.sums);
+        take(Item::Sample(Sample { source, run, time, context: &[], values, interval }));
+    }
+}

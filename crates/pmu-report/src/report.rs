@@ -1,0 +1,198 @@
+//! The report, and the builder that makes it from a stream of items.
+
+mod devices;
+mod inferences;
+mod metrics;
+mod regions;
+mod totals;
+
+use pmu_capture::decode::{Item, Statistics};
+use pmu_traits::{Count, Coverage};
+
+use crate::input::{Contents, Format};
+use crate::names::Ports;
+use crate::table::{Cell, Column, Number, Table};
+use devices::Devices;
+use regions::Regions;
+
+/// Everything that an exporter shows.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    /// What it is about: the name of the file.
+    pub title: String,
+    /// Whether any of it came from a model. Every format says so.
+    pub simulated: bool,
+    /// Its sections, in order. Add others with [`insert`](Self::insert).
+    pub tables: Vec<Table>,
+    /// What was lost, and what else bears on every section.
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    /// The table with this key.
+    pub fn table(&self, key: &str) -> Option<&Table> {
+        self.tables.iter().find(|table| table.key == key)
+    }
+
+    /// Adds a section, before the account of the capture itself.
+    pub fn insert(&mut self, table: Table) {
+        let place = self.tables.iter().position(|table| table.key == CAPTURE);
+        self.tables.insert(place.unwrap_or(self.tables.len()), table);
+    }
+
+    /// The notes for people: its own, what the marks on its numbers mean, and the `reasons`.
+    pub fn all_notes(&self) -> Vec<String> {
+        let has = |kind: fn(Count) -> bool| self.numbers().any(|number| kind(number.scaled));
+        let bound = has(|count| matches!(count, Count::AtLeast(_))).then_some(
+            ">= marks a lower bound: part of the time, or a wrap, may have been missed.",
+        );
+        let estimate = has(|count| matches!(count, Count::Estimated { .. }))
+            .then_some("~ marks an estimate. A share in brackets is how much of it was observed.");
+        let legend = bound.into_iter().chain(estimate).map(String::from);
+        self.notes.iter().cloned().chain(legend).chain(self.reasons()).collect()
+    }
+
+    /// Why numbers are unavailable, once for each cause.
+    pub fn reasons(&self) -> Vec<String> {
+        let mut reasons: Vec<_> = self.numbers().filter_map(|number| number.reason()).collect();
+        reasons.sort_by_key(|reason| *reason as u8);
+        reasons.dedup();
+        reasons.into_iter().map(|reason| format!("Unavailable: {reason}.")).collect()
+    }
+
+    fn numbers(&self) -> impl Iterator<Item = Number> {
+        self.tables.iter().flat_map(|table| table.rows.iter().flatten()).filter_map(Cell::number)
+    }
+}
+
+/// The key of the table that says what the capture holds and lacks.
+const CAPTURE: &str = "capture";
+
+/// What only the user knows about the system.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// What is attached to the interconnect's interfaces.
+    pub ports: Ports,
+    /// The bytes in one CCI transaction. Without it a CCI-400 has no metrics in bytes.
+    pub transaction_bytes: Option<std::num::NonZeroU32>,
+}
+
+/// A capture has more of something than a report can hold in flat memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the capture has more than {limit} {what}")]
+pub struct TooMany {
+    what: &'static str,
+    limit: usize,
+}
+
+impl TooMany {
+    /// Checks that there is room for one more than `count`.
+    fn check(count: usize, limit: usize, what: &'static str) -> Result<(), Self> {
+        if count < limit { Ok(()) } else { Err(Self { what, limit }) }
+    }
+}
+
+/// Sums a stream of items into a [`Report`].
+#[derive(Debug, Default)]
+pub struct ReportBuilder {
+    options: Options,
+    devices: Devices,
+    regions: Regions,
+    simulated: bool,
+    refusal: Option<TooMany>,
+}
+
+impl ReportBuilder {
+    /// A builder that has seen nothing.
+    pub fn new(options: Options) -> Self {
+        Self { options, ..Self::default() }
+    }
+
+    /// Takes the next item.
+    #[inline]
+    pub fn take(&mut self, item: Item<'_>) {
+        let taken = match item {
+            _ if self.refusal.is_some() => return,
+            Item::Sample(sample) => self.devices.sample(&sample),
+            Item::Run(run) => {
+                self.simulated |= run.source.origin.simulated;
+                self.devices.run(&run)
+            }
+            Item::Span(span) => {
+                self.simulated |= span.origin.simulated;
+                self.regions.span(span)
+            }
+            _ => Ok(()),
+        };
+        self.refusal = taken.err();
+    }
+
+    /// Whether the items so far are within the limits, so that it is worth going on.
+    pub fn check(&self) -> Result<(), TooMany> {
+        self.refusal.map_or(Ok(()), Err)
+    }
+
+    /// The report, with the tables `totals`, `inferences`, `regions`, `metrics` and `capture`.
+    /// Those with no rows are left out.
+    pub fn finish(self, contents: &Contents) -> Result<Report, TooMany> {
+        self.check()?;
+        let (devices, statistics) = (self.devices.labelled(), &contents.statistics);
+        let (regions, region_totals) = self.regions.finish(statistics, &self.options);
+        let mut tables = vec![
+            totals::table(&devices, contents, &self.options),
+            inferences::table(&devices, contents),
+            regions,
+            metrics::table(&devices, &region_totals, contents, &self.options),
+            capture_table(contents),
+        ];
+        tables.retain(|table| !table.rows.is_empty());
+        let notes = losses(statistics).chain(contents.notes.iter().cloned()).collect();
+        Ok(Report { title: contents.name.clone(), simulated: self.simulated, tables, notes })
+    }
+}
+
+fn capture_table(contents: &Contents) -> Table {
+    let own = &contents.statistics;
+    // Only our format numbers its samples.
+    let knows_losses = contents.format == Format::Capture;
+    let counts = [
+        ("samples", "Samples", Some(own.samples)),
+        ("lost_samples", "Lost", knows_losses.then_some(own.lost_samples)),
+        ("spans", "Spans", knows_losses.then_some(own.spans)),
+        ("lost_spans", "Spans lost", knows_losses.then_some(own.lost_spans)),
+        ("torn", "Torn", Some(own.torn)),
+        ("damaged", "Damaged", Some(own.damaged)),
+        ("restarts", "Restarts", Some(own.restarts)),
+    ];
+    let columns = counts.map(|(key, title, _)| Column::integer(key, title));
+    let format = Column::label("format", "Format");
+    let mut table = Table::new(CAPTURE, "Capture", [format].into_iter().chain(columns));
+    let cells = counts.map(|(.., count)| count.map_or(Cell::Empty, Cell::Integer));
+    table.push([Cell::text(contents.format.name())].into_iter().chain(cells));
+    table
+}
+
+fn losses(statistics: &Statistics) -> impl Iterator<Item = String> {
+    let losses = [
+        ("Samples lost", statistics.lost_samples, "; drain the ring more often, or enlarge it"),
+        ("Spans lost", statistics.lost_spans, "; drain the ring more often, or enlarge it"),
+        ("Records torn or cut off", statistics.torn, ""),
+        ("Damaged stretches", statistics.damaged, ""),
+        ("Bytes skipped", statistics.damaged_bytes, ""),
+        ("Records of an unknown kind", statistics.unknown_records, "; use a newer version"),
+        ("Restarts of the target", statistics.restarts, ""),
+    ];
+    let seen = losses.into_iter().filter(|(_, count, _)| *count != 0);
+    seen.map(|(what, count, remedy)| format!("{what}: {count}{remedy}."))
+}
+
+/// Ticks in nanoseconds, or zero if the clock's rate is unknown.
+pub(crate) fn nanoseconds(ticks: u64, clock_hz: u32) -> u64 {
+    let nanoseconds = (u128::from(ticks) * 1_000_000_000).checked_div(clock_hz.into());
+    nanoseconds.unwrap_or(0).try_into().unwrap_or(u64::MAX)
+}
+
+/// `count` as an estimate that rests on no more than `coverage`.
+fn estimated(count: Count, coverage: Coverage) -> Count {
+    count + Count::Estimated { value: 0, coverage }
+}

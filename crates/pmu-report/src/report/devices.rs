@@ -1,0 +1,309 @@
+//! Sums each device's runs, keeping apart those that counted different events.
+
+use std::collections::BTreeMap;
+
+use pmu_capture::decode::{Run, Sample, Source, Statistics};
+use pmu_capture::record::EventId;
+use pmu_traits::{CommandStream, Count, Counter, Reason};
+
+use super::{TooMany, nanoseconds};
+use crate::input::{Contents, Format};
+use crate::names;
+
+const MAX_DEVICES: usize = 4096;
+const MAX_GROUPS: usize = 64;
+const MAX_STREAMS: usize = 256;
+
+#[derive(Debug, Default)]
+pub(super) struct Devices {
+    all: Vec<Device>,
+    /// The device of the last item, which is likely to be that of the next.
+    latest: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Device {
+    pub name: String,
+    pub core: u32,
+    number: u8,
+    pub identification: [u32; 2],
+    pub groups: Vec<Group>,
+    pub inferences: BTreeMap<Option<CommandStream>, Inferences>,
+    /// The exact intervals of the run that is open.
+    observed: Observed,
+}
+
+/// The runs that counted the same events.
+#[derive(Debug)]
+pub(super) struct Group {
+    /// As the capture gives them.
+    columns: Vec<EventId>,
+    /// The same, with the cycle counter under its event's code.
+    pub events: Vec<EventId>,
+    pub totals: Vec<Sum>,
+    pub runs: u64,
+    pub inferences: u64,
+    pub ticks: u64,
+    /// Zero if the clock's rate is unknown.
+    pub nanoseconds: u64,
+    /// What the cycle counter counted, if every run says.
+    pub cycles: Option<u64>,
+    /// The part of the runs in which every count is exact.
+    pub observed: Observed,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Observed {
+    pub counts: Vec<u64>,
+    pub ticks: u64,
+}
+
+/// A sum in which a count that is unavailable leaves the others as a lower bound.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sum {
+    known: Option<Count>,
+    pub missing: Option<Reason>,
+    /// Those of its parts that are exact.
+    pub exact: Option<Extremes>,
+}
+
+/// The inferences of one command stream.
+#[derive(Debug, Default)]
+pub(super) struct Inferences {
+    pub cycles: Option<Extremes>,
+    /// Those whose cycles are exact, and the time that they took.
+    pub exact_cycles: Option<Extremes>,
+    pub exact_nanoseconds: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Extremes {
+    pub count: u64,
+    pub sum: Count,
+    pub min: Count,
+    pub max: Count,
+}
+
+impl Devices {
+    #[inline]
+    pub fn sample(&mut self, sample: &Sample<'_>) -> Result<(), TooMany> {
+        if let Some(interval) = sample.interval {
+            self.of(sample.source)?.observed.add_if_exact(interval.counts, interval.ticks);
+        }
+        Ok(())
+    }
+
+    pub fn run(&mut self, run: &Run<'_>) -> Result<(), TooMany> {
+        self.of(run.source)?.add(run)
+    }
+
+    /// Each device, under a name that tells it from the others.
+    pub fn labelled(&self) -> Vec<(String, &Device)> {
+        let mut devices: Vec<_> = self.all.iter().collect();
+        devices.sort_by_key(|device| (device.core, device.number));
+        let label = |device: &Device| {
+            let mut label = device.name.clone();
+            let namesakes = || self.all.iter().filter(|other| other.name == device.name);
+            if namesakes().any(|other| other.core != device.core) {
+                label += &format!(" core {}", device.core);
+            }
+            if namesakes().any(|other| other.core == device.core && other.number != device.number) {
+                label += &format!(" #{}", device.number);
+            }
+            label
+        };
+        devices.into_iter().map(|device| (label(device), device)).collect()
+    }
+
+    #[inline]
+    fn of(&mut self, source: &Source) -> Result<&mut Device, TooMany> {
+        let is_it = |device: &Device| {
+            (device.core, device.number) == (source.origin.core, source.number)
+                && device.name == source.device
+        };
+        if !self.all.get(self.latest).is_some_and(is_it) {
+            self.latest = self.all.iter().position(is_it).unwrap_or(self.all.len());
+            if self.latest == self.all.len() {
+                TooMany::check(self.all.len(), MAX_DEVICES, "devices")?;
+                self.all.push(Device::new(source));
+            }
+        }
+        Ok(&mut self.all[self.latest])
+    }
+}
+
+impl Device {
+    fn new(source: &Source) -> Self {
+        Self {
+            name: source.device.clone(),
+            core: source.origin.core,
+            number: source.number,
+            identification: source.identification,
+            groups: Vec::new(),
+            inferences: BTreeMap::new(),
+            observed: Observed::default(),
+        }
+    }
+
+    /// How much of the device's work a group stands for: its cycles if they are known, which makes
+    /// up for a clock that changes, or else its time.
+    pub fn weight(&self, group: &Group) -> u64 {
+        let has_cycles = self.groups.iter().all(|group| group.cycles.is_some());
+        group.cycles.filter(|_| has_cycles).unwrap_or(group.ticks)
+    }
+
+    /// Whether it may have had runs of which the file holds nothing. Counters run free, so one
+    /// long run loses nothing with its samples.
+    pub fn may_lack_runs(&self, contents: &Contents) -> bool {
+        let Statistics { lost_samples, damaged, .. } = contents.statistics;
+        let has_losses = lost_samples != 0 || damaged != 0 && contents.format != Format::Capture;
+        has_losses && (!self.inferences.is_empty() || self.sum(|group| group.runs) > 1)
+    }
+
+    /// The sum of `measure` over all groups.
+    pub fn sum(&self, measure: impl Fn(&Group) -> u64) -> u64 {
+        self.groups.iter().map(measure).fold(0, u64::saturating_add)
+    }
+
+    /// Scales what `groups` counted to all of the device's runs.
+    pub fn extrapolate(&self, count: Count, groups: &[&Group]) -> Count {
+        if groups.len() == self.groups.len() {
+            return count;
+        }
+        let part = groups.iter().map(|group| self.weight(group)).fold(0, u64::saturating_add);
+        // Runs of no length are still runs that did not count it.
+        count.extrapolate(part, self.sum(|group| self.weight(group)).max(part.saturating_add(1)))
+    }
+
+    fn add(&mut self, run: &Run<'_>) -> Result<(), TooMany> {
+        let source = run.source;
+        let columns = || source.columns.iter().map(|column| column.event);
+        let known =
+            self.groups.iter().position(|group| columns().eq(group.columns.iter().copied()));
+        let place = known.unwrap_or(self.groups.len());
+        if known.is_none() {
+            TooMany::check(place, MAX_GROUPS, "sets of events on one device")?;
+            self.groups.push(Group::new(&self.name, columns().collect()));
+        }
+
+        let mut counts = source.columns.iter().zip(run.totals);
+        let cycles = counts.find(|(column, _)| column.counter == Counter::CYCLES);
+        let cycles =
+            cycles.filter(|(column, _)| column.event.variant == 0).map(|(_, count)| *count);
+        let ticks = run.end.saturating_sub(run.start);
+        let nanoseconds = nanoseconds(ticks, source.origin.clock_hz);
+        let group = &mut self.groups[place];
+        group.totals.iter_mut().zip(run.totals).for_each(|(sum, count)| sum.add(*count));
+        group.runs += 1;
+        group.inferences += u64::from(run.inference);
+        group.ticks = group.ticks.saturating_add(ticks);
+        group.nanoseconds = group.nanoseconds.saturating_add(nanoseconds);
+        let own_cycles = cycles.and_then(|cycles| cycles.even_if_inexact().ok());
+        group.cycles = group.cycles.zip(own_cycles).map(|(sum, own)| sum.saturating_add(own));
+        // A failed check puts the run's intervals in doubt too.
+        let is_sound = run.totals.iter().all(|count| count.even_if_inexact().is_ok());
+        if !group.observed.add_if_exact(run.totals, ticks) && is_sound {
+            group.observed.add(self.observed.counts.iter().copied(), self.observed.ticks);
+        }
+        self.observed.counts.clear();
+        self.observed.ticks = 0;
+
+        if run.inference {
+            if !self.inferences.contains_key(&run.stream) {
+                TooMany::check(self.inferences.len(), MAX_STREAMS, "command streams on one NPU")?;
+            }
+            let inferences = self.inferences.entry(run.stream).or_default();
+            let cycles = cycles.unwrap_or(Count::Unavailable(Reason::NotMeasured));
+            Extremes::add(&mut inferences.cycles, cycles);
+            if cycles.exact().is_some() {
+                Extremes::add(&mut inferences.exact_cycles, cycles);
+                inferences.exact_nanoseconds =
+                    inferences.exact_nanoseconds.saturating_add(nanoseconds);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Group {
+    fn new(device: &str, columns: Vec<EventId>) -> Self {
+        Self {
+            events: columns.iter().map(|event| names::canonical(device, *event)).collect(),
+            totals: vec![Sum::default(); columns.len()],
+            columns,
+            runs: 0,
+            inferences: 0,
+            ticks: 0,
+            nanoseconds: 0,
+            cycles: Some(0),
+            observed: Observed::default(),
+        }
+    }
+
+    /// The total of the first counter that counted `event`.
+    pub fn total(&self, event: EventId) -> Option<Sum> {
+        self.events.iter().position(|own| *own == event).map(|place| self.totals[place])
+    }
+}
+
+impl Observed {
+    #[inline]
+    fn add_if_exact(&mut self, counts: &[Count], ticks: u64) -> bool {
+        let is_exact = counts.iter().all(|count| count.exact().is_some());
+        if is_exact {
+            self.add(counts.iter().map(|count| count.exact().unwrap_or(0)), ticks);
+        }
+        is_exact
+    }
+
+    #[inline]
+    fn add(&mut self, counts: impl ExactSizeIterator<Item = u64>, ticks: u64) {
+        self.counts.resize(self.counts.len().max(counts.len()), 0);
+        self.counts.iter_mut().zip(counts).for_each(|(sum, own)| *sum = sum.saturating_add(own));
+        self.ticks = self.ticks.saturating_add(ticks);
+    }
+}
+
+impl Sum {
+    pub fn add(&mut self, count: Count) {
+        let missing = count.even_if_inexact().err();
+        let (known, exact) =
+            (missing.is_none().then_some(count), count.exact().map(|_| Extremes::of(count)));
+        *self = self.merge(Self { known, missing, exact });
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            known: self.known.into_iter().chain(other.known).reduce(|sum, own| sum + own),
+            missing: self.missing.or(other.missing),
+            exact: self.exact.into_iter().chain(other.exact).reduce(Extremes::merge),
+        }
+    }
+
+    pub fn count(self) -> Count {
+        match (self.known, self.missing) {
+            (Some(known), None) => known,
+            (Some(known), Some(_)) => known + Count::AtLeast(0),
+            (None, reason) => Count::Unavailable(reason.unwrap_or(Reason::NotMeasured)),
+        }
+    }
+}
+
+impl Extremes {
+    pub fn of(value: Count) -> Self {
+        Self { count: 1, sum: value, min: value, max: value }
+    }
+
+    pub fn merge(self, other: Self) -> Self {
+        let (min, max) = (self.min.min(other.min), self.max.max(other.max));
+        Self { count: self.count + other.count, sum: self.sum + other.sum, min, max }
+    }
+
+    pub fn add(extremes: &mut Option<Self>, value: Count) {
+        *extremes = Some(extremes.map_or(Self::of(value), |own| own.merge(Self::of(value))));
+    }
+
+    pub fn mean(&self) -> Count {
+        self.sum / Count::Exact(self.count)
+    }
+}
