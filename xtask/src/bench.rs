@@ -46,6 +46,7 @@ pub fn run(json: bool) -> Result<()> {
 fn on_targets(profile: Profile) -> Result<Figures> {
     let images = [
         (Family::CortexM, "cost-cortex-m", Board::An547),
+        (Family::CortexM, "cost-profiler", Board::An547),
         (Family::CortexM, "cost-regions", Board::An547),
         (Family::CortexM, "cost-event-recorder", Board::An547),
         (Family::CortexM, "cost-sampler", Board::An547),

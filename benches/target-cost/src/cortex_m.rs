@@ -19,12 +19,17 @@ pub fn start_timing() {
 
 /// Prints the mean instructions in `call`. Each takes one nanosecond.
 pub fn report(key: &str, call: impl FnMut()) {
+    report_above(key, || (), call);
+}
+
+/// The same, less the instructions in `baseline`.
+pub fn report_above(key: &str, baseline: impl FnMut(), call: impl FnMut()) {
     fn ticks(work: impl FnOnce()) -> u32 {
         let start = SYST::get_current();
         work();
         start.wrapping_sub(SYST::get_current()) % SYSTICK_PERIOD
     }
-    let extra = ticks(|| repeat(call)) - ticks(|| repeat(|| ()));
+    let extra = ticks(|| repeat(call)) - ticks(|| repeat(baseline));
     println!("{key} {:.2}", f64::from(extra) * 1e9 / f64::from(CORE_HZ) / f64::from(CALLS));
 }
 

@@ -11,7 +11,8 @@ pub use pmu_traits as traits;
 pub use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess};
 pub use pmu_traits::prelude::*;
 pub use pmuv3::{
-    CoreId, El0Access, El0Grant, Features, Level, Levels, PmuV3, SavedState, Support, Version,
+    CoreId, El0Access, El0Grant, Features, Level, Levels, PmuV3, PmuV3Trigger, SavedState, Support,
+    Version,
 };
 #[cfg(target_arch = "aarch64")]
 pub use pmuv3::{GenericTimer, ThisCore};

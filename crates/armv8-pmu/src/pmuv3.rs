@@ -9,6 +9,7 @@ mod levels;
 mod setup;
 #[cfg(target_arch = "aarch64")]
 mod this_core;
+mod trigger;
 
 pub use context::SavedState;
 pub use features::{CoreId, Features, Support, Version};
@@ -16,6 +17,7 @@ pub use gating::{El0Access, El0Grant};
 pub use levels::{Level, Levels};
 #[cfg(target_arch = "aarch64")]
 pub use this_core::{GenericTimer, ThisCore};
+pub use trigger::PmuV3Trigger;
 
 use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess};
 use pmu_traits::driver::{Location, Phase, ensure_exists};

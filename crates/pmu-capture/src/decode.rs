@@ -19,6 +19,7 @@
 mod interval;
 mod merge;
 mod model;
+mod profile;
 mod ring;
 mod source;
 
@@ -26,7 +27,7 @@ use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
 pub use merge::Merge;
-pub use model::{Interval, Item, Origin, Run, Sample, Source, Span, Statistics};
+pub use model::{Hit, Interval, Item, Origin, Profile, Run, Sample, Source, Span, Statistics};
 
 use crate::format::{Frame, Header, Kind, MAGIC, REPEAT_WORDS, VERSION, frame};
 use crate::record::{Fields, RingRecord};

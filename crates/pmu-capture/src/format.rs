@@ -22,6 +22,9 @@ pub(crate) enum Kind {
     Source = 2,
     Sample = 3,
     Span = 4,
+    Profile = 5,
+    PlainHit = 6,
+    Hit = 7,
 }
 
 bitfield! {
@@ -46,7 +49,15 @@ impl Header {
 
     #[cfg(feature = "alloc")]
     pub fn kind(self) -> Option<Kind> {
-        let known = [Kind::Ring, Kind::Source, Kind::Sample, Kind::Span];
+        let known = [
+            Kind::Ring,
+            Kind::Source,
+            Kind::Sample,
+            Kind::Span,
+            Kind::Profile,
+            Kind::PlainHit,
+            Kind::Hit,
+        ];
         known.into_iter().find(|kind| *kind as u32 == self.kind_code())
     }
 }

@@ -22,7 +22,8 @@ pub use drain::Drain;
 pub use memory::TargetMemory;
 pub use reader::{ReadError, RingReader};
 pub use ring::{
-    Attempt, Exclusive, Keep, Options, Prepared, Recorder, Ring, Track, TrackError, exclusively,
+    Attempt, Exclusive, HitTrack, Keep, Options, Prepared, Recorder, Ring, Track, TrackError,
+    exclusively,
 };
 
 /// False with the `off` feature, which turns all recording into nothing.

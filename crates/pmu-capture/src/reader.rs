@@ -276,9 +276,9 @@ impl RingReader {
         &mut self,
         emit: &mut impl FnMut(&[u32]) -> Result<(), E>,
     ) -> Result<(), ReadError<E>> {
-        let Control { flags, core, clock_hz, samples, spans, .. } = self.control;
+        let Control { flags, core, clock_hz, samples, spans, hits, .. } = self.control;
         let flags = RingFlags(flags & 0xFF | self.news.flags.0);
-        let record = RingRecord { flags, core, clock_hz, samples, spans, ..self.news };
+        let record = RingRecord { flags, core, clock_hz, samples, spans, hits, ..self.news };
         emit(&record.encode()).map_err(ReadError::Transfer)?;
         (self.news, self.recount, self.quiet_for) = (RingRecord::default(), false, REPEAT_WORDS);
         Ok(())

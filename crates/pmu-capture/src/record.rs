@@ -2,11 +2,15 @@
 //!
 //! A reader ignores words past the fields that it knows, so later versions can append to a record.
 
+mod hit;
+mod profile;
 mod ring;
 mod sample;
 mod source;
 mod span;
 
+pub use hit::{Address, HitRecord};
+pub use profile::{ANCHOR_SYMBOL, Charge, DeviceEvent, ProfileOf, ProfileRecord};
 pub(crate) use ring::{RingFlags, RingRecord};
 pub use sample::Marks;
 pub(crate) use sample::{SAMPLE_FIXED_WORDS, SampleTag};
@@ -36,6 +40,29 @@ impl<'a> Fields<'a> {
 
     pub fn wide(&mut self) -> Option<u64> {
         self.array().map(|[low, high]| u64::from(high) << 32 | u64::from(low))
+    }
+}
+
+/// A count's kind; an estimate's coverage, or the reason that there is no count; and its value.
+#[inline]
+fn count_parts(count: pmu_traits::Count) -> (u32, u32, u64) {
+    use pmu_traits::Count;
+    match count {
+        Count::Exact(value) => (0, 0, value),
+        Count::AtLeast(value) => (1, 0, value),
+        Count::Estimated { value, coverage } => (2, coverage.parts_per_million(), value),
+        Count::Unavailable(reason) => (3, reason as u32, 0),
+    }
+}
+
+#[cfg(feature = "alloc")]
+fn count_from(kind: u32, detail: u32, value: u64) -> pmu_traits::Count {
+    use pmu_traits::{Count, Coverage, Reason};
+    match kind {
+        0 => Count::Exact(value),
+        1 => Count::AtLeast(value),
+        2 => Count::Estimated { value, coverage: Coverage::from_parts_per_million(detail) },
+        _ => Count::Unavailable(Reason::from_code(detail as u8)),
     }
 }
 

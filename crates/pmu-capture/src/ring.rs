@@ -4,14 +4,18 @@
 //! `head` up to `claim`. A reader takes the words below `head`, and afterwards reads `claim` to
 //! learn which of them may have been overwritten meanwhile. It never writes.
 
+mod channel;
 mod exclusive;
+mod hits;
 mod storage;
 mod track;
 
+pub use channel::TrackError;
 pub use exclusive::{Exclusive, exclusively};
+pub use hits::HitTrack;
 pub(crate) use storage::{Control, Storage, load};
 pub use storage::{MAX_WORDS, MIN_WORDS, Ring};
-pub use track::{Attempt, Prepared, Track, TrackError};
+pub use track::{Attempt, Prepared, Track};
 
 use pmu_traits::{Clock, Count};
 
@@ -98,6 +102,11 @@ impl<C: Clock> Recorder<C> {
     /// How many samples have been offered to the ring, stored or not, modulo 2^32.
     pub fn samples(&self) -> u32 {
         load(&self.storage.control().samples)
+    }
+
+    /// The same for a profiler's hits.
+    pub fn hits(&self) -> u32 {
+        load(&self.storage.control().hits)
     }
 
     /// Records one pass through a region. If it does not fit, it is counted as lost.

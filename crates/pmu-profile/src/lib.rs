@@ -1,11 +1,11 @@
 #![doc = include_str!("../README.md")]
 #![no_std]
-#![forbid(unsafe_code)]
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 mod cci_log;
 mod event_recorder;
 mod multiplex;
+mod profiler;
 mod regions;
 mod sampler;
 mod tap;
@@ -13,7 +13,12 @@ mod tap;
 pub use cci_log::{CciLog, CciLogError};
 pub use event_recorder::EventRecorderSampler;
 pub use multiplex::{Multiplexer, RepeatError, measure_repeated};
+pub use pmu_capture::record::Charge;
 pub use pmu_capture::{self as capture, Drain, ENABLED, Keep, Options, Recorder, Ring, ring};
+pub use profiler::{
+    Buckets, EventFilter, Histogram, Hits, Interrupted, MapError, Period, Profiler, ProfilerError,
+    Sink, SoftwareEvents, Stacks, SysTick, Weighted, histogram_layout,
+};
 pub use regions::{PinnedRegion, Region, RegionCounts, RegionStatus, Regions};
 pub use sampler::{Sampler, SamplerError};
 pub use tap::Tap;

@@ -208,13 +208,13 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         mut keep_going: impl FnMut() -> bool,
     ) -> PmuResult<(), P> {
         self.start()?;
-        let recorder = self.track.recorder();
-        let (origin, hz) = (recorder.now(), u128::from(recorder.clock().hz().get()));
+        let clock = self.track.clock();
+        let (origin, hz) = (clock.now(), u128::from(clock.hz().get()));
         let period = u128::from(period_ns.get());
         let mut deadline = 0;
         while self.run.failure.is_none() && keep_going() {
             let now =
-                u128::from(self.track.recorder().now().wrapping_sub(origin)) * 1_000_000_000 / hz;
+                u128::from(self.track.clock().now().wrapping_sub(origin)) * 1_000_000_000 / hz;
             // A clock that is coarser than the period must not yield the same deadline twice.
             deadline = (deadline + period).max(now - now % period + period);
             delay.delay_ns((deadline - now).min(period) as u32);

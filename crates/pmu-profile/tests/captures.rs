@@ -14,6 +14,9 @@ use pmu_profile::capture::{ReadError, RingReader, TargetMemory};
 use pmu_profile::{Drain, Keep, Options, Recorder, Ring, Sampler};
 use pmu_traits::Count::{AtLeast, Exact};
 
+/// The bytes of the record that opens a stream.
+const RING_RECORD: usize = 44;
+
 /// One run of `samples`, a microsecond and ten reads apart. `between` runs after each.
 fn run(mut recorder: Recorder<TestClock>, samples: u64, mut between: impl FnMut(u64)) {
     let model = EthosUModel::u55();
@@ -128,7 +131,7 @@ fn a_failed_write_loses_records_and_doubles_none() {
 #[test]
 fn a_reader_may_join_a_stream_at_any_byte() {
     let bytes = whole_capture(1500);
-    for start in (41..400).step_by(13) {
+    for start in (RING_RECORD + 1..400).step_by(13) {
         let capture = Capture::decode(&bytes[start..], 1000);
         let first = numbers(&capture)[0];
         assert!(first <= start as u64 / 32 + 1, "{first} from {start}");
@@ -140,7 +143,7 @@ fn a_reader_may_join_a_stream_at_any_byte() {
 #[test]
 fn a_cut_capture_yields_every_whole_sample() {
     let bytes = whole_capture(20);
-    let first_sample = 40 + 4 * 32;
+    let first_sample = RING_RECORD + 4 * 32;
     for end in first_sample..first_sample + 20 * 32 {
         let capture = Capture::decode(&bytes[..end], 100);
         let (whole, rest) = ((end - first_sample) as u64 / 32, (end - first_sample) % 32);
@@ -159,12 +162,12 @@ fn a_cut_capture_yields_every_whole_sample() {
 fn any_flipped_bit_or_dropped_byte_costs_at_most_its_own_sample() {
     let bytes = whole_capture(12);
     let intact = Capture::decode(&bytes, usize::MAX).samples;
-    let flipped = (8 * 40..8 * bytes.len()).map(|bit| {
+    let flipped = (8 * RING_RECORD..8 * bytes.len()).map(|bit| {
         let mut bytes = bytes.clone();
         bytes[bit / 8] ^= 1 << (bit % 8);
         bytes
     });
-    let dropped = (40..bytes.len()).map(|at| [&bytes[..at], &bytes[at + 1..]].concat());
+    let dropped = (RING_RECORD..bytes.len()).map(|at| [&bytes[..at], &bytes[at + 1..]].concat());
     for damaged in flipped.chain(dropped) {
         let capture = Capture::decode(&damaged, 256);
         let Statistics { samples, lost_samples, damaged, torn, .. } = capture.statistics;
@@ -183,7 +186,7 @@ fn any_flipped_bit_or_dropped_byte_costs_at_most_its_own_sample() {
 #[test]
 fn unknown_records_are_skipped_and_unknown_versions_refused() {
     let bytes = whole_capture(5);
-    let extended = [&bytes[..40], &record(15, &[1, 2, 3]), &bytes[40..]].concat();
+    let extended = [&bytes[..RING_RECORD], &record(15, &[1, 2, 3]), &bytes[RING_RECORD..]].concat();
     let expected = Statistics { samples: 5, unknown_records: 1, ..Statistics::default() };
     assert_eq!(Capture::decode(&extended, 9).statistics, expected);
 

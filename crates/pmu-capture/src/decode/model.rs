@@ -6,7 +6,7 @@ use core::ops::Add;
 
 use pmu_traits::{CommandStream, Count};
 
-use crate::record::{Column, EventId};
+use crate::record::{Column, EventId, HitRecord, ProfileOf};
 
 /// One thing in a capture.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +18,25 @@ pub enum Item<'a> {
     Run(Run<'a>),
     /// One pass through a region.
     Span(&'a Span),
+    /// Where a program was when its profiler looked.
+    Hit(Hit<'a>),
+}
+
+/// How a profile was taken.
+pub type Profile = ProfileOf<String>;
+
+/// Where a program was when its profiler looked.
+#[derive(Clone, Copy, Debug)]
+pub struct Hit<'a> {
+    /// Its ring.
+    pub origin: Origin,
+    /// What it stands for.
+    pub profile: &'a Profile,
+    /// Its address, and any task and weight.
+    pub record: HitRecord<u64>,
+    /// The return addresses in the chain of frame records, innermost first. If the interrupted
+    /// function had no frame record just then, its own is in the record's `link` and not here.
+    pub frames: &'a [u64],
 }
 
 /// The ring that an item came from.
@@ -133,6 +152,10 @@ pub struct Statistics {
     pub spans: u64,
     /// Spans that the target recorded and the capture lacks.
     pub lost_spans: u64,
+    /// A profiler's hits that were decoded.
+    pub hits: u64,
+    /// Hits that the target recorded and the capture lacks.
+    pub lost_hits: u64,
     /// Reads that the writer overtook, and records that the end of the capture cut off.
     pub torn: u64,
     /// Stretches that are not intact records.
@@ -154,6 +177,8 @@ impl Add for Statistics {
             lost_samples: self.lost_samples.saturating_add(other.lost_samples),
             spans: self.spans + other.spans,
             lost_spans: self.lost_spans.saturating_add(other.lost_spans),
+            hits: self.hits + other.hits,
+            lost_hits: self.lost_hits.saturating_add(other.lost_hits),
             torn: self.torn + other.torn,
             damaged: self.damaged + other.damaged,
             damaged_bytes: self.damaged_bytes.saturating_add(other.damaged_bytes),

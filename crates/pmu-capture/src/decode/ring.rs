@@ -1,5 +1,6 @@
 //! What the decoder knows about one ring: its sources, and the samples that it should have had.
 
+use super::profile::ProfileState;
 use super::source::{Continuity, SourceState};
 use super::{Item, Origin, Span, Statistics};
 use crate::format::Kind;
@@ -12,6 +13,10 @@ pub(super) struct RingState {
     continuity: Continuity,
     samples: Ledger,
     spans: Ledger,
+    profiles: [ProfileState; 16],
+    hits: Ledger,
+    /// The least that the next hit's number can be, once a description has given one.
+    next_hit: Option<u32>,
     /// Whether a ring record has been passed, and not just looked ahead at.
     announced: bool,
     /// Everything before the last restart, and the damage since.
@@ -48,6 +53,9 @@ impl RingState {
             continuity: Continuity::default(),
             samples: Ledger::default(),
             spans: Ledger::default(),
+            profiles: Default::default(),
+            hits: Ledger::default(),
+            next_hit: None,
             announced: false,
             past: Statistics::default(),
         }
@@ -61,12 +69,17 @@ impl RingState {
                 lost_samples: self.samples.lost().saturating_sub(held),
                 spans: self.spans.decoded,
                 lost_spans: self.spans.lost(),
+                hits: self.hits.decoded,
+                lost_hits: self
+                    .hits
+                    .lost()
+                    .saturating_sub(self.profiles.iter().map(ProfileState::held).sum()),
                 ..Statistics::default()
             }
     }
 
     pub fn update(&mut self, record: &RingRecord, take: &mut impl FnMut(Item<'_>)) {
-        let seen_before = self.announced || self.samples.decoded != 0;
+        let seen_before = self.announced || self.samples.decoded != 0 || self.hits.decoded != 0;
         if record.flags.fresh() && seen_before {
             self.close(take);
             let past = self.statistics() + Statistics { restarts: 1, ..Statistics::default() };
@@ -78,6 +91,7 @@ impl RingState {
         if record.flags.gap() {
             self.continuity.break_off();
             self.sources.iter_mut().for_each(SourceState::doubt_description);
+            self.profiles.iter_mut().for_each(ProfileState::doubt_description);
         }
         if record.damaged_words != 0 {
             self.note_damage();
@@ -87,6 +101,7 @@ impl RingState {
         self.past.torn += u64::from(record.flags.torn());
         self.samples.hear(record.samples);
         self.spans.hear(record.spans);
+        self.hits.hear(record.hits);
     }
 
     pub fn note_damage(&mut self) {
@@ -96,6 +111,7 @@ impl RingState {
     /// Ends every run.
     pub fn close(&mut self, take: &mut impl FnMut(Item<'_>)) {
         self.sources.iter_mut().for_each(|source| source.close(take));
+        self.profiles.iter_mut().for_each(ProfileState::doubt_description);
     }
 
     /// Takes a record's words after its header, and says whether they made sense.
@@ -106,6 +122,9 @@ impl RingState {
         body: &[u32],
         take: &mut impl FnMut(Item<'_>),
     ) -> bool {
+        if matches!(kind, Kind::Profile | Kind::PlainHit | Kind::Hit) {
+            return self.profile_record(kind, number, body, take);
+        }
         let Some(source) = self.sources.get_mut(number as usize) else { return false };
         let decoded = &mut self.samples.decoded;
         let mut counted = |item: Item<'_>| {
@@ -134,11 +153,38 @@ impl RingState {
                     counted(Item::Span(&span));
                 })
                 .is_some(),
-            Kind::Ring => false,
+            _ => false,
         };
         if let Some(next) = self.continuity.next_sample() {
             self.samples.hear(next);
         }
         understood
+    }
+
+    fn profile_record(
+        &mut self,
+        kind: Kind,
+        number: u32,
+        body: &[u32],
+        take: &mut impl FnMut(Item<'_>),
+    ) -> bool {
+        let Some(profile) = self.profiles.get_mut(number as usize) else { return false };
+        let decoded = &mut self.hits.decoded;
+        let mut counted = |item: Item<'_>| {
+            *decoded += 1;
+            take(item);
+        };
+        self.next_hit = if kind == Kind::Profile {
+            let Some(next) = profile.describe(body, self.origin, &mut counted) else {
+                return false;
+            };
+            Some(next)
+        } else if profile.hit(kind == Kind::PlainHit, body, self.origin, &mut counted) {
+            self.next_hit.map(|next| next.wrapping_add(1))
+        } else {
+            return false;
+        };
+        self.next_hit.into_iter().for_each(|next| self.hits.hear(next));
+        true
     }
 }

@@ -31,14 +31,27 @@ pub(crate) struct RingRecord {
     pub spans: u32,
     /// Words just passed over in the ring because they were no record.
     pub damaged_words: u32,
+    /// A profiler's hits that the target had offered.
+    pub hits: u32,
 }
 
 impl RingRecord {
-    pub fn encode(&self) -> [u32; 10] {
-        let Self { flags, core, clock_hz, samples, spans, damaged_words } = *self;
+    pub fn encode(&self) -> [u32; 11] {
+        let Self { flags, core, clock_hz, samples, spans, damaged_words, hits } = *self;
         let [first, second] = MAGIC;
-        let mut record =
-            [0, first, second, VERSION, flags.0, core, clock_hz, samples, spans, damaged_words];
+        let mut record = [
+            0,
+            first,
+            second,
+            VERSION,
+            flags.0,
+            core,
+            clock_hz,
+            samples,
+            spans,
+            damaged_words,
+            hits,
+        ];
         seal(Kind::Ring, 0, &mut record);
         record
     }
@@ -51,7 +64,15 @@ impl RingRecord {
         if version != VERSION {
             return Some(Err(version));
         }
-        let [flags, core, clock_hz, samples, spans, damaged_words] = fields.array()?;
-        Some(Ok(Self { flags: RingFlags(flags), core, clock_hz, samples, spans, damaged_words }))
+        let [flags, core, clock_hz, samples, spans, damaged_words, hits] = fields.array()?;
+        Some(Ok(Self {
+            flags: RingFlags(flags),
+            core,
+            clock_hz,
+            samples,
+            spans,
+            damaged_words,
+            hits,
+        }))
     }
 }

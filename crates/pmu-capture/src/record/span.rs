@@ -75,12 +75,7 @@ impl SpanRecord<'_> {
         put(&self.device.words());
         (0..name_words).for_each(|index| put(&[text_word(name, index)]));
         for (event, count) in counts.take(count) {
-            let (kind, detail, value) = match count {
-                Count::Exact(value) => (0, 0, value),
-                Count::AtLeast(value) => (1, 0, value),
-                Count::Estimated { value, coverage } => (2, coverage.parts_per_million(), value),
-                Count::Unavailable(reason) => (3, reason as u32, 0),
-            };
+            let (kind, detail, value) = super::count_parts(count);
             let mut shape = CountShape(0);
             shape.set_kind(kind);
             shape.set_unit(event.unit as u32);
@@ -97,7 +92,7 @@ impl crate::decode::Span {
         mut fields: super::Fields<'_>,
         origin: crate::decode::Origin,
     ) -> Option<Self> {
-        use pmu_traits::{Coverage, Reason, Unit};
+        use pmu_traits::Unit;
 
         let shape = Shape(fields.word()?);
         let (task, start, end) = (fields.word()?, fields.wide()?, fields.wide()?);
@@ -106,15 +101,7 @@ impl crate::decode::Span {
         let counts = (0..shape.counts()).map(|_| {
             let ([shape, code, variant], value) = (fields.array()?, fields.wide()?);
             let shape = CountShape(shape);
-            let count = match shape.kind() {
-                0 => Count::Exact(value),
-                1 => Count::AtLeast(value),
-                2 => Count::Estimated {
-                    value,
-                    coverage: Coverage::from_parts_per_million(shape.detail()),
-                },
-                _ => Count::Unavailable(Reason::from_code(shape.detail() as u8)),
-            };
+            let count = super::count_from(shape.kind(), shape.detail(), value);
             Some((EventId { code, variant, unit: Unit::from_code(shape.unit() as u8) }, count))
         });
         Some(Self {

@@ -36,46 +36,23 @@ pub(crate) struct Control<W = AtomicU32> {
     pub tail: W,
     /// One bit for each source number in use.
     pub sources: W,
-    reserved: [W; 2],
+    /// A profiler's hits offered so far.
+    pub hits: W,
+    reserved: W,
 }
 
 impl Control<u32> {
     pub const WORDS: usize = size_of::<Self>() / 4;
 
+    #[rustfmt::skip]
     pub fn from_words(words: [u32; 16]) -> Self {
         let [
-            m0,
-            m1,
-            version,
-            flags,
-            core,
-            clock_hz,
-            words,
-            samples,
-            spans,
-            refused,
-            head,
-            claim,
-            tail,
-            sources,
-            ..,
+            m0, m1, version, flags, core, clock_hz, words, samples, spans, refused, head, claim,
+            tail, sources, hits, reserved,
         ] = words;
-        let (magic, reserved) = ([m0, m1], [0; 2]);
         Self {
-            magic,
-            version,
-            flags,
-            core,
-            clock_hz,
-            words,
-            samples,
-            spans,
-            refused,
-            head,
-            claim,
-            tail,
-            sources,
-            reserved,
+            magic: [m0, m1], version, flags, core, clock_hz, words, samples, spans, refused, head,
+            claim, tail, sources, hits, reserved,
         }
     }
 }

@@ -2,36 +2,19 @@
 
 use core::marker::PhantomData;
 use core::sync::atomic::Ordering::Release;
-use core::sync::atomic::{AtomicU32, fence};
+use core::sync::atomic::fence;
 
 use pmu_traits::{
     Clock, CommandStream, CounterSet, Error, Health, PmuCounters, RawValue, Snapshot, unroll,
 };
 
-use super::storage::{Appender, FixedLength, Window, load, settled, settled_place, store};
+use super::channel::{Channel, TrackError};
+use super::storage::{FixedLength, load, settled, store};
 use super::{Exclusive, Recorder, exclusively};
-use crate::ENABLED;
-use crate::format::{Check, Header, Kind, MAX_RECORD_WORDS, REPEAT_WORDS};
+use crate::format::{Header, Kind, MAX_RECORD_WORDS};
 use crate::record::{Marks, SAMPLE_FIXED_WORDS, SampleTag, SourceWords, Stage};
 
 const MOST_CONTEXT_WORDS: usize = 4;
-
-/// Why a ring cannot take a source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum TrackError {
-    /// Every source number is in use.
-    #[error("the ring has 16 samplers already; drop one, or use another ring")]
-    TooManySources,
-    /// The ring cannot hold a description and a sample twice over.
-    #[error("these events need a ring of {needed} words, and it has {words}; use a larger ring")]
-    RingTooSmall {
-        /// Words that the ring must have.
-        needed: u32,
-        /// Words that it has.
-        words: u32,
-    },
-}
 
 /// How an attempt at a sample ended.
 #[derive(Debug)]
@@ -62,23 +45,16 @@ pub enum Prepared {
 }
 
 /// Writes the samples of a PMU with `N` event counters. `pmu_profile::Sampler` is built on it.
-///
-/// Samples are written in place, inside a window of the ring in which nothing else needs checking.
-/// All that is rare happens in [`prepare`](Self::prepare), which opens the next window.
 #[derive(Debug)]
 #[repr(C)]
 pub struct Track<P, C, const N: usize> {
-    window: Window<SampleOf<P, N>>,
-    /// A sample's header, without its check.
-    header: Header,
+    channel: Channel<SampleOf<P, N>>,
     /// The run and the standing marks, as in a sample's tag.
     tag: u32,
     /// The bits of [`Snapshot::control`] that must be set for a sample to be published at once.
     /// With a cache to clean that is all of them, which never happens.
     required: u32,
-    recorder: Recorder<C>,
-    /// Where the next description is due.
-    describe_at: u32,
+    clock: C,
     description: SourceWords<N>,
 }
 
@@ -105,23 +81,12 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
                 N < 32 && P::CONTEXT_WORDS <= MOST_CONTEXT_WORDS && Self::WORDS <= MAX_RECORD_WORDS
             )
         };
-        // In a smaller ring, samples could outlive every description of them.
-        let needed = 2 * (SourceWords::<N>::WORDS + Self::WORDS) as u32;
-        let words = recorder.storage.words();
-        if ENABLED && words < needed {
-            return Err(TrackError::RingTooSmall { needed, words });
-        }
-        let source = if ENABLED { take_source(&recorder.storage.control().sources) } else { 0 };
-        if source >= 16 {
-            return Err(TrackError::TooManySources);
-        }
+        let Recorder { storage, clock } = recorder;
         Ok(Self {
-            window: Window::CLOSED,
-            header: Header::new(Kind::Sample, source as u8, Self::WORDS),
+            channel: Channel::new(storage, Kind::Sample, SourceWords::<N>::WORDS + Self::WORDS)?,
             tag: 0,
-            required: if recorder.storage.is_cached() { u32::MAX } else { 1 },
-            recorder,
-            describe_at: 0,
+            required: if storage.is_cached() { u32::MAX } else { 1 },
+            clock,
             description: SourceWords::new(pmu, cycles, events),
         })
     }
@@ -131,10 +96,10 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
         self.description = SourceWords::new(pmu, cycles, events);
     }
 
-    /// The ring.
+    /// The ring's clock.
     #[inline(always)]
-    pub fn recorder(&mut self) -> &mut Recorder<C> {
-        &mut self.recorder
+    pub fn clock(&mut self) -> &mut C {
+        &mut self.clock
     }
 
     /// Starts a run on a PMU that has just been armed.
@@ -163,22 +128,17 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
     /// Sends the next sample to [`prepare`](Self::prepare).
     #[inline(always)]
     pub fn close_window(&mut self) {
-        self.window.close();
+        self.channel.window.close();
     }
 
     /// Takes a sample, if nothing has to be done first.
     #[inline(always)]
-    pub fn sample(&mut self, _: Exclusive<'_>, pmu: &mut P) -> Attempt<Error<P::BusError>> {
-        let time = self.recorder.now();
+    pub fn sample(&mut self, lock: Exclusive<'_>, pmu: &mut P) -> Attempt<Error<P::BusError>> {
+        let time = self.clock.now();
         if (time >> 32) as u32 != self.description.time_high() {
             return Attempt::NotReady;
         }
-        let control = self.recorder.storage.control();
-        let start = load(&control.head);
-        let Some(place) = self.window.place(start) else { return Attempt::NotReady };
-        store(&control.claim, start.wrapping_add(Self::WORDS as u32));
-        fence(Release);
-        let mut record = InPlace { words: settled_place(place), next: 1, check: Check::START };
+        let Some(mut record) = self.channel.begin(lock) else { return Attempt::NotReady };
 
         // Once begun, a sample is finished even if the bus fails.
         let mut read = Ok(());
@@ -206,12 +166,12 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
         ] => {
             value.put_words(#[inline(always)] |word| record.put(word));
         });
-        let control = self.recorder.storage.control();
+        let control = self.channel.storage.control();
         let number = load(&control.samples);
         store(&control.samples, number.wrapping_add(1));
         let tag = settled((self.tag | number << (32 - SampleTag::SEQUENCE_BITS)) as usize) as u32;
         record.put(tag & 0xFFFF_0000 | (snapshot.cycles >> 32) as u32 & 0xFFFF);
-        record.seal(self.header);
+        record.seal(self.channel.header);
 
         if let Err(error) = read {
             return Attempt::Failed(error);
@@ -230,8 +190,8 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
     /// Marks and publishes a sample that was [`Unusual`](Attempt::Unusual).
     #[inline(always)]
     pub fn finish(&mut self, _: Exclusive<'_>, marks: Marks) {
-        let storage = &self.recorder.storage;
-        if let Some([first, .., tag]) = self.window.place(load(&storage.control().head)) {
+        let storage = &self.channel.storage;
+        if let Some([first, .., tag]) = self.channel.window.place(load(&storage.control().head)) {
             store(tag, load(tag) | marks.0);
             store(first, Header(load(first)).amended(marks.0 & !self.tag).0);
             storage.commit();
@@ -240,32 +200,12 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
 
     /// Takes the next step towards a sample: a description if one is due, or else a window.
     #[inline(always)]
-    pub fn prepare(&mut self, _: Exclusive<'_>) -> Prepared {
-        let words = Self::WORDS as u32;
-        let storage = &self.recorder.storage;
-        let head = load(&storage.control().head);
-        let until_due = self.describe_at.wrapping_sub(head) as i32;
-        // A description also fills the end of the ring, where a sample would have to wrap.
-        let until_end = storage.until_end(head);
-        let time_moved_on = (self.recorder.now() >> 32) as u32 != self.description.time_high();
-        let due = until_due <= 0 || until_end < words || time_moved_on;
-        let fits = if due {
-            self.describe(Stage::Repeat)
-        } else {
-            let storage = &self.recorder.storage;
-            let mut room = storage.room().min(until_due as u32 + words);
-            if storage.is_cached() && room >= words {
-                // The claim must reach memory before the words can, so each sample comes here.
-                room = words;
-                storage.publish(&storage.control().claim, head.wrapping_add(words));
-            }
-            self.window = storage.window(head, room);
-            room >= words
-        };
+    pub fn prepare(&mut self, lock: Exclusive<'_>) -> Prepared {
+        let time_moved_on = (self.clock.now() >> 32) as u32 != self.description.time_high();
+        let due = time_moved_on || self.channel.description_is_due();
+        let fits = if due { self.describe(Stage::Repeat) } else { self.channel.open_window(lock) };
         if !fits {
-            let storage = &self.recorder.storage;
-            self.describe_at = head;
-            storage.refuse(&storage.control().samples);
+            self.channel.refuse(&self.channel.storage.control().samples);
             return Prepared::Full;
         }
         if due { Prepared::Described } else { Prepared::Ready }
@@ -275,70 +215,13 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
     #[inline(never)]
     fn describe(&mut self, stage: Stage) -> bool {
         exclusively(|lock| {
-            let time_high = (self.recorder.now() >> 32) as u32;
-            let storage = &self.recorder.storage;
-            let control = storage.control();
-            self.window.close();
-            self.describe_at = load(&control.head);
-            self.description.place(stage, load(&control.samples));
-            if storage.room() < SourceWords::<N>::WORDS as u32 {
-                return false;
+            self.description.place(stage, load(&self.channel.storage.control().samples));
+            let fits = self.channel.can_describe(SourceWords::<N>::WORDS);
+            if fits {
+                self.description.set_time_high((self.clock.now() >> 32) as u32);
+                self.channel.describe(lock, Kind::Source, self.description.parts());
             }
-            self.description.set_time_high(time_high);
-            let header =
-                Header::new(Kind::Source, self.header.source() as u8, SourceWords::<N>::WORDS);
-            let mut record = Appender::new(storage, lock, header);
-            self.description.parts().into_iter().for_each(|part| record.put_all(part));
-            record.commit();
-            // So any whole ring holds a description of every source that is still sampling.
-            let spacing = (storage.words() / 2).min(REPEAT_WORDS);
-            self.describe_at = self.describe_at.wrapping_add(spacing);
-            true
+            fits
         })
-    }
-}
-
-/// Sets the lowest clear bit, and gives its number.
-#[inline(always)]
-fn take_source(sources: &AtomicU32) -> u32 {
-    exclusively(|_| {
-        let taken = load(sources);
-        store(sources, (taken | taken.wrapping_add(1)) & 0xFFFF);
-        taken.trailing_ones()
-    })
-}
-
-impl<P, C, const N: usize> Drop for Track<P, C, N> {
-    fn drop(&mut self) {
-        let sources = &self.recorder.storage.control().sources;
-        if ENABLED {
-            exclusively(|_| store(sources, load(sources) & !(1 << self.header.source())));
-        }
-    }
-}
-
-/// A record that is being written into words that follow each other.
-struct InPlace<'a> {
-    words: &'a [AtomicU32],
-    next: usize,
-    check: Check,
-}
-
-impl InPlace<'_> {
-    #[inline(always)]
-    fn put(&mut self, word: u32) {
-        if let Some(place) = self.words.get(self.next) {
-            store(place, word);
-        }
-        self.next += 1;
-        self.check.add(word);
-        self.check.0 = settled(self.check.0 as usize) as u32;
-    }
-
-    #[inline(always)]
-    fn seal(self, header: Header) {
-        if let Some(first) = self.words.first() {
-            store(first, self.check.seal(header).0);
-        }
     }
 }

@@ -3,8 +3,10 @@
 use core::arch::asm;
 use core::cell::Cell;
 
+use aarch64_rt::RegisterStateRef;
 use armv8_pmu::traits::{Mmio, RegisterAccess};
 use critical_section::Mutex;
+use pmu_profile::Interrupted;
 
 const GIC: usize = 0x0800_0000;
 const GICD_CTLR: usize = 0x0_0000;
@@ -27,6 +29,8 @@ pub enum Interrupt {
 type Handler = Mutex<Cell<fn()>>;
 static PMU_HANDLER: Handler = Mutex::new(Cell::new(|| ()));
 static TIMER_HANDLER: Handler = Mutex::new(Cell::new(|| ()));
+static INTERRUPTED: Mutex<Cell<Interrupted>> =
+    Mutex::new(Cell::new(Interrupted { pc: 0, link: 0, frame_pointer: 0 }));
 static TIMER_PERIOD: Mutex<Cell<u64>> = Mutex::new(Cell::new(0));
 
 fn gic() -> Mmio {
@@ -94,7 +98,16 @@ fn arm_timer(ticks: u64) {
     }
 }
 
-pub(crate) extern "C" fn dispatch() {
+/// Where the interrupt that is being handled came in.
+pub fn interrupted() -> Interrupted {
+    critical_section::with(|section| INTERRUPTED.borrow(section).get())
+}
+
+pub(crate) extern "C" fn dispatch(state: RegisterStateRef) {
+    // aarch64-rt calls x30 `sp`.
+    let place =
+        Interrupted { pc: state.elr, link: state.sp as usize, frame_pointer: state.fp as usize };
+    critical_section::with(|section| INTERRUPTED.borrow(section).set(place));
     let Ok(id) = gic().read(GICC_IAR);
     if id == Interrupt::Pmu as u32 {
         critical_section::with(|section| PMU_HANDLER.borrow(section).get())();

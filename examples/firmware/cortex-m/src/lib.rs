@@ -53,6 +53,45 @@ impl Clock for Ticks {
     }
 }
 
+/// Runs `work` on the process stack with floating-point state live, as an RTOS task would.
+pub fn run_as_task(mut work: &mut dyn FnMut()) {
+    extern "C" fn call(work: &mut &mut dyn FnMut()) {
+        work();
+    }
+    let mut stack = [0u64; 1024];
+    // SAFETY: this is a C call from privileged thread mode, on a stack that outlives it. CONTROL
+    // bit 1 selects that stack, and any floating-point instruction makes the state live.
+    unsafe {
+        core::arch::asm!(
+            "msr psp, r2",
+            "mrs r2, control",
+            "orr r2, r2, #2",
+            "msr control, r2",
+            "isb",
+            "vmov s0, r2",
+            "blx r1",
+            "mrs r2, control",
+            "bic r2, r2, #2",
+            "msr control, r2",
+            "isb",
+            inout("r0") &mut work => _,
+            inout("r1") call => _,
+            inout("r2") stack.as_mut_ptr_range().end => _,
+            // What a C call may change. `clobber_abi` also names registers that this core lacks.
+            out("r3") _, out("r12") _, out("lr") _,
+            out("d0") _, out("d1") _, out("d2") _, out("d3") _,
+            out("d4") _, out("d5") _, out("d6") _, out("d7") _,
+        );
+    }
+}
+
+/// SysTick, for a profiler.
+pub fn systick_trigger() -> pmu_profile::SysTick {
+    // SAFETY: this is SysTick's address, and the profiler refuses a timer that is in use.
+    let bus = unsafe { ethosu_pmu::Mmio::new(pmu_profile::SysTick::BASE) };
+    pmu_profile::SysTick::new(bus, const { NonZeroU32::new(CORE_HZ).unwrap() })
+}
+
 #[cortex_m_rt::exception]
 unsafe fn HardFault(frame: &cortex_m_rt::ExceptionFrame) -> ! {
     panic!("hard fault at {:#x}", frame.pc());

@@ -1,0 +1,63 @@
+//! Matches one profiler's hits with their descriptions.
+
+use alloc::vec::Vec;
+
+use super::{Hit, Item, Origin, Profile};
+use crate::format::REPEAT_WORDS;
+use crate::record::{Fields, HitRecord, Stage};
+
+#[derive(Debug, Default)]
+pub(super) struct ProfileState {
+    /// `None` before the first description, and after any gap or stop.
+    profile: Option<Profile>,
+    /// Hits that wait for the next description.
+    held: Vec<(HitRecord<u64>, Vec<u64>)>,
+    frames: Vec<u64>,
+}
+
+impl ProfileState {
+    pub fn held(&self) -> u64 {
+        self.held.len() as u64
+    }
+
+    /// After a gap, neither description can be trusted with the hits on the other side of it.
+    pub fn doubt_description(&mut self) {
+        self.profile = None;
+        self.held.clear();
+    }
+
+    pub fn hit(
+        &mut self,
+        plain: bool,
+        body: &[u32],
+        origin: Origin,
+        take: &mut impl FnMut(Item<'_>),
+    ) -> bool {
+        let Some(record) = HitRecord::parse(plain, Fields(body), &mut self.frames) else {
+            return false;
+        };
+        match &self.profile {
+            Some(profile) => take(Item::Hit(Hit { origin, profile, record, frames: &self.frames })),
+            // A writer describes itself sooner than this, so these have lost their description.
+            None if self.held.len() > REPEAT_WORDS as usize => self.held.clear(),
+            None => self.held.push((record, self.frames.clone())),
+        }
+        true
+    }
+
+    /// Returns the number of the ring's next hit.
+    pub fn describe(
+        &mut self,
+        body: &[u32],
+        origin: Origin,
+        take: &mut impl FnMut(Item<'_>),
+    ) -> Option<u32> {
+        let &[stage, next_hit, ref words @ ..] = body else { return None };
+        let profile = Profile::parse(words)?;
+        for (record, frames) in self.held.drain(..).filter(|_| stage != Stage::Start as u32) {
+            take(Item::Hit(Hit { origin, profile: &profile, record, frames: &frames }));
+        }
+        self.profile = (stage != Stage::Stop as u32).then_some(profile);
+        Some(next_hit)
+    }
+}

@@ -1,0 +1,114 @@
+//! A profiler's hits in a ring, and the descriptions that say what they stand for.
+
+use core::sync::atomic::Ordering::Release;
+use core::sync::atomic::fence;
+
+use super::channel::{Channel, TrackError};
+use super::storage::{Appender, FixedLength, load, store};
+use super::{Exclusive, Recorder, exclusively};
+use crate::format::{Header, Kind, MAX_RECORD_WORDS};
+use crate::record::{Address, HitRecord, ProfileRecord, Stage};
+
+/// Writes the hits of one profile, whose addresses are of type `A`. `pmu_profile::Hits` is built
+/// on it.
+#[derive(Debug)]
+pub struct HitTrack<A = usize> {
+    channel: Channel<Plain<A>>,
+    description: [u32; ProfileRecord::WORDS],
+}
+
+/// A hit that is only an address.
+#[derive(Debug)]
+struct Plain<A>(core::marker::PhantomData<A>);
+
+impl<A: Address> FixedLength for Plain<A> {
+    const WORDS: usize = 1 + A::WORDS;
+}
+
+impl<A: Address> HitTrack<A> {
+    /// The most return addresses in one hit.
+    pub const MOST_FRAMES: usize = 64;
+
+    /// Takes a source number in the ring, for hits with up to `frames` return addresses.
+    pub fn new<C>(recorder: &Recorder<C>, frames: usize) -> Result<Self, TrackError> {
+        const { assert!(HitRecord::<A>::words(Self::MOST_FRAMES) <= MAX_RECORD_WORDS) };
+        let longest =
+            3 + ProfileRecord::WORDS + HitRecord::<A>::words(frames.min(Self::MOST_FRAMES));
+        let channel = Channel::new(recorder.storage, Kind::PlainHit, longest)?;
+        Ok(Self { channel, description: [0; ProfileRecord::WORDS] })
+    }
+
+    /// Starts a profile.
+    pub fn start(&mut self, profile: &ProfileRecord<'_>) {
+        self.start_encoded(profile.encode());
+    }
+
+    /// The same, from the profile's words.
+    pub fn start_encoded(&mut self, profile: [u32; ProfileRecord::WORDS]) {
+        self.description = profile;
+        exclusively(|lock| self.describe(lock, Stage::Start));
+    }
+
+    /// Ends it.
+    pub fn stop(&mut self) {
+        exclusively(|lock| self.describe(lock, Stage::Stop));
+    }
+
+    /// Writes a hit that is only an address, or returns false if that takes
+    /// [`write`](Self::write). After a `write` with any detail it always does.
+    #[inline(always)]
+    pub fn try_plain(&mut self, lock: Exclusive<'_>, address: A) -> bool {
+        let control = self.channel.storage.control();
+        let Some(mut record) = self.channel.begin(lock) else { return false };
+        let end = record.end;
+        address.put_words(
+            #[inline(always)]
+            |word| record.put(word),
+        );
+        record.seal(self.channel.header);
+        store(&control.hits, load(&control.hits).wrapping_add(1));
+        fence(Release);
+        store(&control.head, end);
+        true
+    }
+
+    /// Writes any hit, with the return addresses of its stack, innermost first. If it does not
+    /// fit, it is counted as lost.
+    #[inline(never)]
+    pub fn write(&mut self, lock: Exclusive<'_>, hit: &HitRecord<A>, frames: &[A]) {
+        let frames = frames.get(..Self::MOST_FRAMES).unwrap_or(frames);
+        let is_plain = hit.is_plain() && frames.is_empty();
+        let words = if is_plain { Plain::<A>::WORDS } else { hit.length(frames.len()) };
+        let offered = &self.channel.storage.control().hits;
+        let described = !self.channel.description_is_due() || self.describe(lock, Stage::Repeat);
+        let storage = &self.channel.storage;
+        if !described || storage.room() < words as u32 {
+            return self.channel.refuse(offered);
+        }
+        let kind = if is_plain { Kind::PlainHit } else { Kind::Hit };
+        let header = Header::new(kind, self.channel.header.source() as u8, words);
+        let mut record = Appender::new(storage, lock, header);
+        if is_plain {
+            hit.address.put_words(|word| record.put_all(&[word]));
+        } else {
+            hit.put(frames, |words| record.put_all(words));
+        }
+        store(offered, load(offered).wrapping_add(1));
+        record.commit();
+        // `try_plain` cleans no cache.
+        if is_plain && !storage.is_cached() && !self.channel.description_is_due() {
+            self.channel.open_window(lock);
+        } else {
+            self.channel.window.close();
+        }
+    }
+
+    fn describe(&mut self, lock: Exclusive<'_>, stage: Stage) -> bool {
+        let fits = self.channel.can_describe(3 + ProfileRecord::WORDS);
+        if fits {
+            let place = [stage as u32, load(&self.channel.storage.control().hits)];
+            self.channel.describe(lock, Kind::Profile, [&place, &self.description]);
+        }
+        fits
+    }
+}

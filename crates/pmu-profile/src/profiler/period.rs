@@ -1,0 +1,88 @@
+//! How far apart hits are.
+
+use pmu_capture::record::{Charge, DeviceEvent, ProfileRecord};
+use pmu_traits::Unit;
+
+use super::ProfilerError;
+
+/// The mean number of the trigger's events from one hit to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Period {
+    mean: u32,
+    jittered: bool,
+}
+
+impl Period {
+    /// Each period is drawn at random, from half of `events` to one and a half times as many. So a
+    /// workload that repeats cannot keep step with the profiler and hide from it.
+    pub const fn about(events: u32) -> Self {
+        Self { mean: events, jittered: true }
+    }
+
+    /// Each period is the same. Use it only where nothing in the workload repeats.
+    pub const fn exactly(events: u32) -> Self {
+        Self { mean: events, jittered: false }
+    }
+
+    /// Refuses a mean that could give a period outside `least..=most`.
+    pub(super) fn schedule<B>(self, least: u32, most: u32) -> Result<Schedule, ProfilerError<B>> {
+        let period = self.mean;
+        let (least, most) = match self.jittered {
+            true => (least.saturating_mul(2) - 1, most / 3 * 2),
+            false => (least, most),
+        };
+        if period < least {
+            return Err(ProfilerError::PeriodTooShort { period, least });
+        }
+        if period > most {
+            return Err(ProfilerError::PeriodTooLong { period, most });
+        }
+        let swing = if self.jittered { period / 2 } else { 0 };
+        Ok(Schedule { random: 0x2545_F491, shortest: period - swing, spread: 2 * swing })
+    }
+
+    pub(super) fn describe(self, trigger: DeviceEvent<&str>, charge: Charge) -> ProfileRecord<'_> {
+        let anchor = (super::anchor as fn() -> u32 as usize) as u64;
+        ProfileRecord {
+            trigger,
+            hz: 0,
+            period: self.mean,
+            jittered: self.jittered,
+            charge,
+            weight: None,
+            anchor,
+        }
+    }
+}
+
+/// The shortest period that leaves a program time to run between hits. It is a few times what a
+/// handler takes of cycles or instructions, and what entering and leaving one causes of the rest.
+pub(super) fn least(unit: Unit, frames: usize, weighted: bool) -> u32 {
+    match unit {
+        Unit::Cycles | Unit::Instructions => 500 + 100 * frames as u32 + 1500 * u32::from(weighted),
+        _ => 50,
+    }
+}
+
+/// The periods of a running profiler.
+#[repr(C)]
+pub(super) struct Schedule {
+    random: u32,
+    shortest: u32,
+    /// The longest period less the shortest.
+    spread: u32,
+}
+
+impl Schedule {
+    #[inline(always)]
+    pub fn next(&mut self) -> u32 {
+        // Marsaglia's xorshift: three instructions on Arm, and no constant to load.
+        self.random ^= self.random << 13;
+        self.random ^= self.random >> 17;
+        self.random ^= self.random << 5;
+        // `shortest + random * (spread + 1) / 2^32`, written as one multiply-accumulate.
+        let random = u64::from(self.random);
+        let start = u64::from(self.shortest) << 32 | random;
+        (start.wrapping_add(random * u64::from(self.spread)) >> 32) as u32
+    }
+}

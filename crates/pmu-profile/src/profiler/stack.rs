@@ -1,0 +1,108 @@
+//! Where a program was, and how it got there.
+#![allow(unsafe_code)]
+
+use core::ops::Range;
+
+/// The registers of interrupted code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Interrupted {
+    /// Where it will resume: `ELR_ELx` on AArch64.
+    pub pc: usize,
+    /// Its link register: x30 on AArch64.
+    pub link: usize,
+    /// Its frame pointer: x29 on AArch64, and r7 in Thumb code.
+    pub frame_pointer: usize,
+}
+
+impl Interrupted {
+    /// The place of this call. On a host, only `pc` is known.
+    #[inline(always)]
+    pub fn here() -> Self {
+        #[allow(unused_mut)]
+        let mut here = Self::default();
+        // SAFETY: each block only copies registers.
+        #[allow(unused_unsafe)]
+        unsafe {
+            #[cfg(target_arch = "aarch64")]
+            core::arch::asm!(
+                "adr {}, .", "mov {}, x29",
+                out(reg) here.pc, out(reg) here.frame_pointer,
+                options(nomem, nostack, preserves_flags),
+            );
+            #[cfg(all(target_arch = "arm", target_os = "none"))]
+            core::arch::asm!(
+                "mov {}, pc", "mov {}, r7",
+                out(reg) here.pc, out(reg) here.frame_pointer,
+                options(nomem, nostack, preserves_flags),
+            );
+            #[cfg(target_arch = "x86_64")]
+            core::arch::asm!("lea {}, [rip - 1]", out(reg) here.pc, options(nomem, nostack, preserves_flags));
+        }
+        if cfg!(all(target_arch = "arm", target_os = "none")) {
+            // The PC reads four ahead, which is past both instructions.
+            here.pc = here.pc.wrapping_sub(4);
+        }
+        here
+    }
+}
+
+/// The memory that stacks lie in, and how far to follow them.
+///
+/// A frame record is the caller's frame pointer and then the return address. Rust keeps those on
+/// Cortex-M; on AArch64, build with `-C force-frame-pointers=yes`.
+#[derive(Clone, Debug)]
+pub struct Stacks {
+    memory: Range<usize>,
+    pub(super) frames: usize,
+}
+
+impl Stacks {
+    /// The most frames that a hit can have.
+    pub const MOST_FRAMES: usize = 64;
+
+    /// Follows up to `frames` frames, and no more than 64, while they lie in `memory`.
+    ///
+    /// # Safety
+    ///
+    /// Every word of `memory` can be read at any time by the profiler's handler, without a fault or
+    /// a side effect. It must have no guard page or guard region inside.
+    pub const unsafe fn in_memory(memory: Range<usize>, frames: usize) -> Self {
+        Self { memory, frames: if frames < Self::MOST_FRAMES { frames } else { Self::MOST_FRAMES } }
+    }
+
+    /// Stores the return addresses above `frame_pointer`, innermost first. Returns how many, and
+    /// whether there were more. A record that is misaligned, outside the memory or not above the
+    /// last ends the walk, so a corrupt chain can neither fault nor loop.
+    pub(super) fn walk(
+        &self,
+        mut frame_pointer: usize,
+        into: &mut [usize; Self::MOST_FRAMES],
+    ) -> (usize, bool) {
+        const RECORD: usize = 2 * size_of::<usize>();
+        // On Cortex-M, such a return address marks an exception's frame, whose caller is unknown.
+        const EXCEPTION_RETURN: usize =
+            if cfg!(target_arch = "arm") { 0xFF00_0000 } else { usize::MAX };
+        let (mut floor, mut found) = (self.memory.start, 0);
+        while frame_pointer >= floor
+            && frame_pointer != 0
+            && frame_pointer.is_multiple_of(align_of::<usize>())
+            && self.memory.end.saturating_sub(frame_pointer) >= RECORD
+        {
+            let record = core::ptr::with_exposed_provenance::<usize>(frame_pointer);
+            // SAFETY: both words are aligned and inside the memory that `in_memory`'s caller
+            // vouched for. The reads are volatile, so the compiler assumes nothing about them.
+            let (caller, return_address) =
+                unsafe { (record.read_volatile(), record.add(1).read_volatile()) };
+            if return_address == 0 || return_address & EXCEPTION_RETURN == EXCEPTION_RETURN {
+                break;
+            }
+            match into.get_mut(found).filter(|_| found < self.frames) {
+                Some(place) => *place = return_address,
+                None => return (found, true),
+            }
+            found += 1;
+            (floor, frame_pointer) = (frame_pointer + RECORD, caller);
+        }
+        (found, false)
+    }
+}
