@@ -118,6 +118,8 @@ pub struct Contents {
     pub format: Format,
     /// What was decoded and what was lost.
     pub statistics: Statistics,
+    /// Whether whole runs may be among what it lacks.
+    pub may_lack_runs: bool,
     /// Whether some totals cover time before their run's first sample, so that rates are unknown.
     pub untimed: bool,
     /// Whether its lower bounds all miss the same moments, so that their ratios are fair estimates.
@@ -130,7 +132,20 @@ impl Contents {
     /// The contents of a capture that was decoded by other means.
     pub fn of_capture(name: &str, statistics: Statistics) -> Self {
         let (name, format) = (name.into(), Format::Capture);
-        Self { name, format, statistics, untimed: false, ratios_hold: false, notes: Vec::new() }
+        Self {
+            name,
+            format,
+            statistics,
+            may_lack_runs: statistics.lost_samples != 0,
+            untimed: false,
+            ratios_hold: false,
+            notes: Vec::new(),
+        }
+    }
+
+    fn note_those_that_hold<const N: usize>(&mut self, notes: [(bool, &str); N]) {
+        self.notes
+            .extend(notes.into_iter().filter(|(holds, _)| *holds).map(|(_, note)| note.into()));
     }
 }
 
@@ -235,9 +250,9 @@ impl<R: Read> Input<R> {
         let (contents, position) = (&mut self.contents, self.position);
         match &mut self.reader {
             Reader::Capture(decoder) => {
-                let statistics = decoder.finish(take);
-                contents.statistics =
-                    statistics.map_err(|error| Cause::Capture { position, error })?;
+                let statistics =
+                    decoder.finish(take).map_err(|error| Cause::Capture { position, error })?;
+                *contents = Contents::of_capture(&contents.name, statistics);
                 return Ok(());
             }
             Reader::EventRecorder(reader) => reader.finish(contents, take)?,

@@ -9,11 +9,12 @@ use super::{Figures, parse_figures};
 pub fn measure() -> Result<Figures> {
     let output = Command::new(env!("CARGO"))
         .current_dir(crate::root())
-        .args(["bench", "--quiet", "--package", "pmu-cli", "--bench", "decode"])
-        // Decoding does not use probe-rs, which takes minutes to build.
+        .args(["bench", "--quiet", "--package", "pmu-cli"])
+        .args(["--bench", "decode", "--bench", "report"])
+        // Neither uses probe-rs, which takes minutes to build.
         .arg("--no-default-features")
         .stderr(Stdio::inherit())
         .output()?;
-    ensure!(output.status.success(), "the decode benchmark failed: {}", output.status);
+    ensure!(output.status.success(), "a host benchmark failed: {}", output.status);
     parse_figures(&String::from_utf8(output.stdout)?)
 }

@@ -57,6 +57,17 @@ fn calls_whose_parent_never_ended_are_not_given_to_the_next_parent() {
     let report = Report::of(spans(&calls, Count::Exact), "");
     assert_eq!(cycles(&report, "frame"), "1, 100, 100, 100, 100, 100");
     assert_eq!(cycles(&report, "load"), "2, 25, 25, 5, 12, 20");
+
+    // An orphan, then a frame with this many calls of its own.
+    let own = |calls: u64| {
+        let inside = (0..calls).map(|call| ("load", 0, 1, 100 + call, 101 + call));
+        let all =
+            [("load", 0, 1, 10, 30)].into_iter().chain(inside).chain([("frame", 0, 0, 100, 200)]);
+        let report = Report::of(spans(&Vec::from_iter(all), Count::Exact), "");
+        report.cell("regions", &["frame", "CPU_CYCLES"], "self")
+    };
+    assert_eq!(own(3), "exact 97");
+    assert!(own(30).starts_with("estimated "));
 }
 
 #[test]

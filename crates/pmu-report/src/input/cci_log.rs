@@ -73,23 +73,17 @@ impl Reader {
         contents.statistics = log.statistics;
         contents.untimed = log.untimed || log.gaps != 0;
         contents.ratios_hold = !log.may_have_wrapped;
-        let notes = [
+        contents.note_those_that_hold([
             (
                 true,
-                "cci_pmu_logger loses the events between reading and zeroing its counters, so its counts are lower bounds.",
+                "cci_pmu_logger loses the events between reading and zeroing its counters, so \
+                    its counts are lower bounds.",
             ),
-            (
-                log.may_have_wrapped,
-                "Some periods are long enough for a counter to wrap unseen; lower period_jiffies.",
-            ),
+            (log.may_have_wrapped, "A counter may have wrapped unseen; lower period_jiffies."),
             (log.gaps != 0, "The trace says that it dropped lines; enlarge its buffer."),
-            (
-                log.unnamed,
-                "Some samples come before any line of event ids; name their events with --cci-events.",
-            ),
+            (log.unnamed, "Some samples precede any line of event ids; give --cci-events."),
             (log.model.is_none(), "No event id shows the CCI-400's revision, so r1 is assumed."),
-        ];
-        contents.notes.extend(notes.into_iter().filter(|note| note.0).map(|note| note.1.into()));
+        ]);
         Ok(())
     }
 }

@@ -35,6 +35,8 @@ struct Runs {
     ended: u32,
     next_may_pause: bool,
     untimed: bool,
+    interrupted: bool,
+    may_hide_restart: bool,
     statistics: Statistics,
     problem: Option<Cause>,
 }
@@ -66,6 +68,8 @@ impl Reader {
             ended: 0,
             next_may_pause: false,
             untimed: false,
+            interrupted: false,
+            may_hide_restart: false,
             statistics: Statistics::default(),
             problem: None,
         };
@@ -93,20 +97,22 @@ impl Reader {
             ..runs.statistics
         };
         contents.untimed = runs.untimed;
-        contents.notes.push(
-            "Event Recorder does not show samples or inferences that are missing altogether, or \
-             whether the cycle counter ran while the NPU was idle."
-                .into(),
-        );
-        if damage.dropped_records != 0 {
-            let records = damage.dropped_records;
-            contents.notes.push(format!("{records} records belong to events that are incomplete."));
-        }
-        if runs.clock_hz() == 0 {
-            let note =
-                "The file does not give the rate of its timestamps; state it with --clock-hz.";
-            contents.notes.push(note.into());
-        }
+        contents.may_lack_runs = !damage.is_none() || runs.interrupted;
+        contents.note_those_that_hold([
+            (
+                true,
+                "Event Recorder does not show samples or inferences that are missing altogether, \
+                    or whether the cycle counter ran while the NPU was idle.",
+            ),
+            (damage.dropped_records != 0, "Some events lack records, and were left out."),
+            (runs.interrupted, "The firmware reported a wrap, or that the PMU lost its state."),
+            (
+                runs.may_hide_restart,
+                "Some samples do not show whether a new inference began, so \
+                                     there may be more inferences.",
+            ),
+            (runs.clock_hz() == 0, "The rate of the timestamps is unknown; give --clock-hz."),
+        ]);
         runs.problem.take().map_or(Ok(()), Err)
     }
 }
@@ -131,7 +137,10 @@ impl Runs {
 
     fn notice(&mut self, event: recorder::Event<'_>, take: &mut impl FnMut(Item<'_>)) {
         match event.id {
-            id::STATE_LOST | id::WRAPPED => self.end_run(false, take),
+            id::STATE_LOST | id::WRAPPED => {
+                self.interrupted = true;
+                self.end_run(false, take);
+            }
             // It comes before a run's first sample, or before its last.
             id::MAY_PAUSE => {
                 self.next_may_pause = true;
@@ -165,6 +174,7 @@ impl Runs {
             counts: &run.counts,
             spans_gap,
         });
+        self.may_hide_restart |= interval.is_some_and(|interval| interval.spans_gap);
         take(Item::Sample(Sample {
             source: &run.source,
             run: self.ended,

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use pmu_capture::decode::{Run, Sample, Source, Statistics};
+use pmu_capture::decode::{Run, Sample, Source};
 use pmu_capture::record::EventId;
 use pmu_traits::{CommandStream, Count, Counter, Reason};
 
 use super::{TooMany, nanoseconds};
-use crate::input::{Contents, Format};
+use crate::input::Contents;
 use crate::names;
 
 const MAX_DEVICES: usize = 4096;
@@ -43,7 +43,7 @@ pub(super) struct Group {
     pub totals: Vec<Sum>,
     pub runs: u64,
     pub inferences: u64,
-    pub ticks: u64,
+    ticks: u64,
     /// Zero if the clock's rate is unknown.
     pub nanoseconds: u64,
     /// What the cycle counter counted, if every run says.
@@ -55,7 +55,7 @@ pub(super) struct Group {
 #[derive(Debug, Default)]
 pub(super) struct Observed {
     pub counts: Vec<u64>,
-    pub ticks: u64,
+    ticks: u64,
 }
 
 /// A sum in which a count that is unavailable leaves the others as a lower bound.
@@ -148,16 +148,22 @@ impl Device {
     /// How much of the device's work a group stands for: its cycles if they are known, which makes
     /// up for a clock that changes, or else its time.
     pub fn weight(&self, group: &Group) -> u64 {
-        let has_cycles = self.groups.iter().all(|group| group.cycles.is_some());
-        group.cycles.filter(|_| has_cycles).unwrap_or(group.ticks)
+        group.cycles.filter(|_| self.has_cycles()).unwrap_or(group.ticks)
+    }
+
+    /// The same for the part of a group that was observed. The cycle counter is the first column.
+    pub fn observed_weight(&self, Group { observed, .. }: &Group) -> u64 {
+        observed.counts.first().copied().filter(|_| self.has_cycles()).unwrap_or(observed.ticks)
+    }
+
+    fn has_cycles(&self) -> bool {
+        self.groups.iter().all(|group| group.cycles.is_some())
     }
 
     /// Whether it may have had runs of which the file holds nothing. Counters run free, so one
     /// long run loses nothing with its samples.
     pub fn may_lack_runs(&self, contents: &Contents) -> bool {
-        let Statistics { lost_samples, damaged, .. } = contents.statistics;
-        let has_losses = lost_samples != 0 || damaged != 0 && contents.format != Format::Capture;
-        has_losses && (!self.inferences.is_empty() || self.sum(|group| group.runs) > 1)
+        contents.may_lack_runs && (!self.inferences.is_empty() || self.sum(|group| group.runs) > 1)
     }
 
     /// The sum of `measure` over all groups.

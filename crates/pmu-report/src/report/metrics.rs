@@ -122,30 +122,38 @@ impl Rows<'_> {
         {
             return Some(value);
         }
+        self.of_known_part(metric, device, &groups).or(Some(value))
+    }
 
-        // Lower bounds have no ratio, but the part of the time that is fully known has one.
-        let (mut ticks, mut sum) = (0u64, None);
+    /// Lower bounds have no ratio, but the part of the time that is fully known has one.
+    fn of_known_part<E: PmuEvent>(
+        &self,
+        metric: &Metric<E>,
+        device: &Device,
+        groups: &[&Group],
+    ) -> Option<Value> {
+        let (mut weight, mut sum) = (0u64, None::<Operands>);
         for group in groups {
-            let (own_ticks, own) = if self.contents.ratios_hold {
+            let (own_weight, own) = if self.contents.ratios_hold {
                 let as_seen = |at: usize| {
                     group.totals[at]
                         .count()
                         .even_if_inexact()
                         .map_or_else(Count::Unavailable, Count::Exact)
                 };
-                (group.ticks, operands(metric, &group.events, as_seen))
+                (device.weight(group), operands(metric, &group.events, as_seen))
             } else if group.observed.counts.len() == group.events.len() {
                 let observed = |at: usize| Count::Exact(group.observed.counts[at]);
-                (group.observed.ticks, operands(metric, &group.events, observed))
+                (device.observed_weight(group), operands(metric, &group.events, observed))
             } else {
                 continue;
             };
-            ticks = ticks.saturating_add(own_ticks);
+            weight = weight.saturating_add(own_weight);
             sum = sum.into_iter().chain(own).reduce(|a, b| a + b);
         }
-        let coverage = Coverage::of(ticks, device.sum(|group| group.ticks));
+        let coverage = Coverage::of(weight, device.sum(|group| device.weight(group)));
         let estimate = |count| estimated(count, coverage);
-        sum.map_or(Some(value), |sum: Operands| metric.value(sum.map(estimate), None))
+        metric.value(sum?.map(estimate), None)
     }
 }
 

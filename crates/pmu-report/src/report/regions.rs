@@ -3,7 +3,7 @@
 //! A span comes after those that it encloses. So each task keeps, for each depth, what has ended
 //! there and still waits for the span around it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
 use pmu_capture::decode::{Span, Statistics};
@@ -17,6 +17,8 @@ use crate::table::{Cell, Column, Table};
 
 const MAX_REGIONS: usize = 16_384;
 const MAX_TASKS: usize = 4096;
+/// Beyond this many spans at one depth, the oldest are merged.
+const MAX_WAITING: usize = 16;
 
 /// The time in nanoseconds, then each event's count.
 type Amounts = Vec<Count>;
@@ -28,8 +30,8 @@ pub(super) struct Regions {
     by_name: HashMap<String, Vec<usize>>,
     /// The different devices and events that spans have counted.
     setups: Vec<(String, Vec<EventId>)>,
-    /// For each core, task and set-up, a level for each depth.
-    tasks: BTreeMap<(u32, u32, usize), Vec<Level>>,
+    /// For each core, task and set-up, what waits at each depth.
+    tasks: BTreeMap<(u32, u32, usize), Vec<VecDeque<Ended>>>,
     includes_preemption: bool,
 }
 
@@ -42,11 +44,11 @@ struct Region {
     own: Amounts,
 }
 
-#[derive(Debug, Default)]
-struct Level {
-    /// The target's restarts and the time when the first of its spans began.
-    since: Option<(u32, u64)>,
-    /// The sum of its spans.
+/// One span, or several in a row.
+#[derive(Debug)]
+struct Ended {
+    /// The target's restarts and the time, when the first and the last of them began.
+    starts: [(u32, u64); 2],
     sum: Amounts,
     /// The outermost calls of each region in or under them. Recursion thus counts nothing twice.
     totals: BTreeMap<usize, Amounts>,
@@ -70,7 +72,7 @@ impl Regions {
         }
         self.includes_preemption |= span.includes_preemption;
         let (levels, depth) = (self.tasks.entry(task).or_default(), usize::from(span.depth));
-        levels.resize_with(levels.len().max(depth + 1), Level::default);
+        levels.resize_with(levels.len().max(depth + 1), VecDeque::new);
 
         let start = (span.origin.restarts, span.start);
         let time = nanoseconds(span.end.saturating_sub(span.start), span.origin.clock_hz);
@@ -78,26 +80,34 @@ impl Regions {
         let amounts: Amounts = [Count::Exact(time)].into_iter().chain(counts).collect();
         let mut children = Amounts::new();
         let mut totals = BTreeMap::new();
-        for inner in levels.split_off(depth + 1) {
-            if inner.since.is_some_and(|since| since >= start) {
+        let mut children_known = true;
+        for inner in levels.drain(depth + 1..).flatten() {
+            if inner.starts[0] >= start {
                 add(&mut children, &inner.sum);
                 merge(&mut totals, inner.totals);
             } else {
-                // The span around these was lost.
+                // The span around these was not recorded, and they may be merged with this one's.
+                children_known &= inner.starts[1] < start;
                 settle(&mut self.all, inner);
             }
         }
         totals.insert(place, amounts.clone());
         let level = &mut levels[depth];
-        level.since.get_or_insert(start);
-        add(&mut level.sum, &amounts);
-        merge(&mut level.totals, totals);
+        level.push_back(Ended { starts: [start; 2], sum: amounts.clone(), totals });
+        if level.len() > MAX_WAITING
+            && let Some((next, oldest)) = level.remove(1).zip(level.front_mut())
+        {
+            oldest.starts[1] = next.starts[1];
+            add(&mut oldest.sum, &next.sum);
+            merge(&mut oldest.totals, next.totals);
+        }
 
         let region = &mut self.all[place];
         children.resize(amounts.len(), Count::Exact(0));
         for (at, (amount, children)) in amounts.into_iter().zip(children).enumerate() {
             Extremes::add(&mut region.calls[at], amount);
-            region.own[at] += amount - children;
+            let own = amount - children;
+            region.own[at] += if children_known { own } else { estimated(own, Coverage::FULL) };
         }
         Ok(())
     }
@@ -108,8 +118,8 @@ impl Regions {
         statistics: &Statistics,
         options: &Options,
     ) -> (Table, Vec<RegionTotals>) {
-        let levels = std::mem::take(&mut self.tasks).into_values().flatten();
-        levels.for_each(|level| settle(&mut self.all, level));
+        let waiting = std::mem::take(&mut self.tasks).into_values().flatten().flatten();
+        waiting.for_each(|ended| settle(&mut self.all, ended));
         let time = |region: &Region| region.total[0].even_if_inexact().unwrap_or(0);
         self.all.sort_by_key(|region| std::cmp::Reverse(time(region)));
 
@@ -205,6 +215,6 @@ fn merge(sums: &mut BTreeMap<usize, Amounts>, totals: BTreeMap<usize, Amounts>) 
 }
 
 /// Adds calls that no later span encloses to their regions' totals.
-fn settle(regions: &mut [Region], level: Level) {
-    level.totals.into_iter().for_each(|(place, amounts)| add(&mut regions[place].total, &amounts));
+fn settle(regions: &mut [Region], ended: Ended) {
+    ended.totals.into_iter().for_each(|(place, amounts)| add(&mut regions[place].total, &amounts));
 }
