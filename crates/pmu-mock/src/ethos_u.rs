@@ -118,6 +118,11 @@ impl EthosUModel {
         self.with(|engine| engine.device.registers.control.launch(cycles));
     }
 
+    /// Puts `QREAD` at `offset`. For the rest of this inference, time does not move it.
+    pub fn set_qread(&self, offset: u32) {
+        self.with(|engine| engine.device.registers.control.steer(offset));
+    }
+
     /// Brings the running inference to the end of its stream, and raises the interrupt. One that
     /// a write to `CMD` started runs until this is called.
     pub fn finish_inference(&self) {

@@ -1,9 +1,10 @@
-//! Names, analyses and exports captures on a host.
+#![doc = include_str!("../README.md")]
 
 pub mod catalogue;
 pub mod diff;
 pub mod export;
 pub mod input;
+pub mod layers;
 pub mod names;
 mod report;
 pub mod table;

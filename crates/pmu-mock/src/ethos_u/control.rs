@@ -37,6 +37,8 @@ pub struct Control {
     /// Cycles that the inference has taken, and will take in all.
     elapsed: u64,
     duration: u64,
+    /// Whether the test moves QREAD, and not time.
+    steered: bool,
     /// A soft reset keeps the NPU powered until the next write to CMD, whatever CMD reads.
     pub powered_by_reset: bool,
 }
@@ -46,7 +48,7 @@ impl Control {
         let mut words = [0; WORDS];
         words[CMD / 4] = MAY_SLEEP;
         words[PROT / 4] = PRIVILEGED;
-        Self { words, elapsed: 0, duration: 0, powered_by_reset: false }
+        Self { words, elapsed: 0, duration: 0, steered: false, powered_by_reset: false }
     };
 
     pub fn get(&self, offset: usize) -> u32 {
@@ -130,7 +132,7 @@ impl Control {
     }
 
     fn start(&mut self, cycles: u64) {
-        (self.elapsed, self.duration) = (0, cycles);
+        (self.elapsed, self.duration, self.steered) = (0, cycles, false);
         self.change(STATUS, RUNNING, true);
         self.work(0);
     }
@@ -141,11 +143,16 @@ impl Control {
         self.elapsed += taken;
         if self.elapsed == self.duration {
             self.finish();
-        } else {
+        } else if !self.steered {
             let progress = u128::from(self.get(QSIZE)) * u128::from(self.elapsed);
             self.set(QREAD, (progress / u128::from(self.duration)) as u32 & !3);
         }
         taken
+    }
+
+    pub fn steer(&mut self, offset: u32) {
+        self.steered = true;
+        self.set(QREAD, offset & !3);
     }
 
     /// Whether an inference is running and has cycles left. A poked STATUS has none.

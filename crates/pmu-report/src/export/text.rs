@@ -9,6 +9,10 @@ use super::{ExportError, Exporter};
 use crate::Report;
 use crate::table::{Cell, Column, Table};
 
+/// A table of more than `NARROW` columns is cut into blocks of `WIDTH` characters.
+const NARROW: usize = 12;
+const WIDTH: usize = 120;
+
 /// The `table` format.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Text;
@@ -18,7 +22,7 @@ impl Text {
     pub fn write(table: &Table, out: &mut Vec<u8>) -> Result<(), ExportError> {
         writeln!(out, "{}", printable(&table.title))?;
         for line in lines(table) {
-            writeln!(out, "  {}", line.trim_end())?;
+            writeln!(out, "{}", format!("  {line}").trim_end())?;
         }
         for note in &table.notes {
             writeln!(out, "  * {}", printable(note))?;
@@ -46,16 +50,30 @@ impl Exporter for Text {
     }
 }
 
-/// The heading and the rows. Columns with nothing in them are left out.
+/// The heading and the rows. Columns with nothing in them are left out, and those that do not fit
+/// go in a further block, which repeats the first column.
 fn lines(table: &Table) -> Vec<String> {
-    let mut lines = vec![String::new(); table.rows.len() + usize::from(!table.rows.is_empty())];
-    for (place, column) in table.columns.iter().enumerate() {
+    let columns = table.columns.iter().enumerate().filter_map(|(place, column)| {
         let cells = || table.rows.iter().map(|row| &row[place]);
-        if cells().any(|cell| *cell != Cell::Empty) {
+        cells().any(|cell| *cell != Cell::Empty).then(|| {
+            let mut lines = vec![String::new(); table.rows.len() + 1];
             append_column(&mut lines, column, cells().map(|cell| parts(column, cell)).collect());
+            lines
+        })
+    });
+    let columns: Vec<_> = columns.collect();
+    let Some((first, rest)) = columns.split_first() else { return Vec::new() };
+    let (mut lines, mut block) = (Vec::new(), first.clone());
+    for column in rest {
+        if columns.len() > NARROW && block != *first && block[0].width() + column[0].width() > WIDTH
+        {
+            lines.append(&mut block);
+            lines.push(String::new());
+            block.clone_from(first);
         }
+        block.iter_mut().zip(column).for_each(|(line, cell)| *line += cell);
     }
-    lines
+    lines.into_iter().chain(block).collect()
 }
 
 /// The part of a cell that is aligned to the right, and the part that is aligned to the left.
