@@ -3,6 +3,8 @@
 //! Names and codes are those of Arm's Ethos-U core driver (Apache-2.0). `AXI0` and `AXI1` events
 //! are the U55's and U65's; the U85 has `SRAM` and `EXT` port groups instead.
 
+use pmu_traits::PmuEvent;
+
 use crate::event::family;
 use crate::{Event, Product};
 
@@ -20,6 +22,12 @@ macro_rules! events {
 /// The events of `product`.
 pub fn of(product: Product) -> impl Iterator<Item = Event> + Clone {
     ALL.iter().copied().filter(move |event| event.exists_on(product))
+}
+
+/// The event of `product` with this name, in any letter case.
+pub fn from_name(product: Product, name: &str) -> Option<Event> {
+    of(product)
+        .find(|event| event.descriptor().name.is_some_and(|own| own.eq_ignore_ascii_case(name)))
 }
 
 events! {

@@ -7,6 +7,7 @@ mod counting;
 mod device;
 mod event;
 pub mod events;
+mod hooks;
 mod identity;
 mod options;
 mod ordinal;

@@ -4,6 +4,7 @@
 
 mod cci_log;
 mod event_recorder;
+mod inferences;
 mod multiplex;
 mod profiler;
 mod regions;
@@ -12,6 +13,7 @@ mod tap;
 
 pub use cci_log::{CciLog, CciLogError};
 pub use event_recorder::EventRecorderSampler;
+pub use inferences::{Inferences, StreamSums, StreamTotals};
 pub use multiplex::{Multiplexer, RepeatError, measure_repeated};
 pub use pmu_capture::record::Charge;
 pub use pmu_capture::{self as capture, Drain, ENABLED, Keep, Options, Recorder, Ring, ring};
@@ -30,3 +32,7 @@ struct RegionsPage;
 #[cfg(all(doctest, not(feature = "off")))]
 #[doc = include_str!("../../../docs/sampling.md")]
 struct SamplingPage;
+
+#[cfg(all(doctest, not(feature = "off")))]
+#[doc = include_str!("../../../docs/profiling.md")]
+struct ProfilingPage;

@@ -73,13 +73,23 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
     /// first; to get the driver back afterwards, pass `&mut` to it.
     #[inline(always)]
     pub fn new(
-        mut pmu: P,
+        pmu: P,
         events: [P::Event; N],
+        recorder: Recorder<C>,
+    ) -> Result<Self, SamplerError<P::BusError>> {
+        Self::of_up_to(pmu, &events, recorder)
+    }
+
+    /// The same, with up to `N` events.
+    #[inline(always)]
+    pub(crate) fn of_up_to(
+        mut pmu: P,
+        events: &[P::Event],
         recorder: Recorder<C>,
     ) -> Result<Self, SamplerError<P::BusError>> {
         let (track, in_use) = Self::configure(
             &mut pmu,
-            &events,
+            events,
             #[inline(always)]
             |pmu, cycles, events| Track::new(recorder, pmu, cycles, events),
         )?;

@@ -58,20 +58,29 @@ impl<'a, P: PmuCounters, const N: usize> Tap<'a, P, N> {
     fn read(&mut self) -> PmuResult<(), P> {
         let lap = self.span.as_mut().ok_or(Error::NotStarted)?.lap()?;
         for lane in self.lanes.iter_mut().flatten() {
-            let (events, health) = match lap.get(lane.position) {
-                Some(Count::Exact(events)) => (*events, Health::Counting),
-                Some(Count::AtLeast(events)) => (*events, Health::MayPause),
-                Some(Count::Unavailable(Reason::EventUnconfirmed)) => (0, Health::Counting),
-                Some(Count::Unavailable(reason)) => (0, Health::Unavailable(*reason)),
-                // A total has no way to carry an estimate.
-                Some(Count::Estimated { .. }) | None => (0, Health::Unavailable(Reason::NoBound)),
-            };
+            let (events, health) = split(lap.get(lane.position));
             lane.total = lane.total.wrapping_add(if self.running { events } else { 0 });
-            if self.health == Health::Counting || matches!(health, Health::Unavailable(_)) {
-                self.health = health;
-            }
+            worsen(&mut self.health, health);
         }
         Ok(())
+    }
+}
+
+/// A count as a counter would show it: a number, and the health that qualifies it.
+pub(crate) fn split(count: Option<&Count>) -> (u64, Health) {
+    match count {
+        Some(Count::Exact(events)) => (*events, Health::Counting),
+        Some(Count::AtLeast(events)) => (*events, Health::MayPause),
+        Some(Count::Unavailable(Reason::EventUnconfirmed)) => (0, Health::Counting),
+        Some(Count::Unavailable(reason)) => (0, Health::Unavailable(*reason)),
+        // A total has no way to carry an estimate.
+        Some(Count::Estimated { .. }) | None => (0, Health::Unavailable(Reason::NoBound)),
+    }
+}
+
+pub(crate) fn worsen(worst: &mut Health, health: Health) {
+    if *worst == Health::Counting || matches!(health, Health::Unavailable(_)) {
+        *worst = health;
     }
 }
 

@@ -98,6 +98,11 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         self.health = LOST;
     }
 
+    /// Takes note of flags that someone else is about to clear.
+    pub fn note_raised(&mut self, counters: CounterSet) {
+        self.raised = self.raised | counters;
+    }
+
     /// Starts again for other events.
     pub fn reconfigured(&mut self) {
         self.invalidate(Reason::Reconfigured);
@@ -113,11 +118,17 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         let raw = pmu.snapshot()?;
         self.rebase(&raw);
         self.health = if raw.state_lost() { LOST } else { health };
-        self.unconfirmed = in_use
-            .iter()
+        self.unconfirmed = in_use;
+        self.confirm(pmu);
+        Ok(())
+    }
+
+    /// A device with no cycle counter confirms its zeros only once it has seen something counted.
+    #[inline(never)]
+    pub fn confirm<P: PmuCounters>(&mut self, pmu: &P) {
+        self.unconfirmed = (self.unconfirmed.iter())
             .filter(|&counter| !pmu.spec(counter).confirmed)
             .fold(CounterSet::EMPTY, CounterSet::with);
-        Ok(())
     }
 
     /// Reads the counters and adds what they counted since the last reading.

@@ -18,6 +18,7 @@ mod pmu;
 mod selection;
 mod shared;
 mod snapshot;
+mod tally;
 mod trigger;
 pub mod wrap;
 
@@ -34,6 +35,7 @@ pub use pmu::{Capabilities, CommandStream, CounterSpec, Health, PmuCounters, Pmu
 pub use selection::{Placement, Selection};
 pub use shared::{Shared, Span};
 pub use snapshot::{RawValue, Snapshot, TimedValue};
+pub use tally::{Tally, TallyMark};
 pub use trigger::{Counted, OverflowTrigger};
 
 /// What firmware needs to count. Each driver crate re-exports it, so one dependency is enough.

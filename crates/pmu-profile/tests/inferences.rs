@@ -1,0 +1,226 @@
+//! The inference hooks, called in the order of Arm's driver on the Ethos-U models.
+#![cfg(not(feature = "off"))]
+
+#[path = "support/captures.rs"]
+mod captures;
+
+use captures::{Capture, TestClock, ring};
+use ethosu_pmu::events::{CYCLE, MAC_ACTIVE, NPU_ACTIVE, WD_ACTIVE};
+use ethosu_pmu::{Count, Counters, Error, EthosU, Event, Reason, RegisterAccess, Shared};
+use pmu_mock::{Action, Bus, EthosUConfig, EthosUModel};
+use pmu_profile::{Inferences, Options, Recorder, Regions, StreamSums};
+
+type Npu = EthosU<Bus<'static, pmu_mock::EthosU>>;
+type Sums = StreamSums<'static, Npu, 3, TestClock>;
+
+const EVENTS: [Event; 3] = [CYCLE, NPU_ACTIVE, MAC_ACTIVE];
+const LOST: Count = Count::Unavailable(Reason::StateLost);
+const STATUS: usize = 0x004;
+const CMD: usize = 0x008;
+const RESET: usize = 0x00C;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Done,
+    Fault,
+    Timeout,
+}
+
+/// A model, and what Arm's driver does to it.
+struct Rig {
+    model: &'static EthosUModel,
+    hooks: &'static Inferences<Npu, 3, TestClock>,
+    recorder: Recorder<TestClock>,
+}
+
+impl Rig {
+    fn new(config: EthosUConfig) -> Self {
+        let rig = Self {
+            model: Box::leak(Box::new(EthosUModel::new(config))),
+            hooks: Box::leak(Box::default()),
+            recorder: ring::<4096, _>(TestClock::new(), Options::default()),
+        };
+        rig.hooks.start(rig.npu(), &EVENTS, rig.recorder).unwrap();
+        rig
+    }
+
+    fn npu(&self) -> Npu {
+        EthosU::probe_beside_driver(self.model.bus()).unwrap()
+    }
+
+    fn soft_reset(&self, gating: u32) {
+        let mut bus = self.model.bus();
+        bus.write(RESET, 1).unwrap();
+        while bus.read(STATUS).unwrap() & 8 != 0 {}
+        bus.write(CMD, gating).unwrap();
+    }
+
+    fn stream(&self, outcome: Outcome, work: impl FnOnce()) {
+        self.soft_reset(0);
+        let _ = self.hooks.begin();
+        self.model.start_inference(0x1000, 64, u64::MAX);
+        work();
+        match outcome {
+            Outcome::Done => self.model.finish_inference(),
+            Outcome::Fault => self.model.poke(STATUS, 0b110),
+            Outcome::Timeout => {}
+        }
+        let _ = self.hooks.end();
+        self.model.bus().write(CMD, 0xC).unwrap();
+        if outcome != Outcome::Done {
+            self.soft_reset(0xC);
+        }
+        // The CPU's operators run, and the NPU loses power.
+        self.model.advance(5_000);
+    }
+
+    fn work(&self, outcome: Outcome, cycles: u64) {
+        self.stream(outcome, || {
+            self.model.run(cycles / 2, &[(MAC_ACTIVE, cycles / 10)]);
+            self.hooks.sample();
+            self.model.advance(cycles / 2);
+        });
+    }
+
+    fn active(&self) -> (u32, Count) {
+        let totals = self.hooks.totals().unwrap();
+        (totals.streams, totals.counts[NPU_ACTIVE])
+    }
+
+    fn recorded_active(&self) -> Vec<Count> {
+        Capture::of(&self.recorder).runs.iter().map(|run| run.totals[1]).collect()
+    }
+
+    fn regions(&self) -> Regions<Sums, 3> {
+        let shared = Box::leak(Box::new(Shared::new()));
+        shared.start(Counters::new(self.hooks.sums().unwrap(), EVENTS).unwrap()).unwrap();
+        Regions::new(shared)
+    }
+}
+
+#[test]
+fn streams_add_up_across_resets_faults_and_timeouts() {
+    for config in [EthosUConfig::U55, EthosUConfig::U65, EthosUConfig::U85] {
+        let rig = Rig::new(config);
+        let outcomes = [Outcome::Done, Outcome::Fault, Outcome::Timeout, Outcome::Done];
+        outcomes.into_iter().zip(1..).for_each(|(outcome, step)| rig.work(outcome, step * 1000));
+
+        assert_eq!(rig.active(), (4, Count::Exact(10_000)));
+        assert_eq!(rig.hooks.totals().unwrap().counts[MAC_ACTIVE], Count::Exact(1000));
+        assert_eq!(rig.recorded_active(), [1000, 2000, 3000, 4000].map(Count::Exact));
+        let runs = Capture::of(&rig.recorder).runs;
+        assert!(runs.iter().all(|run| run.inference && run.stream.unwrap().address == 0x1000));
+        let cycles: Count = runs.iter().map(|run| run.totals[0]).sum();
+        assert_eq!(rig.hooks.totals().unwrap().counts[CYCLE], cycles);
+        assert_eq!(rig.model.commands().resets, 6, "only the driver resets");
+    }
+}
+
+#[test]
+fn the_hooks_leave_cmd_alone_and_a_tick_leaves_a_sleeping_npu_alone() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.model.poke(CMD, 0x4);
+    rig.hooks.begin().and(rig.hooks.end()).unwrap();
+    assert_eq!(rig.model.peek(CMD), 0x4);
+
+    let accesses = rig.model.accesses();
+    rig.hooks.sample();
+    rig.hooks.end().unwrap();
+    assert_eq!((rig.model.accesses(), rig.active().0), (accesses, 1));
+}
+
+#[test]
+fn a_reset_inside_a_stream_spoils_it_and_not_the_next() {
+    for tick_after in [false, true] {
+        let rig = Rig::new(EthosUConfig::U55);
+        rig.stream(Outcome::Timeout, || {
+            rig.model.advance(700);
+            rig.soft_reset(0);
+            (0..2 * u8::from(tick_after)).for_each(|_| rig.hooks.sample());
+            rig.model.advance(700);
+        });
+        assert_eq!(rig.active(), (1, LOST));
+        rig.hooks.reset().unwrap();
+        rig.work(Outcome::Done, 1000);
+        assert_eq!(rig.active(), (1, Count::Exact(1000)));
+    }
+}
+
+#[test]
+fn a_bus_error_anywhere_never_gives_a_wrong_total() {
+    for access in 0.. {
+        let rig = Rig::new(EthosUConfig::U55);
+        rig.soft_reset(0);
+        rig.model.before_access(access, Action::FailOnce);
+        let _ = rig.hooks.begin();
+        rig.model.infer(1000, &[(MAC_ACTIVE, 1)]);
+        rig.hooks.sample();
+        let _ = rig.hooks.end();
+        let (streams, active) = rig.active();
+        assert!(streams == 1 && matches!(active, Count::Exact(1000) | Count::Unavailable(_)));
+        if rig.model.cancel().is_some() {
+            return assert!(access > 50);
+        }
+        rig.hooks.reset().unwrap();
+        rig.work(Outcome::Done, 600);
+        assert_eq!(rig.active(), (1, Count::Exact(600)), "after a failure at access {access}");
+    }
+}
+
+#[test]
+fn a_stream_whose_end_hook_never_came_is_ended_by_the_next() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.soft_reset(0);
+    for cycles in [300, 400] {
+        rig.hooks.begin().unwrap();
+        rig.model.infer(cycles, &[(MAC_ACTIVE, 1)]);
+    }
+    rig.hooks.end().unwrap();
+    assert_eq!(rig.active(), (2, Count::Exact(700)));
+}
+
+#[test]
+fn wraps_that_a_sample_acknowledged_are_not_forgotten() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.stream(Outcome::Done, || {
+        for _ in 0..10 {
+            rig.model.advance(1 << 30);
+            rig.hooks.sample();
+        }
+    });
+    assert_eq!(rig.recorded_active(), [Count::Exact(10 << 30)]);
+    assert_eq!(rig.active(), (1, Count::AtLeast(6 << 30)));
+}
+
+#[test]
+fn a_region_counts_the_streams_that_end_inside_it() {
+    let rig = Rig::new(EthosUConfig::U85);
+    let regions = rig.regions();
+    let active = |name| regions.get(name).unwrap().total()[NPU_ACTIVE];
+    rig.work(Outcome::Done, 9000);
+    regions.measure("model", || {
+        rig.work(Outcome::Done, 1000);
+        regions.measure("on the CPU", || rig.model.advance(50));
+        rig.hooks.reset().unwrap();
+        rig.work(Outcome::Fault, 200);
+    });
+    regions.measure("spoilt", || rig.stream(Outcome::Timeout, || rig.soft_reset(0)));
+    regions.measure("after", || rig.work(Outcome::Done, 40));
+    regions.measure("restarted", || rig.hooks.start(rig.npu(), &EVENTS, rig.recorder).unwrap());
+
+    assert_eq!(["model", "on the CPU", "after"].map(active), [1200, 0, 40].map(Count::Exact));
+    assert_eq!(["spoilt", "restarted"].map(active), [LOST; 2]);
+}
+
+#[test]
+fn misuse_is_refused_and_changes_nothing() {
+    let unstarted = Inferences::<Npu, 3, TestClock>::new();
+    assert_eq!(unstarted.begin(), Err(Error::NotStarted));
+
+    let rig = Rig::new(EthosUConfig::U55);
+    assert!(rig.hooks.totals().unwrap().to_string().contains("weak hooks"));
+    rig.work(Outcome::Done, 1000);
+    assert!(rig.hooks.start(rig.npu(), &[NPU_ACTIVE; 4], rig.recorder).is_err());
+    assert!(Counters::new(rig.hooks.sums().unwrap(), [WD_ACTIVE]).is_err());
+    assert_eq!(rig.active(), (1, Count::Exact(1000)));
+}
