@@ -22,6 +22,9 @@ pub enum Error<B = Infallible> {
         /// The back end's error.
         cause: B,
     },
+    /// The operating system, which owns the PMU, refused. Its error has the cause and the remedy.
+    #[error("{0}")]
+    System(B),
     /// The device did not identify itself.
     #[error(
         "no {device} found: {register} reads {value:#x}; check that this part has one, its \

@@ -58,15 +58,24 @@ pub enum Unit {
     Beats = 4,
     /// A byte.
     Bytes = 5,
+    /// A nanosecond of an operating system's clock.
+    Nanoseconds = 6,
 }
 
 impl Unit {
     /// The unit whose number, `unit as u8`, a capture stored. An unknown one reads as events.
     pub fn from_code(code: u8) -> Self {
-        [Self::Cycles, Self::Cycles64, Self::Instructions, Self::Beats, Self::Bytes]
-            .into_iter()
-            .find(|unit| *unit as u8 == code)
-            .unwrap_or(Self::Events)
+        [
+            Self::Cycles,
+            Self::Cycles64,
+            Self::Instructions,
+            Self::Beats,
+            Self::Bytes,
+            Self::Nanoseconds,
+        ]
+        .into_iter()
+        .find(|unit| *unit as u8 == code)
+        .unwrap_or(Self::Events)
     }
 
     /// The unit as it is written after a number.
@@ -78,6 +87,7 @@ impl Unit {
             Self::Instructions => "instructions",
             Self::Beats => "beats",
             Self::Bytes => "bytes",
+            Self::Nanoseconds => "ns",
         }
     }
 }

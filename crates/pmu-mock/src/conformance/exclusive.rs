@@ -123,7 +123,8 @@ fn output_survives<R: Rig>(bench: &Bench<'_, R>) -> Outcome {
         });
         let failure = measured.err().ok_or("a measurement succeeded on a dead bus")?;
         ensure!(failure.output == output, "the output became {}", failure.output);
-        ensure!(matches!(failure.error, Error::Bus { .. }), "the error is: {failure}");
+        let names_cause = matches!(failure.error, Error::Bus { .. } | Error::System(_));
+        ensure!(names_cause, "the error is: {failure}");
     }
     Ok(())
 }

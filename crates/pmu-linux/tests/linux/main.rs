@@ -1,0 +1,10 @@
+//! The back end on a fake kernel and sysfs, and on this host's kernel.
+
+mod conformance;
+mod counting;
+mod fake;
+mod names;
+mod recording;
+#[cfg(target_os = "linux")]
+mod software;
+mod sysfs;

@@ -1,0 +1,58 @@
+//! Events as people type them, and those that a system cannot count.
+
+use pmu_linux::recording::Plan;
+use pmu_linux::{Event, PmuEvent, Target, events, split_list};
+
+use crate::sysfs::board;
+
+#[test]
+fn every_spelling_finds_its_event() {
+    let (system, _files) = board(&[]);
+    for name in ["instructions", "INST_RETIRED", "inst_retired", "0x8", "0X08", "r8"] {
+        assert_eq!(system.event(name).unwrap(), Event::raw(8), "{name}");
+    }
+    assert_eq!(system.event("Task-Clock").unwrap(), events::TASK_CLOCK);
+    for name in [
+        "CCI_400_r1/si_r_data_last_hs_snoop,source=3/",
+        "cci/source=3,SI_R_DATA_LAST_HS_SNOOP/",
+        "cci/event=0xa,source=3/",
+        "cci/config=0x6a/",
+        "cci/0x6a/",
+    ] {
+        let event = system.event(name).unwrap();
+        assert_eq!((event.descriptor().code, event.to_string()), (0x6A, name.to_owned()));
+        assert_eq!(system.uncore_of(event).unwrap().unwrap().name(), "CCI_400_r1");
+    }
+    let big = system.event("armv8_cortex_a72/inst_retired/").unwrap();
+    let plans = Plan::everywhere(&system, &[0, 4], &[big]).unwrap();
+    assert_eq!([&plans[0].events[..], &plans[1].events], [&[][..], &[big]]);
+}
+
+#[test]
+fn lists_split_outside_slashes() {
+    let names: Vec<_> = split_list("cycles, cci/a,source=3/,r8,").collect();
+    assert_eq!(names, ["cycles", "cci/a,source=3/", "r8"]);
+}
+
+#[test]
+fn what_cannot_be_counted_is_refused_with_a_remedy() {
+    let cases: [(&[&str], &str, &str); 11] = [
+        (&[], "cylces", "unknown event `cylces`; give a name"),
+        (&[], "0x1G", "give a hexadecimal number"),
+        (&[], "0x10008", "from 0x0 to 0xffff"),
+        (&[], "LD_RETIRED", "armv8_cortex_a72 does not count LD_RETIRED"),
+        (&[], "armv8_cortex_a72/inst_retired/", "miss the time on other types of core"),
+        (&[], "cci/si_r_data_last_hs_snoop/", "add `,source=N`"),
+        (&[], "cci/source=8/", "source has 3 bits"),
+        (&[], "cci/../", "CCI_400_r1 has no `..`"),
+        (&[], "dsu/1/", "choose one of CCI_400_r1, armv8_cortex_a53"),
+        (&["CCI"], "CCI_400/cycles/", "the device tree must have an enabled CCI node"),
+        (&["armv8"], "cycles", "the kernel has no PMU for the CPUs"),
+    ];
+    for (without, name, expected) in cases {
+        let (system, _files) = board(without);
+        let counted = system.event(name).and_then(|event| system.support(event, Target::Thread));
+        let message = counted.unwrap_err().to_string();
+        assert!(message.contains(expected), "{name}: {message}");
+    }
+}
