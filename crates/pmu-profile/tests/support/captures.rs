@@ -5,7 +5,8 @@
 use std::cell::Cell;
 use std::num::NonZeroU32;
 
-use pmu_profile::capture::decode::{Decoder, Item, Source, Statistics};
+use pmu_profile::capture::decode::{Decoder, Item, Profile, Source, Statistics};
+use pmu_profile::capture::record::HitRecord;
 use pmu_profile::{Drain, Options, Recorder, Ring};
 use pmu_traits::{Clock, CommandStream, Count};
 
@@ -64,8 +65,16 @@ pub struct Run {
     pub totals: Vec<Count>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hit {
+    pub profile: Profile,
+    pub record: HitRecord<u64>,
+    pub frames: Vec<u64>,
+}
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Capture {
+    pub hits: Vec<Hit>,
     pub samples: Vec<Sample>,
     pub runs: Vec<Run>,
     pub statistics: Statistics,
@@ -94,6 +103,11 @@ impl Capture {
                 inference: run.inference,
                 stream: run.stream,
                 totals: run.totals.to_vec(),
+            }),
+            Item::Hit(hit) => capture.hits.push(Hit {
+                profile: hit.profile.clone(),
+                record: hit.record,
+                frames: hit.frames.to_vec(),
             }),
             _ => {}
         };
