@@ -4,46 +4,89 @@ use core::fmt;
 
 use pmu_traits::{EventDescriptor, PmuEvent, Unit};
 
-use crate::events;
+use crate::{cortex_m, events};
 
-/// Something that a CPU counts: a constant from [`events`], or [`Event::raw`].
+const CPU_CYCLES: u32 = 0x11;
+
+/// Makes a constant of each common event, and lists them. `Event` must be in scope.
+macro_rules! common_events {
+    ($($name:ident = $code:literal,)*) => {
+        $(
+            #[doc = concat!("Event ", stringify!($code), ".")]
+            pub const $name: Event = Event::new(Some(stringify!($name)), $code);
+        )*
+
+        /// Every common event, in the order of their codes.
+        pub const ALL: &[Event] = &[$($name,)*];
+    };
+}
+pub(crate) use common_events;
+
+/// Something that a CPU counts. Use it as [`Event`](crate::Event) or [`cortex_m::Event`], which
+/// give some codes different meanings.
 #[derive(Clone, Copy, Debug)]
-pub struct Event {
-    name: Option<&'static str>,
+pub struct CpuEvent<const M_PROFILE: bool> {
+    pub(crate) name: Option<&'static str>,
     pub(crate) code: u32,
+    /// The core whose own event it is, or zero.
+    pub(crate) core: u32,
     pub(crate) peak_per_cycle: u16,
     pub(crate) assumed: bool,
     avoids_cycle_counter: bool,
 }
 
-impl Event {
+impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
     pub(crate) const fn new(name: Option<&'static str>, code: u32) -> Self {
         let peak_per_cycle = match code {
             0x11 | 0x23 | 0x24 | 0x3C => 1,
+            // Two instructions, or the four beats of a vector.
+            _ if M_PROFILE => 4,
             // Instructions, operations and accesses. No core with 32-bit counters is wider.
             ..0xC0 => 16,
             // These may add up lanes or queue depths. Arm's thresholds on one step have 12 bits.
             _ => 4095,
         };
-        Self { name, code, peak_per_cycle, assumed: false, avoids_cycle_counter: false }
+        Self { name, code, core: 0, peak_per_cycle, assumed: false, avoids_cycle_counter: false }
+    }
+
+    pub(crate) const fn of_core(mut self, id: u32) -> Self {
+        self.core = id;
+        self
+    }
+
+    const fn nth_common(index: usize) -> Option<Self> {
+        const fn nth<const A: bool, const B: bool>(
+            table: &[CpuEvent<A>],
+            index: usize,
+        ) -> Option<CpuEvent<B>> {
+            match table.split_at_checked(index) {
+                Some((_, [known, ..])) => Some(CpuEvent::new(known.name, known.code)),
+                _ => None,
+            }
+        }
+        if M_PROFILE { nth(cortex_m::events::ALL, index) } else { nth(events::ALL, index) }
+    }
+
+    pub(crate) fn common() -> impl Iterator<Item = Self> {
+        (0..).map_while(Self::nth_common)
     }
 
     /// The event with this number. Outside a `const`, this links all the common events' names.
     pub const fn raw(code: u32) -> Self {
-        let mut rest = events::ALL;
-        while let [known, tail @ ..] = rest {
+        let mut index = 0;
+        while let Some(known) = Self::nth_common(index) {
             if known.code == code {
-                return *known;
+                return known;
             }
-            rest = tail;
+            index += 1;
         }
         Self::new(None, code)
     }
 
     /// The event, with your word that this core counts it, so that zero is reported as zero.
     ///
-    /// A core can vouch only for events 0x00 to 0x3F and 0x4000 to 0x403F. This does not override
-    /// its word on those.
+    /// A PMUv3 can vouch only for events 0x00 to 0x3F and 0x4000 to 0x403F, and this does not
+    /// override its word on those. It does let one core's own event be counted on another.
     pub const fn assume_supported(mut self) -> Self {
         self.assumed = true;
         self
@@ -58,28 +101,31 @@ impl Event {
 
     /// Keeps `CPU_CYCLES` off the cycle counter, for cores on which the two differ.
     pub const fn on_event_counter(mut self) -> Self {
-        self.avoids_cycle_counter = self.code == events::CPU_CYCLES.code;
+        self.avoids_cycle_counter = self.code == CPU_CYCLES;
         self
     }
 
     const fn unit(&self) -> Unit {
         match self.code {
             0x08 | 0x1B => Unit::Instructions,
-            0x11 | 0x1D | 0x23 | 0x24 | 0x3C | 0x4004 | 0x4005 | 0x8158..=0x816D => Unit::Cycles,
+            0x200 | 0x201 if M_PROFILE => Unit::Instructions,
+            0x11 | 0x1D | 0x23 | 0x24 | 0x3C => Unit::Cycles,
+            0x2B8 | 0x2CC..=0x2D4 if M_PROFILE => Unit::Cycles,
+            0x4004 | 0x4005 | 0x8158..=0x816D if !M_PROFILE => Unit::Cycles,
             _ => Unit::Events,
         }
     }
 }
 
-impl PartialEq for Event {
+impl<const M_PROFILE: bool> PartialEq for CpuEvent<M_PROFILE> {
     fn eq(&self, other: &Self) -> bool {
         (self.code, self.avoids_cycle_counter) == (other.code, other.avoids_cycle_counter)
     }
 }
 
-impl Eq for Event {}
+impl<const M_PROFILE: bool> Eq for CpuEvent<M_PROFILE> {}
 
-impl PmuEvent for Event {
+impl<const M_PROFILE: bool> PmuEvent for CpuEvent<M_PROFILE> {
     fn from_code(code: u32) -> Self {
         Self::raw(code)
     }
@@ -88,12 +134,17 @@ impl PmuEvent for Event {
         EventDescriptor { code: self.code, name: self.name, unit: self.unit() }
     }
 
+    /// For a core's own event, the [`id`](crate::CoreTable::id) of the core that gives it meaning.
+    fn variant(&self) -> u32 {
+        self.core
+    }
+
     fn is_cycles(&self) -> bool {
-        *self == events::CPU_CYCLES
+        self.code == CPU_CYCLES && !self.avoids_cycle_counter
     }
 }
 
-impl fmt::Display for Event {
+impl<const M_PROFILE: bool> fmt::Display for CpuEvent<M_PROFILE> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.descriptor().fmt(f)?;
         if self.avoids_cycle_counter {
@@ -104,7 +155,7 @@ impl fmt::Display for Event {
 }
 
 #[cfg(feature = "defmt")]
-impl defmt::Format for Event {
+impl<const M_PROFILE: bool> defmt::Format for CpuEvent<M_PROFILE> {
     fn format(&self, f: defmt::Formatter<'_>) {
         defmt::write!(f, "{}", defmt::Display2Format(self));
     }

@@ -1,22 +1,11 @@
-//! The common events of the Arm architecture. A core implements some of them.
+//! The common events of the Arm architecture. A core implements some of them, and adds
+//! [its own](crate::cores).
 //!
 //! Names and codes are from Arm's machine-readable data, ARM-software/data (Apache-2.0).
 
 use crate::Event;
 
-macro_rules! events {
-    ($($name:ident = $code:literal,)*) => {
-        $(
-            #[doc = concat!("Event ", stringify!($code), ".")]
-            pub const $name: Event = Event::new(Some(stringify!($name)), $code);
-        )*
-
-        /// Every common event, in the order of their codes.
-        pub const ALL: &[Event] = &[$($name,)*];
-    };
-}
-
-events! {
+crate::event::common_events! {
     SW_INCR = 0x0000,
     L1I_CACHE_REFILL = 0x0001,
     L1I_TLB_REFILL = 0x0002,

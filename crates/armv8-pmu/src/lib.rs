@@ -2,17 +2,36 @@
 #![no_std]
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
+mod bank;
+#[cfg(any(target_arch = "aarch64", all(target_arch = "arm", target_os = "none")))]
+mod barrier;
+mod core_table;
+pub mod cores;
+pub mod cortex_m;
 mod event;
 pub mod events;
+mod layout;
 mod pmuv3;
+mod timing;
 
-pub use event::Event;
+pub use core_table::CoreTable;
+pub use event::CpuEvent;
 pub use pmu_traits as traits;
 pub use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess};
 pub use pmu_traits::prelude::*;
+pub use pmu_traits::{Mmio, RegisterAccess};
 pub use pmuv3::{
-    CoreId, El0Access, El0Grant, Features, Level, Levels, PmuV3, PmuV3Trigger, SavedState, Support,
-    Version,
+    Aarch32Pmu, CoreId, El0Access, El0Grant, Features, Level, Levels, PmuV3, PmuV3Trigger,
+    SavedState, Support, Version,
 };
+#[cfg(cp15)]
+pub use pmuv3::{Cp15, Cp15Timer};
 #[cfg(target_arch = "aarch64")]
 pub use pmuv3::{GenericTimer, ThisCore};
+pub use timing::Timing;
+
+/// Something that a PMUv3 or PMUv2 counts: a constant from [`events`] or [`cores`], or `Event::raw`.
+pub type Event = CpuEvent<false>;
+
+/// A type of PMUv3 core and its events.
+pub type Core = CoreTable<false>;

@@ -1,7 +1,10 @@
 //! The PMUv3 driver: finding the PMU, its settings, and its registers.
 
+mod aarch32;
 mod context;
 mod counting;
+#[cfg(cp15)]
+mod cp15;
 mod features;
 mod fields;
 mod gating;
@@ -11,7 +14,10 @@ mod setup;
 mod this_core;
 mod trigger;
 
+pub use aarch32::Aarch32Pmu;
 pub use context::SavedState;
+#[cfg(cp15)]
+pub use cp15::{Cp15, Cp15Timer};
 pub use features::{CoreId, Features, Support, Version};
 pub use gating::{El0Access, El0Grant};
 pub use levels::{Level, Levels};
@@ -23,6 +29,7 @@ use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess};
 use pmu_traits::driver::{Location, Phase, ensure_exists};
 use pmu_traits::{Counter, CounterSet, Error, Reason};
 
+use crate::bank::{Bank, Witness};
 use fields::PMUSERENR;
 use setup::Setup;
 
@@ -44,13 +51,15 @@ pub struct PmuV3<R> {
     armed: CounterSet,
     /// PMCR as it was before arming.
     pmcr_found: u64,
+    /// What shows a reset in AArch32 state.
+    witness: Witness,
 }
 
 impl<R: SystemRegisterAccess> PmuV3<R> {
     /// Identifies this core's PMU at EL1, EL2 or EL3, and writes nothing. At EL0, use
     /// [`at_el0`](Self::at_el0).
     pub fn probe(mut registers: R) -> CpuResult<Self, R> {
-        let features = Features::discover(|register| read(&mut registers, register))?;
+        let features = Features::discover(|register| registers.load(register))?;
         Ok(Self::with_features(registers, features))
     }
 
@@ -63,6 +72,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
             phase: Phase::Released,
             armed: CounterSet::EMPTY,
             pmcr_found: 0,
+            witness: Witness::None,
         }
     }
 
@@ -95,7 +105,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         self.setup.may_chain = allowed;
     }
 
-    /// Starts event counters from `value` and not from zero, to bring their first wrap forward.
+    /// Starts event counters from `value` and not from the default, to bring their first wrap forward.
     /// Counts are differences, so they do not change.
     pub fn set_start_value(&mut self, value: u32) {
         self.setup.start_value = value;
@@ -126,7 +136,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         self.require_register(register)?;
         match register {
             CurrentEl | Midr | Mpidr | IdAa64Pfr0 | IdAa64Dfr0 | IdAa64Dfr1 | Pmceid0 | Pmceid1
-            | Pmmir => Err(Error::WrongDirection(Location::System(register))),
+            | Pmmir | IdPfr1 | IdDfr0 => Err(Error::WrongDirection(Location::System(register))),
             _ => self.set_now(register, value),
         }
     }
@@ -138,6 +148,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
             MdcrEl3 => Level::El3,
             MdcrEl2 => Level::El2,
             CurrentEl | Midr | Mpidr | IdAa64Pfr0 | IdAa64Dfr0 | IdAa64Dfr1 => Level::El1,
+            IdPfr1 | IdDfr0 => Level::El1,
             Pmintenset | Pmintenclr | Pmmir | Pmuserenr | Pmicntr | Pmicfiltr => Level::El1,
             _ => Level::El0,
         };
@@ -148,7 +159,11 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
                 return ensure_exists(counter, self.features.reachable_counters);
             }
             Pmmir => version >= Version::V3p4,
-            Pmzr => version >= Version::V3p9,
+            Pmzr => version >= Version::V3p9 && !self.features.aarch32,
+            IdAa64Pfr0 | IdAa64Dfr0 | IdAa64Dfr1 => !self.features.aarch32,
+            Pmceid0 | Pmceid1 => version >= Version::V3,
+            // Without the Virtualization Extensions, PMUv2 cannot raise a flag by writing.
+            Pmovsset => version >= Version::V3 || self.features.has_el2,
             Pmicntr | Pmicfiltr => self.features.instruction_counter,
             MdcrEl2 => self.features.has_el2,
             _ => true,
@@ -172,11 +187,10 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     #[inline(always)]
     fn require_access(&mut self) -> CpuResult<(), R> {
         if self.features.level == Level::El0 {
-            let granted =
-                PMUSERENR::EN.is_set(read(&mut self.registers, SystemRegister::Pmuserenr)?);
+            let granted = PMUSERENR::EN.is_set(self.registers.load(SystemRegister::Pmuserenr)?);
             return if granted { Ok(()) } else { Err(Error::Unavailable(Reason::AccessDenied)) };
         }
-        let current = CoreId::from_mpidr(read(&mut self.registers, SystemRegister::Mpidr)?);
+        let current = CoreId::from_mpidr(self.registers.load(SystemRegister::Mpidr)?);
         if current == self.features.core {
             Ok(())
         } else {
@@ -188,12 +202,12 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     // jump table. Slow paths share this one copy of it.
     #[inline(never)]
     fn get(&mut self, register: SystemRegister) -> CpuResult<u64, R> {
-        read(&mut self.registers, register)
+        self.registers.load(register)
     }
 
     #[inline(never)]
     fn set(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
-        write(&mut self.registers, register, value)
+        self.registers.store(register, value)
     }
 
     fn set_now(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
@@ -205,25 +219,5 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     #[inline(always)]
     fn synchronise(&mut self) {
         self.registers.barrier(Barrier::Instruction);
-    }
-}
-
-#[inline(always)]
-fn read<R: SystemRegisterAccess>(registers: &mut R, register: SystemRegister) -> CpuResult<u64, R> {
-    match registers.read(register) {
-        Ok(value) => Ok(value),
-        Err(cause) => Err(Error::Bus { register: Location::System(register), cause }),
-    }
-}
-
-#[inline(always)]
-fn write<R: SystemRegisterAccess>(
-    registers: &mut R,
-    register: SystemRegister,
-    value: u64,
-) -> CpuResult<(), R> {
-    match registers.write(register, value) {
-        Ok(()) => Ok(()),
-        Err(cause) => Err(Error::Bus { register: Location::System(register), cause }),
     }
 }

@@ -30,6 +30,9 @@ pub trait Behaviour: Send {
     fn counter_bits(&self, index: usize) -> u32;
     /// The register that drivers watch to see that the PMU is alive.
     fn cycle_counter(&self) -> Self::Address;
+    fn is_cycle_counter(&self, address: Self::Address) -> bool {
+        address == self.cycle_counter()
+    }
     fn interrupt(&self) -> bool;
 
     /// A register's value, whoever asks. `None` if there is no such register.

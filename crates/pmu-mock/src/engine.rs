@@ -57,7 +57,7 @@ impl<D: Device> Engine<D> {
         if !self.begin_access()? {
             return Ok(D::Word::default());
         }
-        if repeated && address == self.device.cycle_counter() {
+        if repeated && self.device.is_cycle_counter(address) {
             self.pass(Tally::new(1, 0));
         }
         self.device.read(address)

@@ -9,9 +9,11 @@ extern crate std;
 mod action;
 mod bank;
 mod bus;
-mod cci400;
+mod cci;
+mod clock;
 #[cfg(feature = "conformance")]
 pub mod conformance;
+mod cortex_m;
 mod device;
 mod engine;
 mod ethos_u;
@@ -26,7 +28,12 @@ mod tally;
 
 pub use action::Action;
 pub use bus::{Bus, BusError};
-pub use cci400::{Cci400, Cci400Clock, Cci400Config, Cci400Model, CciSecurity};
+pub use cci::{
+    Cci, Cci5xx, Cci5xxClock, Cci5xxModel, Cci400, Cci400Clock, Cci400Config, Cci400Model,
+    CciClock, CciSecurity,
+};
+pub use clock::ModelClock;
+pub use cortex_m::{CortexM, CortexMConfig, CortexMModel};
 pub use device::Device;
 pub use ethos_u::{Commands, EthosU, EthosUConfig, EthosUModel};
 pub use model::Model;

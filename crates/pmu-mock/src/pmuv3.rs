@@ -1,4 +1,4 @@
-//! PMUv3 on an AArch64 core: what a test sees.
+//! PMUv3 and PMUv2: what a test sees.
 
 mod counting;
 mod device;
@@ -8,7 +8,7 @@ mod registers;
 pub use self::device::PmuV3;
 use crate::Model;
 
-/// A model of one AArch64 core's PMUv3.
+/// A model of one core's PMUv3, or in AArch32 state also of a PMUv2.
 ///
 /// - An access that would be UNDEFINED or would trap is a [`BusError`](crate::BusError).
 /// - To act as higher firmware, [`poke`](Model::poke) `MdcrEl2`, `MdcrEl3` or `Pmuserenr`. They
@@ -19,13 +19,15 @@ use crate::Model;
 /// - An event that `PMCEID` cannot describe counts if the test makes it happen.
 pub type PmuV3Model = Model<PmuV3>;
 
-/// What `ID_AA64DFR0_EL1.PMUVer` says.
+/// What `ID_DFR0.PerfMon` says. `ID_AA64DFR0_EL1.PMUVer` is the same, but 1 for plain v3.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PmuVersion {
     /// No PMU.
     Absent = 0,
+    /// Armv7's, which is always in AArch32 state: 8-bit event numbers, no `PMCEID` and no `CHAIN`.
+    V2 = 2,
     /// 32-bit event counters and 10-bit event numbers.
-    V3 = 1,
+    V3 = 3,
     /// Adds 16-bit event numbers and `MDCR_EL2.HPMD`.
     V3p1 = 4,
     /// Adds `PMMIR_EL1`.
@@ -61,6 +63,9 @@ pub enum ExceptionLevel {
 pub struct PmuV3Config {
     /// The PMU's version.
     pub version: PmuVersion,
+    /// Whether the driver runs in AArch32 state, where it reaches only the low word of a counter and
+    /// the AArch64 ID registers are UNDEFINED. A PMUv2's `PMSELR` is taken to be used atomically.
+    pub aarch32: bool,
     /// Event counters, up to 31.
     pub counters: u8,
     /// The level that the driver starts at. EL2 and EL3 exist if it is there.
@@ -91,12 +96,13 @@ impl PmuV3Config {
     pub const fn new(version: PmuVersion) -> Self {
         Self {
             version,
+            aarch32: matches!(version, PmuVersion::V2),
             counters: 6,
             level: ExceptionLevel::El1,
             secure: false,
             el2: true,
             el3: true,
-            chain: true,
+            chain: !matches!(version, PmuVersion::V2),
             instruction_counter: false,
             pmceid: [0xFFFF_FFFF; 2],
             pmmir: 4,

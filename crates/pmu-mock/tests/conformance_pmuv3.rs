@@ -51,7 +51,49 @@ impl Driver for Core {
     }
 }
 
+/// The same core from AArch32, with this many events beside cycles.
+struct Aarch32(Core, usize);
+
+impl Aarch32 {
+    fn new(version: PmuVersion, level: ExceptionLevel, counters: u8, events: usize) -> Self {
+        Self(
+            Core(PmuV3Config { aarch32: true, level, counters, ..PmuV3Config::new(version) }),
+            events,
+        )
+    }
+}
+
+impl Driver for Aarch32 {
+    type Device = PmuV3;
+    type Event = armv8_pmu::Event;
+
+    fn model(&self) -> PmuV3Model {
+        self.0.model()
+    }
+
+    fn pmu(&self, model: &PmuV3Model) -> impl PmuCounters<Event = Self::Event> {
+        let [max_core_hz, hz] = [1_200_000_000, 24_000_000].map(|hz| hz.try_into().unwrap());
+        let timing = armv8_pmu::Timing { clock: model.clock_at(max_core_hz, hz), max_core_hz };
+        armv8_pmu::Aarch32Pmu::probe(model.bus(), timing).unwrap()
+    }
+
+    /// PMUv2 vouches for no event.
+    fn events(&self) -> Vec<Self::Event> {
+        self.0.events().into_iter().take(1 + self.1).map(Self::Event::assume_supported).collect()
+    }
+
+    fn bad_event(&self) -> Self::Event {
+        self.0.bad_event()
+    }
+
+    fn peak(&self, event: Self::Event) -> u64 {
+        self.0.peak(event)
+    }
+}
+
 conforms! {
+    pmuv2_cortex_a7: Aarch32::new(PmuVersion::V2, ExceptionLevel::El1, 4, 3);
+    aarch32_all_counters_chained_in_hyp: Aarch32::new(PmuVersion::V3p5, ExceptionLevel::El2, 4, 2);
     pmuv3_32_bit_el1: Core::new(PmuVersion::V3, false, ExceptionLevel::El1);
     pmuv3_chained_el2: Core::new(PmuVersion::V3p4, true, ExceptionLevel::El2);
     pmuv3_64_bit_el3: Core::new(PmuVersion::V3p7, true, ExceptionLevel::El3);

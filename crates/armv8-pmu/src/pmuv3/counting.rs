@@ -1,20 +1,19 @@
 //! [`PmuCounters`] for PMUv3.
 
 use pmu_traits::access::SystemRegister::{
-    Count, Pmcntenclr, Pmcntenset, Pmcr, Pmintenclr, Pmintenset, Pmovsclr, Pmovsset, Pmswinc,
-    Pmuserenr, Type,
+    Count, Pmcntenclr, Pmcntenset, Pmcr, Pmintenclr, Pmintenset, Pmovsclr, Pmswinc, Pmuserenr, Type,
 };
-use pmu_traits::access::{Barrier, SystemRegisterAccess};
+use pmu_traits::access::SystemRegisterAccess;
 use pmu_traits::driver::{Phase, counter_moves, ensure_fit, expect_count};
-use pmu_traits::wrap::{Half, Rate, Width, read_split};
+use pmu_traits::wrap::{Rate, Width};
 use pmu_traits::{
-    Capabilities, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent, Reason,
-    Snapshot, unroll,
+    Capabilities, Counter, CounterSet, CounterSpec, Health, PmuCounters, Reason, Snapshot, unroll,
 };
 
 use super::fields::{MASK, PMCR, PMEVTYPER};
-use super::setup::{EVEN_COUNTERS, Setup, halves};
-use super::{CpuResult, Level, Levels, PmuV3, Support, Version, read, write};
+use super::{CpuResult, Level, Levels, PmuV3, Support, Version};
+use crate::bank::{Bank, Witness, start_value};
+use crate::layout::{Layout, Offer, flags_of_pairs, halves, mask};
 use crate::{Event, events};
 
 /// Where the cycle counter starts. Its top four bits then hold for twelve years at 3 GHz, so they
@@ -26,44 +25,40 @@ const fn started_by_us(cycles: u64) -> bool {
     cycles >> 60 == CYCLES_AT_START >> 60
 }
 
-fn mask(counters: CounterSet) -> u64 {
-    counters.bits().into()
-}
-
 impl<R: SystemRegisterAccess> PmuV3<R> {
     /// With DP set, the cycle counter stops wherever events are prohibited. So a moving cycle
     /// counter proves that zero events means none happened.
     fn pmcr(&self) -> u64 {
         (PMCR::E::SET
-            + PMCR::LC::SET
-            + PMCR::LP.val((self.features.version >= Version::V3p5).into())
-            + PMCR::DP.val((self.setup.events != 0).into()))
+            + PMCR::LC.val((!self.features.aarch32).into())
+            + PMCR::LP.val((self.features.counter_width() == Width::BITS_64).into())
+            + PMCR::DP.val((self.setup.layout.events != 0).into()))
         .value
     }
 
     /// What the type register of a hardware counter holds.
     #[inline(always)]
     fn type_of(&self, counter: Counter) -> u64 {
-        let Setup { codes, chained, gate, filter, .. } = &self.setup;
-        if gate.contains(counter) {
-            let code = codes
-                .get(counter.index() >> u8::from(*chained))
-                .filter(|_| counter != Counter::CYCLES);
-            PMEVTYPER::EVENT.val(code.map_or(0, |&code| code.into())).value | filter
-        } else {
-            self.chain_type()
-        }
+        // The upper half of a pair counts carries at every level.
+        let filter = match self.setup.layout.gate.contains(counter) {
+            true => self.setup.filter,
+            false => Levels::up_to(Level::El3).filter(&self.features),
+        };
+        PMEVTYPER::EVENT.val(self.setup.layout.code_of(counter)).value | filter
     }
 
-    /// The upper half of a pair counts carries at every level.
-    fn chain_type(&self) -> u64 {
-        PMEVTYPER::EVENT.val(events::CHAIN.code.into()).value
-            | Levels::up_to(Level::El3).filter(&self.features)
+    /// Whether the state that only a reset or a zeroing write destroys is still there.
+    fn witness_stands(&mut self) -> CpuResult<bool, R> {
+        if self.features.aarch32 {
+            self.witness.stands(&mut self.registers)
+        } else {
+            Ok(started_by_us(self.registers.load(Count(Counter::CYCLES))?))
+        }
     }
 
     /// The event counters that are ours now: EL2 may have taken some since the probe.
     fn usable_counters(&mut self, pmcr: u64) -> CpuResult<usize, R> {
-        self.features.counters_under(pmcr, |register| read(&mut self.registers, register))
+        self.features.counters_under(pmcr, |register| self.registers.load(register))
     }
 
     /// Disables `counters` and their interrupts, and clears their flags.
@@ -77,8 +72,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
 
     /// Watches the running cycle counter, and explains it if it stands still.
     fn watch_cycles(&mut self) -> CpuResult<Health, R> {
-        let moves =
-            |pmu: &mut Self| counter_moves(|| read(&mut pmu.registers, Count(Counter::CYCLES)));
+        let moves = |pmu: &mut Self| counter_moves(|| pmu.registers.load(Count(Counter::CYCLES)));
         if moves(self)? {
             return Ok(Health::Counting);
         }
@@ -100,24 +94,38 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         Ok(health)
     }
 
-    /// ISB makes the write count from here; the DSBs keep earlier accesses out and later ones in.
+    /// A snapshot, less the witness that only a 64-bit cycle counter gives.
     #[inline(always)]
-    fn open_gate(&mut self, gate: u64) -> CpuResult<(), R> {
-        self.registers.barrier(Barrier::Data);
-        write(&mut self.registers, Pmcntenset, gate)?;
-        self.registers.barrier(Barrier::Instruction);
-        self.registers.barrier(Barrier::Data);
+    pub(super) fn read_counters<const N: usize>(
+        &mut self,
+        into: &mut Snapshot<u64, N>,
+    ) -> CpuResult<(), R> {
+        self.require_access()?;
+        // Without it, the reads may overtake the instructions before them.
+        self.synchronise();
+        let (registers, layout) = (&mut self.registers, &self.setup.layout);
+        into.cycles = registers.load(Count(Counter::CYCLES))?;
+        if layout.chained {
+            unroll!(pair, value in into.events, [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14] => {
+                if let Some(halves) = halves(pair) && pair.index() < layout.events {
+                    *value = registers.read_pair(halves, Width::BITS_32)?;
+                }
+            });
+            into.overflow = flags_of_pairs(CounterSet::from_bits(registers.load(Pmovsclr)? as u32));
+        } else {
+            unroll!(counter, value in into.events, [
+                0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
+            ] => {
+                // A counter that the core lacks is undefined, not zero.
+                if counter.index() < layout.events {
+                    *value = registers.load(Count(counter))?;
+                }
+            });
+            into.overflow = CounterSet::from_bits(registers.load(Pmovsclr)? as u32);
+        }
+        // Last, so that it covers a reset between the values and their flags.
+        into.control = registers.load(Pmcr)? as u32;
         Ok(())
-    }
-
-    /// Returns the enables as they were, which is the last chance to see that someone cleared them.
-    #[inline(always)]
-    fn close_gate(&mut self, gate: u64) -> CpuResult<u64, R> {
-        self.registers.barrier(Barrier::Data);
-        let enabled = read(&mut self.registers, Pmcntenset);
-        write(&mut self.registers, Pmcntenclr, gate)?;
-        self.registers.barrier(Barrier::Instruction);
-        enabled
     }
 }
 
@@ -131,7 +139,7 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
     #[inline(always)]
     fn capabilities(&self) -> Capabilities {
         Capabilities {
-            device: "pmuv3",
+            device: if self.features.version == Version::V2 { "pmuv2" } else { "pmuv3" },
             event_counters: self.features.event_counters,
             cycle_counter: true,
             overflow_flags: true,
@@ -139,50 +147,33 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
     }
 
     fn configure(&mut self, _cycles: Option<Event>, events: &[Event]) -> CpuResult<(), R> {
-        let mut setup = Setup { confirmed: CounterSet::CYCLES, events: events.len(), ..self.setup };
-        let places = Counter::events().zip(setup.codes.iter_mut().zip(&mut setup.peaks));
-        for (event, (counter, (code, peak))) in events.iter().zip(places) {
-            let support = self.features.supports(*event);
-            *code = match u16::try_from(event.code) {
-                // CHAIN means something only in a pair, and the driver makes those.
-                Ok(_) if *event == events::CHAIN => Err(Error::UnknownEvent(event.descriptor())),
-                Ok(code) if support != Support::No => Ok(code),
-                Ok(_) => {
-                    Err(Error::UnsupportedEvent { device: "this core", event: event.descriptor() })
-                }
-                Err(_) => Err(Error::UnknownEvent(event.descriptor())),
-            }?;
-            *peak = event.peak_per_cycle;
-            if support == Support::Yes || event.assumed {
-                setup.confirmed = setup.confirmed.with(counter);
-            }
-        }
-        ensure_fit(events.len(), self.features.event_counters)?;
-        setup.chained = setup.may_chain
-            && self.features.counter_width() == Width::BITS_32
-            && self.features.supports(events::CHAIN) == Support::Yes
-            && 2 * events.len() <= self.features.event_counters;
-        setup.gate = match setup.chained {
-            true => (setup.hardware() & EVEN_COUNTERS).with(Counter::CYCLES),
-            false => setup.hardware(),
+        let features = &self.features;
+        let offer = Offer {
+            id_register: features.midr,
+            event_counters: features.event_counters,
+            may_chain: self.setup.may_chain
+                && features.counter_width() == Width::BITS_32
+                && features.supports(events::CHAIN) == Support::Yes,
         };
-        self.setup = setup;
+        self.setup.layout = Layout::new(events, offer, |event| features.supports(event))?;
         Ok(())
     }
 
     fn spec(&self, counter: Counter) -> CounterSpec {
-        let wide = self.setup.chained || counter == Counter::CYCLES;
+        let layout = &self.setup.layout;
+        let wide = if counter == Counter::CYCLES { !self.features.aarch32 } else { layout.chained };
         CounterSpec {
             width: if wide { Width::BITS_64 } else { self.features.counter_width() },
-            peak: self.setup.peaks.get(counter.index()).map(|&peak| Rate::per_tick(peak.into())),
-            confirmed: self.setup.confirmed.contains(counter),
+            peak: (counter != Counter::CYCLES).then(|| Rate::per_tick(layout.peak(counter).into())),
+            confirmed: layout.confirmed.contains(counter),
         }
     }
 
     fn arm(&mut self) -> CpuResult<Health, R> {
         self.require_access()?;
         let pmcr = self.get(Pmcr)?;
-        ensure_fit(self.setup.event_counters(), self.usable_counters(pmcr)?)?;
+        let counters = self.usable_counters(pmcr)?;
+        ensure_fit(self.setup.layout.event_counters(), counters)?;
         if self.phase == Phase::Released {
             self.pmcr_found = pmcr;
         }
@@ -191,7 +182,7 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         self.setup.filter = self.setup.levels.filter(&self.features);
         // A disabled PMU may hold anything, as after reset. An enabled one may have other users.
         let fresh = !PMCR::E.is_set(pmcr);
-        let hardware = self.setup.hardware();
+        let hardware = self.setup.layout.hardware();
         let mut stale = mask(hardware | core::mem::replace(&mut self.armed, hardware));
         if fresh {
             stale |= mask(CounterSet::first_events(self.features.event_counters))
@@ -201,10 +192,15 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         if fresh && self.features.level > Level::El0 {
             self.set(Pmuserenr, self.setup.el0_access.pmuserenr())?;
         }
+        // First, so that it also vouches for the starting values.
+        if self.features.aarch32 {
+            self.witness = Witness::leave(&mut self.registers, &self.setup.layout, counters)?;
+        }
         for counter in hardware.iter() {
             let value = match counter {
+                Counter::CYCLES if self.features.aarch32 => start_value(Width::BITS_32).into(),
                 Counter::CYCLES => CYCLES_AT_START,
-                _ if self.setup.gate.contains(counter) => self.setup.start_value.into(),
+                _ if self.setup.layout.gate.contains(counter) => self.setup.start_value.into(),
                 _ => 0,
             };
             self.set(Type(counter), self.type_of(counter))?;
@@ -212,10 +208,10 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         }
         self.set_now(Pmcr, self.pmcr())?;
         if self.setup.interrupts {
-            let counters = CounterSet::first_events(self.setup.events);
-            self.set(Pmintenset, mask(self.setup.flags_of(counters)))?;
+            let counters = CounterSet::first_events(self.setup.layout.events);
+            self.set(Pmintenset, mask(self.setup.layout.flags_of(counters)))?;
         }
-        self.set_now(Pmcntenset, mask(hardware - self.setup.gate))?;
+        self.set_now(Pmcntenset, mask(hardware - self.setup.layout.gate))?;
         let health = self.try_cycles()?;
         self.allow_for_other_levels(health)
     }
@@ -224,15 +220,15 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
     fn start(&mut self) -> CpuResult<(), R> {
         self.require_access()?;
         self.phase.start()?;
-        self.open_gate(mask(self.setup.gate))
+        self.registers.open_gate(mask(self.setup.layout.gate))
     }
 
     #[inline]
     fn stop(&mut self) -> CpuResult<(), R> {
         if self.phase.may_be_counting() {
             self.require_access()?;
-            let gate = mask(self.setup.gate);
-            let enabled = self.close_gate(gate)?;
+            let gate = mask(self.setup.layout.gate);
+            let enabled = self.registers.close_gate(gate)?;
             self.phase.stop(enabled & gate == gate);
         }
         Ok(())
@@ -246,72 +242,42 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         if ready.is_err() {
             return (work(), ready);
         }
-        let gate = mask(self.setup.gate);
-        let opened = self.open_gate(gate);
+        let gate = mask(self.setup.layout.gate);
+        let opened = self.registers.open_gate(gate);
         let output = work();
-        let closed = self.close_gate(gate).map(|enabled| self.phase.stop(enabled & gate == gate));
+        let closed =
+            self.registers.close_gate(gate).map(|enabled| self.phase.stop(enabled & gate == gate));
         (output, opened.and(closed))
     }
 
     #[inline(always)]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u64, N>) -> CpuResult<(), R> {
-        self.require_access()?;
-        // Without it, the reads may overtake the instructions before them.
-        self.synchronise();
-        let Self { registers, setup, .. } = self;
-        into.cycles = read(registers, Count(Counter::CYCLES))?;
-        if setup.chained {
-            unroll!(pair, value in into.events, [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14] => {
-                if let Some((low, high)) = halves(pair) && pair.index() < setup.events {
-                    *value = read_split(Width::BITS_32, #[inline(always)] |half| match half {
-                        Half::Low => read(registers, Count(low)).map(|word| word as u32),
-                        Half::High => read(registers, Count(high)).map(|word| word as u32),
-                    })?;
-                }
-            });
-            // The low half raises its flag at every carry, which is no overflow of the pair.
-            let flags = CounterSet::from_bits(read(registers, Pmovsset)? as u32);
-            into.overflow = flags & CounterSet::CYCLES;
-            for high in (flags - EVEN_COUNTERS - CounterSet::CYCLES).iter() {
-                into.overflow = into.overflow | CounterSet::from_bits(1 << (high.index() / 2));
-            }
-        } else {
-            unroll!(counter, value in into.events, [
-                0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
-            ] => {
-                // A counter that the core lacks is undefined, not zero.
-                if counter.index() < setup.events {
-                    *value = read(registers, Count(counter))?;
-                }
-            });
-            into.overflow = CounterSet::from_bits(read(registers, Pmovsset)? as u32);
-        }
-        // Last, so that it covers a reset between the values and their flags.
-        into.control = read(registers, Pmcr)? as u32 & u32::from(started_by_us(into.cycles));
+        self.read_counters(into)?;
+        into.control &= u32::from(started_by_us(into.cycles));
         Ok(())
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> CpuResult<(), R> {
         self.require_access()?;
-        self.set_now(Pmovsclr, mask(self.setup.flags_of(counters)))
+        self.set_now(Pmovsclr, mask(self.setup.layout.flags_of(counters)))
     }
 
     fn check(&mut self) -> CpuResult<Health, R> {
         self.require_access()?;
         let lost = Ok(Health::Unavailable(Reason::StateLost));
-        let Some(running) = self.phase.expected(self.setup.gate) else {
+        let Some(running) = self.phase.expected(self.setup.layout.gate) else {
             return lost;
         };
-        let hardware = self.setup.hardware();
+        let hardware = self.setup.layout.hardware();
         let control = PMCR::E::SET + PMCR::D::SET + PMCR::DP::SET + PMCR::LC::SET + PMCR::LP::SET;
         let control = (control + PMCR::FZO::SET).value;
-        let pmcr = read(&mut self.registers, Pmcr)?;
-        if self.usable_counters(pmcr)? < self.setup.event_counters() {
+        let pmcr = self.registers.load(Pmcr)?;
+        if self.usable_counters(pmcr)? < self.setup.layout.event_counters() {
             return lost;
         }
         let mut intact = pmcr & control == self.pmcr()
-            && read(&mut self.registers, Pmcntenset)? & mask(hardware)
-                == mask(running | (hardware - self.setup.gate));
+            && self.registers.load(Pmcntenset)? & mask(hardware)
+                == mask(running | (hardware - self.setup.layout.gate));
         for counter in hardware.iter() {
             intact &= self.get(Type(counter))? == self.type_of(counter);
         }
@@ -326,9 +292,7 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         };
         let health = self.allow_for_other_levels(health)?;
         // Last, so that they also cover a reset during the reads above.
-        if started_by_us(read(&mut self.registers, Count(Counter::CYCLES))?)
-            && read(&mut self.registers, Pmcr)? & control == self.pmcr()
-        {
+        if self.witness_stands()? && self.registers.load(Pmcr)? & control == self.pmcr() {
             Ok(health)
         } else {
             lost
@@ -341,11 +305,11 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         }
         self.require_access()?;
         // Low halves stop first, so that no pair is left half counting.
-        self.set_now(Pmcntenclr, mask(self.setup.gate & self.armed))?;
+        self.set_now(Pmcntenclr, mask(self.setup.layout.gate & self.armed))?;
         self.quieten(mask(self.armed))?;
         // A disabled PMU keeps DP, so that enabling it later cannot time Secure code by accident.
         let was_enabled = PMCR::E.is_set(self.pmcr_found);
-        let off = (PMCR::DP::SET + PMCR::LC::SET).value;
+        let off = (PMCR::DP::SET + PMCR::LC.val((!self.features.aarch32).into())).value;
         self.set_now(Pmcr, if was_enabled { self.pmcr_found } else { off })?;
         self.armed = CounterSet::EMPTY;
         self.phase = Phase::Released;
@@ -358,29 +322,38 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
     }
 
     fn self_test(&mut self) -> CpuResult<(), R> {
-        const STEPS: u64 = 3;
-        let setup = self.setup;
-        self.setup.levels = Levels::up_to(self.features.level);
-        // Errata let other events overcount, so only software increments are compared exactly.
-        let result = if self.features.event_counters == 0 {
-            expect_count(self, [events::CPU_CYCLES], .., |_| Ok(()))
-        } else {
-            expect_count(self, [events::SW_INCR], STEPS..=STEPS, |pmu| {
-                (0..STEPS).try_for_each(|_| pmu.increment(CounterSet::of(Counter::FIRST)))
-            })
-        };
-        self.setup = setup;
-        result
+        self_test(self, |pmu| pmu)
     }
+}
+
+/// Tests `outer`, which is or holds a [`PmuV3`].
+pub(super) fn self_test<R: SystemRegisterAccess, P>(
+    outer: &mut P,
+    inner: impl Fn(&mut P) -> &mut PmuV3<R>,
+) -> CpuResult<(), R>
+where
+    P: PmuCounters<Event = Event, BusError = R::Error>,
+{
+    const STEPS: u64 = 3;
+    let pmu = inner(outer);
+    let setup = pmu.setup;
+    pmu.setup.levels = Levels::up_to(pmu.features.level);
+    // Errata let other events overcount, so only software increments are compared exactly.
+    let result = if pmu.features.event_counters == 0 {
+        expect_count(outer, [events::CPU_CYCLES], .., |_| Ok(()))
+    } else {
+        expect_count(outer, [events::SW_INCR], STEPS..=STEPS, |outer| {
+            (0..STEPS).try_for_each(|_| inner(outer).increment(CounterSet::of(Counter::FIRST)))
+        })
+    };
+    inner(outer).setup = setup;
+    result
 }
 
 impl<R: SystemRegisterAccess> PmuV3<R> {
     /// Adds one to each of `counters` that counts [`SW_INCR`](events::SW_INCR).
     /// [`Counters::events`](crate::Counters::events) says which those are.
     pub fn increment(&mut self, counters: CounterSet) -> CpuResult<(), R> {
-        let counters = counters & CounterSet::first_events(self.setup.events);
-        // The low half of a pair is one below the half that holds its flag.
-        let low_halves = mask(self.setup.flags_of(counters)) >> u8::from(self.setup.chained);
-        self.write_register(Pmswinc, low_halves)
+        self.write_register(Pmswinc, self.setup.layout.increments_of(counters))
     }
 }

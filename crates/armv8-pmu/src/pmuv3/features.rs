@@ -7,14 +7,18 @@ use pmu_traits::access::SystemRegister;
 use pmu_traits::wrap::Width;
 
 use super::Level;
-use super::fields::{CURRENT_EL, ID_AA64DFR0, ID_AA64DFR1, ID_AA64PFR0, MDCR_EL2, MPIDR, PMCR};
+use super::fields::{
+    CURRENT_EL, ID_AA64DFR0, ID_AA64DFR1, ID_AA64PFR0, ID_DFR0, ID_PFR1, MDCR_EL2, MPIDR, PMCR,
+};
 use crate::Event;
 
-/// A version of PMUv3. A later one than is known here is driven as the last.
+/// A version of the PMU. A later one than is known here is driven as the last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum Version {
+    /// Armv7's, with 8-bit event numbers and no way to tell which events exist.
+    V2,
     /// 32-bit event counters and 10-bit event numbers.
     V3,
     /// Adds 16-bit event numbers.
@@ -29,6 +33,21 @@ pub enum Version {
     V3p8,
     /// Adds `PMZR_EL0`.
     V3p9,
+}
+
+impl Version {
+    /// From the ID field of either state, which agree from v3p1.
+    fn from_number(number: u64) -> Self {
+        match number {
+            ..=3 => Self::V3,
+            4 => Self::V3p1,
+            5 => Self::V3p4,
+            6 => Self::V3p5,
+            7 => Self::V3p7,
+            8 => Self::V3p8,
+            _ => Self::V3p9,
+        }
+    }
 }
 
 /// Whether a core counts an event.
@@ -77,6 +96,7 @@ pub struct Features {
     pub core: CoreId,
     /// The core's type, from `MIDR_EL1`.
     pub midr: u32,
+    pub(super) aarch32: bool,
     pub(super) reachable_counters: usize,
     pub(super) has_el2: bool,
     pub(super) has_el3: bool,
@@ -96,36 +116,75 @@ impl Features {
                 let register = "ID_AA64DFR0_EL1.PMUVer";
                 return Err(Error::Absent { device: "PMUv3", register, value: absent as u32 });
             }
-            1..=3 => Version::V3,
-            4 => Version::V3p1,
-            5 => Version::V3p4,
-            6 => Version::V3p5,
-            7 => Version::V3p7,
-            8 => Version::V3p8,
-            _ => Version::V3p9,
+            number => Version::from_number(number),
         };
+        let levels = read(SystemRegister::IdAa64Pfr0)?;
+        let features = Self {
+            instruction_counter: ID_AA64DFR1::PMICNTR.read(read(SystemRegister::IdAa64Dfr1)?) != 0,
+            has_el2: ID_AA64PFR0::EL2.read(levels) != 0,
+            has_el3: ID_AA64PFR0::EL3.read(levels) != 0,
+            guests_may_have_no_counters: ID_AA64DFR0::HPMN0.read(debug) != 0,
+            ..Self::in_either_state(version, &mut read)?
+        };
+        features.with_usable_counters(read)
+    }
+
+    /// AArch32 has no filter bit for EL3, whose modes count as EL1.
+    pub(super) fn discover_aarch32<B>(
+        mut read: impl FnMut(SystemRegister) -> Result<u64, Error<B>>,
+    ) -> Result<Self, Error<B>> {
+        let version = match ID_DFR0::PERFMON.read(read(SystemRegister::IdDfr0)?) {
+            absent @ (0 | 1 | 0xF) => {
+                let (device, register) = ("PMUv2 or PMUv3", "ID_DFR0.PerfMon");
+                return Err(Error::Absent { device, register, value: absent as u32 });
+            }
+            2 => Version::V2,
+            number => Version::from_number(number),
+        };
+        let features = Self {
+            aarch32: true,
+            has_el2: ID_PFR1::VIRTUALIZATION.read(read(SystemRegister::IdPfr1)?) != 0,
+            ..Self::in_either_state(version, &mut read)?
+        };
+        features.with_usable_counters(read)
+    }
+
+    fn in_either_state<B>(
+        version: Version,
+        mut read: impl FnMut(SystemRegister) -> Result<u64, Error<B>>,
+    ) -> Result<Self, Error<B>> {
         let level = match CURRENT_EL::EL.read(read(SystemRegister::CurrentEl)?) {
             0 => Level::El0,
             1 => Level::El1,
             2 => Level::El2,
             _ => Level::El3,
         };
-        let levels = read(SystemRegister::IdAa64Pfr0)?;
-        let pmcr = read(SystemRegister::Pmcr)?;
-        let features = Self {
+        Ok(Self {
             version,
             event_counters: 0,
-            instruction_counter: ID_AA64DFR1::PMICNTR.read(read(SystemRegister::IdAa64Dfr1)?) != 0,
+            instruction_counter: false,
             level,
             core: CoreId::from_mpidr(read(SystemRegister::Mpidr)?),
             midr: read(SystemRegister::Midr)? as u32,
-            reachable_counters: PMCR::N.read(pmcr) as usize,
-            has_el2: ID_AA64PFR0::EL2.read(levels) != 0,
-            has_el3: ID_AA64PFR0::EL3.read(levels) != 0,
-            guests_may_have_no_counters: ID_AA64DFR0::HPMN0.read(debug) != 0,
-            common_events: [read(SystemRegister::Pmceid0)?, read(SystemRegister::Pmceid1)?],
-        };
-        Ok(Self { event_counters: features.counters_under(pmcr, read)?, ..features })
+            aarch32: false,
+            reachable_counters: 0,
+            has_el2: false,
+            has_el3: false,
+            guests_may_have_no_counters: false,
+            common_events: match version {
+                Version::V2 => [0; 2],
+                _ => [read(SystemRegister::Pmceid0)?, read(SystemRegister::Pmceid1)?],
+            },
+        })
+    }
+
+    fn with_usable_counters<B>(
+        self,
+        mut read: impl FnMut(SystemRegister) -> Result<u64, Error<B>>,
+    ) -> Result<Self, Error<B>> {
+        let pmcr = read(SystemRegister::Pmcr)?;
+        let reachable_counters = PMCR::N.read(pmcr) as usize;
+        Ok(Self { event_counters: self.counters_under(pmcr, read)?, reachable_counters, ..self })
     }
 
     /// The event counters that obey `pmcr`. Those from HPMN upwards do not.
@@ -144,15 +203,21 @@ impl Features {
 
     /// The width of one event counter.
     pub fn counter_width(&self) -> Width {
-        if self.version >= Version::V3p5 { Width::BITS_64 } else { Width::BITS_32 }
+        if self.version >= Version::V3p5 && !self.aarch32 { Width::BITS_64 } else { Width::BITS_32 }
     }
 
     /// Whether this core counts `event`.
     pub fn supports(&self, event: Event) -> Support {
-        let highest = if self.version >= Version::V3p1 { 0xFFFF } else { 0x3FF };
+        let highest = match self.version {
+            Version::V2 => 0xFF,
+            Version::V3 => 0x3FF,
+            _ => 0xFFFF,
+        };
         let [first, second] = self.common_events;
         let word = match event.code {
             code if code > highest => return Support::No,
+            0x00 if self.version == Version::V2 => return Support::Yes,
+            _ if self.version == Version::V2 => return Support::Unknown,
             0x0000..=0x001F => first,
             0x0020..=0x003F => second,
             0x4000..=0x401F => first >> 32,

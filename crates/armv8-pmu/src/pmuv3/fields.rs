@@ -21,6 +21,13 @@ register_bitfields![u64,
     pub ID_AA64DFR1 [
         PMICNTR OFFSET(36) NUMBITS(4) [],
     ],
+    pub ID_PFR1 [
+        VIRTUALIZATION OFFSET(12) NUMBITS(4) [],
+        GENTIMER OFFSET(16) NUMBITS(4) [],
+    ],
+    pub ID_DFR0 [
+        PERFMON OFFSET(24) NUMBITS(4) [],
+    ],
     pub PMCR [
         E OFFSET(0) NUMBITS(1) [],
         D OFFSET(3) NUMBITS(1) [],

@@ -108,13 +108,7 @@ macro_rules! registers {
 
             #[inline(always)]
             fn barrier(&mut self, barrier: Barrier) {
-                // SAFETY: barriers change no state. Without `nomem` they hold the compiler too.
-                unsafe {
-                    match barrier {
-                        Barrier::Instruction => asm!("isb", options(nostack, preserves_flags)),
-                        Barrier::Data => asm!("dsb sy", options(nostack, preserves_flags)),
-                    }
-                }
+                crate::barrier::execute(barrier);
             }
         }
     };
@@ -128,6 +122,8 @@ registers! {
         IdAa64Pfr0 = "ID_AA64PFR0_EL1",
         IdAa64Dfr0 = "ID_AA64DFR0_EL1",
         IdAa64Dfr1 = "ID_AA64DFR1_EL1",
+        IdPfr1 = "ID_PFR1_EL1",
+        IdDfr0 = "ID_DFR0_EL1",
         Pmceid0 = "PMCEID0_EL0",
         Pmceid1 = "PMCEID1_EL0",
         Pmmir = "S3_0_C9_C14_6",

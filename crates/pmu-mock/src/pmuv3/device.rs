@@ -6,7 +6,7 @@ use pmu_traits::access::SystemRegister as Register;
 use super::counting;
 use super::permissions::Direction;
 use super::registers::{Registers, mask_of, mdcr_el3};
-use crate::bank::{Bank, ENABLE, members};
+use crate::bank::{Bank, ENABLE, members, ones};
 use crate::device::Behaviour;
 use crate::random::Random;
 use crate::tally::Tally;
@@ -89,6 +89,7 @@ impl Behaviour for PmuV3 {
                 let counters = self.visible_event_counters().count_ones();
                 u64::from(counters) << 11 | self.registers.bank.control
             }
+            Register::Count(_) if self.config.aarch32 => self.value(register) & ones(32),
             _ if mask_of(register).is_some() => self.value(register) & self.visible_counters(),
             _ => self.value(register),
         })
@@ -99,6 +100,9 @@ impl Behaviour for PmuV3 {
         let (named, events) = (value & self.visible_counters(), self.visible_event_counters());
         match (register, mask_of(register)) {
             (_, Some((mask, set))) => self.bank().change(mask, named, set),
+            (Register::Count(_), _) if self.config.aarch32 => {
+                self.set_value(register, self.value(register) & !ones(32) | value & ones(32));
+            }
             (Register::Pmswinc, _) if silent => {}
             (Register::Pmswinc, _) => self.increment_by_software(named),
             (Register::Pmzr, _) => self.bank().zero(named),

@@ -23,6 +23,7 @@ pub enum Direction {
 fn is_identification(register: Register) -> bool {
     use Register::{CurrentEl, IdAa64Dfr0, IdAa64Dfr1, IdAa64Pfr0, Midr, Mpidr};
     matches!(register, CurrentEl | Midr | Mpidr | IdAa64Pfr0 | IdAa64Dfr0 | IdAa64Dfr1)
+        || matches!(register, Register::IdPfr1 | Register::IdDfr0)
 }
 
 impl PmuV3 {

@@ -3,7 +3,7 @@
 use pmu_traits::Counter;
 use pmu_traits::access::SystemRegister as Register;
 
-use crate::PmuVersion::{V3, V3p1, V3p4, V3p5, V3p7, V3p9};
+use crate::PmuVersion::{V2, V3, V3p1, V3p4, V3p5, V3p7, V3p9};
 use crate::bank::{Bank, CYCLES, INSTRUCTIONS, Mask, ones};
 use crate::{PmuV3, PmuV3Config};
 
@@ -83,7 +83,7 @@ impl PmuV3Config {
     }
 
     pub(super) fn counter_bits(&self, index: usize) -> u32 {
-        if index >= CYCLES || self.has(V3p5) { 64 } else { 32 }
+        if index >= CYCLES && self.has(V3) || self.has(V3p5) { 64 } else { 32 }
     }
 
     pub(super) fn pmceid(&self) -> [u64; 2] {
@@ -95,12 +95,15 @@ impl PmuV3Config {
     pub(super) fn implements(&self, register: Register) -> bool {
         match register {
             Register::CurrentEl | Register::Midr | Register::Mpidr => true,
-            Register::IdAa64Pfr0 | Register::IdAa64Dfr0 | Register::IdAa64Dfr1 => true,
+            Register::IdAa64Pfr0 | Register::IdAa64Dfr0 | Register::IdAa64Dfr1 => !self.aarch32,
+            Register::IdPfr1 | Register::IdDfr0 => true,
             Register::MdcrEl2 => self.el2,
             Register::MdcrEl3 => self.el3,
-            _ if !self.has(V3) => false,
+            _ if !self.has(V2) => false,
+            Register::Pmceid0 | Register::Pmceid1 => self.has(V3),
+            Register::Pmovsset => self.has(V3) || self.el2,
             Register::Pmmir => self.has(V3p4),
-            Register::Pmzr => self.has(V3p9),
+            Register::Pmzr => self.has(V3p9) && !self.aarch32,
             Register::Pmicntr | Register::Pmicfiltr => self.instruction_counter,
             Register::Count(counter) | Register::Type(counter) => {
                 counter == Counter::CYCLES || counter.index() < self.counters.into()
@@ -111,15 +114,26 @@ impl PmuV3Config {
 
     fn selector_bits(&self, index: usize) -> u64 {
         use filter::{M, NSH, NSK, NSU, P, SH, U};
-        when(index < CYCLES, ones(if self.has(V3p1) { 16 } else { 10 }))
+        let event_bits = if self.has(V3p1) {
+            16
+        } else if self.has(V3) {
+            10
+        } else {
+            8
+        };
+        when(index < CYCLES, ones(event_bits))
             | (1 << P | 1 << U)
-            | when(self.el3, 1 << NSK | 1 << NSU | 1 << M)
+            | when(self.el3, 1 << NSK | 1 << NSU)
+            | when(self.el3 && !self.aarch32, 1 << M)
             | when(self.el2, 1 << NSH)
             | when(self.el2 && self.el3 && self.has(V3p4), 1 << SH)
     }
 
     fn pmcr_bits(&self) -> u64 {
-        0b111_1001 | when(self.has(V3p5), 1 << pmcr::LP) | when(self.has(V3p7), 1 << pmcr::FZO)
+        0b11_1001
+            | when(self.has(V3), 1 << pmcr::LC)
+            | when(self.has(V3p5), 1 << pmcr::LP)
+            | when(self.has(V3p7), 1 << pmcr::FZO)
     }
 
     // The MDCRs also hold debug controls, so they keep all but the PMU bits of later versions.
@@ -148,6 +162,9 @@ impl PmuV3 {
             Register::Midr => config.midr,
             Register::Mpidr => config.mpidr,
             Register::IdAa64Pfr0 => 0x11 | when(config.el2, 1 << 8) | when(config.el3, 1 << 12),
+            Register::IdPfr1 => when(config.el3, 1 << 4) | when(config.el2, 1 << 12),
+            Register::IdDfr0 => (config.version as u64) << 24 | 0x6,
+            Register::IdAa64Dfr0 if config.version == V3 => 0x106,
             Register::IdAa64Dfr0 => (config.version as u64) << 8 | 0x6,
             Register::IdAa64Dfr1 => when(config.instruction_counter, 1 << 36),
             Register::MdcrEl2 => self.registers.mdcr_el2,

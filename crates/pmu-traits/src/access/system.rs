@@ -20,6 +20,10 @@ pub enum SystemRegister {
     IdAa64Dfr0,
     /// `ID_AA64DFR1_EL1`: whether there is an instruction counter.
     IdAa64Dfr1,
+    /// `ID_PFR1`, in AArch32 state: whether there is a Hyp mode.
+    IdPfr1,
+    /// `ID_DFR0`, in AArch32 state: the PMU's version.
+    IdDfr0,
     /// `MDCR_EL2`: the hypervisor's controls.
     MdcrEl2,
     /// `MDCR_EL3`: the secure monitor's controls.

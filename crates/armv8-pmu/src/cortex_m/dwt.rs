@@ -1,0 +1,223 @@
+//! The DWT's cycle counter.
+
+use core::num::NonZeroU32;
+
+use pmu_traits::access::Barrier;
+use pmu_traits::driver::{Phase, expect_count};
+use pmu_traits::wrap::Width;
+use pmu_traits::{
+    Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent,
+    Reason, RegisterAccess, Snapshot,
+};
+
+use super::cycles::Pulse;
+use super::registers::{Block, DEMCR, DWT, DWT_CTRL, at};
+use super::{BusResult, DWT_DEVICE, Event, events};
+use crate::Timing;
+use crate::bank::Bank;
+use crate::timing::Timer;
+
+const UNLOCK: u32 = 0xC5AC_CE55;
+
+/// The DWT's cycle counter, as a PMU whose one event is [`CPU_CYCLES`](events::CPU_CYCLES). Measure
+/// through [`PmuCounters`].
+///
+/// It has 32 bits and no overflow flag, so the clock alone proves a count. Each measurement first
+/// sees that it moves.
+#[derive(Debug)]
+#[repr(C)]
+pub struct Dwt<B, C> {
+    block: Block<B>,
+    /// A snapshot shows `CYCCNT * running + bias`, so it stands still while the hardware runs on.
+    running: u32,
+    bias: u32,
+    timer: Timer<C>,
+    cpuid: u32,
+    phase: Phase,
+    found_trace: bool,
+    found_enabled: bool,
+    pulse: Pulse,
+}
+
+impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
+    /// Finds the cycle counter on the bus that starts at [`BASE`](super::BASE). It enables it for
+    /// as long as that takes, since a DWT that reads zero also claims to have one.
+    pub fn probe(bus: B, timing: Timing<C>) -> BusResult<Self, B> {
+        let mut block = Block::new(bus, DWT);
+        block.with_trace(|block| {
+            let found = block.get(at::DWT_CTRL)?;
+            if DWT_CTRL::NOCYCCNT.is_set(found) || !enable(block)? {
+                let (device, register) = ("DWT cycle counter", "DWT_CTRL");
+                return Err(Error::Absent { device, register, value: found });
+            }
+            if DWT_CTRL::CYCCNTENA.is_set(found) { Ok(()) } else { disable(block) }
+        })?;
+        Ok(Self {
+            cpuid: block.cpuid()?,
+            block,
+            running: 0,
+            bias: 0,
+            timer: Timer::new(timing),
+            phase: Phase::Released,
+            found_trace: false,
+            found_enabled: false,
+            pulse: Pulse::default(),
+        })
+    }
+
+    /// Gives the back end and the clock back.
+    pub fn free(self) -> (B, C) {
+        (self.block.bus, self.timer.clock)
+    }
+
+    /// Says that a debugger halts the core for these accesses, so nothing counts between two of
+    /// them. The counter must then have moved by the end of the measurement.
+    pub fn set_halted_for_access(&mut self, halted: bool) {
+        self.pulse.halts = halted;
+    }
+
+    #[inline(always)]
+    fn cycles(&mut self) -> BusResult<u32, B> {
+        Ok(self.block.get(at::DWT_CYCCNT)?.wrapping_mul(self.running).wrapping_add(self.bias))
+    }
+}
+
+/// Says whether the enable bit stuck.
+fn enable<B: RegisterAccess>(block: &mut Block<B>) -> BusResult<bool, B> {
+    for attempt in 0..2 {
+        let control = block.get(at::DWT_CTRL)?;
+        if DWT_CTRL::CYCCNTENA.is_set(control) {
+            return Ok(true);
+        }
+        // A Cortex-M7 may ignore writes until it is unlocked.
+        if attempt != 0 {
+            block.set(at::DWT_LAR, UNLOCK)?;
+        }
+        block.set(at::DWT_CTRL, DWT_CTRL::CYCCNTENA::SET.modify(control))?;
+        block.order(Barrier::Instruction);
+    }
+    Ok(DWT_CTRL::CYCCNTENA.is_set(block.get(at::DWT_CTRL)?))
+}
+
+fn disable<B: RegisterAccess>(block: &mut Block<B>) -> BusResult<(), B> {
+    let control = block.get(at::DWT_CTRL)?;
+    block.set(at::DWT_CTRL, DWT_CTRL::CYCCNTENA::CLEAR.modify(control))
+}
+
+impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
+    type Event = Event;
+    type Value = u32;
+    type BusError = B::Error;
+
+    #[inline(always)]
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            device: DWT_DEVICE,
+            event_counters: 0,
+            cycle_counter: true,
+            overflow_flags: false,
+        }
+    }
+
+    fn configure(&mut self, _cycles: Option<Event>, events: &[Event]) -> BusResult<(), B> {
+        match events.iter().find(|event| !event.is_cycles()) {
+            Some(other) => {
+                Err(Error::UnsupportedEvent { device: "the DWT", event: other.descriptor() })
+            }
+            None => pmu_traits::driver::ensure_fit(events.len(), 0),
+        }
+    }
+
+    fn spec(&self, _counter: Counter) -> CounterSpec {
+        CounterSpec { width: Width::BITS_32, peak: Some(self.timer.peak(1)), confirmed: true }
+    }
+
+    fn arm(&mut self) -> BusResult<Health, B> {
+        if self.phase == Phase::Released {
+            self.found_trace = self.block.trace_is_enabled()?;
+            self.found_enabled =
+                self.found_trace && DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
+        }
+        (self.phase, self.running, self.bias) = (Phase::Stopped, 0, 0);
+        self.block.change_demcr(DEMCR::TRCENA::SET)?;
+        enable(&mut self.block)?;
+        self.pulse.forget();
+        self.check()
+    }
+
+    #[inline]
+    fn start(&mut self) -> BusResult<(), B> {
+        self.phase.start()?;
+        if self.running == 0 {
+            self.block.order(Barrier::Data);
+            self.bias = self.bias.wrapping_sub(self.block.get(at::DWT_CYCCNT)?);
+            self.running = 1;
+            self.block.order(Barrier::Data);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn stop(&mut self) -> BusResult<(), B> {
+        if self.phase.may_be_counting() {
+            self.block.order(Barrier::Data);
+            (self.bias, self.running) = (self.cycles()?, 0);
+            // The hardware stays enabled, so `check` can still see if someone has disabled it.
+            self.phase.stop(true);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
+        into.cycles = self.cycles()?.into();
+        into.control = self.block.get(at::DWT_CTRL)?;
+        Ok(())
+    }
+
+    fn clear_overflow(&mut self, _counters: CounterSet) -> BusResult<(), B> {
+        Ok(())
+    }
+
+    fn check(&mut self) -> BusResult<Health, B> {
+        let lost = Health::Unavailable(Reason::StateLost);
+        if self.phase.expected(CounterSet::CYCLES).is_none() || !self.block.trace_is_enabled()? {
+            return Ok(lost);
+        }
+        let disabled = DWT_CTRL::CYCDISS.is_set(self.block.get(at::DWT_CTRL)?);
+        let health = self.pulse.health(|| self.block.get(at::DWT_CYCCNT), disabled)?;
+        // Last, since a reset changes the counter too and must not pass for a sign of life.
+        Ok(if DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?) { health } else { lost })
+    }
+
+    fn release(&mut self) -> BusResult<(), B> {
+        if self.phase != Phase::Released {
+            if !self.found_enabled {
+                disable(&mut self.block)?;
+            }
+            if !self.found_trace {
+                self.block.change_demcr(DEMCR::TRCENA::CLEAR)?;
+            }
+            self.phase = Phase::Released;
+        }
+        Ok(())
+    }
+
+    fn self_test(&mut self) -> BusResult<(), B> {
+        expect_count(self, [events::CPU_CYCLES], .., |_| Ok(()))
+    }
+
+    #[inline(always)]
+    fn clock(&mut self) -> Option<u64> {
+        Some(self.timer.clock.now())
+    }
+
+    fn clock_hz(&self) -> Option<NonZeroU32> {
+        Some(self.timer.clock.hz())
+    }
+
+    /// CPUID.
+    fn identification(&self) -> [u32; 2] {
+        [self.cpuid, 0]
+    }
+}

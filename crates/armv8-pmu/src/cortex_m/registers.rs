@@ -1,0 +1,181 @@
+//! The private peripheral bus: where the registers are, and their fields.
+
+use pmu_traits::access::{Barrier, SystemRegister};
+use pmu_traits::driver::{self, Location};
+use pmu_traits::{Counter, Error, RegisterAccess};
+use tock_registers::fields::FieldValue;
+use tock_registers::register_bitfields;
+
+use super::BusResult;
+use crate::bank::Bank;
+
+pub const DWT: usize = 0x1000;
+pub const PMU: usize = 0x3000;
+
+/// Offsets from [`DWT`] or [`PMU`], and of the system control block from the bus's start.
+pub mod at {
+    pub const DWT_CTRL: usize = 0x000;
+    pub const DWT_CYCCNT: usize = 0x004;
+    pub const DWT_LAR: usize = 0xFB0;
+    pub const PMU_TYPE: usize = 0xE00;
+    pub const PMU_AUTHSTATUS: usize = 0xFB8;
+    pub const PMU_DEVARCH: usize = 0xFBC;
+    pub const CPUID: usize = 0xED00;
+    pub const DFSR: usize = 0xED30;
+    pub const DEMCR: usize = 0xEDFC;
+}
+
+register_bitfields![u32,
+    pub CTRL [
+        E OFFSET(0) NUMBITS(1) [],
+        DP OFFSET(5) NUMBITS(1) [],
+        FZO OFFSET(9) NUMBITS(1) [],
+        TRO OFFSET(11) NUMBITS(1) [],
+    ],
+    pub TYPE [
+        N OFFSET(0) NUMBITS(8) [],
+    ],
+    pub AUTHSTATUS [
+        NSNID OFFSET(2) NUMBITS(2) [Disabled = 0b10],
+        SNID OFFSET(6) NUMBITS(2) [Disabled = 0b10],
+    ],
+    pub DEVARCH [
+        ARCHID OFFSET(0) NUMBITS(16) [Pmu = 0x0A06],
+    ],
+    pub DWT_CTRL [
+        CYCCNTENA OFFSET(0) NUMBITS(1) [],
+        // CPIEVTENA to CYCEVTENA.
+        PROFILING OFFSET(17) NUMBITS(6) [],
+        CYCDISS OFFSET(23) NUMBITS(1) [],
+        NOCYCCNT OFFSET(25) NUMBITS(1) [],
+    ],
+    pub DFSR [
+        PMU OFFSET(5) NUMBITS(1) [],
+    ],
+    pub DEMCR [
+        MON_EN OFFSET(16) NUMBITS(1) [],
+        UMON_EN OFFSET(21) NUMBITS(1) [],
+        TRCENA OFFSET(24) NUMBITS(1) [],
+    ],
+];
+
+/// The bus, seen from one of its blocks.
+#[derive(Debug)]
+// Keeps the fields together, so that one instruction loads both.
+#[repr(C)]
+pub struct Block<B> {
+    pub bus: B,
+    /// [`DWT`] or [`PMU`]. As a constant, the compiler would build each address separately.
+    origin: usize,
+}
+
+impl<B: RegisterAccess> Block<B> {
+    pub fn new(bus: B, origin: usize) -> Self {
+        Self { bus, origin }
+    }
+
+    /// Reads at an offset within the block.
+    #[inline(always)]
+    pub fn get(&mut self, offset: usize) -> BusResult<u32, B> {
+        driver::read(&mut self.bus, self.origin.wrapping_add(offset))
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, offset: usize, value: u32) -> BusResult<(), B> {
+        driver::write(&mut self.bus, self.origin.wrapping_add(offset), value)
+    }
+
+    pub fn cpuid(&mut self) -> BusResult<u32, B> {
+        driver::read(&mut self.bus, at::CPUID)
+    }
+
+    pub fn dwt_control(&mut self) -> BusResult<u32, B> {
+        driver::read(&mut self.bus, DWT + at::DWT_CTRL)
+    }
+
+    pub fn demcr(&mut self) -> BusResult<u32, B> {
+        driver::read(&mut self.bus, at::DEMCR)
+    }
+
+    /// Writes only if that changes something, since a debugger shares the register.
+    pub fn change_demcr(&mut self, fields: FieldValue<u32, DEMCR::Register>) -> BusResult<(), B> {
+        let demcr = self.demcr()?;
+        if !fields.matches_all(demcr) {
+            driver::write(&mut self.bus, at::DEMCR, fields.modify(demcr))?;
+            self.order(Barrier::Instruction);
+        }
+        Ok(())
+    }
+
+    /// Takes the PMU off the list of reasons for DebugMonitor.
+    #[inline(always)]
+    pub fn clear_debug_event(&mut self) -> BusResult<(), B> {
+        driver::write(&mut self.bus, at::DFSR, DFSR::PMU::SET.value)
+    }
+
+    /// Without TRCENA, the DWT and the PMU may neither count nor keep what is written.
+    pub fn trace_is_enabled(&mut self) -> BusResult<bool, B> {
+        Ok(DEMCR::TRCENA.is_set(self.demcr()?))
+    }
+
+    /// Runs `access` with TRCENA set, and leaves that as it was.
+    pub fn with_trace<T>(
+        &mut self,
+        access: impl FnOnce(&mut Self) -> BusResult<T, B>,
+    ) -> BusResult<T, B> {
+        let found = self.trace_is_enabled()?;
+        self.change_demcr(DEMCR::TRCENA::SET)?;
+        let result = access(self);
+        let restored = self.change_demcr(DEMCR::TRCENA.val(found.into()));
+        result.and_then(|output| restored.map(|()| output))
+    }
+
+    pub fn store_now(&mut self, register: SystemRegister, value: u64) -> BusResult<(), B> {
+        self.store(register, value)?;
+        self.order(Barrier::Instruction);
+        Ok(())
+    }
+}
+
+/// The PMU's counterpart of a PMUv3 register.
+#[inline(always)]
+fn offset_of<B>(register: SystemRegister) -> Result<usize, Error<B>> {
+    use SystemRegister::*;
+    Ok(match register {
+        Count(counter) => 4 * counter.index(),
+        Type(counter) if counter != Counter::CYCLES => 0x400 + 4 * counter.index(),
+        Pmcntenset => 0xC00,
+        Pmcntenclr => 0xC20,
+        Pmintenset => 0xC40,
+        Pmintenclr => 0xC60,
+        Pmovsclr => 0xC80,
+        Pmswinc => 0xCA0,
+        Pmovsset => 0xCC0,
+        Pmcr => 0xE04,
+        _ => return Err(Error::NoSuchRegister(Location::System(register))),
+    })
+}
+
+impl<B: RegisterAccess> Bank for Block<B> {
+    type BusError = B::Error;
+
+    #[inline(always)]
+    fn load(&mut self, register: SystemRegister) -> BusResult<u64, B> {
+        Ok(self.get(offset_of(register)?)?.into())
+    }
+
+    #[inline(always)]
+    fn store(&mut self, register: SystemRegister, value: u64) -> BusResult<(), B> {
+        self.set(offset_of(register)?, value as u32)
+    }
+
+    /// These registers are memory, so a write must be complete before an ISB can wait for it.
+    #[inline(always)]
+    fn order(&mut self, barrier: Barrier) {
+        self.bus.barrier();
+        if barrier == Barrier::Instruction {
+            #[cfg(all(target_arch = "arm", target_os = "none"))]
+            crate::barrier::execute(barrier);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The PMU's overflow, as what drives a profiler.
+
+use pmu_traits::access::SystemRegister::{Count, Pmcntenclr, Pmcntenset, Pmovsclr};
+use pmu_traits::wrap::Width;
+use pmu_traits::{
+    Clock, Counted, Counter, CounterSet, Error, Health, OverflowTrigger, PmuCounters, PmuEvent,
+    Reason, RegisterAccess,
+};
+
+use super::{BusResult, Event, PMU_DEVICE, Pmu};
+use crate::bank::Bank;
+use crate::layout::{halves, mask};
+
+type Pair = (Counter, Counter);
+
+const WEIGHT_LANE: Counter = Counter::event(1).unwrap();
+const TRIGGER: Pair = halves(Counter::FIRST).unwrap();
+const WEIGHT: Pair = halves(WEIGHT_LANE).unwrap();
+
+/// The PMU, raising DebugMonitor after a number of events. That exception is shared with
+/// breakpoints, and needs a priority above the code that is profiled.
+///
+/// In Secure state it is taken only if Secure debug is allowed (`DEMCR.SDME`). A debugger that sets
+/// `DHCSR.C_PMOV` turns it into a halt.
+#[derive(Debug)]
+pub struct PmuTrigger<B, C> {
+    pmu: Pmu<B, C>,
+    event: Event,
+    weight: Option<Event>,
+    /// The low halves in use.
+    gate: u32,
+}
+
+impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
+    /// Gives the whole PMU over to interrupting on `event`. With a `weight`, each hit also carries
+    /// how often that happened since the hit before. Each takes a pair of event counters, also for
+    /// cycles, so that the cycle counter is never written.
+    pub fn into_trigger(
+        mut self,
+        event: Event,
+        weight: Option<Event>,
+    ) -> BusResult<PmuTrigger<B, C>, B> {
+        let events = [event, weight.unwrap_or(event)];
+        let events = events.get(..1 + usize::from(weight.is_some())).unwrap_or_default();
+        pmu_traits::driver::ensure_fit(2 * events.len(), self.counters)?;
+        (self.may_chain, self.interrupts) = (true, false);
+        self.configure(None, events)?;
+        let gate = (self.layout.gate - CounterSet::CYCLES).bits();
+        Ok(PmuTrigger { pmu: self, event, weight, gate })
+    }
+}
+
+impl<B: RegisterAccess, C: Clock> PmuTrigger<B, C> {
+    /// Gives the PMU back, with chaining on and overflow interrupts off.
+    pub fn free(self) -> Pmu<B, C> {
+        self.pmu
+    }
+
+    /// The pairs stand still meanwhile, as a carry between two of the writes would be lost.
+    #[inline(always)]
+    fn load(&mut self, period: u32) -> BusResult<(), B> {
+        let (block, gate) = (&mut self.pmu.block, u64::from(self.gate));
+        let below_the_top = u64::from(period.wrapping_neg());
+        block.store(Pmcntenclr, gate)?;
+        block.store(Count(TRIGGER.0), below_the_top & 0xFFFF)?;
+        block.store(Count(TRIGGER.1), below_the_top >> 16)?;
+        if gate & mask(CounterSet::of(WEIGHT.0)) != 0 {
+            block.store(Count(WEIGHT.0), 0)?;
+            block.store(Count(WEIGHT.1), 0)?;
+        }
+        block.store(Pmovsclr, gate << 1)?;
+        block.store(Pmcntenset, gate)
+    }
+
+    fn launch(&mut self, period: u32) -> BusResult<(), B> {
+        if let Health::Unavailable(reason) = self.pmu.arm()? {
+            return Err(Error::Unavailable(reason));
+        }
+        self.pmu.interrupt_on(CounterSet::of(TRIGGER.1))?;
+        self.load(period)
+    }
+
+    #[inline(always)]
+    fn raised(&mut self, (_, high): Pair) -> BusResult<bool, B> {
+        Ok(self.pmu.block.flags()?.contains(high))
+    }
+}
+
+impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
+    type BusError = B::Error;
+
+    fn counted(&self) -> Counted {
+        Counted { device: PMU_DEVICE, event: self.event.descriptor() }
+    }
+
+    /// Half the range, so that a late handler cannot find the pair past where it started.
+    fn longest_period(&self) -> u32 {
+        1 << 31
+    }
+
+    fn start(&mut self, period: u32) -> BusResult<(), B> {
+        // The first error names the cause; a second would only repeat it.
+        self.launch(period).inspect_err(|_| drop(self.pmu.release()))
+    }
+
+    #[inline(always)]
+    fn rearm(&mut self, period: u32) {
+        // On a target it cannot fail.
+        let _ = self.load(period);
+    }
+
+    fn stop(&mut self) -> BusResult<(), B> {
+        self.pmu.release()
+    }
+
+    /// The flag is cleared by [`rearm`](Self::rearm), once the pair is far from its top again.
+    #[inline(always)]
+    fn acknowledge(&mut self) -> bool {
+        self.pmu.block.clear_debug_event().and_then(|()| self.raised(TRIGGER)).unwrap_or(false)
+    }
+
+    fn weighed(&self) -> Option<Counted> {
+        self.weight.map(|event| Counted { device: PMU_DEVICE, event: event.descriptor() })
+    }
+
+    #[inline(always)]
+    fn weight(&mut self) -> Option<pmu_traits::Count> {
+        use pmu_traits::Count::{AtLeast, Exact, Unavailable};
+        self.weight?;
+        let value = self.pmu.block.read_pair(WEIGHT, Width::BITS_16);
+        let confirmed = self.pmu.layout.confirmed.contains(WEIGHT_LANE);
+        Some(match (value, self.raised(WEIGHT)) {
+            (Ok(value), Ok(false)) if value != 0 || confirmed => Exact(value),
+            (Ok(value), Ok(_)) => AtLeast(value),
+            _ => Unavailable(Reason::ReadFailed),
+        })
+    }
+}
