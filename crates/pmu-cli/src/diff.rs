@@ -14,7 +14,7 @@ use crate::terminal;
 const REGRESSED: u8 = 3;
 const UNDECIDED: u8 = 4;
 
-/// Compare the totals, inferences and regions of two captures
+/// Compare the totals, inferences, regions and layers of two captures
 #[derive(clap::Args, Debug)]
 #[command(
     after_help = "Exit status: 0 passed, 1 error, 2 bad arguments, 3 regression, 4 undecided"
@@ -41,6 +41,9 @@ pub struct Arguments {
     output: PathBuf,
     #[command(flatten)]
     analysis: Analysis,
+    /// The second capture's debug database, if its model was compiled again
+    #[arg(long, value_name = "DEBUG.xml", requires = "vela", help_heading = "NPU layers")]
+    vela_after: Option<PathBuf>,
 }
 
 /// Runs the subcommand.
@@ -48,9 +51,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { before, after, fail_above: limit, allow_inexact, only, analysis, .. } =
         arguments;
     ensure!([&before, &after] != [Path::new("-"); 2], "only one capture can be standard input");
-    let output = Output::new(&arguments.output, &[&before, &after])?;
+    let later = match &arguments.vela_after {
+        Some(database) => analysis.clone().with_database(database),
+        None => analysis.clone(),
+    };
+    let inputs = [Some(before.as_path()), Some(&after), analysis.database(), later.database()];
+    let output = Output::new(&arguments.output, &inputs.into_iter().flatten().collect::<Vec<_>>())?;
     let (before, after) = (analysis.open(&before)?, analysis.open(&after)?);
-    let (before, after) = (analysis.report(before, &mut ())?, analysis.report(after, &mut ())?);
+    let (before, after) = (analysis.report(before, &mut ())?, later.report(after, &mut ())?);
     let options = diff::Options { limit, allow_inexact, only };
     let (report, outcome) = diff::compare(&before, &after, &options)?;
     match Export::new(arguments.format.exporter(), output).finish(&report) {
