@@ -1,0 +1,278 @@
+//! Lays a capture out as tracks on one time axis, for the exporters that draw it.
+
+mod axis;
+mod overview;
+
+use std::collections::{BTreeMap, HashMap};
+
+use pmu_capture::decode::{Item, Origin, Run, Sample, Source, Span};
+use pmu_capture::record::EventId;
+use pmu_traits::Count;
+
+use crate::names::{Ports, canonical, identified};
+use axis::Axis;
+pub use overview::{Cell, Flags, Lane, Overview};
+
+/// A stretch of the time axis, in nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    /// Where it begins.
+    pub start: u64,
+    /// Where it ends, which is never before `start`.
+    pub end: u64,
+}
+
+/// The PMU, or the regions counted on it, that tracks belong to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Group {
+    /// The core that recorded it.
+    pub core: u32,
+    /// The device, such as `ethos-u55`.
+    pub device: String,
+    /// The sampled PMU's number on that core. Regions have none.
+    pub source: Option<u8>,
+    /// Whether the device is a model.
+    pub simulated: bool,
+    /// Whether its clock's rate is known. If not, one tick takes one nanosecond of the axis.
+    pub timed: bool,
+}
+
+impl Group {
+    fn new(origin: Origin, device: &str, source: Option<u8>) -> Self {
+        let Origin { core, simulated, clock_hz, .. } = origin;
+        Self { core, device: device.to_owned(), source, simulated, timed: clock_hz != 0 }
+    }
+
+    /// Its heading, without the core.
+    pub fn title(&self) -> String {
+        let device = &self.device;
+        match self.source {
+            Some(number) => format!("{device} (source {number})"),
+            None => format!("Regions on {device}"),
+        }
+    }
+}
+
+/// What a track shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// The rate of an event. `repeat` tells apart counters that count the same one.
+    #[allow(missing_docs)]
+    Counter { event: EventId, repeat: usize },
+    /// Runs that are inferences.
+    Inferences,
+    /// Other runs of samples.
+    Runs,
+    /// The regions of this task.
+    Task(u32),
+}
+
+/// One row of a timeline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Track {
+    /// What it belongs to.
+    pub group: Group,
+    /// What it shows.
+    pub content: Content,
+}
+
+impl Track {
+    /// Its name within its group.
+    pub fn name(&self, ports: &Ports) -> String {
+        match self.content {
+            Content::Counter { event, repeat: 0 } => ports.event_label(&self.group.device, event),
+            Content::Counter { event, repeat } => {
+                format!("{} #{}", ports.event_label(&self.group.device, event), repeat + 1)
+            }
+            Content::Inferences => "Inferences".to_owned(),
+            Content::Runs => "Runs".to_owned(),
+            Content::Task(task) => format!("Task {task}"),
+        }
+    }
+
+    /// The unit of a counter's rates, such as `cycles/s`.
+    pub fn rate_unit(&self) -> Option<String> {
+        let per = if self.group.timed { "s" } else { "tick" };
+        match self.content {
+            Content::Counter { event, .. } => Some(format!("{}/{per}", event.unit.name())),
+            _ => None,
+        }
+    }
+}
+
+/// What one counter did between two samples.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    /// When.
+    pub time: Stretch,
+    /// How long that was, in seconds or else in ticks, without the axis's rounding. Never zero.
+    pub duration: f64,
+    /// What it counted.
+    pub count: Count,
+    /// Whether samples are missing, so that nothing is known of the rate within `time`.
+    pub spans_gap: bool,
+}
+
+impl Reading {
+    /// The count in its track's [unit](Track::rate_unit), unless this is a gap.
+    pub fn rate(&self) -> Option<f64> {
+        let count = self.count.even_if_inexact().ok().filter(|_| !self.spans_gap)?;
+        Some(count as f64 / self.duration)
+    }
+}
+
+/// A run, or a pass through a region.
+#[derive(Clone, Copy, Debug)]
+pub struct Slice<'a> {
+    /// When.
+    pub time: Stretch,
+    /// What it is called.
+    pub name: &'a str,
+    /// How many slices of its track enclose it. They come after it.
+    pub depth: u8,
+    /// What was counted in it.
+    pub counts: &'a [(EventId, Count)],
+    /// Whether the counts may include other tasks and interrupts.
+    pub includes_preemption: bool,
+}
+
+/// Something to draw. Tracks are numbered from zero, in the order in which they are announced.
+#[derive(Clone, Copy, Debug)]
+pub enum Mark<'a> {
+    /// Announces the next track.
+    Track(&'a Track),
+    /// A reading on this track.
+    Reading(usize, Reading),
+    /// A slice on this track.
+    Slice(usize, Slice<'a>),
+    /// The target restarted, at this place on the axis. How long that took is unknown.
+    Restart(u64),
+}
+
+/// Turns a capture's items into marks. Its memory grows with the tracks, not with the items.
+#[derive(Debug, Default)]
+pub struct Layout {
+    axis: Axis,
+    tracks: Tracks,
+    /// By core and source number.
+    sources: BTreeMap<(u32, u8), Sampled>,
+    /// Each task's track on each device, by core and task.
+    tasks: HashMap<(u32, u32), Vec<(String, usize)>>,
+    totals: Vec<(EventId, Count)>,
+}
+
+#[derive(Debug, Default)]
+struct Tracks {
+    groups: BTreeMap<Group, Vec<(Content, usize)>>,
+    announced: usize,
+}
+
+impl Tracks {
+    fn number(&mut self, track: Track, draw: &mut impl FnMut(Mark<'_>)) -> usize {
+        let known = self.groups.entry(track.group.clone()).or_default();
+        match known.iter().find(|(content, _)| *content == track.content) {
+            Some(&(_, number)) => number,
+            None => {
+                known.push((track.content, self.announced));
+                self.announce(&track, draw)
+            }
+        }
+    }
+
+    fn announce(&mut self, track: &Track, draw: &mut impl FnMut(Mark<'_>)) -> usize {
+        draw(Mark::Track(track));
+        self.announced += 1;
+        self.announced - 1
+    }
+}
+
+/// A PMU as it is set up now.
+#[derive(Debug)]
+struct Sampled {
+    source: Source,
+    /// Each column's track, and what it counted in no time, which has no rate of its own.
+    columns: Vec<(usize, Count)>,
+}
+
+impl Sampled {
+    fn new(source: &Source, tracks: &mut Tracks, draw: &mut impl FnMut(Mark<'_>)) -> Self {
+        let own = |event| identified(&source.device, source.identification, event);
+        let events = source.columns.iter().map(|it| own(canonical(&source.device, it.event)));
+        let columns = events.clone().enumerate().map(|(index, event)| {
+            let repeat = events.clone().take(index).filter(|other| *other == event).count();
+            let track = source_track(source, Content::Counter { event, repeat });
+            (tracks.number(track, draw), Count::Exact(0))
+        });
+        Self { columns: columns.collect(), source: source.clone() }
+    }
+}
+
+fn source_track(source: &Source, content: Content) -> Track {
+    Track { group: Group::new(source.origin, &source.device, Some(source.number)), content }
+}
+
+impl Layout {
+    /// Gives `draw` the marks for the capture's next item.
+    pub fn place(&mut self, item: Item<'_>, draw: &mut impl FnMut(Mark<'_>)) {
+        match item {
+            Item::Sample(sample) => self.sample(sample, draw),
+            Item::Run(run) => self.run(run, draw),
+            Item::Span(span) => self.span(span, draw),
+            _ => {}
+        }
+    }
+
+    fn sample(&mut self, sample: Sample<'_>, draw: &mut impl FnMut(Mark<'_>)) {
+        let Sample { source, time, interval, .. } = sample;
+        let key = (source.origin.core, source.number);
+        let sampled =
+            self.sources.entry(key).or_insert_with(|| Sampled::new(source, &mut self.tracks, draw));
+        if sampled.source != *source {
+            *sampled = Sampled::new(source, &mut self.tracks, draw);
+        }
+        let ticks = interval.map_or(0, |interval| interval.ticks);
+        let time = self.axis.place(source.origin, time.saturating_sub(ticks), time, draw);
+        let Some(interval) = interval else {
+            return sampled.columns.iter_mut().for_each(|(_, carried)| *carried = Count::Exact(0));
+        };
+        let duration = ticks as f64 / f64::from(source.origin.clock_hz.max(1));
+        for ((track, carried), &count) in sampled.columns.iter_mut().zip(interval.counts) {
+            *carried += count;
+            if ticks != 0 {
+                let count = std::mem::replace(carried, Count::Exact(0));
+                let spans_gap = interval.spans_gap;
+                draw(Mark::Reading(*track, Reading { time, duration, count, spans_gap }));
+            }
+        }
+    }
+
+    fn run(&mut self, run: Run<'_>, draw: &mut impl FnMut(Mark<'_>)) {
+        let (content, name) =
+            if run.inference { (Content::Inferences, "inference") } else { (Content::Runs, "run") };
+        let track = self.tracks.number(source_track(run.source, content), draw);
+        let time = self.axis.place(run.source.origin, run.start, run.end, draw);
+        let events = run.source.columns.iter().map(|column| column.event);
+        self.totals.clear();
+        self.totals.extend(events.zip(run.totals.iter().copied()));
+        let slice =
+            Slice { time, name, depth: 0, counts: &self.totals, includes_preemption: false };
+        draw(Mark::Slice(track, slice));
+    }
+
+    fn span(&mut self, span: &Span, draw: &mut impl FnMut(Mark<'_>)) {
+        let Span { origin, depth, includes_preemption, .. } = *span;
+        let known = self.tasks.entry((origin.core, span.task)).or_default();
+        let found = known.iter().find(|(device, _)| *device == span.device).map(|known| known.1);
+        let track = found.unwrap_or_else(|| {
+            let group = Group::new(origin, &span.device, None);
+            let track = Track { group, content: Content::Task(span.task) };
+            let number = self.tracks.announce(&track, draw);
+            known.push((track.group.device, number));
+            number
+        });
+        let time = self.axis.place(origin, span.start, span.end, draw);
+        let slice =
+            Slice { time, name: &span.name, depth, counts: &span.counts, includes_preemption };
+        draw(Mark::Slice(track, slice));
+    }
+}
