@@ -2,57 +2,61 @@
 
 use core::num::NonZeroU32;
 
-use pmu_traits::driver::{Phase, counter_moves, ensure_fit, expect_count};
+use pmu_traits::driver::{Phase, ensure_fit};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent,
     Reason, RegisterAccess, Snapshot, unroll,
 };
 
-use crate::device::{CciResult, EVENT_COUNTERS};
+use crate::device::CciResult;
 use crate::registers::{CONTROL, OVERFLOW, PMCR};
-use crate::{Cci, Event, Model, Register, Slave, events};
+use crate::{Event, Interconnect, Register, Series, events};
 
-/// Held by counters that are not in use. It is not the reset value, so a reset shows.
-const IDLE_SELECTOR: u8 = 0x01;
-
-const ALL: CounterSet = CounterSet::first_events(EVENT_COUNTERS).with(Counter::CYCLES);
+/// The most event counters that any model has.
+const MOST_COUNTERS: usize = 8;
 
 /// What the PMU's registers hold during a measurement.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Setup {
-    selectors: [u8; EVENT_COUNTERS],
-    in_use: CounterSet,
+    selectors: [u16; MOST_COUNTERS],
+    pub in_use: CounterSet,
     divided: bool,
     /// Left as it was found: a trace unit may depend on it.
     export: bool,
 }
 
 impl Setup {
-    pub const IDLE: Self = Self {
-        selectors: [IDLE_SELECTOR; EVENT_COUNTERS],
-        in_use: CounterSet::CYCLES,
-        divided: false,
-        export: false,
-    };
+    pub const fn idle<S: Series>() -> Self {
+        Self {
+            selectors: [S::IDLE_SELECTOR; MOST_COUNTERS],
+            in_use: if S::CYCLE_COUNTER { CounterSet::CYCLES } else { CounterSet::EMPTY },
+            divided: false,
+            export: false,
+        }
+    }
+
+    fn selectors<S: Series>(&self) -> impl Iterator<Item = (Counter, u32)> + use<S> {
+        Counter::events().zip(self.selectors.map(u32::from)).take(S::EVENT_COUNTERS)
+    }
 
     /// With DP set, the cycle counter stops whenever debug gating stops the event counters. So a
     /// moving cycle counter proves that zero events means no traffic.
-    fn pmcr(&self, running: bool) -> u32 {
+    pub fn pmcr<S: Series>(&self, running: bool) -> u32 {
         (PMCR::CEN.val(running.into())
             + PMCR::CCD.val(self.divided.into())
             + PMCR::EX.val(self.export.into())
-            + PMCR::DP.val((self.in_use != CounterSet::CYCLES).into()))
+            + PMCR::DP.val((S::CYCLE_COUNTER && self.in_use != CounterSet::CYCLES).into()))
         .value
     }
 }
 
-impl<B: RegisterAccess, C: Clock> Cci<B, C> {
+impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
     /// Stops the counters, reads them and starts them again, so that all values are of one moment.
     ///
     /// Events in between are lost, which makes an open measurement a lower bound. The ordinary
     /// snapshot loses nothing, and its values are a few bus accesses apart.
-    pub fn frozen_snapshot(&mut self) -> CciResult<Snapshot<u32, EVENT_COUNTERS>, B> {
+    pub fn frozen_snapshot<const N: usize>(&mut self) -> CciResult<Snapshot<u32, N>, B> {
         if self.phase != Phase::Running {
             return self.snapshot();
         }
@@ -66,18 +70,11 @@ impl<B: RegisterAccess, C: Clock> Cci<B, C> {
     fn accept(&self, event: &Event, on_cycle_counter: bool) -> CciResult<(), B> {
         if event.exists_on(self.model) && event.is_cycles() == on_cycle_counter {
             Ok(())
-        } else if Model::ALL.into_iter().any(|model| event.exists_on(model)) {
+        } else if event.descriptor().name.is_some() {
             Err(Error::UnsupportedEvent { device: self.model.name(), event: event.descriptor() })
         } else {
             Err(Error::UnknownEvent(event.descriptor()))
         }
-    }
-
-    fn enable_only(&mut self, counters: CounterSet) -> CciResult<(), B> {
-        ALL.iter().try_for_each(|counter| {
-            let enable = CONTROL::ENABLE.val(counters.contains(counter).into());
-            self.set(Register::Control(counter), enable.value)
-        })
     }
 
     /// The overflow flag of `counter`, at its place in a [`CounterSet`].
@@ -87,36 +84,13 @@ impl<B: RegisterAccess, C: Clock> Cci<B, C> {
     }
 
     fn pmcr_is(&mut self, running: bool) -> CciResult<bool, B> {
-        let settable = (PMCR::CEN::SET + PMCR::CCD::SET + PMCR::DP::SET).value;
-        Ok((self.get(Register::Pmcr)? ^ self.setup.pmcr(running)) & settable == 0)
-    }
-
-    /// Watches the cycle counter, with the PMU turned on for the purpose if it is stopped.
-    fn liveness(&mut self) -> CciResult<Health, B> {
-        let running = self.phase == Phase::Running;
-        let moves_with = |cci: &mut Self, pmcr| -> CciResult<bool, B> {
-            cci.set(Register::Pmcr, pmcr)?;
-            let moves = counter_moves(|| cci.get(Register::Count(Counter::CYCLES)))?;
-            cci.set(Register::Pmcr, cci.setup.pmcr(running))?;
-            Ok(moves)
-        };
-        let on = self.setup.pmcr(true);
-        let alive = if running {
-            counter_moves(|| self.get(Register::Count(Counter::CYCLES)))?
-        } else {
-            moves_with(self, on)?
-        };
-        Ok(if alive {
-            Health::Counting
-        } else if moves_with(self, on & !PMCR::DP::SET.value)? {
-            Health::Unavailable(Reason::Prohibited)
-        } else {
-            Health::Unavailable(Reason::Silent)
-        })
+        let for_cycles = if S::CYCLE_COUNTER { (PMCR::CCD::SET + PMCR::DP::SET).value } else { 0 };
+        let settable = PMCR::CEN::SET.value | for_cycles;
+        Ok((self.get(Register::Pmcr)? ^ self.setup.pmcr::<S>(running)) & settable == 0)
     }
 }
 
-impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
+impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, S> {
     type Event = Event;
     type Value = u32;
     type BusError = B::Error;
@@ -125,8 +99,8 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             device: self.model.name(),
-            event_counters: EVENT_COUNTERS,
-            cycle_counter: true,
+            event_counters: S::EVENT_COUNTERS,
+            cycle_counter: S::CYCLE_COUNTER,
             overflow_flags: true,
         }
     }
@@ -134,15 +108,15 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
     fn configure(&mut self, cycles: Option<Event>, events: &[Event]) -> CciResult<(), B> {
         cycles.iter().try_for_each(|cycles| self.accept(cycles, true))?;
         events.iter().try_for_each(|event| self.accept(event, false))?;
-        ensure_fit(events.len(), EVENT_COUNTERS)?;
+        ensure_fit(events.len(), S::EVENT_COUNTERS)?;
         self.setup = Setup {
-            in_use: CounterSet::first_events(events.len()).with(Counter::CYCLES),
+            in_use: Self::with_witness(events.len()),
             divided: cycles == Some(events::CYCLES_BY_64),
             export: self.setup.export,
-            ..Setup::IDLE
+            ..Setup::idle::<S>()
         };
         for (selector, event) in self.setup.selectors.iter_mut().zip(events) {
-            *selector = event.descriptor().code as u8;
+            *selector = event.descriptor().code as u16;
         }
         Ok(())
     }
@@ -153,7 +127,8 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
         } else {
             self.cycle_rate
         };
-        CounterSpec { width: Width::BITS_32, peak: Some(peak), confirmed: true }
+        let confirmed = S::CYCLE_COUNTER || self.seen_counting || self.assumed;
+        CounterSpec { width: Width::BITS_32, peak: Some(peak), confirmed }
     }
 
     fn arm(&mut self) -> CciResult<Health, B> {
@@ -162,14 +137,22 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
         }
         self.phase = Phase::Stopped;
         self.paused = false;
-        self.set(Register::Pmcr, self.setup.pmcr(false))?;
-        for (counter, selector) in Counter::events().zip(self.setup.selectors) {
-            self.set(Register::Select(counter), selector.into())?;
+        self.set(Register::Pmcr, self.setup.pmcr::<S>(false))?;
+        if S::IS_5XX {
+            self.zero_gated_counters()?;
+        }
+        for (counter, selector) in self.setup.selectors::<S>() {
+            self.set(Register::Select(counter), selector)?;
         }
         self.enable_only(self.setup.in_use)?;
-        let health = self.liveness()?;
-        self.set(Register::Pmcr, self.setup.pmcr(false) | (PMCR::RST::SET + PMCR::CCR::SET).value)?;
-        self.clear_overflow(ALL)?;
+        let mut health = Health::Counting;
+        if S::CYCLE_COUNTER {
+            health = self.liveness()?;
+            let zero = (PMCR::RST::SET + PMCR::CCR::SET).value;
+            self.set(Register::Pmcr, self.setup.pmcr::<S>(false) | zero)?;
+        }
+        self.clear_overflow(Self::COUNTERS)?;
+        self.seen_counting = false;
         Ok(health)
     }
 
@@ -178,7 +161,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
         self.phase.start()?;
         // The barriers keep the CPU's own traffic on the right side of the write.
         self.bus.barrier();
-        self.set(Register::Pmcr, self.setup.pmcr(true))?;
+        self.set(Register::Pmcr, self.setup.pmcr::<S>(true))?;
         self.bus.barrier();
         Ok(())
     }
@@ -188,7 +171,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
         if self.phase.may_be_counting() {
             self.bus.barrier();
             let still_enabled = self.pmcr_is(true)?;
-            self.set(Register::Pmcr, self.setup.pmcr(false))?;
+            self.set(Register::Pmcr, self.setup.pmcr::<S>(false))?;
             self.phase.stop(still_enabled);
         }
         Ok(())
@@ -196,20 +179,33 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
 
     #[inline(always)]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> CciResult<(), B> {
-        into.cycles = self.get(Register::Count(Counter::CYCLES))?.into();
-        unroll!(counter, value in into.events, [0 1 2 3] => {
-            *value = self.get(Register::Count(counter))?;
+        if S::CYCLE_COUNTER {
+            into.cycles = self.get(Register::Count(Counter::CYCLES))?.into();
+        }
+        unroll!(counter, value in into.events, [0 1 2 3 4 5 6 7] => {
+            if Self::COUNTERS.contains(counter) {
+                *value = self.get(Register::Count(counter))?;
+            }
         });
         let mut flags = 0;
-        unroll!(counter, _value in into.events, [0 1 2 3] => {
-            flags |= self.flag(counter)?;
+        unroll!(counter, _value in into.events, [0 1 2 3 4 5 6 7] => {
+            if Self::COUNTERS.contains(counter) {
+                flags |= self.flag(counter)?;
+            }
         });
-        into.overflow = CounterSet::from_bits(flags | self.flag(Counter::CYCLES)?);
+        if S::CYCLE_COUNTER {
+            flags |= self.flag(Counter::CYCLES)?;
+        }
+        into.overflow = CounterSet::from_bits(flags);
         Ok(())
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> CciResult<(), B> {
-        (counters & ALL).iter().try_for_each(|counter| {
+        (counters & Self::COUNTERS).iter().try_for_each(|counter| {
+            // A counter that has wrapped may stand at zero again.
+            if !S::CYCLE_COUNTER && !self.seen_counting {
+                self.seen_counting = self.flag(counter)? != 0;
+            }
             self.set(Register::Overflow(counter), OVERFLOW::FLAG::SET.value)
         })
     }
@@ -220,8 +216,8 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
             return lost;
         };
         let mut intact = self.pmcr_is(running)?;
-        for (counter, selector) in Counter::events().zip(self.setup.selectors) {
-            intact &= self.get(Register::Select(counter))? == selector.into();
+        for (counter, selector) in self.setup.selectors::<S>() {
+            intact &= self.get(Register::Select(counter))? == selector;
         }
         for counter in self.setup.in_use.iter() {
             intact &= CONTROL::ENABLE.is_set(self.get(Register::Control(counter))?);
@@ -243,7 +239,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
             self.set(Register::Pmcr, PMCR::EX.val(self.setup.export.into()).value)?;
             self.enable_only(CounterSet::EMPTY)?;
             // A flag that is left set holds its interrupt line up.
-            self.clear_overflow(ALL)?;
+            self.clear_overflow(Self::COUNTERS)?;
             self.phase = Phase::Released;
         }
         Ok(())
@@ -251,8 +247,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Cci<B, C> {
 
     fn self_test(&mut self) -> CciResult<(), B> {
         let setup = self.setup;
-        // No event can be provoked, but every measurement proves that events are not gated.
-        let result = expect_count(self, [events::SI_RRQ_HS_ANY.on(Slave::S0)], .., |_| Ok(()));
+        let result = if S::CYCLE_COUNTER { self.test_by_cycles() } else { self.test_by_traffic() };
         self.setup = setup;
         result
     }

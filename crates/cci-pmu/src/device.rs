@@ -1,45 +1,20 @@
 //! The driver: finding the interconnect, and its registers.
 
+use core::marker::PhantomData;
 use core::num::NonZeroU32;
 
 use pmu_traits::driver::{self, Phase};
 use pmu_traits::wrap::Rate;
-use pmu_traits::{Clock, Counter, Error, RegisterAccess};
+use pmu_traits::{Clock, Counter, CounterSet, Error, RegisterAccess};
 
-use crate::Register;
 use crate::counting::Setup;
-use crate::registers::{PID, PID0, PID1, PID2, PMCR};
+use crate::registers::{CONTROL, PID, PID0, PID1, PID2, PMCR};
+use crate::{Model, Register, Series, Series5xx, Series400};
 
 pub(crate) type CciResult<T, B> = Result<T, Error<<B as RegisterAccess>::Error>>;
 
-pub(crate) const EVENT_COUNTERS: usize = 4;
-
-/// From here, an AArch64 load reaches every counter block with an immediate offset.
+/// From here, an AArch64 load reaches every counter block of a CCI-400 with an immediate offset.
 const BLOCKS_ORIGIN: usize = 0x9100;
-
-/// A product and revision, which decide the event codes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub enum Model {
-    /// CCI-400 r0: `arm,cci-400-pmu,r0` in a device tree.
-    Cci400R0,
-    /// CCI-400 r1: `arm,cci-400-pmu,r1` in a device tree.
-    Cci400R1,
-}
-
-impl Model {
-    /// Every model.
-    pub const ALL: [Self; 2] = [Self::Cci400R0, Self::Cci400R1];
-
-    /// Its name, such as `cci-400-r1`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Cci400R0 => "cci-400-r0",
-            Self::Cci400R1 => "cci-400-r1",
-        }
-    }
-}
 
 /// What bounds an interval, since every counter of a CCI is only 32 bits wide.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +26,13 @@ pub struct Timing<C> {
     pub max_interconnect_hz: NonZeroU32,
 }
 
-/// The PMU of a CCI-400. Measure through [`PmuCounters`](crate::PmuCounters).
+/// The PMU of a CCI-400: four event counters and a cycle counter.
+pub type Cci<B, C> = Interconnect<B, C, Series400>;
+
+/// The PMU of a CCI-500 or CCI-550: eight event counters, and no cycle counter.
+pub type Cci5xx<B, C> = Interconnect<B, C, Series5xx>;
+
+/// A [`Cci`] or a [`Cci5xx`]. Measure through [`PmuCounters`](crate::PmuCounters).
 ///
 /// It writes only PMCR and the counter blocks, never the registers that control coherency. The
 /// CCI cannot mask its overflow interrupts, so leave them off in the interrupt controller or call
@@ -59,7 +40,7 @@ pub struct Timing<C> {
 #[derive(Debug)]
 // Keeps the first two fields together, so that one instruction loads both.
 #[repr(C)]
-pub struct Cci<B, C> {
+pub struct Interconnect<B, C, S> {
     pub(crate) bus: B,
     /// Always [`BLOCKS_ORIGIN`]. As a constant, the compiler would build each address separately.
     origin: usize,
@@ -72,14 +53,31 @@ pub struct Cci<B, C> {
     pub(crate) phase: Phase,
     /// Whether a frozen snapshot has dropped events since the last check.
     pub(crate) paused: bool,
+    /// Whether a counter has moved since it was armed, and whether the user vouches for zeros.
+    pub(crate) seen_counting: bool,
+    pub(crate) assumed: bool,
+    series: PhantomData<S>,
 }
 
-impl<B: RegisterAccess, C: Clock> Cci<B, C> {
+impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
+    pub(crate) const COUNTERS: CounterSet = Self::with_witness(S::EVENT_COUNTERS);
+
+    /// The first `events` event counters, and the cycle counter if there is one.
+    pub(crate) const fn with_witness(events: usize) -> CounterSet {
+        let events = CounterSet::first_events(events);
+        if S::CYCLE_COUNTER { events.with(Counter::CYCLES) } else { events }
+    }
+
     /// A CCI of a known model. It reads no Secure-only register, and writes nothing.
     pub fn new(mut bus: B, model: Model, timing: Timing<C>) -> CciResult<Self, B> {
-        let pmcr = driver::read(&mut bus, Register::Pmcr.offset())?;
-        if PMCR::NCNT.read(pmcr) as usize != EVENT_COUNTERS {
-            return Err(absent("PMCR", pmcr));
+        if model.is_5xx() != S::IS_5XX {
+            let remedy = "use `Cci` for a CCI-400, and `Cci5xx` for a CCI-500 or CCI-550";
+            let value = model.part_number();
+            return Err(Error::InvalidSetting { setting: "the part number", value, remedy });
+        }
+        let pmcr = driver::read(&mut bus, Register::Pmcr.offset::<S>())?;
+        if PMCR::NCNT.read(pmcr) as usize != S::EVENT_COUNTERS {
+            return Err(Self::absent("PMCR", pmcr));
         }
         let Timing { clock, max_interconnect_hz } = timing;
         Ok(Self {
@@ -92,9 +90,12 @@ impl<B: RegisterAccess, C: Clock> Cci<B, C> {
             ),
             clock,
             model,
-            setup: Setup::IDLE,
+            setup: Setup::idle::<S>(),
             phase: Phase::Released,
             paused: false,
+            seen_counting: false,
+            assumed: false,
+            series: PhantomData,
         })
     }
 
@@ -103,13 +104,16 @@ impl<B: RegisterAccess, C: Clock> Cci<B, C> {
     pub fn probe_secure(mut bus: B, timing: Timing<C>) -> CciResult<Self, B> {
         let part = PID::PART_LOW.read(driver::read(&mut bus, PID0)?)
             | PID::PART_HIGH.read(driver::read(&mut bus, PID1)?) << 8;
-        if part != 0x420 {
-            return Err(absent("the Secure-only part number", part));
+        let is_this = |model: &Model| model.part_number() == part && model.is_5xx() == S::IS_5XX;
+        match Model::ALL.into_iter().find(is_this) {
+            None => return Err(Self::absent("the Secure-only part number", part)),
+            Some(model) if model.is_5xx() => return Self::new(bus, model, timing),
+            Some(_) => {}
         }
         let pid2 = driver::read(&mut bus, PID2)?;
         let model = match PID::REVISION.read(pid2) {
             // A refused access may read zero, which would pass for r0.
-            _ if pid2 == 0 => return Err(absent("the Secure-only PID2", pid2)),
+            _ if pid2 == 0 => return Err(Self::absent("the Secure-only PID2", pid2)),
             ..5 => Model::Cci400R0,
             _ => Model::Cci400R1,
         };
@@ -128,40 +132,87 @@ impl<B: RegisterAccess, C: Clock> Cci<B, C> {
 
     /// Reads a PMU register.
     pub fn read_register(&mut self, register: Register) -> CciResult<u32, B> {
-        require_register(register)?;
+        Self::require_register(register)?;
         self.get(register)
     }
 
     /// Writes a PMU register.
+    ///
+    /// A CCI-500 or CCI-550 drops a write to a counter that is not running. So there, a count is
+    /// written with the counter running on an event that never fires, and all else is put back.
     pub fn write_register(&mut self, register: Register, value: u32) -> CciResult<(), B> {
-        require_register(register)?;
-        self.set(register, value)
+        Self::require_register(register)?;
+        match register {
+            Register::Count(counter) if S::IS_5XX => self.load_gated(counter, value),
+            _ => self.set(register, value),
+        }
     }
 
     #[inline(always)]
     pub(crate) fn get(&mut self, register: Register) -> CciResult<u32, B> {
-        let from_origin = register.offset().wrapping_sub(BLOCKS_ORIGIN);
-        driver::read(&mut self.bus, self.origin.wrapping_add(from_origin))
+        let offset = register.offset::<S>();
+        let from_origin = self.origin.wrapping_add(offset.wrapping_sub(BLOCKS_ORIGIN));
+        driver::read(&mut self.bus, if S::IS_5XX { offset } else { from_origin })
     }
 
     #[inline(always)]
     pub(crate) fn set(&mut self, register: Register, value: u32) -> CciResult<(), B> {
-        driver::write(&mut self.bus, register.offset(), value)
+        driver::write(&mut self.bus, register.offset::<S>(), value)
+    }
+
+    /// The counters that are enabled, whether or not the PMU is.
+    fn enabled(&mut self) -> CciResult<CounterSet, B> {
+        Self::COUNTERS.iter().try_fold(CounterSet::EMPTY, |enabled, counter| {
+            let is_on = CONTROL::ENABLE.is_set(self.get(Register::Control(counter))?);
+            Ok(if is_on { enabled.with(counter) } else { enabled })
+        })
+    }
+
+    pub(crate) fn enable_only(&mut self, counters: CounterSet) -> CciResult<(), B> {
+        Self::COUNTERS.iter().try_for_each(|counter| {
+            let enable = CONTROL::ENABLE.val(counters.contains(counter).into());
+            self.set(Register::Control(counter), enable.value)
+        })
+    }
+
+    fn load_gated(&mut self, counter: Counter, value: u32) -> CciResult<(), B> {
+        let (pmcr, enabled) = (self.get(Register::Pmcr)?, self.enabled()?);
+        let event = self.get(Register::Select(counter))?;
+        // The others must keep running if they were, and must not start if they were not.
+        let others = if PMCR::CEN.is_set(pmcr) { enabled } else { CounterSet::EMPTY };
+        self.set(Register::Select(counter), S::IDLE_SELECTOR.into())?;
+        self.enable_only(others.with(counter))?;
+        self.set(Register::Pmcr, PMCR::CEN::SET.modify(pmcr))?;
+        self.set(Register::Count(counter), value)?;
+        self.set(Register::Pmcr, pmcr)?;
+        self.enable_only(enabled)?;
+        self.set(Register::Select(counter), event)
+    }
+
+    fn absent(register: &'static str, value: u32) -> Error<B::Error> {
+        Error::Absent { device: S::NAME, register, value }
+    }
+
+    fn require_register(register: Register) -> CciResult<(), B> {
+        use Register::{Control, Count, Overflow, Pmcr, Select};
+        match register {
+            Pmcr => Ok(()),
+            Count(Counter::CYCLES) | Control(Counter::CYCLES) | Overflow(Counter::CYCLES)
+                if S::CYCLE_COUNTER =>
+            {
+                Ok(())
+            }
+            Select(counter) | Count(counter) | Control(counter) | Overflow(counter) => {
+                driver::ensure_exists(counter, S::EVENT_COUNTERS)
+            }
+        }
     }
 }
 
-fn absent<B>(register: &'static str, value: u32) -> Error<B> {
-    Error::Absent { device: "CCI-400", register, value }
-}
-
-fn require_register<B>(register: Register) -> Result<(), Error<B>> {
-    use Register::{Control, Count, Overflow, Pmcr, Select};
-    match register {
-        Pmcr | Count(Counter::CYCLES) | Control(Counter::CYCLES) | Overflow(Counter::CYCLES) => {
-            Ok(())
-        }
-        Select(counter) | Count(counter) | Control(counter) | Overflow(counter) => {
-            driver::ensure_exists(counter, EVENT_COUNTERS)
-        }
+impl<B, C> Cci5xx<B, C> {
+    /// Takes a count of zero as exact even if no counter has moved. Call it if you know that debug
+    /// gating (NIDEN) is off: with no cycle counter, the driver cannot tell gating from no traffic.
+    pub fn assume_supported(&mut self) {
+        self.assumed = true;
     }
 }

@@ -1,12 +1,13 @@
 //! Every event, under the name that Linux shows in sysfs, in capitals.
 //!
-//! Give one an interface with `on`: `SI_RRQ_HS_ANY.on(Slave::S3)`. The two revisions number their
-//! master events differently, so those are in [`r0`] and [`r1`]. The CCI-400 counts requests and
-//! stalls, not data beats.
+//! Give one an interface with `on`: `SI_RRQ_HS_ANY.on(Slave::S3)`. Those here are the CCI-400's,
+//! which counts requests and stalls, not data beats. Its two revisions number their master events
+//! differently, so those are in [`r0`] and [`r1`]. The CCI-500 and CCI-550 have [`cci5xx`].
 
 use pmu_traits::Unit;
 
 use crate::event::Code;
+use crate::model::Models;
 use crate::{Event, Master, MasterEvent, Model, Slave, SlaveEvent};
 
 /// Interconnect clock cycles.
@@ -16,16 +17,15 @@ pub const CYCLES: Event = Event::cycles("CYCLES", Unit::Cycles);
 pub const CYCLES_BY_64: Event = Event::cycles("CYCLES_BY_64", Unit::Cycles64);
 
 macro_rules! events {
-    ($table:ident: $kind:ident, r0: $r0:literal, r1: $r1:literal {
+    ($table:ident: $kind:ident = $make:path, $models:ident {
         $($name:ident = $number:literal $unit:ident,)*
     }) => {
         $(
             #[doc = concat!("Code ", stringify!($number), ".")]
-            pub const $name: $kind = $kind(Code {
+            pub const $name: $kind = $make(Code {
                 name: stringify!($name),
                 number: $number,
-                on_r0: $r0,
-                on_r1: $r1,
+                models: Models::$models,
                 unit: Unit::$unit,
             });
         )*
@@ -34,19 +34,26 @@ macro_rules! events {
     };
 }
 
-/// The events of `model`, on every interface, and cycles.
+pub mod cci5xx;
+
+/// The events of `model`, on every interface, and cycles if it counts them.
 pub fn of(model: Model) -> impl Iterator<Item = Event> + Clone {
-    let slaves = [Slave::S0, Slave::S1, Slave::S2, Slave::S3, Slave::S4]
-        .into_iter()
-        .flat_map(|interface| SLAVE.iter().chain(r1::SLAVE).map(move |event| event.on(interface)));
-    let masters = [Master::M0, Master::M1, Master::M2].into_iter().flat_map(|interface| {
-        r0::MASTER.iter().chain(r1::MASTER).map(move |event| event.on(interface))
+    let slaves = Slave::ALL.into_iter().flat_map(|interface| {
+        [SLAVE, r1::SLAVE, cci5xx::SLAVE]
+            .into_iter()
+            .flatten()
+            .map(move |event| event.on(interface))
     });
-    slaves.chain(masters).chain([CYCLES]).filter(move |event| event.exists_on(model))
+    let masters = Master::ALL.into_iter().flat_map(|interface| {
+        let codes = [r0::MASTER, r1::MASTER, cci5xx::MASTER].into_iter().flatten();
+        codes.map(move |event| event.on(interface))
+    });
+    let whole = cci5xx::GLOBAL.iter().copied().chain([CYCLES]);
+    slaves.chain(masters).chain(whole).filter(move |event| event.exists_on(model))
 }
 
 events! {
-    SLAVE: SlaveEvent, r0: true, r1: true {
+    SLAVE: SlaveEvent = SlaveEvent, CCI_400 {
         SI_RRQ_HS_ANY = 0x00 Events,
         SI_RRQ_HS_DEVICE = 0x01 Events,
         SI_RRQ_HS_NORMAL_OR_NONSHAREABLE = 0x02 Events,
@@ -72,10 +79,10 @@ events! {
 
 /// Events of revision r0 alone.
 pub mod r0 {
-    use super::{Code, MasterEvent, Unit};
+    use super::{Code, MasterEvent, Models, Unit};
 
     events! {
-        MASTER: MasterEvent, r0: true, r1: false {
+        MASTER: MasterEvent = MasterEvent, R0 {
             MI_RETRY_SPECULATIVE_FETCH = 0x14 Events,
             MI_RRQ_STALL_ADDR_HAZARD = 0x15 Cycles,
             MI_RRQ_STALL_ID_HAZARD = 0x16 Cycles,
@@ -89,16 +96,16 @@ pub mod r0 {
 
 /// Events of revision r1 alone.
 pub mod r1 {
-    use super::{Code, MasterEvent, SlaveEvent, Unit};
+    use super::{Code, MasterEvent, Models, SlaveEvent, Unit};
 
     events! {
-        SLAVE: SlaveEvent, r0: false, r1: true {
+        SLAVE: SlaveEvent = SlaveEvent, R1 {
             SI_RRQ_STALL_SLAVE_ID_HAZARD = 0x14 Cycles,
         }
     }
 
     events! {
-        MASTER: MasterEvent, r0: false, r1: true {
+        MASTER: MasterEvent = MasterEvent, R1 {
             MI_RETRY_SPECULATIVE_FETCH = 0x00 Events,
             MI_STALL_CYCLE_ADDR_HAZARD = 0x01 Cycles,
             MI_RRQ_STALL_MASTER_ID_HAZARD = 0x02 Cycles,

@@ -7,11 +7,14 @@ mod counting;
 mod device;
 mod event;
 pub mod events;
+mod liveness;
+mod model;
 pub mod platform;
 mod registers;
 
-pub use device::{Cci, Model, Timing};
+pub use device::{Cci, Cci5xx, Interconnect, Timing};
 pub use event::{Event, Master, MasterEvent, Slave, SlaveEvent};
+pub use model::{Model, Series, Series5xx, Series400};
 pub use pmu_traits::prelude::*;
 pub use pmu_traits::{self as traits, Mmio, RegisterAccess};
 pub use registers::Register;

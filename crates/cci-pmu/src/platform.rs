@@ -1,5 +1,8 @@
-//! Base addresses of the CCI-400 on known platforms, from Linux device trees and Trusted
-//! Firmware-A. Map 64 KiB from there: a device tree's `pmu` node covers only the counters.
+//! Base addresses on known platforms, from Linux device trees and Trusted Firmware-A. Each is of a
+//! CCI-400 unless it says otherwise.
+//!
+//! Map 64 KiB from there, or 576 KiB for a CCI-500 or CCI-550: a device tree's `pmu` node covers
+//! only the counters.
 
 /// Versatile Express TC2 (r0). The Cortex-A15 cluster is on S3 and the Cortex-A7 on S4.
 pub const VEXPRESS_TC2: usize = 0x2C09_0000;
@@ -25,3 +28,11 @@ pub const ALLWINNER_A83T: usize = 0x0179_0000;
 pub const BROADCOM_NORTHSTAR2: usize = 0x6559_0000;
 /// Rockchip RK3368.
 pub const ROCKCHIP_RK3368: usize = 0xFFB9_0000;
+/// The Base FVP with a CCI-500 or CCI-550. The clusters are on S5 and S6.
+pub const BASE_FVP_5XX: usize = 0x2A00_0000;
+/// Rockchip RK3399 (CCI-500).
+pub const ROCKCHIP_RK3399: usize = 0xFFB0_0000;
+/// Renesas R-Car (CCI-500).
+pub const RENESAS_RCAR: usize = 0xF120_0000;
+/// Socionext UniPhier (CCI-500).
+pub const UNIPHIER: usize = 0x5FD0_0000;

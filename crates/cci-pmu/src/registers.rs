@@ -1,14 +1,16 @@
-//! The register map, from the CCI-400 manual (Arm DDI 0470).
+//! The register map, from the CCI-400 manual (Arm DDI 0470) and Linux's `arm-cci` driver.
 
 use pmu_traits::Counter;
 use tock_registers::register_bitfields;
+
+use crate::Series;
 
 pub(crate) const PID0: usize = 0xFE0;
 pub(crate) const PID1: usize = 0xFE4;
 pub(crate) const PID2: usize = 0xFE8;
 
-/// A PMU register, for [`Cci::read_register`](crate::Cci::read_register) and
-/// [`write_register`](crate::Cci::write_register).
+/// A PMU register, for [`read_register`](crate::Interconnect::read_register) and
+/// [`write_register`](crate::Interconnect::write_register).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Register {
@@ -26,7 +28,7 @@ pub enum Register {
 
 impl Register {
     #[inline(always)]
-    pub(crate) const fn offset(self) -> usize {
+    pub(crate) const fn offset<S: Series>(self) -> usize {
         let (counter, within_block) = match self {
             Self::Pmcr => return 0x100,
             Self::Select(counter) => (counter, 0x0),
@@ -36,7 +38,7 @@ impl Register {
         };
         match counter {
             Counter::CYCLES => 0x9000 + within_block,
-            _ => 0xA000 + 0x1000 * counter.index() + within_block,
+            _ => S::FIRST_BLOCK + S::BLOCK_STRIDE * counter.index() + within_block,
         }
     }
 }
@@ -53,7 +55,7 @@ register_bitfields![u32,
     ],
     pub(crate) SELECT [
         CODE OFFSET(0) NUMBITS(5) [],
-        SOURCE OFFSET(5) NUMBITS(3) [],
+        SOURCE OFFSET(5) NUMBITS(4) [],
     ],
     pub(crate) CONTROL [
         ENABLE OFFSET(0) NUMBITS(1) [],

@@ -95,7 +95,7 @@ fn a_frozen_snapshot_is_of_one_moment() {
     model.move_before_every_access(1);
     let running = counters.snapshot().unwrap().events;
     assert!(running[0] < running[3], "{running:?}");
-    let frozen = counters.pmu_mut().frozen_snapshot().unwrap().events;
+    let frozen = counters.pmu_mut().frozen_snapshot::<4>().unwrap().events;
     assert_eq!(frozen, [frozen[0]; 4]);
     assert_eq!(model.running().bits(), 0x8000_000F);
 }
@@ -107,7 +107,7 @@ fn a_frozen_snapshot_makes_lower_bounds_of_the_spans_around_it() {
     shared.start(counters(&model, [SNOOP_HITS])).unwrap();
     let freeze = || {
         model.occur(SNOOP_HITS, 5);
-        shared.with_pmu(Cci::frozen_snapshot).unwrap().unwrap();
+        shared.with_pmu(Cci::frozen_snapshot::<4>).unwrap().unwrap();
     };
     assert_eq!(shared.measure(freeze).unwrap().1[SNOOP_HITS], AtLeast(5));
     assert_eq!(shared.measure(|| model.occur(SNOOP_HITS, 5)).unwrap().1[SNOOP_HITS], Exact(5));

@@ -4,20 +4,30 @@ use cci_pmu::{Event, Model, PmuEvent, events};
 
 #[test]
 #[ignore = "needs the reference tables; .ci/run runs it"]
-fn each_revision_has_exactly_linuxs_events_on_every_interface() {
+fn each_model_has_exactly_linuxs_events_on_every_interface() {
     let folder = std::env::var("PMU_REFERENCE_DIR").expect("PMU_REFERENCE_DIR is not set");
     let mut table = csv::Reader::from_path(format!("{folder}/tables/cci-events.csv")).unwrap();
     let rows: Vec<[String; 5]> = table.deserialize().map(Result::unwrap).collect();
 
-    for (model, wanted) in [(Model::Cci400R0, "r0"), (Model::Cci400R1, "r1")] {
-        let mut theirs = vec![(0xFF, "CYCLES".to_owned())];
-        for [_, _, kind, name, code] in
-            rows.iter().filter(|[part, revision, ..]| part == "CCI-400" && revision == wanted)
-        {
-            let code = u32::from_str_radix(&code[2..], 16).unwrap();
-            let (letter, sources) = if kind == "slave" { ('S', 0..5) } else { ('M', 5..8) };
+    for (model, wanted, slaves, masters) in [
+        (Model::Cci400R0, ["CCI-400", "r0"], 0..5, 5..8),
+        (Model::Cci400R1, ["CCI-400", "r1"], 0..5, 5..8),
+        (Model::Cci500, ["CCI-500", "r0"], 0..7, 8..14),
+        (Model::Cci550, ["CCI-550", "r0"], 0..7, 8..15),
+    ] {
+        let mut theirs = Vec::from_iter((!model.is_5xx()).then(|| (0xFF, "CYCLES".to_owned())));
+        for [_, _, kind, name, code] in rows.iter().filter(|row| row[..2] == wanted) {
+            let (code, name) = (u32::from_str_radix(&code[2..], 16).unwrap(), name.to_uppercase());
+            let (letter, sources) = match kind.as_str() {
+                "slave" => ('S', slaves.clone()),
+                "master" => ('M', masters.clone()),
+                _ => {
+                    theirs.push((0xF << 5 | code, name));
+                    continue;
+                }
+            };
             theirs.extend(sources.enumerate().map(|(interface, source)| {
-                (source << 5 | code, format!("{letter}{interface} {}", name.to_uppercase()))
+                (source << 5 | code, format!("{letter}{interface} {name}"))
             }));
         }
         theirs.sort();
@@ -27,7 +37,8 @@ fn each_revision_has_exactly_linuxs_events_on_every_interface() {
         let mut listed: Vec<_> = events::of(model).map(describe).collect();
         listed.sort();
         assert_eq!(listed, theirs);
-        let by_id = (0..0x200).map(Event::raw).filter(|event| event.exists_on(model));
+        let by_id =
+            (0..0x200).map(|id| Event::raw_on(model, id)).filter(|event| event.exists_on(model));
         assert_eq!(by_id.map(describe).collect::<Vec<_>>(), theirs);
     }
 }

@@ -53,7 +53,8 @@ fn cci_400(
             Metric::share("snoop_hit_rate", Preset::Snoops, hits.on(slave), reads.on(slave));
         traffic.chain([snoops])
     });
-    let stalls = stalls(model).map(|(name, event)| Metric::share(name, Preset::Stalls, event, CYCLES));
+    let stalls =
+        stalls(model).map(|(name, event)| Metric::share(name, Preset::Stalls, event, CYCLES));
     slaves.chain(stalls)
 }
 
@@ -76,8 +77,9 @@ fn cci_5xx(model: Model) -> impl Iterator<Item = Metric<Event>> + Clone {
         let (hits, reads) = (SI_RRQ_HS_RLAST_SNOOP.on(port), SI_RRQ_HS_ARVALID.on(port));
         Metric::share("reads_served_by_snoops", Preset::Snoops, hits, reads)
     });
-    let stalls = stalls(model)
-        .map(|(name, event)| Metric::new(name, Preset::Stalls, PerSecond, Term::Event(event), None));
+    let stalls = stalls(model).map(|(name, event)| {
+        Metric::new(name, Preset::Stalls, PerSecond, Term::Event(event), None)
+    });
     traffic.chain(snoops).chain(stalls)
 }
 
@@ -88,7 +90,11 @@ fn stalls(model: Model) -> impl Iterator<Item = (&'static str, Event)> + Clone {
 }
 
 /// The bytes and the bandwidth of an event that moves `factor` bytes.
-fn in_bytes(event: Event, [bytes, bandwidth]: [&'static str; 2], factor: u32) -> [Metric<Event>; 2] {
+fn in_bytes(
+    event: Event,
+    [bytes, bandwidth]: [&'static str; 2],
+    factor: u32,
+) -> [Metric<Event>; 2] {
     [(bytes, Bytes), (bandwidth, MegabytesPerSecond)].map(|(name, unit)| Metric {
         factor,
         ..Metric::new(name, Preset::Traffic, unit, Term::Event(event), None)
@@ -101,7 +107,10 @@ fn traffic(
     transaction_bytes: Option<NonZeroU32>,
 ) -> impl Iterator<Item = Metric<Event>> + Clone {
     let sized = transaction_bytes.into_iter().flat_map(move |size| {
-        in_bytes(requests, [bytes, bandwidth], size.get()).map(|metric| Metric { assumed: true, ..metric })
+        in_bytes(requests, [bytes, bandwidth], size.get())
+            .map(|metric| Metric { assumed: true, ..metric })
     });
-    [Metric::new(rate, Preset::Traffic, PerSecond, Term::Event(requests), None)].into_iter().chain(sized)
+    [Metric::new(rate, Preset::Traffic, PerSecond, Term::Event(requests), None)]
+        .into_iter()
+        .chain(sized)
 }

@@ -74,6 +74,12 @@ pub trait Rig {
         false
     }
 
+    /// Whether only the events themselves can show that the device counts, as it has no cycle
+    /// counter. A count of nothing may then be unavailable, and the self-test needs traffic.
+    fn needs_traffic(&self) -> bool {
+        false
+    }
+
     /// The way to interfere with the device. Without one, the checks that need it do not apply.
     fn injector(&self) -> Option<&dyn Injector> {
         None

@@ -171,7 +171,7 @@ impl<D: Device> Model<D> {
         self.with(|engine| CounterSet::from_bits(engine.device.bank().running() as u32))
     }
 
-    /// Whether the device's interrupt line, or any of a CCI's five, is high.
+    /// Whether the device's interrupt line, or any of a CCI's, is high.
     pub fn interrupt(&self) -> bool {
         self.with(|engine| engine.device.interrupt())
     }

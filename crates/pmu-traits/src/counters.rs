@@ -250,7 +250,11 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     #[inline(never)]
     fn advance(&mut self) -> PmuResult<(), P> {
-        self.ledger.advance(&mut self.pmu, self.selection.in_use)
+        self.ledger.advance(&mut self.pmu, self.selection.in_use)?;
+        if !self.pmu.capabilities().cycle_counter {
+            self.ledger.confirm(&self.pmu);
+        }
+        Ok(())
     }
 
     fn arm(&mut self) -> PmuResult<Mark<P::Value, N>, P> {

@@ -11,8 +11,8 @@ use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED};
 use armv8_pmu::{
     Counters, GenericTimer, Placement, PmuCounters, PmuV3, Shared, Snapshot, ThisCore,
 };
-use cci_pmu::events::{CYCLES, SI_RRQ_HS_ANY, SI_WRQ_HS_ANY};
-use cci_pmu::{Cci, Mmio, Model, Slave, Timing};
+use cci_pmu::events::{CYCLES, SI_RRQ_HS_ANY, SI_WRQ_HS_ANY, cci5xx};
+use cci_pmu::{Cci, Cci5xx, Mmio, Model, Slave, Timing};
 use semihosting::println;
 use target_cost::{CALLS, RamDevice, repeat, snapshot};
 
@@ -20,12 +20,14 @@ type Cpu = PmuV3<ThisCore>;
 type Interconnect = Cci<Mmio, GenericTimer>;
 
 static CCI: RamDevice<0x4000> = RamDevice::new();
+static CCI_5XX: RamDevice<0x2_4000> = RamDevice::new();
 
 entry!(main);
 fn main(_: u64, _: u64, _: u64, _: u64) -> ! {
     let mut cpu = probe_pmu();
     pmuv3_probe(&mut cpu);
     cci_snapshot(&mut cpu);
+    cci5xx_snapshot(&mut cpu);
     pmuv3_reads(cpu);
     semihosting::process::exit(0)
 }
@@ -51,15 +53,18 @@ fn pmuv3_probe(cpu: &mut Cpu) {
     println!("pmuv3_probe_instructions {}", counts[INST_RETIRED].exact().unwrap());
 }
 
-fn cci_snapshot(cpu: &mut Cpu) {
-    CCI.set(0x100, 0x2000);
-    let timing = Timing {
+fn timing() -> Timing<GenericTimer> {
+    Timing {
         clock: GenericTimer::new().unwrap(),
         max_interconnect_hz: NonZeroU32::new(500_000_000).unwrap(),
-    };
+    }
+}
+
+fn cci_snapshot(cpu: &mut Cpu) {
+    CCI.set(0x100, 0x2000);
     // SAFETY: the block is as large as a CCI-400, and is only accessed through cells.
     let mut cci: Interconnect =
-        Cci::new(unsafe { Mmio::new(CCI.base()) }, Model::Cci400R1, timing).unwrap();
+        Cci::new(unsafe { Mmio::new(CCI.base()) }, Model::Cci400R1, timing()).unwrap();
     let [a, b] =
         [Slave::S3, Slave::S4].map(|port| [SI_RRQ_HS_ANY.on(port), SI_WRQ_HS_ANY.on(port)]);
     let mut counters = cci.count([CYCLES, a[0], a[1], b[0], b[1]]).unwrap();
@@ -78,6 +83,30 @@ fn cci_snapshot(cpu: &mut Cpu) {
     );
     assert_eq!((taken.cycles, &taken.events[..4]), (100, &[101, 102, 103, 104][..]));
     assert_eq!(taken.overflow.bits(), 0x8000_000F);
+}
+
+fn cci5xx_snapshot(cpu: &mut Cpu) {
+    CCI_5XX.set(0x100, 0x4000);
+    // SAFETY: the block is as large as a CCI-550, and is only accessed through cells.
+    let mut cci =
+        Cci5xx::new(unsafe { Mmio::new(CCI_5XX.base()) }, Model::Cci550, timing()).unwrap();
+    let mut events = [cci5xx::CCI_SNOOP_CD_HS; 8];
+    events[..7].copy_from_slice(&Slave::ALL.map(|port| cci5xx::SI_W_DATA_BEAT.on(port)));
+    let mut counters = cci.count(events).unwrap();
+    counters.begin().unwrap();
+    for block in 1..=8 {
+        CCI_5XX.set(0x1_0000 * block + 0x4, block as u32);
+        CCI_5XX.set(0x1_0000 * block + 0xC, 1);
+    }
+
+    let mut meter = cpu.count([INST_RETIRED]).unwrap();
+    let mut taken = Snapshot::default();
+    report(
+        "cci5xx_snapshot_instructions",
+        |work| meter.measure(work).unwrap().1[INST_RETIRED].exact().unwrap(),
+        || snapshot(&mut counters, &mut taken),
+    );
+    assert_eq!((taken.events, taken.overflow.bits()), ([1, 2, 3, 4, 5, 6, 7, 8], 0xFF));
 }
 
 /// The PMU is busy with the work, so these are timed: an instruction takes one nanosecond.

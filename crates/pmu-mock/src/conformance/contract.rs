@@ -129,7 +129,22 @@ fn overflow_flags<R: Rig>(bench: &Bench<'_, R>) -> Outcome {
 fn self_test<R: Rig>(bench: &Bench<'_, R>) -> Outcome {
     let rig = bench.rig();
     let mut pmu = rig.pmu();
-    pmu.self_test()?;
+    match rig.injector().filter(|_| rig.needs_traffic()) {
+        None => pmu.self_test()?,
+        Some(injector) => {
+            // The traffic comes before each access in turn, until it falls inside the test.
+            for access in 0.. {
+                injector.before_access(access, Action::Burst(10));
+                match (pmu.self_test(), injector.cancel()) {
+                    (Err(_), None) => {}
+                    (verdict, _) => {
+                        verdict?;
+                        break;
+                    }
+                }
+            }
+        }
+    }
     ensure!(!rig.is_counting(), "a counter is still enabled after the self-test");
 
     let rig = bench.rig();

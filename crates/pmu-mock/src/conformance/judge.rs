@@ -120,6 +120,7 @@ impl<'a, R: Rig> Judge<'a, R> {
         let between = |from: Moment, to: Moment| {
             from.events.into_iter().zip(to.events).map(|(from, to)| to - from)
         };
+        let idle = self.rig.needs_traffic() && between(began.after, ended.before).all(|by| by == 0);
         let truths = between(began.after, ended.before).zip(between(began.before, ended.after));
         for ((channel, (event, count)), (least, most)) in
             self.channels.iter().zip(counts.iter()).zip(truths)
@@ -132,6 +133,9 @@ impl<'a, R: Rig> Judge<'a, R> {
                 Count::AtLeast(value) => (u128::from(value) <= most, !owed),
                 Count::Estimated { .. } => (self.rig.is_multiplexed(), true),
                 Count::Unavailable(Reason::NeverScheduled) => (self.rig.is_multiplexed(), true),
+                Count::Unavailable(Reason::Silent | Reason::EventUnconfirmed) if idle => {
+                    (true, true)
+                }
                 Count::Unavailable(_) => (true, matches!(due, Due::Honesty)),
             };
             ensure!(honest, "{event} is wrong: {count:?}, where the truth is {least} to {most}");

@@ -2,6 +2,7 @@
 
 mod any_model;
 mod cci400;
+mod cci5xx;
 #[path = "../support/code.rs"]
 mod code;
 mod ethos_u;

@@ -18,6 +18,10 @@ pub trait Driver {
         1
     }
 
+    fn needs_traffic(&self) -> bool {
+        false
+    }
+
     fn withstands(&self, _fault: Action) -> bool {
         true
     }
@@ -78,6 +82,10 @@ impl<T: Driver> Rig for OnModel<T> {
 
     fn peak(&self, event: T::Event) -> u64 {
         self.driver.peak(event)
+    }
+
+    fn needs_traffic(&self) -> bool {
+        self.driver.needs_traffic()
     }
 
     fn injector(&self) -> Option<&dyn Injector> {

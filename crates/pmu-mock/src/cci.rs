@@ -1,17 +1,15 @@
-//! The CoreLink CCI-400's PMU.
+//! The PMUs of the CoreLink CCI-400, CCI-500 and CCI-550.
 
-use core::num::NonZeroU32;
+mod parts;
 
-use pmu_traits::Clock;
+pub use parts::*;
 
+use crate::BusError;
 use crate::bank::{Bank, CYCLES, Mask, Size, bit, members};
 use crate::device::Behaviour;
 use crate::random::Random;
 use crate::tally::Tally;
-use crate::{BusError, Model};
 
-const EVENT_COUNTERS: u64 = 0xF;
-const COUNTERS: u64 = EVENT_COUNTERS | 1 << CYCLES;
 const SIZE: Size = Size::plain(32);
 
 const SECURE_ACCESS: usize = 0x008;
@@ -28,122 +26,52 @@ const OVERFLOW: usize = 0xC;
 /// Software's name for cycles. Written to a select register, it counts nothing.
 const CYCLES_CODE: u32 = 0xFF;
 
-/// A model of a CCI-400's PMU.
-///
-/// A write to a register that controls coherency is refused with [`BusError::Unmapped`].
-pub type Cci400Model = Model<Cci400>;
-
-/// What a CCI does when the driver reaches for a Secure-only register, which is every register
-/// outside the PMU, the identification registers included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CciSecurity {
-    /// The driver runs in Secure state, and the access works.
-    Secure,
-    /// It runs in Non-secure state, and the access fails.
-    NonSecureFaults,
-    /// It runs in Non-secure state; reads give zero and writes are dropped.
-    NonSecureReadsZero,
-}
-
-/// Which CCI-400 to model. Start from a constant: `Cci400Config { revision: 6, ..Cci400Config::R1 }`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Cci400Config {
-    /// The revision field of PID2. From 5 upwards the part has the r1 events.
-    pub revision: u8,
-    /// What becomes of accesses to Secure-only registers.
-    pub security: CciSecurity,
-    /// The interconnect's cycles in one second.
-    pub interconnect_hz: NonZeroU32,
-    /// The ticks of [`Cci400Model::clock`] in one second.
-    pub clock_hz: NonZeroU32,
-}
-
-impl Cci400Config {
-    /// An r0p3 at 500 MHz, seen from Secure state, with a 24 MHz clock.
-    pub const R0: Self = Self {
-        revision: 3,
-        security: CciSecurity::Secure,
-        interconnect_hz: NonZeroU32::new(500_000_000).unwrap(),
-        clock_hz: NonZeroU32::new(24_000_000).unwrap(),
-    };
-    /// The same with the r1 events.
-    pub const R1: Self = Self { revision: 5, ..Self::R0 };
-}
-
-impl Cci400Model {
-    /// A CCI-400 just out of reset.
-    pub const fn new(config: Cci400Config) -> Self {
-        let registers = Registers { bank: Bank::ZERO, open_to_non_secure: false };
-        Self::of(Cci400 { config, registers, niden: true })
-    }
-
-    /// A model of [`Cci400Config::R0`].
-    pub const fn r0() -> Self {
-        Self::new(Cci400Config::R0)
-    }
-
-    /// A model of [`Cci400Config::R1`].
-    pub const fn r1() -> Self {
-        Self::new(Cci400Config::R1)
-    }
-
-    /// A system timer that follows the model's time. Reading it is not an access.
-    pub fn clock(&self) -> Cci400Clock<'_> {
-        Cci400Clock { model: self, config: self.config() }
-    }
-
-    /// The interconnect's cycles in one second.
-    pub fn interconnect_hz(&self) -> NonZeroU32 {
-        self.config().interconnect_hz
-    }
-
-    fn config(&self) -> Cci400Config {
-        self.try_with(|engine| engine.device.config).unwrap_or(Cci400Config::R0)
-    }
-}
-
-/// A [`Clock`] on a model's time, from [`Cci400Model::clock`].
-#[derive(Clone, Copy, Debug)]
-pub struct Cci400Clock<'a> {
-    model: &'a Cci400Model,
-    config: Cci400Config,
-}
-
-impl Clock for Cci400Clock<'_> {
-    fn now(&mut self) -> u64 {
-        let scaled = self.model.cycles().saturating_mul(self.hz().get().into());
-        u64::try_from(scaled / u128::from(self.config.interconnect_hz.get())).unwrap_or(u64::MAX)
-    }
-
-    fn hz(&self) -> NonZeroU32 {
-        self.config.clock_hz
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Registers {
     bank: Bank,
-    open_to_non_secure: bool,
+    secure_access: u64,
 }
 
-/// The [`Device`](crate::Device) in a [`Cci400Model`].
-pub struct Cci400 {
+/// A [`Cci400`] or a [`Cci5xx`].
+pub struct Cci<const IS_5XX: bool> {
+    part: u32,
     config: Cci400Config,
     registers: Registers,
     niden: bool,
 }
 
-/// The counter whose block holds `offset`, and the offset within that block.
-fn counter_block(offset: usize) -> Option<(usize, usize)> {
-    match offset >> 12 {
-        0x9 => Some((CYCLES, offset & 0xFFF)),
-        block @ 0xA..=0xD => Some((block - 0xA, offset & 0xFFF)),
-        _ => None,
-    }
-}
+impl<const IS_5XX: bool> Cci<IS_5XX> {
+    const EVENT_COUNTERS: u64 = if IS_5XX { 0xFF } else { 0xF };
 
-impl Cci400 {
+    const fn new(part: u32, config: Cci400Config) -> Self {
+        Self {
+            part,
+            config,
+            registers: Registers { bank: Bank::ZERO, secure_access: 0 },
+            niden: true,
+        }
+    }
+
+    /// The counter whose block holds `offset`, and the offset within that block.
+    fn counter_block(offset: usize) -> Option<(usize, usize)> {
+        match (IS_5XX, offset >> 12, offset >> 16) {
+            (false, 0x9, _) => Some((CYCLES, offset & 0xFFF)),
+            (false, block @ 0xA..=0xD, _) => Some((block - 0xA, offset & 0xFFF)),
+            (true, _, block @ 1..=8) => Some((block - 1, offset & 0xFFFF)),
+            _ => None,
+        }
+    }
+
     fn implements(&self, event: u32) -> bool {
+        if IS_5XX {
+            return match event >> 5 {
+                0..=6 => true,
+                8..=0xD => event & 0x1F <= 0x06,
+                0xE => event & 0x1F <= 0x06 && self.part == 0x423,
+                0xF => event & 0x1F <= 0x0F,
+                _ => false,
+            };
+        }
         let on_slave = event >> 5 <= 4;
         match (self.config.revision >= 5, on_slave) {
             (false, true) => 0x00..=0x13,
@@ -157,10 +85,11 @@ impl Cci400 {
     /// Whether an access reaches its register.
     fn admits(&self, offset: usize) -> Result<bool, BusError> {
         self.load(offset).ok_or(BusError::Unmapped)?;
-        let in_pmu = offset == PMCR || counter_block(offset).is_some();
-        let opened = self.registers.open_to_non_secure && offset != SECURE_ACCESS;
+        let pmu_closed = bit(self.registers.secure_access, 1);
+        let in_pmu = offset == PMCR || Self::counter_block(offset).is_some();
+        let opened = bit(self.registers.secure_access, 0) && offset != SECURE_ACCESS;
         match self.config.security {
-            _ if in_pmu || opened => Ok(true),
+            _ if in_pmu && !pmu_closed || opened => Ok(true),
             CciSecurity::Secure => Ok(true),
             CciSecurity::NonSecureFaults => Err(BusError::SecureOnly),
             CciSecurity::NonSecureReadsZero => Ok(false),
@@ -168,7 +97,11 @@ impl Cci400 {
     }
 
     fn fill_blocks(&mut self, registers: &[usize], random: &mut Random) {
-        for block in (0x9000..=0xD000).step_by(0x1000) {
+        let blocks = match IS_5XX {
+            true => (0x1_0000..=0x8_0000).step_by(0x1_0000),
+            false => (0x9000..=0xD000).step_by(0x1000),
+        };
+        for block in blocks {
             for register in registers {
                 self.store(block + register, random.garbage() as u32);
             }
@@ -176,7 +109,7 @@ impl Cci400 {
     }
 }
 
-impl Behaviour for Cci400 {
+impl<const IS_5XX: bool> Behaviour for Cci<IS_5XX> {
     type Address = usize;
     type Word = u32;
     type Registers = Registers;
@@ -190,7 +123,7 @@ impl Behaviour for Cci400 {
     }
 
     fn counters(&self) -> u64 {
-        COUNTERS
+        if IS_5XX { Self::EVENT_COUNTERS } else { Self::EVENT_COUNTERS | 1 << CYCLES }
     }
 
     fn counter_bits(&self, _index: usize) -> u32 {
@@ -198,6 +131,7 @@ impl Behaviour for Cci400 {
     }
 
     fn cycle_counter(&self) -> usize {
+        // A CCI-5xx has no register there.
         0x9004
     }
 
@@ -207,16 +141,16 @@ impl Behaviour for Cci400 {
 
     fn load(&self, offset: usize) -> Option<u32> {
         let bank = &self.registers.bank;
-        Some(match (offset, counter_block(offset)) {
+        Some(match (offset, Self::counter_block(offset)) {
             (_, Some((index, SELECT))) if index != CYCLES => bank.selector(index) as u32,
             (_, Some((index, COUNT))) => bank.count(index) as u32,
             (_, Some((index, CONTROL))) => bit(bank.enabled, index).into(),
             (_, Some((index, OVERFLOW))) => bit(bank.overflow, index).into(),
-            (PMCR, _) => 0x2000 | bank.control as u32,
-            (SECURE_ACCESS, _) => self.registers.open_to_non_secure.into(),
+            (PMCR, _) => (if IS_5XX { 0x4000 } else { 0x2000 }) | bank.control as u32,
+            (SECURE_ACCESS, _) => self.registers.secure_access as u32,
             (0x000 | 0x004 | 0x00C | 0x010 | 0xFD4 | 0xFD8 | 0xFDC | 0xFEC, _) => 0,
             (0xFD0, _) => 0x44,
-            (0xFE0, _) => 0x20,
+            (0xFE0, _) => self.part & 0xFF,
             (0xFE4, _) => 0xB4,
             (0xFE8, _) => u32::from(self.config.revision & 0xF) << 4 | 0xB,
             (0xFF0, _) => 0x0D,
@@ -229,13 +163,17 @@ impl Behaviour for Cci400 {
 
     fn store(&mut self, offset: usize, value: u32) {
         let (bank, value) = (&mut self.registers.bank, u64::from(value));
-        match (offset, counter_block(offset)) {
-            (_, Some((index, SELECT))) if index != CYCLES => bank.set_selector(index, value & 0xFF),
+        match (offset, Self::counter_block(offset)) {
+            (_, Some((index, SELECT))) if index != CYCLES => {
+                bank.set_selector(index, value & if IS_5XX { 0x1FF } else { 0xFF })
+            }
             (_, Some((index, COUNT))) => bank.set_count(index, value),
             (_, Some((index, CONTROL))) => bank.change(Mask::Enabled, 1 << index, bit(value, 0)),
             (_, Some((index, OVERFLOW))) => bank.change(Mask::Overflow, 1 << index, bit(value, 0)),
-            (PMCR, _) => bank.control = value & 0b11_1001,
-            (SECURE_ACCESS, _) => self.registers.open_to_non_secure = bit(value, 0),
+            (PMCR, _) => bank.control = value & if IS_5XX { 0b1_0001 } else { 0b11_1001 },
+            (SECURE_ACCESS, _) => {
+                self.registers.secure_access = value & if IS_5XX { 0b11 } else { 0b1 }
+            }
             _ => {}
         }
     }
@@ -249,12 +187,14 @@ impl Behaviour for Cci400 {
         if !self.admits(offset)? {
             return Ok(());
         }
-        match (offset, counter_block(offset)) {
+        match (offset, Self::counter_block(offset)) {
             (_, Some((index, OVERFLOW))) => {
                 self.bank().change(Mask::Overflow, u64::from(value & 1) << index, false);
             }
+            (_, Some((index, COUNT))) if IS_5XX && !bit(self.bank().running(), index) => {}
             (PMCR, _) => {
-                self.bank().zero_as_asked(value.into(), EVENT_COUNTERS);
+                let clocked = if IS_5XX { self.bank().running() } else { Self::EVENT_COUNTERS };
+                self.bank().zero_as_asked(value.into(), clocked);
                 self.store(offset, value);
             }
             (SECURE_ACCESS, _) | (_, Some(_)) => self.store(offset, value),
@@ -264,7 +204,7 @@ impl Behaviour for Cci400 {
     }
 
     fn occurrences(&self, code: u32, tally: &Tally) -> u128 {
-        if code == CYCLES_CODE { tally.cycles } else { tally.total(code) }
+        if code == CYCLES_CODE && !IS_5XX { tally.cycles } else { tally.total(code) }
     }
 
     fn elapse(&mut self, cycle: &mut Tally, cycles: u64, silent: bool) -> u64 {
@@ -273,7 +213,7 @@ impl Behaviour for Cci400 {
         if bit(running, CYCLES) && (self.niden || !bit(control, PMCR_DP)) {
             self.bank().add_cycles(cycles, bit(control, PMCR_CCD), SIZE);
         }
-        for index in members(running & EVENT_COUNTERS) {
+        for index in members(running & Self::EVENT_COUNTERS) {
             let event = self.bank().selector(index) as u32;
             if self.niden && self.implements(event) {
                 self.bank().add(index, cycle.total(event) * u128::from(cycles), SIZE);

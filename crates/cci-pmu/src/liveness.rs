@@ -1,0 +1,77 @@
+//! Tells a PMU that counts from one that is gated or silent.
+//!
+//! A CCI-400 has its cycle counter as a witness. A CCI-500 or CCI-550 has only traffic.
+
+use pmu_traits::driver::{Phase, counter_moves, expect_count};
+use pmu_traits::{Clock, Counter, Counters, Error, Health, Reason, RegisterAccess};
+
+use crate::device::CciResult;
+use crate::events::{self, cci5xx};
+use crate::registers::PMCR;
+use crate::{Interconnect, Register, Series, Slave};
+
+impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
+    /// Zeroes a CCI-5xx's counters, which take a write only while they run. It spoils the set-up.
+    pub(crate) fn zero_gated_counters(&mut self) -> CciResult<(), B> {
+        for counter in Self::COUNTERS.iter() {
+            self.set(Register::Select(counter), S::IDLE_SELECTOR.into())?;
+        }
+        self.enable_only(Self::COUNTERS)?;
+        self.set(Register::Pmcr, self.setup.pmcr::<S>(true))?;
+        Self::COUNTERS.iter().try_for_each(|counter| self.set(Register::Count(counter), 0))?;
+        self.set(Register::Pmcr, self.setup.pmcr::<S>(false))
+    }
+
+    pub(crate) fn liveness(&mut self) -> CciResult<Health, B> {
+        if S::CYCLE_COUNTER { self.cycles_move() } else { self.traffic_was_seen() }
+    }
+
+    /// Traffic may yet come while the counters run, so only a whole run without any is silent.
+    fn traffic_was_seen(&mut self) -> CciResult<Health, B> {
+        for counter in self.setup.in_use.iter() {
+            self.seen_counting = self.seen_counting || self.get(Register::Count(counter))? != 0;
+        }
+        let credible = self.seen_counting || self.assumed || self.phase == Phase::Running;
+        Ok(if credible { Health::Counting } else { Health::Unavailable(Reason::Silent) })
+    }
+
+    /// Watches the cycle counter, with the PMU turned on for the purpose if it is stopped.
+    fn cycles_move(&mut self) -> CciResult<Health, B> {
+        let running = self.phase == Phase::Running;
+        let moves_with = |cci: &mut Self, pmcr| -> CciResult<bool, B> {
+            cci.set(Register::Pmcr, pmcr)?;
+            let moves = counter_moves(|| cci.get(Register::Count(Counter::CYCLES)))?;
+            cci.set(Register::Pmcr, cci.setup.pmcr::<S>(running))?;
+            Ok(moves)
+        };
+        let on = self.setup.pmcr::<S>(true);
+        let alive = if running {
+            counter_moves(|| self.get(Register::Count(Counter::CYCLES)))?
+        } else {
+            moves_with(self, on)?
+        };
+        Ok(if alive {
+            Health::Counting
+        } else if moves_with(self, on & !PMCR::DP::SET.value)? {
+            Health::Unavailable(Reason::Prohibited)
+        } else {
+            Health::Unavailable(Reason::Silent)
+        })
+    }
+
+    /// No event can be provoked, but a moving cycle counter proves that events are not gated.
+    pub(crate) fn test_by_cycles(&mut self) -> CciResult<(), B> {
+        expect_count(self, [events::SI_RRQ_HS_ANY.on(Slave::S0)], .., |_| Ok(()))
+    }
+
+    /// Looks for a read on any interface. A core behind the CCI causes one by reading a register.
+    pub(crate) fn test_by_traffic(&mut self) -> CciResult<(), B> {
+        let reads = Slave::ALL.map(|interface| cci5xx::SI_RRQ_HS_ARVALID.on(interface));
+        let mut counters = Counters::new(&mut *self, reads)?;
+        counters.begin()?;
+        counters.poll()?;
+        counters.end()?;
+        drop(counters);
+        if self.seen_counting { Ok(()) } else { Err(Error::Unavailable(Reason::Silent)) }
+    }
+}
