@@ -91,7 +91,8 @@ pub(crate) enum Witness {
     None,
     /// A disabled counter that holds [`MARK`]. It shows `PMCR.P` too.
     Spare(Counter),
-    /// The flag of the first pair's low half, which is raised and never cleared.
+    /// The flag of the first pair's low half, which is raised and never cleared. It is the weaker
+    /// one, since that half's next carry raises it again.
     LowFlag,
 }
 

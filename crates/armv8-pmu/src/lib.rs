@@ -8,6 +8,7 @@ mod barrier;
 mod core_table;
 pub mod cores;
 pub mod cortex_m;
+mod descriptions;
 mod event;
 pub mod events;
 mod layout;

@@ -4,6 +4,7 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 pub mod cci;
+pub mod cortex_m;
 pub mod cpu;
 pub mod layers;
 mod metric;

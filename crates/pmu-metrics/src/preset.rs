@@ -24,6 +24,8 @@ pub enum Preset {
     Tlb,
     /// A CPU's mispredicted branches.
     Branches,
+    /// How much of a Cortex-M's work is in vectors, and of what kind.
+    Helium,
     /// An interconnect's snoop hits.
     Snoops,
 }
@@ -39,6 +41,7 @@ impl Preset {
             Self::Cache => "cache",
             Self::Tlb => "tlb",
             Self::Branches => "branches",
+            Self::Helium => "helium",
             Self::Snoops => "snoops",
         }
     }

@@ -100,7 +100,7 @@ fn no_two_metrics_of_a_port_share_a_name() {
         assert!(!seen.is_empty());
     }
     Product::ALL.into_iter().map(npu::metrics_of_product).for_each(assert_distinct);
-    let models = [Model::Cci400R0, Model::Cci400R1];
+    let models = Model::ALL;
     models.into_iter().map(|own| cci::metrics(own, NonZeroU32::new(64))).for_each(assert_distinct);
     assert_distinct(cpu::metrics(0x410F_D490));
 }
@@ -129,4 +129,22 @@ fn presets_fit_the_silicon_and_their_room() {
     assert_eq!(layers::group(early, 4)[..2], [NPU_IDLE, AXI0_WR_DATA_BEAT_WRITTEN]);
     assert!(Preset::Latency.events::<_, 6>(u55()).is_none());
     assert!(Preset::Cache.events::<_, 6>(u55()).is_none());
+}
+
+#[test]
+fn each_cortex_m_preset_is_exact_past_16_bits() {
+    use armv8_pmu::cortex_m::{Pmu, events as m};
+    use pmu_metrics::cortex_m::metrics;
+    let model = pmu_mock::CortexMModel::m55();
+    let max_core_hz = pmu_mock::CortexMModel::CORE_HZ;
+    let timing = armv8_pmu::Timing { clock: model.clock(), max_core_hz };
+    let mut pmu = Pmu::probe(model.bus(), timing).unwrap();
+    for metric in metrics() {
+        let events = metric.preset.events::<_, 5>(metrics()).unwrap();
+        let burst = || model.apply(pmu_mock::Action::Burst(1_000_000));
+        let ((), counts) = pmu.count(events.to_array()).unwrap().measure(burst).unwrap();
+        assert!(counts.iter().all(|(_, count)| count == Exact(1_000_000)), "{counts}");
+    }
+    let counts = [(m::MVE_INST_RETIRED, Exact(300)), (m::INST_RETIRED, Exact(400))];
+    assert_eq!(shown(metrics(), "helium_share", counts), "75.00%");
 }

@@ -15,15 +15,18 @@ fn timing(model: &CortexMModel) -> Timing<ModelClock<'_, CortexM>> {
     Timing { clock: model.clock(), max_core_hz: CortexMModel::CORE_HZ }
 }
 
-/// A Cortex-M55 with this many event counters, counting four events and cycles.
-struct M55(u8);
+/// A Cortex-M55 that counts cycles and some events.
+struct M55 {
+    counters: u8,
+    events: usize,
+}
 
 impl Driver for M55 {
     type Device = CortexM;
     type Event = Event;
 
     fn model(&self) -> CortexMModel {
-        CortexMModel::new(CortexMConfig { counters: self.0, ..CortexMConfig::M55 })
+        CortexMModel::new(CortexMConfig { counters: self.counters, ..CortexMConfig::M55 })
     }
 
     fn pmu(&self, model: &CortexMModel) -> impl PmuCounters<Event = Event> {
@@ -32,7 +35,7 @@ impl Driver for M55 {
 
     fn events(&self) -> Vec<Event> {
         let events = [CPU_CYCLES, INST_RETIRED, MVE_INST_RETIRED, STALL_FRONTEND, STALL_BACKEND];
-        events.map(Event::assume_supported).to_vec()
+        events.map(Event::assume_supported)[..=self.events].to_vec()
     }
 
     fn bad_event(&self) -> Event {
@@ -42,6 +45,12 @@ impl Driver for M55 {
     /// The driver allows for cores that are wider than the model.
     fn peak(&self, event: Event) -> u64 {
         if matches!(event.descriptor().code, 0x08 | 0x200) { 4 } else { 1 }
+    }
+
+    /// With no counter to spare, nothing shows a zeroing once every counter has passed its earlier
+    /// value, which takes 2^30 of each event.
+    fn withstands(&self, fault: Action) -> bool {
+        fault != Action::ResetAndRestore || 2 * self.events != self.counters.into()
     }
 }
 
@@ -75,7 +84,8 @@ impl Driver for CycleCounter {
 }
 
 conforms! {
-    m55_in_pairs: M55(8);
-    m55_16_bit: M55(6);
+    m55_in_pairs: M55 { counters: 8, events: 3 };
+    m55_all_in_pairs: M55 { counters: 8, events: 4 };
+    m55_16_bit: M55 { counters: 6, events: 4 };
     dwt_m7: CycleCounter(CortexMConfig::M7);
 }

@@ -66,6 +66,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     /// Clears the global enable, and returns PMCR as it was.
     fn pause(&mut self) -> CpuResult<u64, R> {
         self.require_level(Level::El1, "the level that saves or restores the PMU")?;
+        self.require_register(Pmovsset)?;
         let pmcr = self.read_register(Pmcr)?;
         self.write_register(Pmcr, PMCR::E::CLEAR.modify(pmcr))?;
         Ok(pmcr)

@@ -1,6 +1,6 @@
 //! The PMU's overflow interrupt, as what drives a profiler.
 
-use pmu_traits::access::SystemRegister::{Count, Pmintenset, Pmovsclr, Pmovsset};
+use pmu_traits::access::SystemRegister::{Count, Pmintenset, Pmovsclr};
 use pmu_traits::access::SystemRegisterAccess;
 use pmu_traits::{
     Counted, Counter, CounterSet, Error, Health, OverflowTrigger, Placement, PmuCounters, PmuEvent,
@@ -52,7 +52,7 @@ impl<R: SystemRegisterAccess> PmuV3Trigger<R> {
     }
 
     fn raised(&mut self, counter: Counter) -> CpuResult<bool, R> {
-        Ok(CounterSet::from_bits(self.pmu.get(Pmovsset)? as u32).contains(counter))
+        Ok(CounterSet::from_bits(self.pmu.get(Pmovsclr)? as u32).contains(counter))
     }
 
     fn load(&mut self, period: u32) -> CpuResult<(), R> {

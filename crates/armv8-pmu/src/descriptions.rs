@@ -1,0 +1,98 @@
+//! What the commonly used events count. Only firmware that asks for a description links them.
+
+use crate::CpuEvent;
+
+impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
+    /// One line on what it counts, if it is a commonly used event. The core's manual has the detail.
+    pub fn description(&self) -> Option<&'static str> {
+        // By name, because cores give some of these different codes.
+        Some(match self.name? {
+            "SW_INCR" => "Increments that software asks for",
+            "CPU_CYCLES" => "Cycles of the core's clock",
+            "INST_RETIRED" => "Instructions completed",
+            "INST_SPEC" => "Instructions started, including those later thrown away",
+            "OP_RETIRED" | "OP_COMPLETE" => "Micro-operations completed",
+            "OP_SPEC" => "Micro-operations started, including those later thrown away",
+            "LD_RETIRED" => "Load instructions completed",
+            "ST_RETIRED" => "Store instructions completed",
+            "UNALIGNED_LDST_RETIRED" => "Loads and stores completed at an unaligned address",
+            "EXC_TAKEN" => "Exceptions and interrupts entered",
+            "EXC_RETURN" => "Returns from exceptions and interrupts",
+            "CHAIN" => "Carries from the counter below; the driver selects it for pairs",
+
+            "PC_WRITE_RETIRED" => "Instructions that changed the flow of the program",
+            "BR_RETIRED" => "Branches completed, taken or not",
+            "BR_IMMED_RETIRED" => "Branches completed whose target is in the instruction",
+            "BR_RETURN_RETIRED" => "Function returns completed",
+            "BR_MIS_PRED_RETIRED" => "Completed branches that had been predicted wrongly",
+            "BR_PRED" => "Branches that the predictor could handle, on any path",
+            "BR_MIS_PRED" => "Branches predicted wrongly or not at all, on any path",
+
+            "STALL" => "Cycles in which nothing was issued",
+            "STALL_FRONTEND" => "Cycles lost waiting for instructions to arrive",
+            "STALL_BACKEND" => "Cycles lost waiting for data or for a busy unit",
+            "STALL_BACKEND_MEM" => "Cycles lost waiting for data from beyond the caches",
+            "STALL_SLOT" | "STALL_OP" => "Issue slots left empty",
+            "STALL_SLOT_FRONTEND" | "STALL_OP_FRONTEND" => "Slots left empty for want of work",
+            "STALL_SLOT_BACKEND" | "STALL_OP_BACKEND" => "Slots left empty by a busy back end",
+
+            "MEM_ACCESS" => "Reads and writes of data, wherever they were served",
+            "L1I_CACHE" => "Fetches from the level 1 instruction cache",
+            "L1I_CACHE_REFILL" => "Level 1 instruction cache misses that fetched a line",
+            "L1D_CACHE" => "Reads and writes of the level 1 data cache",
+            "L1D_CACHE_RD" => "Reads of the level 1 data cache",
+            "L1D_CACHE_WR" => "Writes to the level 1 data cache",
+            "L1D_CACHE_REFILL" => "Level 1 data cache misses that fetched a line",
+            "L1D_CACHE_MISS_RD" => "Reads that missed the level 1 data cache",
+            "L1D_CACHE_WB" => "Lines written out of the level 1 data cache",
+            "L2D_CACHE" => "Reads and writes of the level 2 cache",
+            "L2D_CACHE_REFILL" => "Level 2 cache misses that fetched a line",
+            "L2D_CACHE_WB" => "Lines written out of the level 2 cache",
+            "L3D_CACHE" => "Reads and writes of the level 3 cache",
+            "L3D_CACHE_REFILL" => "Level 3 cache misses that fetched a line",
+            "LL_CACHE_RD" => "Reads of the last cache before memory",
+            "LL_CACHE_MISS_RD" => "Reads that missed the last cache before memory",
+            "BUS_ACCESS" => "Transfers between the core and its external bus",
+            "BUS_CYCLES" => "Cycles of the external bus's clock",
+            "MEMORY_ERROR" => "Parity and ECC errors in the core's own memories",
+
+            "L1I_TLB" => "Look-ups in the level 1 instruction TLB",
+            "L1I_TLB_REFILL" => "Misses in the level 1 instruction TLB",
+            "L1D_TLB" => "Look-ups in the level 1 data TLB",
+            "L1D_TLB_REFILL" => "Misses in the level 1 data TLB",
+            "L2D_TLB" => "Look-ups in the level 2 TLB",
+            "L2D_TLB_REFILL" => "Misses in the level 2 TLB",
+            "ITLB_WALK" => "Instruction fetches that had to read the page tables",
+            "DTLB_WALK" => "Data accesses that had to read the page tables",
+
+            "LD_SPEC" => "Loads started",
+            "ST_SPEC" => "Stores started",
+            "DP_SPEC" => "Integer operations started",
+            "ASE_SPEC" => "Neon operations started",
+            "VFP_SPEC" => "Scalar floating-point operations started",
+
+            "MVE_INST_RETIRED" => "Helium instructions completed",
+            "MVE_FP_RETIRED" => "Helium floating-point instructions completed",
+            "MVE_FP_MAC_RETIRED" => "Helium floating-point multiplies and accumulates completed",
+            "MVE_INT_RETIRED" => "Helium integer instructions completed",
+            "MVE_INT_MAC_RETIRED" => "Helium integer multiplies and accumulates completed",
+            "MVE_LDST_RETIRED" => "Helium loads and stores completed",
+            "MVE_LD_RETIRED" => "Helium loads completed",
+            "MVE_ST_RETIRED" => "Helium stores completed",
+            "MVE_LDST_NONCONTIG_RETIRED" => "Helium loads and stores of scattered data completed",
+            "MVE_LDST_UNALIGNED_RETIRED" => "Unaligned Helium loads and stores completed",
+            "MVE_PRED" => "Cycles in which Helium ran with some lanes predicated",
+            "MVE_STALL" => "Cycles lost to a stalled Helium instruction",
+            "MVE_STALL_RESOURCE" => "Cycles that Helium waited for a busy unit",
+            "MVE_STALL_RESOURCE_MEM" => "Cycles that Helium waited for the memory unit",
+            "MVE_STALL_DEPENDENCY" => "Cycles that Helium waited for an earlier result",
+            "LE_RETIRED" => "Loop-end instructions completed",
+            "ITCM_ACCESS" => "Accesses to the instruction TCM",
+            "DTCM_ACCESS" => "Accesses to the data TCM",
+            "AXI_READ_ACCESS" => "Beats read through the core's AXI port",
+            "AXI_WRITE_ACCESS" => "Beats written through the core's AXI port",
+            "PF_LINEFILL" => "Cache lines that the prefetcher fetched",
+            _ => return None,
+        })
+    }
+}
