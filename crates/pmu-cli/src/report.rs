@@ -1,6 +1,8 @@
 //! `pmu report`: turns a capture into totals, regions and metrics.
 
 mod analysis;
+mod layers;
+mod profiles;
 
 use std::path::{Path, PathBuf};
 
@@ -9,8 +11,12 @@ use clap::ValueEnum;
 use pmu_capture::decode::Item;
 use pmu_report::Report;
 use pmu_report::export::{CciLog, Csv, Exporter, Json, SeriesCsv, TableCsv, Text};
+use pmu_report::html::Html;
+use pmu_report::perfetto::Perfetto;
+use pmu_report::profile::{self, Folded, Pprof};
 
 pub use analysis::{Analysis, Opened, Watcher};
+pub use profiles::{ProfileArguments, read_symbols};
 
 use crate::output::Output;
 use crate::terminal;
@@ -34,16 +40,27 @@ pub struct Arguments {
     output: PathBuf,
     #[command(flatten)]
     analysis: Analysis,
+    #[command(flatten)]
+    profiles: ProfileArguments,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-enum Format {
+pub(crate) enum Format {
     /// Text for a terminal
     Table,
     /// For a spreadsheet
     Csv,
     /// For a program
     Json,
+    /// One page with a timeline, for a browser
+    Html,
+    /// A trace of every sample and span, for Perfetto
+    #[value(alias = "pftrace", alias = "perfetto-trace")]
+    Perfetto,
+    /// A profile, for pprof
+    Pprof,
+    /// A profile as folded stacks, for flame graph tools
+    Folded,
     /// The lines of cci_pmu_logger, for Workload Automation
     CciLog,
 }
@@ -78,6 +95,14 @@ enum By {
     Inference,
     /// The named regions
     Region,
+    /// The layers of the NPU's network; it needs --vela
+    Layer,
+    /// The functions of a profile, or its variables
+    Function,
+    /// The source lines of a profile; it needs --elf
+    Line,
+    /// The tasks of a profile
+    Task,
     /// The metrics
     Metric,
     /// Every interval between two samples, as CSV
@@ -90,18 +115,41 @@ impl By {
             Self::Event => Some("totals"),
             Self::Inference => Some("inferences"),
             Self::Region => Some("regions"),
+            Self::Layer => Some(pmu_report::layers::Layers::TABLE),
             Self::Metric => Some("metrics"),
-            Self::Sample => None,
+            Self::Function | Self::Line | Self::Task | Self::Sample => None,
+        }
+    }
+
+    fn of_profile(self) -> Option<profile::By> {
+        match self {
+            Self::Function => Some(profile::By::Function),
+            Self::Line => Some(profile::By::Line),
+            Self::Task => Some(profile::By::Task),
+            _ => None,
         }
     }
 }
 
 /// Runs the subcommand.
 pub fn run(arguments: Arguments) -> Result<()> {
-    let output = Output::new(&arguments.output, &[&arguments.capture])?;
+    let database = arguments.analysis.database();
+    if arguments.by == Some(By::Layer) && database.is_none() {
+        bail!("--by layer needs --vela, with the file that `vela --enable-debug-db` writes");
+    }
+    let inputs: Vec<_> = [database, arguments.profiles.elf.as_deref(), Some(&arguments.capture)]
+        .into_iter()
+        .flatten()
+        .collect();
+    let output = Output::new(&arguments.output, &inputs)?;
     let input = arguments.analysis.open(&arguments.capture)?;
     let mut export = Export::new(arguments.exporter(&input)?, output);
-    let mut report = arguments.analysis.report(input, &mut export)?;
+    let analysis = arguments.analysis.with_profiles(arguments.profiles);
+    let mut report = analysis.report(input, &mut export)?;
+    if let Some(by) = arguments.by.and_then(By::of_profile) {
+        let table = profile::table(&report.profiles, by, None).context(report.title.clone())?;
+        report.tables = vec![table];
+    }
     if let Some(key) = arguments.by.and_then(By::table) {
         report.tables.retain(|table| table.key == key);
         report.table(key).with_context(|| format!("{} has no {key}", report.title))?;
@@ -121,6 +169,16 @@ impl Arguments {
             (Some(Format::Csv), None) => Box::new(Csv),
             (Some(Format::Csv), Some(_)) => Box::new(TableCsv),
             (Some(Format::Json), _) => Box::new(Json),
+            (Some(Format::Html), _) => Box::new(Html::new(self.analysis.ports()?)),
+            (Some(Format::Perfetto), None) => Box::new(Perfetto::new(self.analysis.ports()?)),
+            (Some(Format::Perfetto), Some(_)) => {
+                bail!("a Perfetto trace holds samples and spans, so --by does not apply")
+            }
+            (Some(Format::Pprof), None) => Box::new(Pprof),
+            (Some(Format::Folded), None) => Box::new(Folded),
+            (Some(Format::Pprof | Format::Folded), Some(_)) => {
+                bail!("pprof and folded hold whole stacks, so --by does not apply")
+            }
             (Some(Format::CciLog), None) => Box::new(CciLog::new(input.format())),
             (Some(Format::CciLog), Some(_)) => {
                 bail!("cci-log holds samples, so --by does not apply")
@@ -129,7 +187,7 @@ impl Arguments {
     }
 }
 
-fn format_by_extension(path: &Path) -> Option<Format> {
+pub(crate) fn format_by_extension(path: &Path) -> Option<Format> {
     Format::from_str(path.extension()?.to_str()?, true).ok()
 }
 

@@ -9,17 +9,21 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ethosu_pmu::Product;
 use pmu_capture::decode::Item;
 use pmu_report::input::{self, Format, Input};
+use pmu_report::layers::Attribution;
 use pmu_report::names::Ports;
+use pmu_report::profile::Collector;
 use pmu_report::{Options, Report, ReportBuilder};
 
+use super::layers::LayerArguments;
+use super::profiles::ProfileArguments;
 use crate::input::open_file;
-use crate::values;
+use crate::values::{self, positive};
 
 /// A file whose format is known.
 pub type Opened = Input<Box<dyn Read>>;
 
 /// What a file does not say about itself or its system.
-#[derive(clap::Args, Debug, Default)]
+#[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "What the file does not say")]
 pub struct Analysis {
     /// The file's format [default: told from its content]
@@ -40,6 +44,10 @@ pub struct Analysis {
     /// The bytes in a CCI transaction, such as 64, from which traffic is estimated
     #[arg(long, value_name = "BYTES", value_parser = positive)]
     transaction_size: Option<NonZeroU32>,
+    #[command(flatten)]
+    layers: LayerArguments,
+    #[arg(skip)]
+    profiles: ProfileArguments,
 }
 
 /// Sees the items of a file beside the report's builder.
@@ -56,6 +64,27 @@ pub trait Watcher {
 impl Watcher for () {}
 
 impl Analysis {
+    /// Vela's debug database, if one was given.
+    pub fn database(&self) -> Option<&Path> {
+        self.layers.vela.as_deref()
+    }
+
+    /// The same, with the debug database at `path`.
+    pub fn with_database(mut self, path: &Path) -> Self {
+        self.layers.vela = Some(path.into());
+        self
+    }
+
+    /// The same, with `ports` as `--port` takes them.
+    pub fn with_ports(self, ports: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { port: ports.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// The same, with a profile's addresses named as `profiles` say.
+    pub fn with_profiles(self, profiles: ProfileArguments) -> Self {
+        Self { profiles, ..self }
+    }
+
     /// The user's names for ports.
     pub fn ports(&self) -> Result<Ports> {
         Ports::parse(self.port.iter().map(String::as_str)).context("--port")
@@ -76,19 +105,32 @@ impl Analysis {
     pub fn report(&self, mut input: Opened, watcher: &mut impl Watcher) -> Result<Report> {
         let options = Options { ports: self.ports()?, transaction_bytes: self.transaction_size };
         let mut builder = ReportBuilder::new(options);
+        let database = self.layers.database()?;
+        let mut layers = database.as_ref().map(|own| Attribution::new(own, self.layers.options()));
+        let (symbols, mut hits) = (self.profiles.symbols()?, Collector::default());
         let mut more = true;
-        while more && builder.check().is_ok() {
+        while more && builder.check().is_ok() && hits.check().is_ok() {
             more = input.read_some(&mut |item| {
                 builder.take(item);
+                layers.iter_mut().for_each(|layers| layers.take(item));
+                hits.take(item);
                 watcher.take(item);
             })?;
             watcher.pause()?;
         }
         let contents = input.finish(&mut |item| {
             builder.take(item);
+            layers.iter_mut().for_each(|layers| layers.take(item));
+            hits.take(item);
             watcher.take(item);
         })?;
-        builder.finish(&contents).context(contents.name)
+        let mut report = builder.finish(&contents).context(contents.name.clone())?;
+        let profiles = hits.finish(&symbols, self.profiles.naming(), contents.statistics.lost_hits);
+        report.add_profiles(profiles.context(contents.name.clone())?);
+        if let Some(layers) = layers {
+            report.insert(layers.finish().context(contents.name)?.table());
+        }
+        Ok(report)
     }
 }
 
@@ -102,11 +144,6 @@ fn formats() -> impl TypedValueParser<Value = Format> {
 fn npu(typed: &str) -> Result<Product, String> {
     let found = pmu_report::catalogue::choose("NPU", typed, Product::ALL, |own| own.name().into());
     found.map_err(|error| error.to_string())
-}
-
-fn positive(typed: &str) -> Result<NonZeroU32, String> {
-    let number = u32::try_from(values::number(typed)?).ok().and_then(NonZeroU32::new);
-    number.ok_or_else(|| format!("give a number from 1 to {}", u32::MAX))
 }
 
 fn cci_events(typed: &str) -> Result<[u8; 4], &'static str> {

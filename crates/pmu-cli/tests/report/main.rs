@@ -2,13 +2,20 @@
 
 mod captures;
 mod cci_log;
+mod debugger;
 mod diff;
 mod event_recorder;
 mod events;
 mod firmware;
 mod formats;
+mod hits;
+mod layers;
+mod live;
+mod profiles;
+mod program;
 mod regions;
 mod support;
+mod timeline;
 
 #[allow(dead_code, reason = "the tests of `pmu monitor` use the rest")]
 #[path = "../monitor"]
