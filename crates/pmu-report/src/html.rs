@@ -69,9 +69,11 @@ impl Exporter for Html {
     fn finish(&mut self, report: &Report, out: &mut Vec<u8>) -> Result<(), ExportError> {
         let timeline = timeline::section(&self.overview);
         let several = report.profiles.len() > 1;
-        let flames: Vec<_> = report.profiles.iter().map(|own| flame::section(own, several)).collect();
+        let flames: Vec<_> =
+            report.profiles.iter().map(|own| flame::section(own, several)).collect();
         let tables: Vec<_> = report.tables.iter().map(table::section).collect();
-        let sections: Vec<_> = timeline.iter().chain(&flames).chain(&self.added).chain(&tables).collect();
+        let sections: Vec<_> =
+            timeline.iter().chain(&flames).chain(&self.added).chain(&tables).collect();
 
         write_head(report, &sections, out)?;
         let inexact = table::inexact(report).into_iter().chain(timeline::cautions(&self.overview));

@@ -31,7 +31,8 @@ pub fn section(profile: &Profile, among_others: bool) -> Section {
         rows = rows.max(node.depth + 1);
         let (name, size) = (Escaped(&node.name), Cell::decimal(node.total, 0, ""));
         let tip = format!("{size} {measure}, {}", profile.share(node.total));
-        let class = if node.name.starts_with('[') || node.depth == 0 { " class=\"mark\"" } else { "" };
+        let class =
+            if node.name.starts_with('[') || node.depth == 0 { " class=\"mark\"" } else { "" };
         frames += &format!(
             "<button{class} style=\"--left:{left:.6};--width:{width:.6};--depth:{};--hue:{}\" \
              title=\"{name}: {}\">{name}</button>\n",
@@ -46,7 +47,8 @@ pub fn section(profile: &Profile, among_others: bool) -> Section {
         "Width is the share of {measure}; each function stands on its caller. Click one to zoom in, \
          and `all` to zoom out."
     );
-    let pruned = is_pruned.then(|| format!("Frames under {}% are left blank.", LEAST_SHARE * 100.0));
+    let pruned =
+        is_pruned.then(|| format!("Frames under {}% are left blank.", LEAST_SHARE * 100.0));
     let notes: Vec<_> = [profile.description(), how].into_iter().chain(pruned).collect();
     let number = if among_others { format!(" {}", profile.number) } else { String::new() };
     Section {

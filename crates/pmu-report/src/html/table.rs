@@ -1,21 +1,49 @@
 //! A table of the report, as a section of the page.
 
+use std::collections::BTreeSet;
+
 use pmu_traits::Coverage;
 
 use super::{Escaped, Section, list};
 use crate::Report;
 use crate::table::{Cell, Column, Number, Table};
 
+/// Text that is longer than this wraps.
+const SHORT_TEXT: usize = 48;
+
+/// Where a column's units stand. Either way its digits line up.
+enum Units {
+    /// All its numbers have these, so the heading has them.
+    Shared(String),
+    /// Each cell has its own, in room for this many characters.
+    Own(usize),
+}
+
+impl Units {
+    fn of<'a>(cells: impl Iterator<Item = &'a Cell>) -> Self {
+        let numbers = cells.filter_map(Cell::number).filter(|number| number.reason().is_none());
+        let mut units: BTreeSet<_> = numbers.map(|number| unit(&number)).collect();
+        match units.len() {
+            0 | 1 => Self::Shared(units.pop_first().unwrap_or_default()),
+            _ => Self::Own(units.iter().map(String::len).max().unwrap_or(0)),
+        }
+    }
+}
+
+/// Columns with nothing in them are left out.
 pub fn section(table: &Table) -> Section {
-    let has_content = |place: &usize| table.rows.iter().any(|row| row[*place] != Cell::Empty);
-    let places: Vec<_> = (0..table.columns.len()).filter(has_content).collect();
+    let cells = |place: usize| table.rows.iter().map(move |row| &row[place]);
+    let columns: Vec<_> = (0..table.columns.len())
+        .filter(|&place| cells(place).any(|cell| *cell != Cell::Empty))
+        .map(|place| (place, Units::of(cells(place))))
+        .collect();
 
     let mut markup = String::from("<div class=\"scrolls\"><table>\n<thead><tr>");
-    markup.extend(places.iter().map(|&place| heading(&table.columns[place])));
+    markup.extend(columns.iter().map(|(place, units)| heading(&table.columns[*place], units)));
     markup += "</tr></thead>\n<tbody>\n";
     for row in &table.rows {
         markup += "<tr>";
-        markup.extend(places.iter().map(|&place| cell(&row[place])));
+        markup.extend(columns.iter().map(|(place, units)| cell(&row[*place], units)));
         markup += "</tr>\n";
     }
     markup += "</tbody>\n</table></div>\n";
@@ -34,33 +62,48 @@ pub fn inexact(report: &Report) -> Option<String> {
     (!shares.is_empty()).then(|| format!("Numbers that are not exact: {}.", shares.join(", ")))
 }
 
-fn heading(column: &Column) -> String {
+fn heading(column: &Column, units: &Units) -> String {
     let class = if column.is_numeric() { r#" class="number""# } else { "" };
     let (key, title) = (Escaped(&column.key), Escaped(&column.title));
-    format!(r#"<th scope="col" data-key="{key}"{class}><button>{title}</button></th>"#)
+    let unit = Escaped(if let Units::Shared(unit) = units { unit } else { "" });
+    format!(r#"<th data-key="{key}"{class}><button>{title}</button><small>{unit}</small></th>"#)
 }
 
-fn cell(cell: &Cell) -> String {
+fn cell(cell: &Cell, units: &Units) -> String {
     match cell {
         Cell::Empty => "<td></td>".into(),
+        Cell::Text(text) if text.len() > SHORT_TEXT => {
+            format!(r#"<td class="long">{}</td>"#, Escaped(text))
+        }
         Cell::Text(text) => format!("<td>{}</td>", Escaped(text)),
         Cell::Integer(value) => format!(r#"<td class="number" data-value="{value}">{cell}</td>"#),
-        Cell::Number(own) => number(own),
+        Cell::Number(own) => number(own, units),
     }
 }
 
-fn number(number: &Number) -> String {
-    let (kind, marked, unit) = (number.kind(), number.marked(), Escaped(number.unit));
-    let marked = Escaped(&marked);
-    let Some(digits) = number.digits() else {
-        let reason = number.reason().map(|reason| reason.to_string()).unwrap_or_default();
-        return format!(r#"<td class="number {kind}" title="{}">{marked}</td>"#, Escaped(&reason));
+fn number(number: &Number, units: &Units) -> String {
+    let attributes = match (number.digits(), number.reason()) {
+        (_, Some(reason)) => format!(r#"title="{}""#, Escaped(&reason.to_string())),
+        (Some(digits), _) if number.unit == "%" && !number.negative => {
+            format!(r#"data-value="{digits}" style="--share:{digits}%""#)
+        }
+        (digits, _) => format!(r#"data-value="{}""#, digits.unwrap_or_default()),
     };
-    let is_share = number.unit == "%" && !number.negative;
-    let bar = if is_share { format!(r#" style="--share:{digits}%""#) } else { String::new() };
-    let coverage = number.coverage().filter(|share| *share != Coverage::FULL);
-    let coverage = coverage.map(|share| format!(" [{share}]")).unwrap_or_default();
-    format!(
-        r#"<td class="number {kind}" data-value="{digits}"{bar}>{marked} <small>{unit}{coverage}</small></td>"#
-    )
+    let unit = match units {
+        Units::Shared(_) => String::new(),
+        Units::Own(room) => {
+            format!(r#"<small style="width:{room}ch">{}</small>"#, Escaped(&unit(number)))
+        }
+    };
+    let (kind, marked) = (number.kind(), number.marked());
+    format!(r#"<td class="number {kind}" {attributes}>{}{unit}</td>"#, Escaped(&marked))
+}
+
+/// What follows a number: its unit, and its coverage if that is partial.
+fn unit(number: &Number) -> String {
+    match number.coverage() {
+        _ if number.reason().is_some() => String::new(),
+        None | Some(Coverage::FULL) => number.unit.into(),
+        Some(share) => format!("{} [{share}]", number.unit),
+    }
 }

@@ -1,9 +1,9 @@
 // Draws the timeline. All tracks share one plot, whose y axis counts pixels from the top.
 // Plotly reads markup in its labels, so it is given only numbers; names go in as text nodes.
 
-const AXIS = 24, HEADING = 22, COUNTER = 34, SLICE = 20, RIGHT = 12;
+const AXIS = 24, HEADING = 22, COUNTER = 33, SLICE = 20, RIGHT = 12;
 const CELL_PIXELS = 2;
-const FAMILY_COLOURS = { CPU: "#2f6fbd", NPU: "#17866b", Interconnect: "#0e7f9c", Device: "#56708c" };
+const FAMILY_COLOURS = { CPU: "#3d7cc9", NPU: "#1f9673", Interconnect: "#5b7083", Device: "#0e7f9c" };
 const SLICE_COLOURS = ["#a9cbf0", "#a8dcc6", "#c9d98f", "#9fd8e3", "#c3c8f2", "#e6c3dc", "#d9cdb4"];
 const HATCHES = new Map([
   [LOST, { colour: "#d1342f", shape: "x" }],
@@ -216,7 +216,8 @@ plot.on("plotly_relayout", () => {
   const [from, to] = plot.layout.xaxis.range.map((time) => time * timeUnit()[0]);
   show(from, to - from);
 });
-plot.on("plotly_doubleclick", () => zoom(Infinity));
+// Plotly times double-clicks itself, and misses them when the browser is busy.
+plot.addEventListener("mousedown", (event) => event.detail === 2 && zoom(Infinity), { capture: true });
 plot.addEventListener("mousemove", explain);
 plot.addEventListener("mouseleave", () => (tip.hidden = cursor.hidden = true));
 plot.addEventListener("wheel", (event) => {

@@ -17,7 +17,7 @@ const SCRIPTS: [&str; 2] = [include_str!("cells.js"), include_str!("timeline.js"
 fn family(group: &Group) -> (u8, &'static str) {
     match Family::of(&group.device) {
         _ if group.source.is_none() => (0, "Code"),
-        Some(Family::Cpu) => (1, "CPU"),
+        Some(Family::Cpu(_)) => (1, "CPU"),
         Some(Family::Npu(_)) => (2, "NPU"),
         Some(Family::Cci(_)) => (3, "Interconnect"),
         None => (4, "Device"),
