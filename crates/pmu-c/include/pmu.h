@@ -1,0 +1,374 @@
+/* Performance counters of the Arm Ethos-U and Cortex-M, for C and C++.
+ * cbindgen makes this file from the crate's source, so edit that.
+ *
+ * Every call needs privilege, and may be made from any task or maskable handler of one core.
+ * Make the set-up calls from one task. */
+
+#ifndef PMU_C_PMU_H
+#define PMU_C_PMU_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/**
+ * What a call did. `pmu_status_message` gives each one's meaning and remedy.
+ */
+enum pmu_status
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  PMU_OK = 0,
+  PMU_ERROR_NULL = 1,
+  PMU_ERROR_INVALID = 2,
+  PMU_ERROR_TEXT = 3,
+  PMU_ERROR_NOT_READY = 4,
+  PMU_ERROR_ALREADY = 5,
+  PMU_ERROR_HANDLE = 6,
+  PMU_ERROR_OTHER_NPU = 7,
+  PMU_ERROR_ABSENT = 8,
+  PMU_ERROR_EVENT = 9,
+  PMU_ERROR_TOO_MANY_EVENTS = 10,
+  PMU_ERROR_DEVICE = 11,
+  PMU_ERROR_RING = 12,
+  PMU_ERROR_BUSY = 13,
+  PMU_ERROR_WRITE = 14,
+  PMU_ERROR_NOT_COUNTED = 15,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum pmu_status pmu_status;
+#else
+typedef int32_t pmu_status;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+/**
+ * How far a count can be trusted.
+ */
+enum pmu_kind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  /**
+   * There is no number. `pmu_print_summary` says why.
+   */
+  PMU_UNAVAILABLE = 0,
+  /**
+   * Provably nothing was lost.
+   */
+  PMU_EXACT = 1,
+  /**
+   * A wrap or a pause may have been missed, so the truth is this or more.
+   */
+  PMU_AT_LEAST = 2,
+  /**
+   * Scaled from part of the time.
+   */
+  PMU_ESTIMATED = 3,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum pmu_kind pmu_kind;
+#else
+typedef int32_t pmu_kind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
+/**
+ * A number of events. Check `kind` before you use `value`.
+ */
+typedef struct {
+  /**
+   * How far it can be trusted.
+   */
+  pmu_kind kind;
+  /**
+   * The number, or zero if it is unavailable.
+   */
+  uint64_t value;
+} pmu_count;
+
+/**
+ * Writes all of `length` bytes, which end in no null, and returns whether it could. `context` is
+ * whatever you passed beside it. Interrupts are not masked while it runs.
+ */
+typedef bool (*pmu_write_fn)(void *context, const void *bytes, size_t length);
+
+/**
+ * An open call of a region. It needs no initialising, and must not be copied or moved while open.
+ */
+typedef struct {
+  size_t seal;
+  uint64_t guard[10];
+} pmu_region;
+
+/**
+ * Settings for `pmu_init`. Zero is the default of all but the first two.
+ */
+typedef struct {
+  /**
+   * Ticks of a clock that never stops, wraps or goes back. It is called with interrupts masked.
+   */
+  uint64_t (*clock)(void);
+  /**
+   * Its ticks in one second.
+   */
+  uint32_t clock_hz;
+  /**
+   * Cleans the data cache for this range. A debugger needs it if the ring is in cached memory.
+   */
+  void (*clean_cache)(void *address, size_t bytes);
+  /**
+   * A full ring refuses new records until `pmu_drain`, in place of overwriting old ones.
+   */
+  bool keep_oldest;
+  /**
+   * Labels the capture and its reports as simulated.
+   */
+  bool simulated;
+} pmu_config;
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+#if defined(PMU_MODEL)
+/**
+ * The base address to attach for a simulated Ethos-U55. It is not the address of registers.
+ */
+size_t pmu_model_npu_base(void);
+#endif
+
+#if defined(PMU_MODEL)
+/**
+ * Writes a register of the simulated NPU, as its driver would.
+ */
+pmu_status pmu_model_npu_write(size_t offset, uint32_t value);
+#endif
+
+#if defined(PMU_MODEL)
+/**
+ * Lets `cycles` pass on the simulated NPU, and makes `event` occur `count` times in them.
+ *
+ * # Safety
+ *
+ * `event` is null or a string.
+ */
+pmu_status pmu_model_npu_run(uint64_t cycles, const char *event, uint64_t count);
+#endif
+
+#if defined(PMU_MODEL)
+/**
+ * Brings the simulated NPU to the end of its command stream.
+ */
+void pmu_model_npu_finish(void);
+#endif
+
+#if defined(PMU_MODEL)
+/**
+ * Makes regions count a simulated Cortex-M55. Call it before you choose what they count.
+ */
+void pmu_model_replace_cpu(void);
+#endif
+
+#if defined(PMU_MODEL)
+/**
+ * Lets `cycles` pass on the simulated CPU, and retires `instructions` in them.
+ */
+void pmu_model_cpu_run(uint64_t cycles, uint64_t instructions);
+#endif
+
+/**
+ * Measures every inference of the NPU at `base`, which Arm's driver runs as `driver`. Call it
+ * after `ethosu_init`. It counts total and active cycles, and beats on each port.
+ *
+ * It is in one object file with `ethosu_inference_begin` and `ethosu_inference_end`, so calling
+ * it links them in place of the driver's weak ones.
+ */
+extern pmu_status pmu_npu_attach_hooks(const void *driver, size_t base);
+
+/**
+ * The same for an application that defines the two hooks itself. They must call
+ * `pmu_inference_begin` and `pmu_inference_end`.
+ *
+ * # Safety
+ *
+ * `base` is null or the address of an Ethos-U's registers.
+ */
+pmu_status pmu_npu_attach_manual(const void *driver, size_t base);
+
+/**
+ * Counts cycles and these events, such as "MAC_ACTIVE", and zeroes the totals. Call it between
+ * inferences, and before `pmu_regions_count_npu`. If it fails, nothing changes.
+ *
+ * # Safety
+ *
+ * `names` is null or an array of `count` strings.
+ */
+pmu_status pmu_npu_set_events(const char *const *names, size_t count);
+
+/**
+ * Call it last in your own `ethosu_inference_begin`.
+ */
+pmu_status pmu_inference_begin(const void *driver);
+
+/**
+ * The same, and stores a `delay` from 1 to `period`. Arm the sampling timer to fire after it and
+ * then once in each `period`, and samples fall evenly over many inferences, however short.
+ *
+ * # Safety
+ *
+ * `delay` is null or valid.
+ */
+pmu_status pmu_inference_begin_timed(const void *driver, uint32_t period, uint32_t *delay);
+
+/**
+ * Call it first in your own `ethosu_inference_end`.
+ */
+pmu_status pmu_inference_end(const void *driver);
+
+/**
+ * Stores the sum of `event`, such as "CYCLE", over the command streams that have ended. If none
+ * has, as when the hooks are not linked, the status says so.
+ *
+ * # Safety
+ *
+ * `event` is null or a string, and `total` is null or valid.
+ */
+pmu_status pmu_npu_total(const char *event, pmu_count *total);
+
+/**
+ * Writes the NPU's totals and the table of regions, as text.
+ *
+ * # Safety
+ *
+ * `write` is null or may be called with `context`.
+ */
+pmu_status pmu_print_summary(pmu_write_fn write, void *context);
+
+/**
+ * Writes the cause and the remedy of the last refusal by a device or of a list of events, if any.
+ *
+ * # Safety
+ *
+ * `write` is null or may be called with `context`.
+ */
+pmu_status pmu_print_error(pmu_write_fn write, void *context);
+
+/**
+ * Writes the ring's records that no earlier call has. Together they are a capture for `pmu report`.
+ * Call it at the end, or often from an idle task: sampling goes on meanwhile.
+ *
+ * # Safety
+ *
+ * `write` is null or may be called with `context`.
+ */
+pmu_status pmu_drain(pmu_write_fn write, void *context);
+
+/**
+ * Enters the region `name`. Regions may nest or overlap, in any task or handler.
+ *
+ * # Safety
+ *
+ * `region` is null or valid, and `name` is null or a string that never changes, such as a literal.
+ */
+pmu_status pmu_region_begin(pmu_region *region, const char *name);
+
+/**
+ * Leaves a region.
+ *
+ * # Safety
+ *
+ * `region` is null or valid.
+ */
+pmu_status pmu_region_end(pmu_region *region);
+
+/**
+ * Stores the sum of `event` over the calls of the region `name` that have ended.
+ *
+ * # Safety
+ *
+ * `name` and `event` are null or strings, and `total` is null or valid.
+ */
+pmu_status pmu_region_total(const char *name, const char *event, pmu_count *total);
+
+/**
+ * Whether each call of a region is written to the ring, as it is at first. Without that, regions
+ * cost less and are in the summary but not in a report.
+ */
+pmu_status pmu_regions_record(bool record);
+
+/**
+ * Leaves other tasks out of a task's regions. Call it for the first task and at each context
+ * switch, with any number that tells tasks apart.
+ */
+pmu_status pmu_task_switch(size_t task);
+
+/**
+ * Runs `handler`, and leaves its work out of the regions that it interrupted. It runs the handler
+ * even if regions are not set up.
+ *
+ * # Safety
+ *
+ * `handler` is null or may be called, and returns before another task runs.
+ */
+pmu_status pmu_interrupt(void (*handler)(void));
+
+/**
+ * Opens the ring. Call it once, before any other set-up. It copies `config`.
+ *
+ * # Safety
+ *
+ * `config` is null or valid, and its functions may be called from any task or handler.
+ */
+pmu_status pmu_init(const pmu_config *config);
+
+/**
+ * Call it from a timer interrupt. It samples a running inference, and keeps long regions on the
+ * CPU exact. With neither, or before set-up, it does nothing.
+ */
+void pmu_sample(void);
+
+/**
+ * Zeroes the NPU's totals and the regions, as after a warm-up. The ring keeps its records.
+ */
+pmu_status pmu_reset(void);
+
+/**
+ * Makes regions count the NPU's events, summed over the command streams that end inside them.
+ * Choose one of the three sources, once.
+ */
+pmu_status pmu_regions_count_npu(void);
+
+/**
+ * Makes regions count cycles and these events, such as "INST_RETIRED", on the PMU of a
+ * Cortex-M52, M55 or M85. `max_core_hz` is the highest frequency that the core runs at.
+ *
+ * # Safety
+ *
+ * It runs privileged on a Cortex-M, and `names` is null or an array of `count` strings.
+ */
+pmu_status pmu_regions_count_cpu(uint32_t max_core_hz, const char *const *names, size_t count);
+
+/**
+ * Makes regions count "CPU_CYCLES" on the DWT, which a Cortex-M3, M4, M7 or M33 has too.
+ *
+ * # Safety
+ *
+ * It runs privileged on a Cortex-M.
+ */
+pmu_status pmu_regions_count_cycles(uint32_t max_core_hz);
+
+/**
+ * The meaning of `status`. It is never null, and lasts for ever.
+ */
+const char *pmu_status_message(int32_t status);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* PMU_C_PMU_H */

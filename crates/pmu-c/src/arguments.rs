@@ -1,0 +1,56 @@
+//! Checks what C and the build pass in.
+
+use core::ffi::{CStr, c_char};
+
+use crate::status::{Failure, Status};
+
+/// A number that the build may set through an environment variable.
+#[allow(clippy::panic, reason = "it runs at compile time")]
+pub(crate) const fn setting(value: Option<&str>, default: usize) -> usize {
+    let Some(text) = value else { return default };
+    match usize::from_str_radix(text, 10) {
+        Ok(number) => number,
+        Err(_) => panic!("a PMU_ setting in the environment must be a decimal number"),
+    }
+}
+
+/// # Safety
+///
+/// `pointer` is null, or a string that stays as it is for `'a`.
+#[inline(always)]
+pub(crate) unsafe fn text<'a>(pointer: *const c_char) -> Result<&'a str, Status> {
+    if pointer.is_null() {
+        return Err(Status::PmuErrorNull);
+    }
+    // SAFETY: the caller vouches for it.
+    unsafe { CStr::from_ptr(pointer) }.to_str().or(Err(Status::PmuErrorText))
+}
+
+/// `cycles`, and then the other events that `find` gives for `count` names, in `place`.
+///
+/// # Safety
+///
+/// `names` is null, or points at `count` pointers that are each null or a string.
+pub(crate) unsafe fn events<'a, E: Copy + PartialEq>(
+    names: *const *const c_char,
+    count: usize,
+    cycles: E,
+    find: impl Fn(&str) -> Option<E>,
+    place: &'a mut [E],
+) -> Result<&'a [E], Status> {
+    if names.is_null() && count != 0 {
+        return Err(Status::PmuErrorNull);
+    }
+    place.fill(cycles);
+    let (mut used, most) = (1, place.len() - 1);
+    for index in 0..count {
+        // SAFETY: the caller vouches for the array and its strings.
+        let name = unsafe { text(*names.add(index)) }?;
+        let event = find(name).ok_or_else(|| Failure::UnknownName(index).keep())?;
+        if !place.contains(&event) {
+            *place.get_mut(used).ok_or_else(|| Failure::NoRoom(most).keep())? = event;
+            used += 1;
+        }
+    }
+    Ok(place.get(..used).unwrap_or_default())
+}

@@ -1,0 +1,147 @@
+//! The Ethos-U, beside Arm's driver.
+
+use core::ffi::{c_char, c_void};
+use core::num::NonZeroU32;
+use core::sync::atomic::AtomicUsize;
+use core::sync::atomic::Ordering::{Acquire, Release};
+
+use ethosu_pmu::{EthosU, Summary, events};
+use pmu_profile::Inferences;
+
+use crate::arguments::{self, setting};
+use crate::count::CountResult;
+use crate::devices::{Bus, bus};
+use crate::session::{CClock, recorder};
+use crate::status::{Status, status};
+
+/// The most events, with cycles. By default a summary fits on every product.
+pub(crate) const NPU_EVENTS: usize =
+    1 + setting(option_env!("PMU_NPU_EVENTS"), Summary::EVENTS - 1);
+
+pub(crate) type Npu = EthosU<Bus>;
+
+pub(crate) static INFERENCES: Inferences<Npu, NPU_EVENTS, CClock> = Inferences::new();
+
+/// The address of the driver, whose layout changes between releases and so is never read.
+static DRIVER: AtomicUsize = AtomicUsize::new(0);
+static BASE: AtomicUsize = AtomicUsize::new(0);
+
+pub(crate) fn is_attached() -> bool {
+    DRIVER.load(Acquire) != 0
+}
+
+fn ensure_attached(driver: *const c_void) -> Result<(), Status> {
+    match DRIVER.load(Acquire) {
+        _ if driver.is_null() => Err(Status::PmuErrorNull),
+        0 => Err(Status::PmuErrorNotReady),
+        attached if attached == driver.addr() => Ok(()),
+        _ => Err(Status::PmuErrorOtherNpu),
+    }
+}
+
+unsafe extern "C" {
+    /// Measures every inference of the NPU at `base`, which Arm's driver runs as `driver`. Call it
+    /// after `ethosu_init`. It counts total and active cycles, and beats on each port.
+    ///
+    /// It is in one object file with `ethosu_inference_begin` and `ethosu_inference_end`, so calling
+    /// it links them in place of the driver's weak ones.
+    pub fn pmu_npu_attach_hooks(driver: *const c_void, base: usize) -> Status;
+}
+
+/// The same for an application that defines the two hooks itself. They must call
+/// `pmu_inference_begin` and `pmu_inference_end`.
+///
+/// # Safety
+///
+/// `base` is null or the address of an Ethos-U's registers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pmu_npu_attach_manual(driver: *const c_void, base: usize) -> Status {
+    status(|| {
+        match base {
+            _ if driver.is_null() || base == 0 => return Err(Status::PmuErrorNull),
+            _ if !base.is_multiple_of(4) => return Err(Status::PmuErrorInvalid),
+            _ if is_attached() => return Err(Status::PmuErrorAlready),
+            _ => {}
+        }
+        let recorder = recorder()?;
+        // SAFETY: the caller vouches for it.
+        let npu = EthosU::probe_beside_driver(unsafe { bus(base) })?;
+        let events = Summary::events(npu.identity());
+        INFERENCES.start(npu, events, recorder)?;
+        BASE.store(base, Release);
+        DRIVER.store(driver.addr(), Release);
+        Ok(())
+    })
+}
+
+/// Counts cycles and these events, such as "MAC_ACTIVE", and zeroes the totals. Call it between
+/// inferences, and before `pmu_regions_count_npu`. If it fails, nothing changes.
+///
+/// # Safety
+///
+/// `names` is null or an array of `count` strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pmu_npu_set_events(names: *const *const c_char, count: usize) -> Status {
+    status(|| {
+        let product = INFERENCES.with_pmu(|npu| npu.identity().product())?;
+        let find = |name: &str| events::from_name(product, name);
+        let place = &mut [events::CYCLE; NPU_EVENTS];
+        // SAFETY: the caller vouches for the names.
+        let events = unsafe { arguments::events(names, count, events::CYCLE, find, place) }?;
+        // SAFETY: whoever attached the NPU vouched for its address.
+        let npu = EthosU::probe_beside_driver(unsafe { bus(BASE.load(Acquire)) })?;
+        Ok(INFERENCES.start(npu, events, recorder()?)?)
+    })
+}
+
+/// Call it last in your own `ethosu_inference_begin`.
+#[unsafe(no_mangle)]
+pub extern "C" fn pmu_inference_begin(driver: *const c_void) -> Status {
+    status(|| ensure_attached(driver).and_then(|()| Ok(INFERENCES.begin()?)))
+}
+
+/// The same, and stores a `delay` from 1 to `period`. Arm the sampling timer to fire after it and
+/// then once in each `period`, and samples fall evenly over many inferences, however short.
+///
+/// # Safety
+///
+/// `delay` is null or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pmu_inference_begin_timed(
+    driver: *const c_void,
+    period: u32,
+    delay: *mut u32,
+) -> Status {
+    status(|| {
+        ensure_attached(driver)?;
+        let period = NonZeroU32::new(period).ok_or(Status::PmuErrorInvalid)?;
+        let place = core::ptr::NonNull::new(delay).ok_or(Status::PmuErrorNull)?;
+        let delay = INFERENCES.begin_timed(period)?;
+        // SAFETY: the caller vouches for it.
+        unsafe { place.write(delay) };
+        Ok(())
+    })
+}
+
+/// Call it first in your own `ethosu_inference_end`.
+#[unsafe(no_mangle)]
+pub extern "C" fn pmu_inference_end(driver: *const c_void) -> Status {
+    status(|| ensure_attached(driver).and_then(|()| Ok(INFERENCES.end()?)))
+}
+
+/// Stores the sum of `event`, such as "CYCLE", over the command streams that have ended. If none
+/// has, as when the hooks are not linked, the status says so.
+///
+/// # Safety
+///
+/// `event` is null or a string, and `total` is null or valid.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pmu_npu_total(event: *const c_char, total: *mut CountResult) -> Status {
+    status(|| {
+        let totals = INFERENCES.totals()?;
+        // SAFETY: the caller vouches for it.
+        let found = CountResult::find(&totals.counts, unsafe { arguments::text(event) }?);
+        // SAFETY: as above.
+        unsafe { CountResult::store(total, found.filter(|_| totals.streams != 0)) }
+    })
+}

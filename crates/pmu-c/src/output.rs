@@ -1,0 +1,119 @@
+//! Text and captures, written through the application's function.
+
+use core::ffi::c_void;
+use core::fmt::{self, Write as _};
+
+use embedded_io::ErrorKind;
+use pmu_profile::Drain;
+use try_lock::TryLock;
+
+use crate::session::recorder;
+use crate::status::{Failure, Status, status};
+use crate::{npu, sources};
+
+/// Writes all of `length` bytes, which end in no null, and returns whether it could. `context` is
+/// whatever you passed beside it. Interrupts are not masked while it runs.
+pub type WriteFunction =
+    Option<unsafe extern "C" fn(context: *mut c_void, bytes: *const c_void, length: usize) -> bool>;
+
+struct Writer {
+    write: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> bool,
+    context: *mut c_void,
+}
+
+impl Writer {
+    /// # Safety
+    ///
+    /// `write` is null or may be called with `context`.
+    unsafe fn new(write: WriteFunction, context: *mut c_void) -> Result<Self, Status> {
+        Ok(Self { write: write.ok_or(Status::PmuErrorNull)?, context })
+    }
+
+    fn put(&mut self, bytes: &[u8]) -> bool {
+        // SAFETY: the caller of `new` vouched for the function.
+        bytes.is_empty()
+            || unsafe { (self.write)(self.context, bytes.as_ptr().cast(), bytes.len()) }
+    }
+
+    fn line(&mut self, text: &dyn fmt::Display) -> Result<(), Status> {
+        writeln!(self, "{text}").or(Err(Status::PmuErrorWrite))
+    }
+}
+
+impl fmt::Write for Writer {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.put(text.as_bytes()).then_some(()).ok_or(fmt::Error)
+    }
+}
+
+impl embedded_io::ErrorType for Writer {
+    type Error = ErrorKind;
+}
+
+impl embedded_io::Write for Writer {
+    fn write(&mut self, bytes: &[u8]) -> Result<usize, ErrorKind> {
+        self.put(bytes).then_some(bytes.len()).ok_or(ErrorKind::Other)
+    }
+
+    fn flush(&mut self) -> Result<(), ErrorKind> {
+        Ok(())
+    }
+}
+
+/// Writes the NPU's totals and the table of regions, as text.
+///
+/// # Safety
+///
+/// `write` is null or may be called with `context`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pmu_print_summary(write: WriteFunction, context: *mut c_void) -> Status {
+    status(|| {
+        // SAFETY: the caller vouches for it.
+        let mut writer = unsafe { Writer::new(write, context) }?;
+        let regions = sources::chosen();
+        if !npu::is_attached() {
+            regions?;
+        }
+        if crate::session::is_simulated() {
+            writer.line(&"These figures are simulated.")?;
+        }
+        if npu::is_attached() {
+            writer.line(&npu::INFERENCES.totals()?)?;
+        }
+        regions.map_or(Ok(()), |regions| writer.line(regions.table()))
+    })
+}
+
+/// Writes the cause and the remedy of the last refusal by a device or of a list of events, if any.
+///
+/// # Safety
+///
+/// `write` is null or may be called with `context`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pmu_print_error(write: WriteFunction, context: *mut c_void) -> Status {
+    status(|| {
+        // SAFETY: the caller vouches for it.
+        let mut writer = unsafe { Writer::new(write, context) }?;
+        Failure::last().map_or(Ok(()), |failure| writer.line(&failure))
+    })
+}
+
+/// Writes the ring's records that no earlier call has. Together they are a capture for `pmu report`.
+/// Call it at the end, or often from an idle task: sampling goes on meanwhile.
+///
+/// # Safety
+///
+/// `write` is null or may be called with `context`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pmu_drain(write: WriteFunction, context: *mut c_void) -> Status {
+    // Not a critical section, which would mask interrupts for as long as the writer takes.
+    static DRAIN: TryLock<Option<Drain>> = TryLock::new(None);
+    status(|| {
+        // SAFETY: the caller vouches for it.
+        let mut writer = unsafe { Writer::new(write, context) }?;
+        let recorder = recorder()?;
+        let mut drain = DRAIN.try_lock().ok_or(Status::PmuErrorBusy)?;
+        let drain = drain.get_or_insert_with(|| Drain::new(&recorder));
+        drain.write_to(&mut writer).map(drop).or(Err(Status::PmuErrorWrite))
+    })
+}

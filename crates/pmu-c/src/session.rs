@@ -1,0 +1,122 @@
+//! The ring and its clock, and the calls that reach both the NPU and the regions.
+
+use core::cell::Cell;
+use core::ffi::c_void;
+use core::num::NonZeroU32;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use critical_section::Mutex;
+use pmu_profile::{Keep, Options, Recorder, ring};
+use pmu_traits::Clock;
+
+use crate::arguments::setting;
+use crate::status::{Status, status};
+use crate::{npu, sources};
+
+const RING_WORDS: usize = setting(option_env!("PMU_RING_WORDS"), 4096);
+
+ring!(static C: RING_WORDS words);
+
+/// Settings for `pmu_init`. Zero is the default of all but the first two.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Config {
+    /// Ticks of a clock that never stops, wraps or goes back. It is called with interrupts masked.
+    pub clock: Option<unsafe extern "C" fn() -> u64>,
+    /// Its ticks in one second.
+    pub clock_hz: u32,
+    /// Cleans the data cache for this range. A debugger needs it if the ring is in cached memory.
+    pub clean_cache: Option<unsafe extern "C" fn(address: *mut c_void, bytes: usize)>,
+    /// A full ring refuses new records until `pmu_drain`, in place of overwriting old ones.
+    pub keep_oldest: bool,
+    /// Labels the capture and its reports as simulated.
+    pub simulated: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct CClock {
+    now: unsafe extern "C" fn() -> u64,
+    hz: NonZeroU32,
+}
+
+impl Clock for CClock {
+    #[inline(always)]
+    fn now(&mut self) -> u64 {
+        // SAFETY: the caller of `pmu_init` vouched for it.
+        unsafe { (self.now)() }
+    }
+
+    fn hz(&self) -> NonZeroU32 {
+        self.hz
+    }
+}
+
+type CleanCache = Option<unsafe extern "C" fn(*mut c_void, usize)>;
+
+static RECORDER: Mutex<Cell<Option<Recorder<CClock>>>> = Mutex::new(Cell::new(None));
+static CLEAN_CACHE: Mutex<Cell<CleanCache>> = Mutex::new(Cell::new(None));
+static SIMULATED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn is_simulated() -> bool {
+    SIMULATED.load(Relaxed)
+}
+
+pub(crate) fn recorder() -> Result<Recorder<CClock>, Status> {
+    critical_section::with(|section| RECORDER.borrow(section).get()).ok_or(Status::PmuErrorNotReady)
+}
+
+fn clean_cache(address: usize, bytes: usize) {
+    if let Some(clean) = critical_section::with(|section| CLEAN_CACHE.borrow(section).get()) {
+        // SAFETY: the caller of `pmu_init` vouched for it, and the range is the ring's.
+        unsafe { clean(core::ptr::with_exposed_provenance_mut(address), bytes) };
+    }
+}
+
+/// Opens the ring. Call it once, before any other set-up. It copies `config`.
+///
+/// # Safety
+///
+/// `config` is null or valid, and its functions may be called from any task or handler.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pmu_init(config: *const Config) -> Status {
+    status(|| {
+        // SAFETY: the caller vouches for it.
+        let config = unsafe { config.as_ref() }.ok_or(Status::PmuErrorNull)?;
+        let clock = CClock {
+            now: config.clock.ok_or(Status::PmuErrorNull)?,
+            hz: NonZeroU32::new(config.clock_hz).ok_or(Status::PmuErrorInvalid)?,
+        };
+        let options = Options {
+            keep: if config.keep_oldest { Keep::Oldest } else { Keep::Newest },
+            simulated: config.simulated || crate::devices::SIMULATED,
+            clean_cache: config.clean_cache.and(Some(clean_cache)),
+            ..Options::default()
+        };
+        critical_section::with(|section| {
+            if RECORDER.borrow(section).get().is_some() {
+                return Err(Status::PmuErrorAlready);
+            }
+            SIMULATED.store(options.simulated, Relaxed);
+            CLEAN_CACHE.borrow(section).set(config.clean_cache);
+            RECORDER.borrow(section).set(Some(C.open_with(clock, options)));
+            Ok(())
+        })
+    })
+}
+
+/// Call it from a timer interrupt. It samples a running inference, and keeps long regions on the
+/// CPU exact. With neither, or before set-up, it does nothing.
+#[unsafe(no_mangle)]
+pub extern "C" fn pmu_sample() {
+    npu::INFERENCES.sample();
+    sources::poll();
+}
+
+/// Zeroes the NPU's totals and the regions, as after a warm-up. The ring keeps its records.
+#[unsafe(no_mangle)]
+pub extern "C" fn pmu_reset() -> Status {
+    status(|| {
+        let regions = sources::chosen().map(|regions| regions.reset());
+        if npu::is_attached() { Ok(npu::INFERENCES.reset()?) } else { regions }
+    })
+}

@@ -1,0 +1,17 @@
+/* Corstone-300 (MPS3 AN547): instruction TCM and data TCM. */
+MEMORY
+{
+    FLASH (rx) : ORIGIN = 0x00000000, LENGTH = 512K
+    RAM (rw) : ORIGIN = 0x20000000, LENGTH = 512K
+}
+ENTRY(reset)
+
+SECTIONS
+{
+    .text : { LONG(ORIGIN(RAM) + LENGTH(RAM)) KEEP(*(.vectors)) *(.text*) *(.rodata*) } > FLASH
+    .ARM.exidx : { *(.ARM.exidx*) } > FLASH
+    .data : ALIGN(8) { data_start = .; *(.data*) data_end = .; } > RAM AT > FLASH
+    data_image = LOADADDR(.data);
+    .bss (NOLOAD) : { bss_start = .; *(.bss*) *(COMMON) bss_end = .; } > RAM
+    end = ALIGN(8);
+}
