@@ -31,6 +31,11 @@ impl Drain {
         }
     }
 
+    /// Call it when another ring's records have gone to the same writer since this one's.
+    pub fn announce(&mut self) {
+        self.reader.announce();
+    }
+
     /// Writes the records that are in the ring now, and returns how many bytes they had. Those
     /// that `writer` fails on are counted as lost.
     pub fn write_to<W: Write>(&mut self, writer: &mut W) -> Result<usize, ReadError<W::Error>> {

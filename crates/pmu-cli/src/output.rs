@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use same_file::Handle;
 
 /// The reader of the output has gone, as `head` does. That is no failure.
@@ -54,6 +54,9 @@ impl Output {
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         match self.try_write(bytes) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
+            Err(error) if error.kind() == ErrorKind::StorageFull => {
+                bail!("{}: {error}; free some space, or write to another disk", self.failure())
+            }
             written => written.with_context(|| self.failure()),
         }
     }

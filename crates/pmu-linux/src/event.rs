@@ -35,11 +35,13 @@ pub struct Event {
     pub(crate) name: Option<&'static str>,
     pub(crate) unit: Unit,
     pub(crate) assumed: bool,
+    /// The id of the core whose own event it is, or zero.
+    pub(crate) core: u32,
 }
 
 impl Event {
     pub(crate) const fn new(family: Family, number: u64, name: &'static str, unit: Unit) -> Self {
-        Self { family, config: [number, 0, 0], name: Some(name), unit, assumed: false }
+        Self { family, config: [number, 0, 0], name: Some(name), unit, assumed: false, core: 0 }
     }
 
     fn described(family: Family, EventDescriptor { code, name, unit }: EventDescriptor) -> Self {
@@ -85,7 +87,7 @@ impl Event {
 
 impl From<armv8_pmu::Event> for Event {
     fn from(event: armv8_pmu::Event) -> Self {
-        Self::described(Family::Arm, event.descriptor())
+        Self { core: event.variant(), ..Self::described(Family::Arm, event.descriptor()) }
     }
 }
 

@@ -30,7 +30,7 @@ impl System {
     /// The event that `name` stands for, in any letter case:
     ///
     /// - a generic or software event, such as `cycles` or `task-clock`;
-    /// - one of Arm's common events, such as `INST_RETIRED`, or its number, as `0x8` or `r8`;
+    /// - one of Arm's events for these cores, such as `INST_RETIRED`, or its number, as `0x8` or `r8`;
     /// - `PMU/EVENT/`, for one type of core or for an uncore PMU. `EVENT` is a name from the PMU's
     ///   `events` in sysfs or a number, with any `FIELD=VALUE` after commas. `cci` finds any CCI.
     ///
@@ -43,6 +43,18 @@ impl System {
         }
         if let Some(event) = events::from_name(name) {
             return Ok(if self.has_arm_pmu() { event.on_arm() } else { event });
+        }
+        // A core's own table comes first, because some give a common name another number.
+        let own: Vec<_> = self.core_types().map(|pmu| pmu.table()?.event_named(name)).collect();
+        if let Some(&first) = own.iter().flatten().next() {
+            let event = Event { core: 0, ..first.into() };
+            return match own.iter().all(|other| other.map(Event::from) == Some(event)) {
+                true => Ok(event),
+                false => Err(OsError::bad_event(
+                    name,
+                    "the types of core differ on it; give it as PMU/EVENT/",
+                )),
+            };
         }
         let named = |event: &&armv8_pmu::Event| event.to_string().eq_ignore_ascii_case(name);
         if let Some(&event) = armv8_pmu::events::ALL.iter().find(named) {
@@ -91,7 +103,7 @@ impl Pmu {
             match term.split_once('=') {
                 Some(setting) => given.push(setting),
                 None if number(term).is_some() => given.push(("config", term)),
-                None if named.is_empty() => named = self.file("events", term)?,
+                None if named.is_empty() => named = self.terms_of(term)?,
                 None => return Err("name one event between the slashes".to_owned()),
             }
         }
@@ -107,6 +119,14 @@ impl Pmu {
             self.set(&mut config, field, value)?;
         }
         Ok(config)
+    }
+
+    fn terms_of(&self, name: &str) -> Result<String, String> {
+        let own = self.table().and_then(|core| core.event_named(name));
+        own.map_or_else(
+            || self.file("events", name),
+            |it| Ok(format!("config={}", it.descriptor().code)),
+        )
     }
 
     /// Puts `value` in the bits that `format/FIELD` gives, such as `config:0-4,8`.

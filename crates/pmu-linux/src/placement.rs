@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use pmu_traits::PmuEvent;
+use pmu_traits::wrap::Width;
+use pmu_traits::{CounterSpec, PmuEvent};
 
 use crate::event::Family;
 use crate::kernel::Request;
@@ -35,6 +36,13 @@ pub enum Support {
     Confirmed,
     /// The kernel takes the event, and cannot say whether the core has it.
     Unconfirmed,
+}
+
+/// The kernel keeps every count in 64 bits.
+impl From<Support> for CounterSpec {
+    fn from(support: Support) -> Self {
+        Self { width: Width::BITS_64, peak: None, confirmed: support == Support::Confirmed }
+    }
 }
 
 /// One descriptor to open.
@@ -165,6 +173,8 @@ impl Pmu {
         let lacks = match self.is_arm_core() {
             false => event.family == Family::Arm,
             true if number > most => true,
+            // Another core gives the number another meaning.
+            true if self.table().is_some_and(|core| ![0, core.id()].contains(&event.core)) => true,
             true if event.assumed || event.is_cycles() || self.listed.contains(&number) => false,
             true if ALWAYS_LISTED.contains(&number) && !self.listed.is_empty() => true,
             true => return Ok(Support::Unconfirmed),

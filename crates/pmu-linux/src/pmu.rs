@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use std::{fmt, iter};
 
 use pmu_traits::driver::ensure_fit;
-use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent, Reason,
     Snapshot, TimedValue,
@@ -139,8 +138,7 @@ impl<E: PmuEvent + Into<Event>, K: Kernel> PmuCounters for LinuxPmu<E, K> {
     }
 
     fn spec(&self, counter: Counter) -> CounterSpec {
-        let confirmed = self.support.get(counter.index()) != Some(&Support::Unconfirmed);
-        CounterSpec { width: Width::BITS_64, peak: None, confirmed }
+        self.support.get(counter.index()).copied().unwrap_or(Support::Confirmed).into()
     }
 
     fn arm(&mut self) -> Outcome<Health> {

@@ -20,10 +20,12 @@ pub struct Pmu {
     pub(crate) cpus: Vec<u32>,
     /// The numbers of the events that a core says it has.
     pub(crate) listed: Vec<u64>,
+    /// That of its cores, on arm64.
+    midr: Option<u32>,
 }
 
 impl Pmu {
-    fn read(directory: PathBuf) -> Option<Self> {
+    fn read(root: &Path, directory: PathBuf) -> Option<Self> {
         let name = directory.file_name()?.to_str()?.to_owned();
         let cores = cpu_list(&directory.join("cpus")).ok();
         let mut pmu = Self {
@@ -32,10 +34,12 @@ impl Pmu {
             is_core: cores.is_some() || name == "cpu",
             cpus: cores.or_else(|| cpu_list(&directory.join("cpumask")).ok()).unwrap_or_default(),
             listed: Vec::new(),
+            midr: None,
             name,
             directory,
         };
         if pmu.is_arm_core() {
+            pmu.midr = pmu.cpus.iter().find_map(|&cpu| midr(root, cpu));
             let files = entries(&pmu.directory.join("events"));
             let number = |file| crate::names::number(text(file).ok()?.strip_prefix("event=")?);
             pmu.listed = files.iter().map(PathBuf::as_path).filter_map(number).collect();
@@ -51,6 +55,11 @@ impl Pmu {
     /// Whether it is a CCI.
     pub fn is_cci(&self) -> bool {
         self.name.starts_with("CCI_")
+    }
+
+    /// Arm's table of this core's events.
+    pub(crate) fn table(&self) -> Option<&'static armv8_pmu::Core> {
+        armv8_pmu::Core::from_midr(self.midr?)
     }
 
     pub(crate) fn is_arm_core(&self) -> bool {
@@ -85,7 +94,7 @@ impl System {
     pub fn at(root: impl Into<PathBuf>) -> Self {
         let root = root.into();
         let directories = entries(&root.join("sys/bus/event_source/devices"));
-        let pmus: Vec<_> = directories.into_iter().filter_map(Pmu::read).collect();
+        let pmus: Vec<_> = directories.into_iter().filter_map(|it| Pmu::read(&root, it)).collect();
         Self { has_arm_pmu: pmus.iter().any(Pmu::is_arm_core), pmus, root }
     }
 
@@ -127,8 +136,7 @@ impl System {
 
     /// The MIDR of an online CPU, on arm64.
     pub fn midr(&self, cpu: u32) -> Option<u32> {
-        let path = format!("sys/devices/system/cpu/cpu{cpu}/regs/identification/midr_el1");
-        crate::names::number(&text(&self.root.join(path)).ok()?)?.try_into().ok()
+        midr(&self.root, cpu)
     }
 
     /// The MIDR that all online CPUs share, if they do.
@@ -140,6 +148,11 @@ impl System {
     pub(crate) fn sysctl(&self, name: &str) -> Option<i32> {
         text(&self.root.join("proc/sys/kernel").join(name)).ok()?.parse().ok()
     }
+}
+
+fn midr(root: &Path, cpu: u32) -> Option<u32> {
+    let path = format!("sys/devices/system/cpu/cpu{cpu}/regs/identification/midr_el1");
+    crate::names::number(&text(&root.join(path)).ok()?)?.try_into().ok()
 }
 
 pub(crate) fn text(path: &Path) -> io::Result<String> {

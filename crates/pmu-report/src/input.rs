@@ -16,6 +16,7 @@
 //! ```
 
 mod cci_log;
+mod datalog;
 mod event_recorder;
 mod lines;
 
@@ -40,11 +41,13 @@ pub enum Format {
     EventRecorder,
     /// The lines of `cci_pmu_logger`, in a trace or a kernel log.
     CciLog,
+    /// The tab-separated file of `pmu record` and datalog-recorder.
+    Tsv,
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: [Self; 3] = [Self::Capture, Self::EventRecorder, Self::CciLog];
+    pub const ALL: [Self; 4] = [Self::Capture, Self::EventRecorder, Self::CciLog, Self::Tsv];
 
     /// Its name on a command line.
     pub const fn name(self) -> &'static str {
@@ -52,6 +55,7 @@ impl Format {
             Self::Capture => "capture",
             Self::EventRecorder => "event-recorder",
             Self::CciLog => "cci-log",
+            Self::Tsv => "tsv",
         }
     }
 }
@@ -89,8 +93,8 @@ pub enum Cause {
     #[error("it is empty")]
     Empty,
     #[error(
-        "it is not a capture, Event Recorder records or log, or cci_pmu_logger text; for an image \
-         of RAM use `pmu monitor dump`"
+        "it is not a capture, Event Recorder records or log, cci_pmu_logger text or `pmu record`'s \
+         columns; for an image of RAM use `pmu monitor dump`"
     )]
     Unrecognised,
     #[error("it holds JSON, such as `pmu monitor` prints; give the binary file that it came from")]
@@ -153,6 +157,7 @@ enum Reader {
     Capture(Decoder),
     EventRecorder(Box<event_recorder::Reader>),
     CciLog(Box<cci_log::Reader>),
+    Tsv(Box<datalog::Reader>),
 }
 
 /// A file whose format is known, ready to be read once.
@@ -207,7 +212,7 @@ impl<R: Read> Input<R> {
         let found = match recorded {
             _ if is_capture(&head) => Some(Format::Capture),
             Some(_) => Some(Format::EventRecorder),
-            None => None,
+            None => datalog::starts(&head).then_some(Format::Tsv),
         };
         let format = match (options.format, found) {
             (Some(stated), Some(found)) if stated != found => {
@@ -226,6 +231,7 @@ impl<R: Read> Input<R> {
                 options.clock_hz,
             ))),
             Format::CciLog => Reader::CciLog(Box::new(cci_log::Reader::new(options.cci_events))),
+            Format::Tsv => Reader::Tsv(Box::new(datalog::Reader::new())),
         };
         let contents = Contents { format, ..Contents::of_capture(name, Statistics::default()) };
         let guessed = options.format.or(found).is_none();
@@ -241,6 +247,7 @@ impl<R: Read> Input<R> {
                 .map_err(|error| Cause::Capture { position, error })?,
             Reader::EventRecorder(reader) => reader.push(&self.chunk, take)?,
             Reader::CciLog(reader) => reader.push(&self.chunk, take)?,
+            Reader::Tsv(reader) => reader.push(&self.chunk, take)?,
         }
         fill(&mut self.bytes, &mut self.chunk, CHUNK_BYTES)?;
         Ok(!self.chunk.is_empty())
@@ -257,6 +264,7 @@ impl<R: Read> Input<R> {
             }
             Reader::EventRecorder(reader) => reader.finish(contents, take)?,
             Reader::CciLog(reader) => reader.finish(contents, take)?,
+            Reader::Tsv(reader) => reader.finish(contents, take),
         }
         match contents.statistics.samples {
             0 if self.guessed => Err(Cause::Unrecognised),

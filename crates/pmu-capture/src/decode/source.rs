@@ -174,6 +174,8 @@ struct OpenRun {
     current: Reading,
     counts: Vec<Count>,
     totals: Vec<Count>,
+    /// For each column, the length of the intervals in which it never had a counter.
+    unscheduled: Vec<u64>,
 }
 
 impl OpenRun {
@@ -185,6 +187,7 @@ impl OpenRun {
         Self {
             rules: Rules::new(description, source.origin.clock_hz),
             totals: alloc::vec![Count::Exact(0); source.columns.len()],
+            unscheduled: alloc::vec![0; source.columns.len()],
             source,
             id: description.run,
             tag: description.run_tag,
@@ -282,12 +285,17 @@ impl OpenRun {
         if let Some(reason) = self.spoilt {
             return self.counts.fill(Count::Unavailable(reason));
         }
-        for ((count, total), column) in self.counts.iter_mut().zip(&mut self.totals).zip(columns) {
-            *total += match *count {
-                // A turn without a counter adds time to the run, and nothing that is known.
-                Count::Unavailable(_) => Count::AtLeast(0),
-                count => count,
-            };
+        let ticks = self.current.time - self.previous.time;
+        let sums = self.totals.iter_mut().zip(&mut self.unscheduled);
+        for ((count, (total, unscheduled)), column) in self.counts.iter_mut().zip(sums).zip(columns)
+        {
+            match *count {
+                Count::Unavailable(Reason::NeverScheduled) => {
+                    *unscheduled = unscheduled.saturating_add(ticks.max(1));
+                }
+                Count::Unavailable(_) => *total += Count::AtLeast(0),
+                count => *total += count,
+            }
             if !column.spec.confirmed && total.even_if_inexact() == Ok(0) {
                 *count = Count::Unavailable(Reason::EventUnconfirmed);
             }
@@ -303,7 +311,10 @@ impl OpenRun {
             description.stage == Stage::Stop && gaps == self.previous_place.gaps
         });
         let whole = self.has_baseline && stopped && self.spoilt.is_none() && !self.paused;
-        for (total, column) in self.totals.iter_mut().zip(&self.source.columns) {
+        let ticks = self.previous.time - self.first_time;
+        let sums = self.totals.iter_mut().zip(self.unscheduled);
+        for ((total, unscheduled), column) in sums.zip(&self.source.columns) {
+            *total = total.extrapolate(ticks.saturating_sub(unscheduled), ticks.max(unscheduled));
             let nothing_seen = total.even_if_inexact() == Ok(0);
             *total = match (self.failed_check, self.spoilt) {
                 (Some(reason), _) => Count::Unavailable(reason),

@@ -29,6 +29,18 @@ fn every_spelling_finds_its_event() {
 }
 
 #[test]
+fn a_cores_own_event_is_counted_only_on_that_core() {
+    let (system, _files) = board(&[]);
+    let named = system.event("armv8_cortex_a72/L1D_CACHE_RD/").unwrap();
+    assert_eq!(named.descriptor().code, 0x40);
+    assert!(system.event("L1D_CACHE_RD").is_ok_and(|it| {
+        system.support(it, Target::Cpu(0)).is_ok_and(|it| it == pmu_linux::Support::Unconfirmed)
+    }));
+    let own = armv8_pmu::Core::from_midr(0x410F_D034).unwrap().event(0xC2).into();
+    assert_eq!([0, 4].map(|cpu| system.support(own, Target::Cpu(cpu)).is_ok()), [true, false]);
+}
+
+#[test]
 fn lists_split_outside_slashes() {
     let names: Vec<_> = split_list("cycles, cci/a,source=3/,r8,").collect();
     assert_eq!(names, ["cycles", "cci/a,source=3/", "r8"]);

@@ -12,6 +12,8 @@ pub const CCI: u32 = 10;
 const CPUS: &[(&str, &str)] = &[
     ("sys/devices/system/cpu/online", "0-1,4-5"),
     ("sys/devices/system/cpu/present", "0-1,4-5"),
+    ("sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "0x00000000410fd034"),
+    ("sys/devices/system/cpu/cpu4/regs/identification/midr_el1", "0x00000000410fd083"),
     ("proc/sys/kernel/perf_event_paranoid", "2"),
 ];
 

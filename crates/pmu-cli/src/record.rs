@@ -1,0 +1,168 @@
+//! `pmu record`: logs the counters of every CPU of a Linux system.
+
+mod columns;
+mod sink;
+mod tsv;
+
+use std::ffi::OsString;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use pmu_linux::System;
+use pmu_linux::kernel::{Kernel, Linux};
+use pmu_linux::recording::Recording;
+
+use crate::linux::command::Running;
+use crate::output::Output;
+use crate::{interrupt, linux, terminal, values};
+use columns::Layout;
+use sink::{Capture, CciLines, Sink};
+use tsv::Tsv;
+
+const TRACE_MARKERS: [&str; 2] =
+    ["/sys/kernel/tracing/trace_marker", "/sys/kernel/debug/tracing/trace_marker"];
+
+/// Log the counters of every CPU on Linux; it takes datalog-recorder's arguments
+#[derive(clap::Args, Debug)]
+#[command(args_override_self = true)]
+pub struct Arguments {
+    /// Where to write, or - for standard output [default: data.csv, data.pmu or -, by the format]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The time between samples
+    #[arg(short, long, value_name = "MICROSECONDS", default_value = "1000000")]
+    #[arg(value_parser = microseconds, allow_negative_numbers = true)]
+    interval: Duration,
+    /// Events for all CPUs, or PMU/EVENT/ for one cluster or the CCI
+    #[arg(short, long = "event", value_name = "NAME,...")]
+    events: Vec<String>,
+    /// Stop after this long, such as 30s
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    duration: Option<Duration>,
+    /// What to write
+    #[arg(long, ignore_case = true, default_value = "tsv")]
+    format: Format,
+    /// Write cci-log to ftrace's trace_marker
+    #[arg(long, conflicts_with_all = ["format", "output"])]
+    trace_marker: bool,
+    /// For CPU 0, then 1 and so on: a decimal number of events, then each event in hexadecimal
+    #[arg(value_name = "N E1 ... EN")]
+    groups: Vec<String>,
+    /// Run this command, and stop when it ends
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Format {
+    /// datalog-recorder's cumulative, tab-separated columns
+    Tsv,
+    /// A capture, which marks each count as exact or estimated
+    Capture,
+    /// The lines of cci_pmu_logger: the CCI's cycles and up to four of its events
+    CciLog,
+}
+
+fn microseconds(text: &str) -> Result<Duration, &'static str> {
+    let count = text.parse::<NonZeroU64>().map(|count| Duration::from_micros(count.get()));
+    count.map_err(|_| "give a whole number of microseconds above zero, such as 100000")
+}
+
+/// Runs the subcommand, and gives the status of its command if it has one.
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    interrupt::catch()?;
+    run_on(Linux, System::this()?, arguments)
+}
+
+/// The same, on any kernel and system.
+pub fn run_on(kernel: impl Kernel, system: System, mut arguments: Arguments) -> Result<ExitCode> {
+    if arguments.trace_marker {
+        let found = TRACE_MARKERS.map(Path::new).into_iter().find(|path| path.exists());
+        let remedy =
+            "there is no trace_marker; as root, run `mount -t tracefs none /sys/kernel/tracing`";
+        (arguments.format, arguments.output) =
+            (Format::CciLog, Some(found.context(remedy)?.into()));
+    }
+    let named = linux::named_events(&system, &arguments.events)?;
+    let (layout, default_output) = match arguments.format {
+        Format::Tsv => (Layout::new(&system, &arguments.groups, &named)?, "data.csv"),
+        Format::Capture => (Layout::new(&system, &arguments.groups, &named)?, "data.pmu"),
+        Format::CciLog => (Layout::of_cci(&system, &arguments.groups, &named)?, "-"),
+    };
+    let output = Output::new(arguments.output.as_deref().unwrap_or(default_output.as_ref()), &[])?;
+    let mut recording = Recording::start(kernel, system.clone(), layout.plans)?;
+    let origin = Instant::now();
+    let sources = recording.sources();
+    let mut sink: Box<dyn Sink> = match arguments.format {
+        Format::Tsv => Box::new(Tsv::new(layout.columns, output)),
+        Format::Capture => Box::new(Capture::new(&system, sources, output)?),
+        Format::CciLog => Box::new(CciLines::new(&system, sources, output)?),
+    };
+    // Before the first write, so that a mistyped command leaves the old file alone.
+    let command =
+        (!arguments.command.is_empty()).then(|| Running::start(&arguments.command)).transpose()?;
+    let has_ended = || command.as_ref().is_some_and(Running::has_ended);
+    sink.sample(Duration::ZERO, sources)?;
+
+    let mut schedule = Schedule { interval: arguments.interval, due: Duration::ZERO, skipped: 0 };
+    let end = arguments.duration.unwrap_or(Duration::MAX);
+    let sampled = loop {
+        let due = schedule.next(origin.elapsed()).min(end);
+        let stopped = interrupt::wait(origin.checked_add(due), has_ended);
+        let time = origin.elapsed();
+        let read = recording.sample();
+        if read.is_ok() {
+            sink.sample(time, recording.sources())?;
+        }
+        if stopped || time >= end || read.is_err() {
+            break read;
+        }
+    };
+    sink.finish(recording.sources())?;
+    if schedule.skipped != 0 {
+        let skipped = schedule.skipped;
+        terminal::note(format_args!(
+            "{skipped} samples were too late and were skipped; no counts are lost"
+        ));
+    }
+    sampled?;
+    // Its status says nothing if it was we who ended it.
+    let ended_itself = has_ended() && !interrupt::requested();
+    let status = command.as_ref().map_or(Ok(0), Running::end)?;
+    Ok(ExitCode::from(if ended_itself { status } else { 0 }))
+}
+
+/// Deadlines at whole intervals from the start, so that lateness never adds up.
+struct Schedule {
+    interval: Duration,
+    due: Duration,
+    skipped: u128,
+}
+
+impl Schedule {
+    fn next(&mut self, now: Duration) -> Duration {
+        let (late, interval) = (now.saturating_sub(self.due).as_nanos(), self.interval.as_nanos());
+        self.skipped += late / interval;
+        let overshoot = Duration::from_nanos((late % interval) as u64);
+        self.due = (now.max(self.due) - overshoot).saturating_add(self.interval);
+        self.due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deadlines_do_not_drift_and_missed_ones_are_skipped() {
+        let interval = Duration::from_micros(100);
+        let mut schedule = Schedule { interval, due: Duration::ZERO, skipped: 0 };
+        let next = |now| schedule.next(Duration::from_micros(now)).as_micros();
+        assert_eq!([7, 130, 299, 561, 600].map(next), [100, 200, 300, 600, 700]);
+        assert_eq!(schedule.skipped, 2);
+    }
+}

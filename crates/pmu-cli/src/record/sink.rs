@@ -1,0 +1,123 @@
+//! Where a recording's samples go.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use pmu_capture::decode::Decoder;
+use pmu_linux::System;
+use pmu_linux::recording::Source;
+use pmu_report::export::{CciLog, Exporter};
+use pmu_report::input::Format;
+
+use crate::linux::capture::Writer;
+use crate::output::Output;
+use crate::terminal;
+
+/// A format. Each sample is written at once, so that a crash loses nothing.
+pub trait Sink {
+    /// Takes the sample at `time` from the start.
+    fn sample(&mut self, time: Duration, sources: &[Source]) -> Result<()>;
+
+    /// Is called after the last sample.
+    fn finish(&mut self, sources: &[Source]) -> Result<()>;
+}
+
+/// Turns samples into a capture's bytes.
+struct Encoder {
+    writer: Writer,
+    /// Whether the capture says already that each source has stopped counting.
+    broken: Vec<bool>,
+}
+
+impl Encoder {
+    fn new(system: &System, sources: &[Source]) -> Result<Self> {
+        let mut writer = Writer::default();
+        for Source { plan, tallies, .. } in sources {
+            let support = tallies.iter().map(|tally| tally.support).collect();
+            writer.add(system, plan, system.midr(plan.cpu), support)?;
+        }
+        Ok(Self { writer, broken: vec![false; sources.len()] })
+    }
+
+    fn sample(&mut self, time: Duration, sources: &[Source]) -> Result<Vec<u8>> {
+        for (index, (source, broken)) in sources.iter().zip(&mut self.broken).enumerate() {
+            if (source.interrupted || source.readings.is_none()) && !*broken {
+                self.writer.break_off(index, time)?;
+            }
+            *broken = source.readings.is_none();
+            if let Some(readings) = &source.readings {
+                self.writer.sample(index, time, readings)?;
+            }
+        }
+        Ok(std::mem::take(&mut self.writer.bytes))
+    }
+
+    fn finish(&mut self) -> Result<Vec<u8>> {
+        (0..self.broken.len()).try_for_each(|index| self.writer.stop(index))?;
+        Ok(std::mem::take(&mut self.writer.bytes))
+    }
+}
+
+pub struct Capture(Encoder, Output);
+
+impl Capture {
+    pub fn new(system: &System, sources: &[Source], output: Output) -> Result<Self> {
+        anyhow::ensure!(!output.is_terminal(), "a capture is binary; give a file after -o");
+        Ok(Self(Encoder::new(system, sources)?, output))
+    }
+}
+
+impl Sink for Capture {
+    fn sample(&mut self, time: Duration, sources: &[Source]) -> Result<()> {
+        self.1.write(&self.0.sample(time, sources)?)
+    }
+
+    fn finish(&mut self, _: &[Source]) -> Result<()> {
+        self.1.write(&self.0.finish()?)
+    }
+}
+
+/// What `pmu report --format cci-log` would make of the capture, as it is recorded.
+pub struct CciLines {
+    encoder: Encoder,
+    decoder: Decoder,
+    exporter: CciLog,
+    output: Output,
+    left_out: u64,
+}
+
+impl CciLines {
+    pub fn new(system: &System, sources: &[Source], output: Output) -> Result<Self> {
+        let is_cci_400 = |source: &Source| {
+            source.plan.uncore.as_ref().is_some_and(|name| name.starts_with("CCI_400"))
+        };
+        anyhow::ensure!(
+            sources.iter().all(is_cci_400),
+            "cci-log is for a CCI-400; use another format"
+        );
+        let (encoder, exporter) = (Encoder::new(system, sources)?, CciLog::new(Format::Capture));
+        Ok(Self { encoder, decoder: Decoder::new(), exporter, output, left_out: 0 })
+    }
+}
+
+impl Sink for CciLines {
+    fn sample(&mut self, time: Duration, sources: &[Source]) -> Result<()> {
+        let mut line = Vec::new();
+        let bytes = self.encoder.sample(time, sources)?;
+        self.decoder.push(&bytes, &mut |item| self.exporter.take(item, &mut line))?;
+        anyhow::ensure!(!line.is_empty(), "cci-log cannot hold these events; use another format");
+        self.left_out += u64::from(line.starts_with(b"#"));
+        // One write for each line, which makes one entry in a trace.
+        line.split_inclusive(|&byte| byte == b'\n').try_for_each(|line| self.output.write(line))
+    }
+
+    fn finish(&mut self, _: &[Source]) -> Result<()> {
+        if self.left_out != 0 {
+            terminal::note(format_args!(
+                "{} intervals were not exact and are left out; stop the CCI's other users",
+                self.left_out
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Software events on this host's kernel. Where it forbids them, the refusal must say so.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use tempfile::TempDir;
+
+use crate::{outcome, pmu, totals};
+
+const STAT: [&str; 4] = ["stat", "--user-only", "-e", "task-clock,page-faults"];
+const RECORD: [&str; 3] = ["record", "-e", "cpu-clock"];
+
+/// A directory to work in, if the kernel allows these words.
+fn allowed(words: &[&str]) -> Option<TempDir> {
+    let scratch = TempDir::new().unwrap();
+    let (status, message) = outcome(pmu(scratch.path(), words).args(["--", "true"]));
+    assert!(status == 0 || message.contains("perf_event_paranoid"), "{message}");
+    (status == 0).then(|| TempDir::new().unwrap())
+}
+
+#[test]
+fn stat_passes_on_the_status_and_saves_a_capture() {
+    let Some(directory) = allowed(&STAT) else { return };
+    let stat = |words: &[&str]| outcome(pmu(directory.path(), &STAT).args(words));
+    let (status, shown) = stat(&["--repeat", "3", "--save", "a.pmu", "--", "true"]);
+    assert!(status == 0 && shown.contains("page-faults") && shown.contains("Mean"), "{shown}");
+    let totals = totals(&directory.path().join("a.pmu"));
+    assert_eq!(totals.iter().map(|row| &row[1]).collect::<Vec<_>>(), ["task-clock", "page-faults"]);
+    assert!(totals.iter().all(|row| row[2] != "0" && row[3] == "exact"), "{totals:?}");
+    assert_eq!(outcome(&mut pmu(directory.path(), &["diff", "a.pmu", "a.pmu"])).0, 0);
+
+    assert_eq!(stat(&["--", "sh", "-c", "exit 7"]).0, 7);
+    assert_eq!(stat(&["--", "sh", "-c", "kill -KILL $$"]).0, 137);
+    assert_eq!(stat(&["--save", "b.pmu", "--", "./missing"]).0, 127);
+    assert!(!directory.path().join("b.pmu").exists());
+}
+
+#[test]
+fn record_takes_a_last_sample_on_a_signal() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+        let Some(directory) = allowed(&RECORD) else { return };
+        let mut child = pmu(directory.path(), &RECORD).args(["-i", "3600000000"]).spawn().unwrap();
+        let text = || fs::read_to_string(directory.path().join("data.csv")).unwrap_or_default();
+        let deadline = Instant::now() + Duration::from_secs(30);
+        while text().lines().count() < 2 && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        kill(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
+        assert!(child.wait().unwrap().success());
+        let text = text();
+        let last = text.lines().nth(2).and_then(|row| row.rsplit('\t').next()?.parse::<u64>().ok());
+        assert!(text.lines().count() == 3 && last > Some(0), "{text}");
+    }
+}
+
+#[test]
+fn record_passes_on_its_commands_status_and_explains_a_full_disk() {
+    let Some(directory) = allowed(&RECORD) else { return };
+    let record = |words: &[&str]| outcome(pmu(directory.path(), &RECORD).args(words));
+    assert_eq!(record(&["--", "sh", "-c", "exit 7"]).0, 7);
+    assert_eq!(record(&["--duration", "10ms", "--", "sleep", "600"]).0, 0);
+    let (status, message) = record(&["-o", "/dev/full"]);
+    assert!(status == 1 && message.contains("free some space"), "{message}");
+}
+
+#[test]
+fn bad_options_end_as_they_do_in_datalog_recorder() {
+    let directory = TempDir::new().unwrap();
+    for (word, expected) in [("-i0", "above zero"), ("-i-5", "above zero"), ("-z", "unexpected")] {
+        let (status, message) = outcome(&mut pmu(directory.path(), &["record", word]));
+        assert!(status == 1 && message.contains(expected), "{message}");
+    }
+}
