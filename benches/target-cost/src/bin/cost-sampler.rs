@@ -4,8 +4,8 @@
 
 use core::convert::Infallible;
 
-use ethosu_pmu::EthosU;
-use pmu_profile::{Drain, Keep, Options, Sampler, ring};
+use ethosu_pmu::{EthosU, Mmio, Summary};
+use pmu_profile::{Drain, Inferences, Keep, Options, Sampler, ring};
 use semihosting::println;
 use target_cost::cortex_m::{NPU, ram_u55, ram_u85, report, start_timing};
 use target_cost::{CALLS, RamClock, U55_EVENTS, U85_EVENTS};
@@ -19,6 +19,7 @@ ring!(static SMALL: 256 words);
 fn main() -> ! {
     start_timing();
     sample_cost();
+    inference_sample_cost();
     sample_bytes();
     semihosting::process::exit(0)
 }
@@ -47,6 +48,23 @@ fn sample_cost() {
     sampler.start().unwrap();
     NPU.set(0x11A0, 1);
     report("ethosu85_sample_instructions", || sampler.sample());
+}
+
+/// With the lock that an interrupt needs to reach a `static`, and set up as the C API's default.
+fn inference_sample_cost() {
+    ring!(static USUAL: 4096 words);
+    static INFERENCES: Inferences<EthosU<Mmio>, { Summary::EVENTS }, RamClock> = Inferences::new();
+    #[inline(never)]
+    fn tick() {
+        INFERENCES.sample();
+    }
+    let (npu, recorder) = (EthosU::probe_beside_driver(ram_u55()).unwrap(), USUAL.open(RamClock));
+    let events = Summary::events(npu.identity());
+    INFERENCES.start(npu, events, recorder).unwrap();
+    INFERENCES.begin().unwrap();
+    NPU.set(0x1A0, 1);
+    report("inference_sample_instructions", tick);
+    assert_eq!(recorder.samples(), CALLS + 1);
 }
 
 fn sample_bytes() {
