@@ -7,9 +7,11 @@ pub mod memory_map;
 pub mod probe;
 
 use std::ops::Range;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pmu_capture::TargetMemory;
+
+use crate::interrupt;
 
 /// Why a target's memory was not read or written.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -46,6 +48,11 @@ pub trait Transport: TargetMemory<Error = TransportError> {
         Ok(())
     }
 
+    /// Whether [`hold`](Self::hold) halts the target.
+    fn halts_for_access(&self) -> bool {
+        false
+    }
+
     /// Lets the target run on.
     fn release(&mut self) -> Result<(), TransportError> {
         Ok(())
@@ -62,6 +69,21 @@ pub trait Transport: TargetMemory<Error = TransportError> {
 pub trait WriteMemory: Transport {
     /// Writes little-endian words from the 4-byte-aligned `address` upwards.
     fn write_words(&mut self, address: u64, words: &[u32]) -> Result<(), TransportError>;
+
+    /// Reads a device's register, in one 32-bit access or not at all.
+    fn read_register(&mut self, address: u64) -> Result<u32, TransportError> {
+        let mut word = [0];
+        self.read_words(address, &mut word).map(|()| word[0])
+    }
+}
+
+/// Lets `time` pass while the target runs, or less if the user asks to stop.
+pub fn pause(target: &mut dyn Transport, time: Duration) -> Result<(), TransportError> {
+    let began = Instant::now();
+    while began.elapsed() < time && !interrupt::requested() {
+        target.wait(time.saturating_sub(began.elapsed()).min(interrupt::LATENCY))?;
+    }
+    Ok(())
 }
 
 /// The bytes at `addresses`, whose ends are 4-byte-aligned. The caller bounds their number.

@@ -1,5 +1,6 @@
 //! Parsers for the values of arguments.
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -32,4 +33,10 @@ pub fn address_range(text: &str) -> Result<Range<u64>, String> {
 /// A time with its unit.
 pub fn duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text).map_err(|_| "give a time such as 500us, 20ms or 1.5s".into())
+}
+
+/// A number from 1 that fits 32 bits.
+pub fn positive(typed: &str) -> Result<NonZeroU32, String> {
+    let number = u32::try_from(number(typed)?).ok().and_then(NonZeroU32::new);
+    number.ok_or_else(|| format!("give a number from 1 to {}", u32::MAX))
 }

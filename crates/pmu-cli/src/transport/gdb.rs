@@ -9,6 +9,7 @@ use pmu_capture::TargetMemory;
 
 use super::{Transport, TransportError, WriteMemory, fill_words};
 use crate::terminal;
+use crate::values::duration;
 use link::Link;
 use packet::Message;
 
@@ -19,6 +20,18 @@ const MIN_PACKET_BYTES: usize = 64;
 const PACKET_OVERHEAD: usize = 32;
 /// How long each step of leaving may take once the stub has failed to answer.
 const PARTING_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// How to reach a stub.
+#[derive(clap::Args, Debug)]
+#[group(id = "stub")]
+pub struct Options {
+    /// Where the stub listens
+    #[arg(value_name = "HOST:PORT")]
+    pub address: String,
+    /// How long the stub may take to answer
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = duration)]
+    pub timeout: Duration,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
@@ -179,6 +192,10 @@ impl TargetMemory for Gdb {
 }
 
 impl Transport for Gdb {
+    fn halts_for_access(&self) -> bool {
+        true
+    }
+
     fn hold(&mut self) -> Result<(), TransportError> {
         if self.state == State::Running {
             self.link.send_interrupt();
@@ -209,6 +226,14 @@ impl Transport for Gdb {
 }
 
 impl WriteMemory for Gdb {
+    fn read_register(&mut self, address: u64) -> Result<u32, TransportError> {
+        self.hold()?;
+        // A short reply is refused, as the rest would need a narrower access at another time.
+        let reply = self.request(&format!("m{address:x},4"))?;
+        let bytes = hex::FromHex::from_hex(&reply).map_err(|_| refusal(address, &[0], &reply))?;
+        Ok(u32::from_le_bytes(bytes))
+    }
+
     fn write_words(&mut self, address: u64, words: &[u32]) -> Result<(), TransportError> {
         self.hold()?;
         let mut next = address;

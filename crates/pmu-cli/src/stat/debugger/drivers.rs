@@ -1,0 +1,231 @@
+//! What differs between the devices: finding each, its events, and the registers to put back.
+
+use anyhow::{Context, Result};
+use armv8_pmu::SystemRegister;
+use armv8_pmu::cortex_m::{self, Core, Dwt, Pmu};
+use cci_pmu::{Cci, Cci5xx, Interconnect, Master, Model, Series, Slave};
+use ethosu_pmu::{EthosU, Product};
+use pmu_report::catalogue::{self, Unknown};
+use pmu_traits::{Counter, CounterSet, Error, PmuCounters, PmuEvent, PmuResult};
+
+use super::arguments::Plan;
+use super::link::{HostClock, Link, Window};
+use super::measurement::{Borrowed, Measurement, Outcome, Session};
+use crate::transport::TransportError;
+use crate::values;
+
+/// The bit of each PMU's control register that enables it.
+const ENABLE: u32 = 1;
+
+type Found = Result<Box<dyn Measurement>>;
+
+/// The devices of `plan` that are there, and an outcome and a note for each that is not.
+pub fn find(
+    link: &Link,
+    plan: &Plan,
+    notes: &mut Vec<String>,
+) -> Result<(Vec<Box<dyn Measurement>>, Vec<Outcome>)> {
+    let (mut present, mut absent) = (Vec::new(), Vec::new());
+    let mut sort = |device, found: Found| -> Result<()> {
+        match found {
+            Ok(measurement) => present.push(measurement),
+            Err(error) => {
+                let Some(Error::<TransportError>::Absent { .. }) = error.downcast_ref() else {
+                    return Err(error);
+                };
+                notes.push(format!("{device}: {error}."));
+                absent.push(Outcome::absent(device));
+            }
+        }
+        Ok(())
+    };
+    if let Some(base) = plan.npu {
+        sort("ethos-u", npu(link.window(base), plan))?;
+    }
+    if let Some((model, base)) = plan.cci {
+        sort(model.name(), cci(link.window(base), link.clock(), model, plan))?;
+    }
+    let core = || link.window(cortex_m::BASE as u64);
+    let timing = armv8_pmu::Timing { clock: link.clock(), max_core_hz: plan.max_hz };
+    if plan.cpu {
+        sort(cortex_m::PMU_DEVICE, cpu(core(), timing, plan))?;
+    }
+    if plan.dwt {
+        sort(cortex_m::DWT_DEVICE, dwt(core(), timing))?;
+    }
+    Ok((present, absent))
+}
+
+fn npu(window: Window, plan: &Plan) -> Found {
+    let probe = if plan.hold_power { EthosU::probe } else { EthosU::probe_beside_driver };
+    let npu = probe(window.clone())?;
+    let identity = npu.identity();
+    let known = ethosu_pmu::events::of(identity.product());
+    let usual = pmu_metrics::layers::group(identity, 0);
+    let events = choose(identity.product().name(), &plan.npu_events, known, usual)?;
+    Session::new(npu, window, &events)
+}
+
+fn cci(window: Window, clock: HostClock, model: Model, plan: &Plan) -> Found {
+    use cci_pmu::events::{self, cci5xx};
+    let timing = cci_pmu::Timing { clock, max_interconnect_hz: plan.max_hz };
+    let choose = |usual: &[_]| choose(model.name(), &plan.cci_events, events::of(model), usual);
+    if model.is_5xx() {
+        let usual = [Master::M0, Master::M1, Master::M2, Master::M3]
+            .map(|port| [cci5xx::MI_R_DATA_BEAT_ANY.on(port), cci5xx::MI_W_DATA_BEAT_ANY.on(port)]);
+        let events = choose(usual.as_flattened())?;
+        Session::new(Cci5xx::new(window.clone(), model, timing)?, window, &events)
+    } else {
+        let usual = [Slave::S3, Slave::S4]
+            .map(|port| [events::SI_RRQ_HS_ANY.on(port), events::SI_WRQ_HS_ANY.on(port)]);
+        let events = choose(usual.as_flattened())?;
+        Session::new(Cci::new(window.clone(), model, timing)?, window, &events)
+    }
+}
+
+// Even behind a probe that does not halt it, a core may be asleep for any two accesses. So the
+// drivers below are never asked to see it count between them.
+
+fn cpu(window: Window, timing: armv8_pmu::Timing<HostClock>, plan: &Plan) -> Found {
+    use cortex_m::events::{ALL, INST_RETIRED, STALL_BACKEND, STALL_FRONTEND};
+    let mut pmu = Pmu::probe(window.clone(), timing)?;
+    pmu.set_halted_for_access(true);
+    let (name, known): (_, Vec<_>) = match Core::from_cpuid(pmu.cpuid()) {
+        Some(core) => (core.name(), core.events().collect()),
+        None => (cortex_m::PMU_DEVICE, ALL.into()),
+    };
+    let usual = [INST_RETIRED, STALL_FRONTEND, STALL_BACKEND];
+    let events = choose(name, &plan.cpu_events, known.into_iter(), &usual)?;
+    Session::new(pmu, window, &events)
+}
+
+fn dwt(window: Window, timing: armv8_pmu::Timing<HostClock>) -> Found {
+    let mut dwt = Dwt::probe(window.clone(), timing)?;
+    dwt.set_halted_for_access(true);
+    Session::new(dwt, window, &[cortex_m::events::CPU_CYCLES])
+}
+
+/// Cycles, and the `known` events whose names or codes were `typed`, or else the `usual` ones.
+fn choose<E: PmuEvent>(
+    device: &str,
+    typed: &[String],
+    known: impl Iterator<Item = E>,
+    usual: &[E],
+) -> Result<Vec<E>> {
+    let known: Vec<_> = known.collect();
+    let named = |typed: &String| -> Result<E, Unknown> {
+        let code = values::number(typed.trim()).ok();
+        match known.iter().find(|event| Some(event.descriptor().code.into()) == code) {
+            Some(&event) => Ok(event),
+            None => catalogue::choose("event", typed, known.iter().copied(), E::to_string),
+        }
+    };
+    let wanted = match typed {
+        [] => Ok(usual.into()),
+        _ => typed.iter().map(named).collect::<Result<Vec<_>, _>>(),
+    };
+    let mut events = Vec::from_iter(known.iter().copied().find(E::is_cycles));
+    for event in wanted.with_context(|| device.to_owned())? {
+        if !events.contains(&event) {
+            events.push(event);
+        }
+    }
+    Ok(events)
+}
+
+fn event_counters<P: PmuCounters>(pmu: &P) -> CounterSet {
+    CounterSet::first_events(pmu.capabilities().event_counters)
+}
+
+/// Each of `registers` with what it holds.
+fn values_of<R: Copy, E>(
+    registers: impl IntoIterator<Item = R>,
+    mut read: impl FnMut(R) -> Result<u32, E>,
+) -> Result<Vec<(R, u32)>, E> {
+    registers.into_iter().map(|register| Ok((register, read(register)?))).collect()
+}
+
+impl Borrowed for EthosU<Window> {
+    type Register = ethosu_pmu::Register;
+
+    fn is_in_use(&mut self) -> PmuResult<bool, Self> {
+        Ok(self.read_register(Self::Register::Pmcr)? & ENABLE != 0
+            && self.read_register(Self::Register::Pmcntenset)? != 0)
+    }
+
+    fn undoing_writes(&mut self) -> PmuResult<Vec<(Self::Register, u32)>, Self> {
+        use ethosu_pmu::Register::*;
+        let counters = event_counters(self);
+        let registers = (counters.iter().flat_map(|own| [Pmevtyper(own), Pmevcntr(own)]))
+            .chain((self.identity().product() == Product::U85).then_some(Pmclut))
+            .chain([Pmccntr, PmccntrHi, PmccntrCfg, PmcaxiChan])
+            .chain([Pmovsset, Pmintset, Pmcntenset, Pmcr]);
+        // The NPU takes other writes only while its PMU is enabled.
+        let first = vec![(Pmcr, ENABLE), (Pmovsclr, counters.with(Counter::CYCLES).bits())];
+        Ok([first, values_of(registers, |register| self.read_register(register))?].concat())
+    }
+
+    fn put(&mut self, register: Self::Register, value: u32) -> PmuResult<(), Self> {
+        self.write_register(register, value)
+    }
+}
+
+impl<S: Series> Borrowed for Interconnect<Window, HostClock, S> {
+    type Register = cci_pmu::Register;
+
+    fn is_in_use(&mut self) -> PmuResult<bool, Self> {
+        Ok(self.read_register(Self::Register::Pmcr)? & ENABLE != 0)
+    }
+
+    fn undoing_writes(&mut self) -> PmuResult<Vec<(Self::Register, u32)>, Self> {
+        use cci_pmu::Register::*;
+        let cycles = self.capabilities().cycle_counter.then_some(Counter::CYCLES);
+        let registers = (event_counters(self).iter())
+            .flat_map(|own| [Select(own), Count(own), Control(own)])
+            .chain(cycles.into_iter().flat_map(|own| [Count(own), Control(own)]))
+            .chain([Pmcr]);
+        values_of(registers, |register| self.read_register(register))
+    }
+
+    fn put(&mut self, register: Self::Register, value: u32) -> PmuResult<(), Self> {
+        self.write_register(register, value)
+    }
+}
+
+impl Borrowed for Pmu<Window, HostClock> {
+    type Register = SystemRegister;
+
+    /// The cycle counter is only read, so an RTOS may go on using it.
+    fn is_in_use(&mut self) -> PmuResult<bool, Self> {
+        Ok(self.read_register(SystemRegister::Pmcr)? & ENABLE != 0
+            && self.read_register(SystemRegister::Pmcntenset)? & event_counters(self).bits() != 0)
+    }
+
+    fn undoing_writes(&mut self) -> PmuResult<Vec<(SystemRegister, u32)>, Self> {
+        use SystemRegister::{Count, Pmcntenset, Pmcr, Pmintenset, Pmovsset, Type};
+        let registers = (event_counters(self).iter().flat_map(|own| [Type(own), Count(own)]))
+            .chain([Pmovsset, Pmintenset, Pmcntenset, Pmcr]);
+        values_of(registers, |register| self.read_register(register))
+    }
+
+    fn put(&mut self, register: SystemRegister, value: u32) -> PmuResult<(), Self> {
+        self.write_register(register, value)
+    }
+}
+
+/// The driver only reads the counter, and restores the enables itself.
+impl Borrowed for Dwt<Window, HostClock> {
+    type Register = std::convert::Infallible;
+
+    fn is_in_use(&mut self) -> PmuResult<bool, Self> {
+        Ok(false)
+    }
+
+    fn undoing_writes(&mut self) -> PmuResult<Vec<(Self::Register, u32)>, Self> {
+        Ok(Vec::new())
+    }
+
+    fn put(&mut self, register: Self::Register, _: u32) -> PmuResult<(), Self> {
+        match register {}
+    }
+}

@@ -1,0 +1,280 @@
+//! `pmu stat gdb`, against a stub that serves the models. Every count is simulated.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use armv8_pmu::cortex_m::events::{CPU_CYCLES, INST_RETIRED};
+use cci_pmu::events::{SI_RRQ_HS_ANY, cci5xx};
+use cci_pmu::{Master, Slave};
+use ethosu_pmu::events::MAC_ACTIVE;
+use pmu_mock::{
+    Action, Cci5xxModel, Cci400Model, CciSecurity, Commands, CortexMModel, Device, EthosUModel,
+    Model,
+};
+use pmu_traits::{PmuEvent, RegisterAccess};
+
+use crate::monitor::support::stub::{Stub, acknowledged, plain_reply, scripted};
+use crate::support::{Desk, Report, Run};
+
+const NPU: &str = "--npu 0x48102000 --npu-events mac-active";
+const EVERYTHING: &str = "--npu 0x48102000 --hold-power --cci cci-550@0x2a000000 --cpu --dwt";
+const BEATS: cci_pmu::Event = cci5xx::MI_R_DATA_BEAT_ANY.on(Master::M0);
+
+struct Board {
+    npu: EthosUModel,
+    cci400: Cci400Model,
+    cci550: Cci5xxModel,
+    core: CortexMModel,
+    resumes: AtomicU64,
+}
+
+impl Board {
+    /// Its firmware has left settings and counts in PMUs that are not counting.
+    fn new() -> Arc<Self> {
+        let board = Self {
+            npu: EthosUModel::u55(),
+            cci400: Cci400Model::r1(),
+            cci550: Cci5xxModel::cci550(CciSecurity::NonSecureFaults),
+            core: CortexMModel::m55(),
+            resumes: 0.into(),
+        };
+        for (offset, value) in [(0x008, 0), (0x184, 2), (0x194, 1), (0x300, 77), (0x384, 0x23)] {
+            board.npu.poke(offset, value);
+        }
+        board.cci400.garbage_at_reset(1);
+        board.cci550.garbage_at_reset(2);
+        for (offset, value) in [(0x3000, 5), (0x3404, 0x24), (0x3C00, 0b110), (0x3CC0, 1)] {
+            board.core.poke(offset, value);
+        }
+        Arc::new(board)
+    }
+
+    /// A stub that lets `firmware` run once, with the number of its turn, for each `c`.
+    fn serve(
+        self: &Arc<Self>,
+        firmware: impl Fn(&Self, u64) + Send + 'static,
+    ) -> Stub<Vec<String>> {
+        let board = self.clone();
+        scripted(move |command| {
+            if command == "c" {
+                firmware(&board, board.resumes.fetch_add(1, SeqCst));
+            }
+            acknowledged(match command.strip_prefix(['m', 'M']) {
+                Some(access) => Some(board.access(access).unwrap_or("E01".into())),
+                None => plain_reply(&[], command),
+            })
+        })
+    }
+
+    /// Refuses all but whole words.
+    fn access(&self, request: &str) -> Option<String> {
+        fn on<D: Device<Address = usize, Word = u32>>(
+            model: &Model<D>,
+            offset: usize,
+            rest: &str,
+        ) -> Option<String> {
+            if rest == "4" {
+                return model.bus().read(offset).ok().map(|word| hex::encode(word.to_le_bytes()));
+            }
+            let word = hex::FromHex::from_hex(rest.strip_prefix("4:")?).ok()?;
+            model.bus().write(offset, u32::from_le_bytes(word)).ok().map(|()| "OK".into())
+        }
+        let (address, rest) = request.split_once(',')?;
+        match usize::from_str_radix(address, 16).ok()? {
+            at @ 0x2A00_0000..0x2A09_0000 => on(&self.cci550, at - 0x2A00_0000, rest),
+            at @ 0x2C09_0000..0x2C0A_0000 => on(&self.cci400, at - 0x2C09_0000, rest),
+            at @ 0x4810_2000..0x4810_3000 => on(&self.npu, at - 0x4810_2000, rest),
+            at @ 0xE000_0000.. => on(&self.core, at - 0xE000_0000, rest),
+            _ => None,
+        }
+    }
+
+    fn work(&self, _turn: u64) {
+        self.npu.run(900, &[(MAC_ACTIVE, 700)]);
+        self.cci400.occur(SI_RRQ_HS_ANY.on(Slave::S3), 30);
+        self.cci550.occur(BEATS, 50);
+        self.core.run(100_000, &[(INST_RETIRED, 80_000)]);
+    }
+
+    /// Every register but the core's cycle counter, which is not ours to put back.
+    fn registers(&self) -> String {
+        self.core.poke(0x1004, 0);
+        let Self { npu, cci400, cci550, core, .. } = self;
+        format!("{:?}", (npu.dump(), cci400.dump(), cci550.dump(), core.dump()))
+    }
+}
+
+fn exactly<D: Device>(model: &Model<D>, event: impl PmuEvent) -> String {
+    let truth = model.truth(event).unwrap();
+    assert_ne!(truth, 0);
+    format!("exact {truth}")
+}
+
+fn arguments(stub: &Stub<Vec<String>>, options: &str) -> String {
+    format!("stat gdb {} --format json {options}", stub.address)
+}
+
+/// Runs the command to its end, and sees that it left the target running.
+fn stat(desk: &Desk, stub: Stub<Vec<String>>, options: &str) -> Run {
+    let run = desk.pmu(&arguments(&stub, options));
+    assert_eq!(stub.finish().last().unwrap(), "D", "{}", run.stderr);
+    run
+}
+
+#[test]
+fn every_device_gives_its_true_counts_and_is_left_as_it_was() {
+    let (board, desk) = (Board::new(), Desk::new());
+    let before = board.registers();
+    let options = format!("{EVERYTHING} --duration 50ms --poll-interval 10ms --save run.pmu");
+    let report = Report::from(&stat(&desk, board.serve(Board::work), &options).succeeded());
+
+    assert_eq!(report.total("MAC_ACTIVE"), exactly(&board.npu, MAC_ACTIVE));
+    assert_eq!(report.total("M0 MI_R_DATA_BEAT_ANY"), exactly(&board.cci550, BEATS));
+    assert_eq!(report.total("M3 MI_W_DATA_BEAT_ANY"), "exact 0");
+    assert_eq!(report.total("INST_RETIRED"), exactly(&board.core, INST_RETIRED));
+    let turns = board.resumes.load(SeqCst);
+    assert_eq!(report.metric(&["M0", "read_bytes"]), format!("exact {}", 800 * turns));
+    for device in ["armv8.1-m", "dwt"] {
+        // The model lets a cycle pass when its counter is read twice running.
+        let cycles = report.cell("totals", &[device, &CPU_CYCLES.to_string()], "total");
+        let cycles: u128 = cycles.strip_prefix("exact ").unwrap().parse().unwrap();
+        assert!((100_000 * u128::from(turns)..=board.core.cycles()).contains(&cycles), "{device}");
+    }
+    assert!(report.says(&format!("halted the core for each access (halts: {},", turns + 1)));
+    assert_eq!((board.registers(), board.npu.commands()), (before, Commands::NONE));
+
+    let saved = Report::of(desk.read("run.pmu"), "");
+    assert_eq!(saved.0["tables"]["totals"], report.0["tables"]["totals"]);
+}
+
+#[test]
+fn a_cci_400_counts_the_events_that_are_named() {
+    let board = Board::new();
+    let before = board.registers();
+    let options = "--cci CCI-400-r1@0x2c090000 --cci-events s3_si_rrq_hs_any,0x8a --duration 1ms";
+    let reads = SI_RRQ_HS_ANY.on(Slave::S3);
+    let stub = board.serve(move |board, _| board.cci400.occur(reads, 30));
+    let report = Report::from(&stat(&Desk::new(), stub, options).succeeded());
+    assert_eq!(report.total("S3 SI_RRQ_HS_ANY"), "exact 30");
+    assert_eq!(report.total("S4 SI_R_DATA_LAST_HS_SNOOP"), "exact 0");
+    assert_eq!(board.registers(), before);
+}
+
+#[test]
+fn polls_keep_a_count_exact_across_wraps_or_it_is_marked() {
+    let count = |cycles_in_a_turn: u64, options: &str| {
+        let board = Board::new();
+        let work = move |board: &Board, _| board.npu.occur(MAC_ACTIVE, cycles_in_a_turn);
+        let run = stat(&Desk::new(), board.serve(work), &format!("{NPU} {options}"));
+        let truth = board.npu.truth(MAC_ACTIVE).unwrap();
+        (Report::from(&run.succeeded()).total("MAC_ACTIVE"), truth)
+    };
+    // At this rate the default pause is a quarter of a second.
+    let (total, truth) = count(3 << 30, "--duration 1s --max-hz 4294967295");
+    assert!(truth > 1 << 32 && total == format!("exact {truth}"), "{total} of {truth}");
+    assert_eq!(count((3 << 32) + 5, "--duration 1ms").0, format!("at_least {}", (1u64 << 32) + 5));
+}
+
+#[test]
+fn sixteen_bit_counters_give_lower_bounds_and_the_remedy() {
+    let options = "--cpu --cpu-events inst_retired,0x23,0x24,0x6,0x7 --duration 5ms";
+    let report = Report::from(&stat(&Desk::new(), Board::new().serve(Board::work), options));
+    assert!(report.total("INST_RETIRED").starts_with("at_least"));
+    assert!(report.says("count four events or fewer"));
+}
+
+#[test]
+fn an_npu_that_the_firmware_resets_is_state_lost_and_stays_the_firmwares() {
+    let board = Board::new();
+    let stub = board.serve(|board, turn| {
+        board.work(turn);
+        if turn == 0 {
+            board.npu.apply(Action::ResetAndEnable);
+        }
+    });
+    let options = format!("{NPU} --dwt --duration 20ms --poll-interval 5ms");
+    let report = Report::from(&stat(&Desk::new(), stub, &options).succeeded());
+    assert_eq!(report.total("MAC_ACTIVE"), "unavailable");
+    assert!(report.says("ethos-u55: state lost") && report.says("the PMU was reset"));
+    assert!(report.cell("totals", &["dwt"], "total").starts_with("exact"));
+    assert!(!board.npu.running().is_empty());
+}
+
+#[test]
+fn an_npu_that_may_lose_power_counts_only_if_that_is_held() {
+    const CMD: usize = 0x008;
+    for (option, expected) in [("", "unavailable"), ("--hold-power", "exact 700")] {
+        let board = Board::new();
+        board.npu.poke(CMD, 0xC);
+        let stub = board.serve(|board, _| board.npu.run(5000, &[(MAC_ACTIVE, 700)]));
+        let run = stat(&Desk::new(), stub, &format!("{NPU} {option} --duration 1ms"));
+        assert_eq!(Report::from(&run).total("MAC_ACTIVE"), expected);
+        assert_eq!(board.npu.peek(CMD), 0xC);
+    }
+}
+
+#[test]
+fn absent_devices_are_unavailable() {
+    let board = Board::new();
+    board.core.apply(Action::Vanish);
+    let run = stat(&Desk::new(), board.serve(Board::work), "--cpu --dwt --duration 1h");
+    let report = Report::from(&run);
+    for device in ["armv8.1-m", "dwt"] {
+        assert_eq!(report.cell("totals", &[device], "total"), "unavailable");
+    }
+    assert!(report.says("no Armv8.1-M PMU found") && run.code == Some(1));
+}
+
+#[test]
+fn an_error_on_one_device_still_restores_the_others() {
+    let board = Board::new();
+    let before = board.registers();
+    let stub = board.serve(|board, _| board.cci550.apply(Action::FailOnce));
+    stat(&Desk::new(), stub, &format!("{EVERYTHING} --duration 1h --poll-interval 1ms"))
+        .failed_with("cci-550: cannot access the register");
+    assert_eq!(board.registers(), before);
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_shows_the_counts_so_far_and_restores() {
+    let (board, desk) = (Board::new(), Desk::new());
+    let (before, (resumed, has_resumed)) = (board.registers(), std::sync::mpsc::channel());
+    let stub = board.serve(move |board, turn| {
+        board.work(turn);
+        resumed.send(()).unwrap();
+    });
+    let mut command = desk.pmu_command(&arguments(&stub, &format!("{EVERYTHING} --duration 1h")));
+    let child = command.stdout(std::process::Stdio::piped()).spawn().unwrap();
+    has_resumed.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+    crate::monitor::support::signal(&child, "INT");
+    let report = Report::from(&Run::from(child.wait_with_output().unwrap()).succeeded());
+    assert_eq!(report.total("MAC_ACTIVE"), exactly(&board.npu, MAC_ACTIVE));
+    assert!(report.says("Interrupted after"));
+    assert_eq!(board.registers(), before);
+}
+
+#[test]
+fn refusals_name_their_cause_and_write_nothing() {
+    for (options, cause) in [
+        ("--npu 0x48102000 --npu-events mac_activ", "did you mean MAC_ACTIVE"),
+        ("--npu 0x48102000 --npu-events 0x23,0x30,0x82,0x87,0x182", "5 event counters are needed"),
+        ("--npu 0x48102000 --cci cci-400-r1@0x2c090000", "cci-400-r1 PMU is already counting"),
+        ("--npu 0x48103000", "the GDB stub answered `E01`"),
+    ] {
+        let board = Board::new();
+        board.cci400.poke(0x100, 1);
+        let options = format!("{options} --duration 1h");
+        stat(&Desk::new(), board.serve(Board::work), &options).failed_with(cause);
+        assert_eq!((board.npu.writes(), board.cci400.writes()), (0, 0));
+    }
+}
+
+#[test]
+fn half_a_register_is_not_taken_for_a_whole_one() {
+    let stub = scripted(|command| match command.starts_with('m') {
+        true => acknowledged(Some("0718".into())),
+        false => acknowledged(plain_reply(&[], command)),
+    });
+    stat(&Desk::new(), stub, &format!("{NPU} --duration 1h")).failed_with("answered `0718`");
+}
