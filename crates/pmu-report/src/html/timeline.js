@@ -212,7 +212,8 @@ function explain(event) {
 }
 
 await draw();
-plot.on("plotly_relayout", () => {
+plot.on("plotly_relayout", (change) => {
+  if (Object.keys(change).length === 0) return;
   const [from, to] = plot.layout.xaxis.range.map((time) => time * timeUnit()[0]);
   show(from, to - from);
 });
