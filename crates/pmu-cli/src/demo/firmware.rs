@@ -67,9 +67,11 @@ impl Profiler {
     /// A hit in one of `calls`.
     pub fn hit(&mut self, calls: Calls) {
         let mut left = self.noise.u32(0..100);
-        let is_chosen = |(share, _): &&(u32, _)| left.checked_sub(*share).map(|rest| left = rest).is_none();
+        let is_chosen =
+            |(share, _): &&(u32, _)| left.checked_sub(*share).map(|rest| left = rest).is_none();
         let stack = calls.iter().find(is_chosen).map_or("", |(_, stack)| stack);
-        let places = stack.rsplit(' ').chain([MAIN]).flat_map(|name| self.functions.binary_search(&name));
+        let places =
+            stack.rsplit(' ').chain([MAIN]).flat_map(|name| self.functions.binary_search(&name));
         let addresses: Vec<_> = places.map(|at| TEXT + at as u64 * FUNCTION_BYTES + 0x40).collect();
         if let &[address, ref frames @ ..] = addresses.as_slice() {
             let hit = HitRecord { address, link: frames.first().copied(), ..HitRecord::default() };

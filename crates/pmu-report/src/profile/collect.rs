@@ -1,0 +1,121 @@
+//! Sums the hits that have the same addresses.
+
+use pmu_capture::decode::{self, Hit, Item};
+use pmu_traits::Coverage;
+use rustc_hash::FxHashMap;
+
+use super::{Amount, Profile, ProfileError, resolve};
+use crate::symbols::Symbols;
+
+const MOST_PROFILES: usize = 256;
+/// The most addresses in all the different stacks, which bounds the memory.
+const MOST_ADDRESSES: usize = 1 << 25;
+
+/// Which profiles are named, and how.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Naming {
+    /// The number of the one profile that is wanted, if not all are.
+    pub only: Option<usize>,
+    /// Charges inlined code to the function that it was inlined into.
+    pub no_inlines: bool,
+}
+
+/// What tells one hit's place from another's.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RawStack {
+    /// `None` outside a histogram's map.
+    pub address: Option<u64>,
+    pub link: Option<u64>,
+    pub frames: Box<[u64]>,
+    pub task: Option<u32>,
+    pub truncated: bool,
+}
+
+/// A profile whose addresses have no names yet.
+#[derive(Debug)]
+pub struct RawProfile {
+    pub setting: decode::Profile,
+    pub restarts: u32,
+    /// Whether its addresses are the starts of a histogram's ranges.
+    pub is_histogram: bool,
+    pub stacks: FxHashMap<RawStack, Amount>,
+}
+
+/// Sums a stream of items into profiles. Those of several cores are added up. Those with different
+/// settings, and those on either side of a restart, never are.
+#[derive(Debug, Default)]
+pub struct Collector {
+    profiles: Vec<RawProfile>,
+    addresses: usize,
+    refusal: Option<(usize, &'static str)>,
+}
+
+impl Collector {
+    /// Takes the next item.
+    #[inline]
+    pub fn take(&mut self, item: Item<'_>) {
+        if let (Item::Hit(hit), None) = (item, self.refusal) {
+            self.add(&hit);
+        }
+    }
+
+    fn add(&mut self, &Hit { origin, profile, record, frames }: &Hit<'_>) {
+        let (restarts, is_histogram) = (origin.restarts, record.hits.is_some());
+        let known = self.profiles.iter().rposition(|own| {
+            (&own.setting, own.restarts, own.is_histogram) == (profile, restarts, is_histogram)
+        });
+        let place = known.unwrap_or_else(|| {
+            let (setting, stacks) = (profile.clone(), FxHashMap::default());
+            self.profiles.push(RawProfile { setting, restarts, is_histogram, stacks });
+            self.profiles.len() - 1
+        });
+        let stack = RawStack {
+            address: (!record.outside).then_some(record.address),
+            link: record.link,
+            frames: frames.into(),
+            task: record.task,
+            truncated: record.truncated,
+        };
+        *self.profiles[place].stacks.entry(stack).or_insert_with(|| {
+            self.addresses += 4 + frames.len();
+            Amount::default()
+        }) += Amount { hits: record.hits.unwrap_or(1), weight: record.weight };
+
+        if self.profiles.len() > MOST_PROFILES {
+            self.refusal = Some((MOST_PROFILES, "profiles"));
+        } else if self.addresses > MOST_ADDRESSES {
+            self.refusal = Some((MOST_ADDRESSES, "addresses in different stacks"));
+        }
+    }
+
+    /// Whether the hits so far are within the limits, so that it is worth going on.
+    pub fn check(&self) -> Result<(), ProfileError> {
+        self.refusal.map_or(Ok(()), |(limit, what)| Err(ProfileError::TooMany { limit, what }))
+    }
+
+    /// The profiles, of a capture that lacks `lost_hits` more.
+    pub fn finish(
+        self,
+        symbols: &Symbols,
+        naming: Naming,
+        lost_hits: u64,
+    ) -> Result<Vec<Profile>, ProfileError> {
+        self.check()?;
+        let found = self.profiles.len();
+        if let Some(wanted) = naming.only.filter(|wanted| !(1..=found).contains(wanted)) {
+            return Err(ProfileError::NoSuchProfile { wanted, found });
+        }
+        // A lost record of a histogram stands for many hits, so records are what is compared.
+        let records = |raw: &RawProfile| match raw.is_histogram {
+            true => raw.stacks.len() as u64,
+            false => raw.stacks.values().map(|amount| amount.hits).sum(),
+        };
+        let arrived: u64 = self.profiles.iter().map(records).sum();
+        let coverage = Coverage::of(arrived, arrived.saturating_add(lost_hits));
+        (1..)
+            .zip(self.profiles)
+            .filter(|(number, _)| naming.only.is_none_or(|wanted| wanted == *number))
+            .map(|(number, raw)| resolve::profile(raw, number, coverage, symbols, naming))
+            .collect()
+    }
+}
