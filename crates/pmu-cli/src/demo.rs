@@ -29,7 +29,8 @@ pub struct Arguments {
 /// Runs the subcommand.
 pub fn run(Arguments { out }: Arguments) -> Result<()> {
     let [capture, database, elf, page] =
-        ["simulated.pmu", "simulated_debug.xml", "simulated.elf", "report.html"].map(|name| out.join(name));
+        ["simulated.pmu", "simulated_debug.xml", "simulated.elf", "report.html"]
+            .map(|name| out.join(name));
     ensure_replaceable(&capture, board::FRAME)?;
     ensure_replaceable(&database, network::SOURCE)?;
     ensure_replaceable(&elf, firmware::MAIN)?;
@@ -41,7 +42,8 @@ pub fn run(Arguments { out }: Arguments) -> Result<()> {
     Output::new(&elf, &[])?.write(&firmware::elf()?)?;
 
     let analysis = Analysis::default().with_database(&database).with_ports(load::PORTS);
-    let analysis = analysis.with_profiles(ProfileArguments { elf: Some(elf.clone()), ..Default::default() });
+    let analysis =
+        analysis.with_profiles(ProfileArguments { elf: Some(elf.clone()), ..Default::default() });
     let mut export = Export::new(Box::new(Html::new(analysis.ports()?)), Output::new(&page, &[])?);
     let report = analysis.report(analysis.open(&capture)?, &mut export)?;
     export.finish(&report)?;

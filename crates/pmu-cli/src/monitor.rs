@@ -43,12 +43,12 @@ fn feed(origin: &Origin, sink: &mut Sink) -> Result<()> {
             let locator = Locator::new(elf, *search, &[], Some(dump.addresses()))?;
             download::once(&mut dump, locator, sink)
         }
-        Origin::Daplink { probe, live } => follow(live, sink, || probe.attach()),
+        Origin::Daplink { probe, live } => follow(live, sink, || Ok(probe.attach()?)),
         Origin::Memory { memory_map, device, live } => follow(live, sink, || {
             Ok(Box::new(Mapped::open(device, &memory_map::read(memory_map)?)?))
         }),
-        Origin::Gdb { address, timeout, live } => follow(live, sink, || {
-            let gdb = Gdb::connect(address, *timeout)?;
+        Origin::Gdb { stub, live } => follow(live, sink, || {
+            let gdb = Gdb::connect(&stub.address, stub.timeout)?;
             terminal::note("a GDB stub reads only a halted core, so each poll halts it briefly");
             Ok(Box::new(gdb))
         }),

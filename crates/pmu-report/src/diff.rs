@@ -157,6 +157,7 @@ pub fn compare(
         title: format!("{} to {}", before.title, after.title),
         simulated: before.simulated || after.simulated,
         tables: vec![table],
+        profiles: Vec::new(),
         notes: notes.collect(),
     };
     Ok((report, verdicts.keys().map(|own| own.outcome()).max().unwrap_or(Outcome::Passed)))

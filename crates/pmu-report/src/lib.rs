@@ -3,10 +3,15 @@
 pub mod catalogue;
 pub mod diff;
 pub mod export;
+pub mod html;
 pub mod input;
 pub mod layers;
 pub mod names;
+pub mod perfetto;
+pub mod profile;
 mod report;
+pub mod symbols;
 pub mod table;
+pub mod timeline;
 
 pub use report::{Options, Report, ReportBuilder, TooMany};

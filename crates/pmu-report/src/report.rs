@@ -11,6 +11,7 @@ use pmu_traits::{Count, Coverage};
 
 use crate::input::{Contents, Format};
 use crate::names::Ports;
+use crate::profile::Profile;
 use crate::table::{Cell, Column, Number, Table};
 use devices::Devices;
 use regions::Regions;
@@ -24,6 +25,8 @@ pub struct Report {
     pub simulated: bool,
     /// Its sections, in order. Add others with [`insert`](Self::insert).
     pub tables: Vec<Table>,
+    /// Its profiles, for the formats that show call stacks. See [`add_profiles`](Self::add_profiles).
+    pub profiles: Vec<Profile>,
     /// What was lost, and what else bears on every section.
     pub notes: Vec<String>,
 }
@@ -122,6 +125,10 @@ impl ReportBuilder {
                 self.simulated |= span.origin.simulated;
                 self.regions.span(span)
             }
+            Item::Hit(hit) => {
+                self.simulated |= hit.origin.simulated;
+                Ok(())
+            }
             _ => Ok(()),
         };
         self.refusal = taken.err();
@@ -147,7 +154,8 @@ impl ReportBuilder {
         ];
         tables.retain(|table| !table.rows.is_empty());
         let notes = losses(statistics).chain(contents.notes.iter().cloned()).collect();
-        Ok(Report { title: contents.name.clone(), simulated: self.simulated, tables, notes })
+        let (title, profiles) = (contents.name.clone(), Vec::new());
+        Ok(Report { title, simulated: self.simulated, tables, profiles, notes })
     }
 }
 
@@ -155,11 +163,14 @@ fn capture_table(contents: &Contents) -> Table {
     let own = &contents.statistics;
     // Only our format numbers its samples.
     let knows_losses = contents.format == Format::Capture;
+    let is_profiled = own.hits != 0 || own.lost_hits != 0;
     let counts = [
         ("samples", "Samples", Some(own.samples)),
         ("lost_samples", "Lost", knows_losses.then_some(own.lost_samples)),
         ("spans", "Spans", knows_losses.then_some(own.spans)),
         ("lost_spans", "Spans lost", knows_losses.then_some(own.lost_spans)),
+        ("hits", "Hits", is_profiled.then_some(own.hits)),
+        ("lost_hits", "Hits lost", is_profiled.then_some(own.lost_hits)),
         ("torn", "Torn", Some(own.torn)),
         ("damaged", "Damaged", Some(own.damaged)),
         ("restarts", "Restarts", Some(own.restarts)),
@@ -173,9 +184,11 @@ fn capture_table(contents: &Contents) -> Table {
 }
 
 fn losses(statistics: &Statistics) -> impl Iterator<Item = String> {
+    const DRAIN: &str = "; drain the ring more often, or enlarge it";
     let losses = [
-        ("Samples lost", statistics.lost_samples, "; drain the ring more often, or enlarge it"),
-        ("Spans lost", statistics.lost_spans, "; drain the ring more often, or enlarge it"),
+        ("Samples lost", statistics.lost_samples, DRAIN),
+        ("Spans lost", statistics.lost_spans, DRAIN),
+        ("Hits lost", statistics.lost_hits, DRAIN),
         ("Records torn or cut off", statistics.torn, ""),
         ("Damaged stretches", statistics.damaged, ""),
         ("Bytes skipped", statistics.damaged_bytes, ""),

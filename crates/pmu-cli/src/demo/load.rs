@@ -46,12 +46,18 @@ const fn software(calls: Calls, cpu: [f64; 4], cci: [f64; 4]) -> Load {
     Load { cpu: [0.0, cpu[0], cpu[1], cpu[2], cpu[3]], cci, npu: [0.0; 8], calls }
 }
 
-pub const WAIT: Load = software(firmware::WAIT, [0.02, 0.006, 0.0001, 0.01], [0.0002, 0.0001, 0.0, 0.0]);
-pub const CAMERA: Load = software(firmware::CAMERA, [0.05, 0.015, 0.0003, 0.02], [0.0004, 0.0002, 0.0003, 0.021]);
-pub const RESIZE: Load = software(firmware::RESIZE, [0.62, 0.31, 0.024, 0.47], [0.024, 0.006, 0.0, 0.0]);
-pub const QUANTISE: Load = software(firmware::QUANTISE, [1.58, 0.42, 0.005, 0.08], [0.005, 0.004, 0.0, 0.0]);
-pub const DRIVER: Load = software(firmware::DRIVER, [0.71, 0.24, 0.007, 0.22], [0.007, 0.002, 0.0, 0.0]);
-pub const RANK: Load = software(firmware::RANK, [1.12, 0.35, 0.002, 0.13], [0.002, 0.001, 0.0, 0.0]);
+pub const WAIT: Load =
+    software(firmware::WAIT, [0.02, 0.006, 0.0001, 0.01], [0.0002, 0.0001, 0.0, 0.0]);
+pub const CAMERA: Load =
+    software(firmware::CAMERA, [0.05, 0.015, 0.0003, 0.02], [0.0004, 0.0002, 0.0003, 0.021]);
+pub const RESIZE: Load =
+    software(firmware::RESIZE, [0.62, 0.31, 0.024, 0.47], [0.024, 0.006, 0.0, 0.0]);
+pub const QUANTISE: Load =
+    software(firmware::QUANTISE, [1.58, 0.42, 0.005, 0.08], [0.005, 0.004, 0.0, 0.0]);
+pub const DRIVER: Load =
+    software(firmware::DRIVER, [0.71, 0.24, 0.007, 0.22], [0.007, 0.002, 0.0, 0.0]);
+pub const RANK: Load =
+    software(firmware::RANK, [1.12, 0.35, 0.002, 0.13], [0.002, 0.001, 0.0, 0.0]);
 
 impl Load {
     /// The CPU waits while the NPU runs a layer.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 
-use crate::transport::probe;
+use crate::transport::{gdb, probe};
 use crate::values::{address_range, duration, number};
 
 const EXAMPLES: &str = "\
@@ -54,12 +54,8 @@ pub enum Origin {
     },
     /// Download through a GDB stub, halting the core for each poll
     Gdb {
-        /// Where the stub listens
-        #[arg(value_name = "HOST:PORT")]
-        address: String,
-        /// How long the stub may take to answer
-        #[arg(long, value_name = "TIME", default_value = "5s", value_parser = duration)]
-        timeout: Duration,
+        #[command(flatten)]
+        stub: gdb::Options,
         #[command(flatten)]
         live: Live,
     },

@@ -8,7 +8,7 @@ use super::arguments::Live;
 use super::format::{Poll, Rings};
 use super::locate::Locator;
 use super::sink::Sink;
-use crate::transport::{Transport, TransportError};
+use crate::transport::{Transport, TransportError, pause};
 use crate::{interrupt, terminal};
 
 /// Takes what the rings hold now.
@@ -57,20 +57,12 @@ impl<'a> Download<'a> {
             terminal::note("waiting for the firmware to open its ring");
         }
         loop {
-            self.pause(live.poll_interval.min(time_left()))?;
+            pause(self.target, live.poll_interval.min(time_left()))?;
             if interrupt::requested() || time_left().is_zero() {
                 return self.poll(Poll::Last, sink);
             }
             self.poll(Poll::Ongoing, sink)?;
         }
-    }
-
-    fn pause(&mut self, time: Duration) -> Result<()> {
-        let began = Instant::now();
-        while began.elapsed() < time && !interrupt::requested() {
-            self.target.wait(time.saturating_sub(began.elapsed()).min(interrupt::LATENCY))?;
-        }
-        Ok(())
     }
 
     fn poll(&mut self, poll: Poll, sink: &mut Sink) -> Result<()> {

@@ -78,6 +78,8 @@ impl fmt::Display for Tally {
             (lost_records, "records lost"),
             (statistics.spans, "spans"),
             (statistics.lost_spans, "spans lost"),
+            (statistics.hits, "hits"),
+            (statistics.lost_hits, "hits lost"),
             (statistics.unknown_records, "other events"),
             (statistics.restarts, "restarts"),
         ];

@@ -4,8 +4,8 @@ mod text;
 
 use std::collections::BTreeMap;
 
-use pmu_capture::decode::{Item, Merge, Origin, Run, Sample, Source, Span, Statistics};
-use pmu_capture::record::EventId;
+use pmu_capture::decode::{Hit, Item, Merge, Origin, Run, Sample, Source, Span, Statistics};
+use pmu_capture::record::{Charge, DeviceEvent, EventId};
 use pmu_report::names;
 use pmu_traits::Count;
 
@@ -54,6 +54,8 @@ impl JsonLines {
                 put_span(span, &mut line);
                 (span.origin, span.end)
             }
+            // It has no time to be merged by.
+            Item::Hit(hit) => return put_hit(&hit, json),
             _ => return,
         };
         let length = line.len();
@@ -77,6 +79,8 @@ impl JsonLines {
             .number(r#","lost_samples":"#, statistics.lost_samples)
             .number(r#","spans":"#, statistics.spans)
             .number(r#","lost_spans":"#, statistics.lost_spans)
+            .number(r#","hits":"#, statistics.hits)
+            .number(r#","lost_hits":"#, statistics.lost_hits)
             .number(r#","torn":"#, statistics.torn)
             .number(r#","damaged":"#, statistics.damaged)
             .number(r#","damaged_bytes":"#, statistics.damaged_bytes)
@@ -110,7 +114,8 @@ impl SourceText {
         keys.number(r#","source":"#, source.number);
         let columns = source.columns.iter().enumerate().map(|(index, column)| {
             let mut text = Vec::new();
-            open_counter(index, &source.device, column.event, &mut text);
+            let event = names::identified(&source.device, source.identification, column.event);
+            open_counter(index, &source.device, event, &mut text);
             text
         });
         let is_npu = names::npu(&source.device).is_some();
@@ -176,6 +181,37 @@ fn put_span(span: &Span, line: &mut Vec<u8>) {
         line.push(b'}');
     }
     line.raw("]}\n");
+}
+
+fn put_hit(&Hit { origin, profile, record, frames }: &Hit<'_>, line: &mut Vec<u8>) {
+    let DeviceEvent { device, event } = &profile.trigger;
+    put_origin(&origin, device, line.raw(r#"{"type":"hit""#));
+    open_counter(0, device, *event, line.raw(r#","trigger":"#));
+    let charge = match profile.charge {
+        Charge::Pc => "pc",
+        Charge::First => "first",
+        Charge::Second => "second",
+    };
+    line.number(r#"},"period":"#, profile.period).string(r#","charge":"#, charge);
+    // Many readers of JSON round a number past 53 bits.
+    let hex = |address: &u64| format!("\"{address:#x}\"");
+    let address = if record.outside { "null".into() } else { hex(&record.address) };
+    line.raw(r#","address":"#).raw(address).number(r#","hits":"#, record.hits.unwrap_or(1));
+    if let Some(task) = record.task {
+        line.number(r#","task":"#, task);
+    }
+    if let Some(link) = &record.link {
+        let frames = frames.iter().map(hex).collect::<Vec<_>>().join(",");
+        line.raw(r#","link":"#).raw(hex(link)).raw(r#","frames":["#).raw(frames);
+        line.flag(r#"],"truncated":"#, record.truncated);
+    }
+    if let Some((DeviceEvent { device, event }, count)) = profile.weight.as_ref().zip(record.weight)
+    {
+        open_counter(0, device, *event, line.raw(r#","weight":"#));
+        put_count(count, line);
+        line.push(b'}');
+    }
+    line.raw("}\n");
 }
 
 fn put_origin(origin: &Origin, device: &str, line: &mut Vec<u8>) {

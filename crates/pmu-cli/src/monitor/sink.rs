@@ -103,7 +103,7 @@ impl Sink {
     fn has_data(&self) -> bool {
         self.has_written || self.unwritten.len() > BATCH_BYTES || {
             let statistics = self.tally().statistics;
-            statistics.samples + statistics.spans != 0
+            statistics.samples + statistics.spans + statistics.hits != 0
         }
     }
 

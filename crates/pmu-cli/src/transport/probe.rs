@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Transport;
+use super::WriteMemory;
 
 /// Which chip is behind the probe, and how to attach to it.
 #[derive(clap::Args, Debug)]
@@ -26,7 +26,7 @@ pub struct Options {
 
 impl Options {
     /// Attaches through the one probe that is connected.
-    pub fn attach(&self) -> Result<Box<dyn Transport>> {
+    pub fn attach(&self) -> Result<Box<dyn WriteMemory>> {
         #[cfg(feature = "probe-rs")]
         return Ok(Box::new(session::Probe::attach(self)?));
         #[cfg(not(feature = "probe-rs"))]

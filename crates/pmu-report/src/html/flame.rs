@@ -45,7 +45,7 @@ pub fn section(profile: &Profile, among_others: bool) -> Section {
 
     let how = format!(
         "Width is the share of {measure}; each function stands on its caller. Click one to zoom in, \
-         and `all` to zoom out."
+         and the bottom row to zoom out."
     );
     let pruned =
         is_pruned.then(|| format!("Frames under {}% are left blank.", LEAST_SHARE * 100.0));
