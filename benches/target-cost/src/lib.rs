@@ -1,7 +1,7 @@
-//! What the benchmarks of both architectures share.
+//! What the benchmarks of all architectures share.
 #![no_std]
 
-#[cfg(target_arch = "arm")]
+#[cfg(target_abi = "eabihf")]
 pub mod cortex_m;
 
 use core::num::NonZeroU32;

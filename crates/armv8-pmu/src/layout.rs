@@ -11,7 +11,7 @@ use crate::event::CpuEvent;
 
 pub(crate) const CHAIN: u32 = 0x1E;
 
-const EVEN_COUNTERS: CounterSet = CounterSet::from_bits(0x5555_5555);
+pub(crate) const EVEN_COUNTERS: CounterSet = CounterSet::from_bits(0x5555_5555);
 
 /// The events of a measurement, and where they are.
 #[derive(Clone, Copy, Debug)]

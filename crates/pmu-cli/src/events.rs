@@ -12,7 +12,7 @@ use crate::report::TableFormat;
 /// List the devices, or the events of one
 #[derive(clap::Args, Debug)]
 pub struct Arguments {
-    /// The device, such as ethos-u85 or cci-400-r1
+    /// The device, such as ethos-u85, cci-400-r1, cortex-a53 or cortex-m55
     device: Option<String>,
     /// Part of a name, in which * stands for anything, or a code such as 0x23
     pattern: Option<String>,

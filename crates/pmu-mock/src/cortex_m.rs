@@ -11,7 +11,7 @@ use crate::{Model, ModelClock};
 ///
 /// - Until `DEMCR.TRCENA` is set, the PMU and the DWT read zero, drop writes and stand still.
 /// - The PMU's cycle counter is the DWT's, and runs if either enables it.
-/// - The upper half of an event counter's register is garbage that changes with time.
+/// - The upper half of an event counter's register is garbage.
 /// - While `DWT_CTRL` enables a profiling counter, event counters count garbage.
 /// - [`Gate`](crate::Action::Gate) forbids non-invasive debug, which stops events and not cycles.
 /// - [`Reset`](crate::Action::Reset) spares DEMCR, and [`PowerLoss`](crate::Action::PowerLoss)

@@ -30,7 +30,7 @@ pub use action::Action;
 pub use bus::{Bus, BusError};
 pub use cci::{
     Cci, Cci5xx, Cci5xxClock, Cci5xxModel, Cci400, Cci400Clock, Cci400Config, Cci400Model,
-    CciClock, CciSecurity,
+    CciSecurity,
 };
 pub use clock::ModelClock;
 pub use cortex_m::{CortexM, CortexMConfig, CortexMModel};

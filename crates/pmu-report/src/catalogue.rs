@@ -35,6 +35,9 @@ impl Unknown {
         let advice = match (nearest.len(), names.len()) {
             (1.., _) => format!("; did you mean {}?", nearest.join(" or ")),
             (_, 1..=12) => format!("; choose from {}", names.join(", ")),
+            (_, all @ 13..) => {
+                format!("; choose from {} and {} more", names[..8].join(", "), all - 8)
+            }
             _ => String::new(),
         };
         Self { what: what.into(), typed: typed.into(), advice }
@@ -85,6 +88,11 @@ pub fn events(device: &str, pattern: Option<&str>) -> Result<Table, Unknown> {
         Column::text("unit", "Unit"),
         Column::text("presets", "Presets"),
     ];
+    let cpu = match Family::of(device) {
+        Some(Family::Cpu(cpu)) => Some(cpu),
+        _ => None,
+    };
+    let columns = columns.into_iter().chain(cpu.map(|_| Column::text("description", "Counts")));
     let mut table = Table::new("events", &format!("Events of {device}"), columns);
     let (events, presets) = (events_of(device), presets_of(device));
     for (name, event) in &events {
@@ -93,7 +101,9 @@ pub fn events(device: &str, pattern: Option<&str>) -> Result<Table, Unknown> {
             let own = own.collect::<std::collections::BTreeSet<_>>();
             let own = Vec::from_iter(own).join(" ");
             let code = format!("{:#04x}", event.code);
-            table.push([name, &code, event.unit.name(), &own].map(Cell::text));
+            let description = cpu.map(|cpu| cpu.description(*event).unwrap_or_default());
+            let cells = [name, &code, event.unit.name(), &own].into_iter().chain(description);
+            table.push(cells.map(Cell::text));
         }
     }
     if table.rows.is_empty() {
@@ -136,7 +146,8 @@ fn presets_of(device: &str) -> Vec<(EventId, &'static str)> {
     match Family::of(device) {
         Some(Family::Npu(product)) => inputs(pmu_metrics::npu::metrics_of_product(product)),
         Some(Family::Cci(model)) => inputs(pmu_metrics::cci::metrics(model, None)),
-        Some(Family::Cpu) => inputs(pmu_metrics::cpu::metrics(0)),
+        Some(Family::Cpu(cpu)) if cpu.is_cortex_m() => inputs(pmu_metrics::cortex_m::metrics()),
+        Some(Family::Cpu(_)) => inputs(pmu_metrics::cpu::metrics(0)),
         None => Vec::new(),
     }
 }

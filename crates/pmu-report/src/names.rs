@@ -1,5 +1,6 @@
 //! Names for the hardware codes in a capture, from the drivers' tables.
 
+mod cpu;
 mod family;
 mod ports;
 
@@ -7,6 +8,7 @@ use ethosu_pmu::{Ports as NpuPorts, Product};
 use pmu_capture::record::EventId;
 use pmu_traits::{PmuEvent, Unit};
 
+pub use cpu::Cpu;
 pub use family::Family;
 pub use ports::{PortError, Ports};
 
@@ -24,12 +26,13 @@ const UNNAMED: u32 = 0xFFFF_FF00;
 /// assert_eq!(event_name("another-pmu", event), None);
 /// ```
 pub fn event_name(device: &str, event: EventId) -> Option<String> {
+    if let ("pmuv3" | "linux", Some(own)) = (device, pmu_linux::events::from_code(event.code)) {
+        return Some(own.to_string());
+    }
     match Family::of(device)? {
         Family::Npu(product) => npu_event_name(product, event),
         Family::Cci(model) => find(cci_pmu::events::of(model), event).map(|own| own.to_string()),
-        Family::Cpu => {
-            find(armv8_pmu::events::ALL.iter().copied(), event).map(|own| own.to_string())
-        }
+        Family::Cpu(cpu) => cpu.name(event).map(String::from),
     }
 }
 
@@ -45,6 +48,15 @@ pub fn event_label(device: &str, event: EventId) -> String {
 /// `event`, or the event that it stands for on `device` if it is [`EventId::CYCLE_COUNTER`].
 pub fn canonical(device: &str, event: EventId) -> EventId {
     Family::of(device).filter(|_| event == EventId::CYCLE_COUNTER).map_or(event, Family::cycles)
+}
+
+/// `event`, tied to the core that `identification` names if it is one of that core's own. A bare
+/// number then has that core's name for it.
+pub fn identified(device: &str, identification: [u32; 2], event: EventId) -> EventId {
+    match Family::of(device) {
+        Some(Family::Cpu(cpu)) => cpu.on_core(identification[0], event),
+        _ => event,
+    }
 }
 
 /// Stands for whatever the counter with this number counted.
@@ -89,10 +101,32 @@ mod tests {
         for product in Product::ALL {
             assert_named_as_by_its_driver(product.name(), ethosu_pmu::events::of(product));
         }
-        for model in Model::ALL {
+        for model in cci_pmu::Model::ALL {
             assert_named_as_by_its_driver(model.name(), cci_pmu::events::of(model));
         }
         assert_named_as_by_its_driver("pmuv3", armv8_pmu::events::ALL.iter().copied());
+    }
+
+    #[test]
+    fn a_cores_own_events_have_its_names() {
+        use armv8_pmu::{cores, cortex_m};
+        for core in cores::ALL {
+            assert_named_as_by_its_driver("pmuv3", core.events());
+        }
+        for core in cortex_m::cores::ALL {
+            assert_named_as_by_its_driver("armv8.1-m", core.events());
+        }
+        let label = |device, id_register, code| {
+            let bare = EventId { code, variant: 0, unit: Unit::Events };
+            event_label(device, identified(device, [id_register, 0], bare))
+        };
+        assert_eq!(label("pmuv3", 0x412F_D050, 0xE8), "STALL_BACKEND_ST");
+        assert_eq!(label("pmuv3", 0, 0xE8), "0xe8");
+        assert_eq!(label("armv8.1-m", 0x410F_D221, 0xC420), "PF_LF_LA_5");
+        assert_eq!(label("armv8.1-m", 0x630F_D243, 0xC420), "CAHB_WRITE_ACCESS");
+        assert_eq!(label("armv8.1-m", 0, 0x3A), "OP_COMPLETE");
+        assert_eq!(label("pmuv2", 0x412F_C0F1, 0x40), "0x40");
+        assert_eq!(event_label("dwt", EventId::CYCLE_COUNTER), "CPU_CYCLES");
     }
 
     #[test]

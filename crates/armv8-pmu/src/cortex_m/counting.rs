@@ -3,7 +3,7 @@
 use core::num::NonZeroU32;
 
 use pmu_traits::access::SystemRegister::{Count, Pmcntenset, Pmcr, Pmovsclr, Type};
-use pmu_traits::driver::{Phase, expect_count};
+use pmu_traits::driver::{Phase, expect_count, keep_rolled};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, Reason,
@@ -11,10 +11,10 @@ use pmu_traits::{
 };
 
 use super::cycles::Held;
-use super::registers::{AUTHSTATUS, CTRL, DWT_CTRL, at};
+use super::registers::{AUTHSTATUS, CTRL, DWT_CTRL, at, join};
 use super::{BusResult, Event, PMU_DEVICE, Pmu, events};
 use crate::bank::{Bank, Witness, start_value};
-use crate::layout::{Layout, Offer, flags_of_pairs, halves, mask};
+use crate::layout::{EVEN_COUNTERS, Layout, Offer, flags_of_pairs, halves, mask};
 
 const LOST: Health = Health::Unavailable(Reason::StateLost);
 
@@ -121,11 +121,35 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         })
     }
 
-    #[inline(never)]
+    /// Says whether the snapshot stands: no upper half moved, and no pair or cycle count wrapped.
+    #[inline(always)]
+    fn try_pairs<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<bool, B> {
+        into.cycles = self.block.cycles()?.into();
+        let mut values = [0; USUAL_COUNTERS / 2];
+        unroll!(lane, value in values, [0 1 2 3] => {
+            if let Some((low, high)) = halves(lane) && lane.index() < N {
+                let upper = self.block.load(Count(high))? as u32;
+                *value = join(self.block.load(Count(low))? as u32, upper);
+                if self.block.load(Count(high))? as u32 != upper {
+                    return Ok(false);
+                }
+            }
+        });
+        unroll!(lane, value in into.events, [0 1 2 3] => {
+            *value = values.get(lane.index()).copied().unwrap_or(0);
+        });
+        let raised = self.block.flags()? - EVEN_COUNTERS;
+        (into.overflow, into.control) = (raised, self.block.load(Pmcr)? as u32);
+        Ok(raised.is_empty())
+    }
+
+    /// Inline, so that the compiler sees that it cannot fail on a target.
+    #[inline(always)]
     fn any_snapshot<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
         let held = (!self.phase.may_be_counting()).then_some(self.held);
         into.cycles = held.map_or_else(|| self.block.cycles(), |held| Ok(held.value))?.into();
         for (lane, value) in Counter::events().zip(&mut into.events).take(self.layout.events) {
+            keep_rolled();
             *value = self.read_lane(lane, self.layout.chained)?;
         }
         let flags = match (self.block.flags()?, held) {
@@ -236,24 +260,19 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
     #[inline(always)]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
         if self.path == Path::Pairs {
-            into.cycles = self.block.cycles()?.into();
-            unroll!(lane, value in into.events, [0 1 2 3] => {
-                *value = self.read_lane(lane, true)?;
-            });
-            let flags = self.block.flags()?;
-            into.control = self.block.load(Pmcr)? as u32;
-            into.overflow = flags_of_pairs(flags);
-        } else if self.path == Path::Singles && N > USUAL_COUNTERS / 2 {
+            if self.try_pairs(into)? {
+                return Ok(());
+            }
+        } else if self.path == Path::Singles && N > USUAL_COUNTERS / 2 + 1 {
             into.cycles = self.block.cycles()?.into();
             unroll!(lane, value in into.events, [0 1 2 3 4 5 6 7] => {
                 *value = self.read_lane(lane, false)?;
             });
             into.overflow = self.block.flags()?;
             into.control = self.block.load(Pmcr)? as u32;
-        } else {
-            self.any_snapshot(into)?;
+            return Ok(());
         }
-        Ok(())
+        self.any_snapshot(into)
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> BusResult<(), B> {

@@ -137,6 +137,28 @@ impl<B: RegisterAccess> Block<B> {
     }
 }
 
+/// The value of a pair from its two registers, whose upper halves are not part of the count.
+#[inline(always)]
+pub fn join(low: u32, high: u32) -> u32 {
+    #[cfg(all(target_arch = "arm", target_os = "none", target_has_atomic = "32"))]
+    #[allow(unsafe_code)]
+    // SAFETY: it is only arithmetic, for which the compiler takes two instructions.
+    unsafe {
+        let mut pair = low;
+        core::arch::asm!(
+            "bfi {}, {}, #16, #16",
+            inout(reg) pair,
+            in(reg) high,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+        pair
+    }
+    #[cfg(not(all(target_arch = "arm", target_os = "none", target_has_atomic = "32")))]
+    {
+        high << 16 | low & 0xFFFF
+    }
+}
+
 /// The PMU's counterpart of a PMUv3 register.
 #[inline(always)]
 fn offset_of<B>(register: SystemRegister) -> Result<usize, Error<B>> {

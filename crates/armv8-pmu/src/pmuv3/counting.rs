@@ -25,6 +25,23 @@ const fn started_by_us(cycles: u64) -> bool {
     cycles >> 60 == CYCLES_AT_START >> 60
 }
 
+/// Reads the first `count` event counters. One that the core lacks is undefined, not zero.
+#[inline(always)]
+fn read_singles<R: SystemRegisterAccess, const N: usize>(
+    registers: &mut R,
+    values: &mut [u64; N],
+    count: usize,
+) -> CpuResult<(), R> {
+    unroll!(counter, value in values, [
+        0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
+    ] => {
+        if counter.index() < count {
+            *value = registers.load(Count(counter))?;
+        }
+    });
+    Ok(())
+}
+
 impl<R: SystemRegisterAccess> PmuV3<R> {
     /// With DP set, the cycle counter stops wherever events are prohibited. So a moving cycle
     /// counter proves that zero events means none happened.
@@ -113,14 +130,12 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
             });
             into.overflow = flags_of_pairs(CounterSet::from_bits(registers.load(Pmovsclr)? as u32));
         } else {
-            unroll!(counter, value in into.events, [
-                0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
-            ] => {
-                // A counter that the core lacks is undefined, not zero.
-                if counter.index() < layout.events {
-                    *value = registers.load(Count(counter))?;
-                }
-            });
+            // Usually every place but that of cycles is in use, which one comparison can show.
+            if cfg!(cp15) && layout.events + 1 == N {
+                read_singles(registers, &mut into.events, N - 1)?;
+            } else {
+                read_singles(registers, &mut into.events, layout.events)?;
+            }
             into.overflow = CounterSet::from_bits(registers.load(Pmovsclr)? as u32);
         }
         // Last, so that it covers a reset between the values and their flags.

@@ -20,6 +20,7 @@ fn devices_and_their_events_are_listed() {
     );
     assert_eq!(events.lines().count(), 1 + 73);
     assert!(csv("cci-400-r1 snoop").contains("\nS3 SI_R_DATA_LAST_HS_SNOOP,0x6a,events,snoops\n"));
+    assert!(csv("cci-550 m6*beat").contains("\nM6 MI_R_DATA_BEAT_ANY,0x1c0,beats,traffic"));
     assert!(Desk::new().pmu("events pmuv3 inst_ret").succeeded().text().contains("INST_RETIRED"));
 }
 
@@ -45,4 +46,19 @@ fn a_typo_gets_a_suggestion() {
     desk.pmu("events cci-400").failed_with("did you mean cci-400-r0 or cci-400-r1?");
     desk.pmu("events gpu").failed_with("choose from ethos-u55, ");
     desk.pmu("events ethos-u55 NPU_ACTVIE").failed_with("did you mean NPU_ACTIVE?");
+}
+
+#[test]
+fn each_core_lists_its_own_events_with_descriptions() {
+    let devices = csv("");
+    assert!(devices.contains("\ncortex-a53,59\n") && devices.contains("\ncortex-m55,177\n"));
+    assert!(csv("Cortex_A55 stall_backend_st").contains("\nSTALL_BACKEND_ST,0xe8,"));
+    assert!(csv("cortex-a53 0xe7").contains("\n0xe7,0xe7,"), "Arm gives it no name");
+    assert!(csv("cortex-m52 0xc420").contains("\nCAHB_WRITE_ACCESS,"));
+    assert_eq!(
+        csv("cortex-m55 ARM_PMU_MVE_INST_RETIRED"),
+        "name,code,unit,presets,description\n\
+         MVE_INST_RETIRED,0x200,instructions,helium,Helium instructions completed\n"
+    );
+    assert_eq!(csv("dwt").lines().count(), 2);
 }

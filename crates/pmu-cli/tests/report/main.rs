@@ -2,6 +2,7 @@
 
 mod captures;
 mod cci_log;
+mod cortex_m;
 mod debugger;
 mod diff;
 mod event_recorder;

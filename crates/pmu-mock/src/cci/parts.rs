@@ -2,10 +2,8 @@
 
 use core::num::NonZeroU32;
 
-use pmu_traits::Clock;
-
 use super::Cci;
-use crate::Model;
+use crate::{Model, ModelClock};
 
 /// The [`Device`](crate::Device) in a [`Cci400Model`].
 pub type Cci400 = Cci<false>;
@@ -17,9 +15,9 @@ pub type Cci5xx = Cci<true>;
 pub type Cci5xxModel = Model<Cci5xx>;
 
 /// The clock of a [`Cci400Model`].
-pub type Cci400Clock<'a> = CciClock<'a, false>;
+pub type Cci400Clock<'a> = ModelClock<'a, Cci<false>>;
 /// The clock of a [`Cci5xxModel`].
-pub type Cci5xxClock<'a> = CciClock<'a, true>;
+pub type Cci5xxClock<'a> = ModelClock<'a, Cci<true>>;
 
 /// A model of a CCI-400's PMU.
 ///
@@ -95,8 +93,8 @@ impl Cci5xxModel {
 
 impl<const IS_5XX: bool> Model<Cci<IS_5XX>> {
     /// A system timer that follows the model's time. Reading it is not an access.
-    pub fn clock(&self) -> CciClock<'_, IS_5XX> {
-        CciClock { model: self, config: self.config() }
+    pub fn clock(&self) -> ModelClock<'_, Cci<IS_5XX>> {
+        self.clock_at(self.interconnect_hz(), self.config().clock_hz)
     }
 
     /// The interconnect's cycles in one second.
@@ -106,23 +104,5 @@ impl<const IS_5XX: bool> Model<Cci<IS_5XX>> {
 
     fn config(&self) -> Cci400Config {
         self.try_with(|engine| engine.device.config).unwrap_or(Cci400Config::R0)
-    }
-}
-
-/// A [`Clock`] on a model's time, from [`Cci400Model::clock`].
-#[derive(Clone, Copy, Debug)]
-pub struct CciClock<'a, const IS_5XX: bool> {
-    model: &'a Model<Cci<IS_5XX>>,
-    config: Cci400Config,
-}
-
-impl<const IS_5XX: bool> Clock for CciClock<'_, IS_5XX> {
-    fn now(&mut self) -> u64 {
-        let scaled = self.model.cycles().saturating_mul(self.hz().get().into());
-        u64::try_from(scaled / u128::from(self.config.interconnect_hz.get())).unwrap_or(u64::MAX)
-    }
-
-    fn hz(&self) -> NonZeroU32 {
-        self.config.clock_hz
     }
 }

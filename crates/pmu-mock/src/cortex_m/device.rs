@@ -61,7 +61,7 @@ impl CortexM {
             config.counters = 31;
         }
         let registers = Registers { bank: Bank::ZERO, dwt_control: 0, dfsr: 0, demcr: 0 };
-        Self { config, registers, unlocked: false, gated: false, noise: 0 }
+        Self { config, registers, unlocked: false, gated: false, noise: 0xDEAD }
     }
 
     fn has_pmu(&self) -> bool {
@@ -255,8 +255,12 @@ impl Behaviour for CortexM {
         Ok(())
     }
 
-    fn before_access(&mut self, _random: Option<&mut Random>) {
-        self.noise = self.noise.wrapping_add(0x9E37);
+    fn before_access(&mut self, random: Option<&mut Random>) {
+        if let Some(random) = random
+            && random.up_to(7) == 0
+        {
+            self.noise = random.next() as u16;
+        }
     }
 
     /// Instructions, Helium's among them, can be issued in pairs.

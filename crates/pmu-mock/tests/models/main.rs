@@ -5,6 +5,7 @@ mod cci400;
 mod cci5xx;
 #[path = "../support/code.rs"]
 mod code;
+mod cortex_m;
 mod ethos_u;
 mod pmuv3;
 

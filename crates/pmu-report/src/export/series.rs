@@ -44,7 +44,8 @@ impl SeriesCsv {
                 self.known.clear();
             }
             let labels = source.columns.iter().map(|column| {
-                let event = self.ports.event_label(&source.device, column.event);
+                let own = names::identified(&source.device, source.identification, column.event);
+                let event = self.ports.event_label(&source.device, own);
                 let simulated = source.origin.simulated.to_string();
                 fields([&simulated, &source.device, &event, column.event.unit.name()])
             });

@@ -5,8 +5,7 @@ use ethosu_pmu::Product;
 use pmu_capture::record::EventId;
 use pmu_traits::PmuEvent;
 
-/// The CPUs' PMUs, as a capture names them.
-const CPUS: [&str; 1] = ["pmuv3"];
+use super::cpu::{self, Cpu};
 
 /// Which driver's events and metrics a device has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,22 +14,24 @@ pub enum Family {
     Npu(Product),
     /// An interconnect.
     Cci(Model),
-    /// A CPU with the Arm architecture's common events.
-    Cpu,
+    /// A CPU.
+    Cpu(Cpu),
 }
 
 impl Family {
+    /// A CPU with the common events of PMUv3.
+    pub const PMUV3: Self = Self::Cpu(Cpu(cpu::PMUV3));
+
     /// The name of every device.
     pub fn devices() -> impl Iterator<Item = &'static str> {
         let npus = Product::ALL.into_iter().map(Product::name);
-        npus.chain(Model::ALL.map(Model::name)).chain(CPUS)
+        npus.chain(Model::ALL.map(Model::name)).chain(cpu::devices())
     }
 
     /// The family of `device`, which is spelt as in a capture.
     pub fn of(device: &str) -> Option<Self> {
         let cci = || Model::ALL.into_iter().find(|model| model.name() == device).map(Self::Cci);
-        let cpu = CPUS.contains(&device).then_some(Self::Cpu);
-        super::npu(device).map(Self::Npu).or_else(cci).or(cpu)
+        super::npu(device).map(Self::Npu).or_else(cci).or_else(|| Cpu::of(device).map(Self::Cpu))
     }
 
     /// Its events.
@@ -41,7 +42,7 @@ impl Family {
         match self {
             Self::Npu(product) => ids(ethosu_pmu::events::of(product)),
             Self::Cci(model) => ids(cci_pmu::events::of(model)),
-            Self::Cpu => ids(armv8_pmu::events::ALL.iter().copied()),
+            Self::Cpu(cpu) => cpu.events(),
         }
     }
 
@@ -50,7 +51,7 @@ impl Family {
         match self {
             Self::Npu(_) => EventId::of(&ethosu_pmu::events::CYCLE),
             Self::Cci(_) => EventId::of(&cci_pmu::events::CYCLES),
-            Self::Cpu => EventId::of(&armv8_pmu::events::CPU_CYCLES),
+            Self::Cpu(_) => Cpu::cycles(),
         }
     }
 }

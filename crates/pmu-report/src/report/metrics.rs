@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ethosu_pmu::Identity;
 use pmu_capture::record::EventId;
-use pmu_metrics::{Metric, MetricUnit, Operands, Value, cci, cpu, npu};
+use pmu_metrics::{Metric, MetricUnit, Operands, Value, cci, cortex_m, cpu, npu};
 use pmu_traits::{Count, Coverage, PmuEvent, Reason, Unit};
 
 use super::devices::{Device, Group};
@@ -68,7 +68,10 @@ impl Rows<'_> {
             Some(Family::Cci(model)) => {
                 self.add(label, cci::metrics(model, self.options.transaction_bytes), subject);
             }
-            Some(Family::Cpu) => self.add(label, cpu::metrics(id), subject),
+            Some(Family::Cpu(own)) if own.is_cortex_m() => {
+                self.add(label, cortex_m::metrics(), subject);
+            }
+            Some(Family::Cpu(_)) => self.add(label, cpu::metrics(id), subject),
             None => {}
         }
     }

@@ -6,6 +6,7 @@ use pmu_traits::{Count, Coverage};
 use super::devices::{Device, Group, Sum};
 use super::{Options, estimated};
 use crate::input::Contents;
+use crate::names::identified;
 use crate::table::{Cell, Column, Table};
 
 pub(super) fn table(
@@ -34,7 +35,8 @@ pub(super) fn table(
             }
         }
         for event in events {
-            let name = options.ports.event_label(&device.name, event);
+            let own = identified(&device.name, device.identification, event);
+            let name = options.ports.event_label(&device.name, own);
             add_row(&mut table, [label, &name], device, event, may_lack_runs);
         }
     }

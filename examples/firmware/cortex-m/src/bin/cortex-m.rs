@@ -1,16 +1,21 @@
-//! The Ethos-U driver on a Cortex-M55: `cargo xtask qemu cortex-m`.
+//! The Ethos-U, PMU and DWT drivers on a Cortex-M55: `cargo xtask qemu cortex-m`.
 //!
-//! QEMU's Corstone-300 has no NPU, so the same code runs first on its address and then on a model.
+//! QEMU's Corstone-300 has none of the three, so the same code runs first on their addresses and
+//! then on models.
 #![no_std]
 #![no_main]
 
-use cortex_m_firmware as _;
+use armv8_pmu::Timing;
+use armv8_pmu::cortex_m::events::{CPU_CYCLES, MVE_INST_RETIRED};
+use armv8_pmu::cortex_m::{BASE, Core, Dwt, Pmu};
+use cortex_m_firmware::{CORE_HZ, Ticks};
 use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED, AXI0_WR_DATA_BEAT_WRITTEN};
 use ethosu_pmu::{Count, Error, EthosU, Mmio, PmuCounters, RegisterAccess, Summary, platform};
-use pmu_mock::{Commands, EthosUModel};
+use pmu_mock::{Commands, CortexMModel, EthosUModel};
 use semihosting::println;
 
 static MODEL: EthosUModel = EthosUModel::u55();
+static CORE_MODEL: CortexMModel = CortexMModel::m55();
 
 fn profile<B: RegisterAccess>(bus: B, infer: impl FnOnce()) -> Result<Summary, Error<B::Error>> {
     let mut npu = EthosU::probe(bus)?;
@@ -19,6 +24,33 @@ fn profile<B: RegisterAccess>(bus: B, infer: impl FnOnce()) -> Result<Summary, E
     let ((), counts) = npu.count_summary()?.measure(infer)?;
     println!("{identity}");
     Ok(Summary::new(identity, &counts))
+}
+
+fn core_counters_are_absent() {
+    let timing = Timing { clock: Ticks, max_core_hz: CORE_HZ.try_into().unwrap() };
+    // SAFETY: this is the private peripheral bus, and nothing else drives the PMU or the DWT.
+    let bus = || unsafe { Mmio::new(BASE) };
+    let pmu = Pmu::probe(bus(), timing).err().expect("QEMU has no PMU");
+    let dwt = Dwt::probe(bus(), timing).err().expect("QEMU has no DWT");
+    println!("Memory-mapped: {pmu}\nMemory-mapped: {dwt}");
+    assert!(matches!(pmu, Error::Absent { register: "PMU_TYPE", value: 0, .. }));
+    assert!(matches!(dwt, Error::Absent { register: "DWT_CTRL", value: 0, .. }));
+    let Ok(cpuid) = bus().read(0xED00);
+    assert_eq!(Core::from_cpuid(cpuid).map(Core::name), Some("cortex-m55"));
+}
+
+fn core_counters_count_on_a_model() {
+    let timing = Timing { clock: CORE_MODEL.clock(), max_core_hz: CortexMModel::CORE_HZ };
+    let work = || CORE_MODEL.run(3_000_000, &[(MVE_INST_RETIRED, 1_000_000)]);
+    let mut pmu = Pmu::probe(CORE_MODEL.bus(), timing).unwrap();
+    let ((), counts) = pmu.count([CPU_CYCLES, MVE_INST_RETIRED]).unwrap().measure(work).unwrap();
+    println!("Simulated PMU:\n{counts}");
+    assert_eq!(counts.to_array(), [3_000_000, 1_000_000].map(Count::Exact));
+    let mut dwt = Dwt::probe(CORE_MODEL.bus(), timing).unwrap();
+    let ((), counts) = dwt.count([CPU_CYCLES]).unwrap().measure(work).unwrap();
+    println!("Simulated DWT:\n{counts}");
+    // On a model, the second of two reads of the cycle counter takes a cycle.
+    assert_eq!(counts[CPU_CYCLES], Count::Exact(3_000_001));
 }
 
 #[cortex_m_rt::entry]
@@ -42,5 +74,8 @@ fn main() -> ! {
     assert_eq!(summary.axi0_read.bytes, Count::Exact(8 * 4_500_000_000));
     assert_eq!(summary.axi0_write.beats, Count::Exact(128));
     assert_eq!(MODEL.commands(), Commands::NONE);
+
+    core_counters_are_absent();
+    core_counters_count_on_a_model();
     semihosting::process::exit(0)
 }

@@ -1,0 +1,61 @@
+//! Costs of the Armv8.1-M PMU and the DWT, on registers made of RAM. Each line of output is a key
+//! and a figure.
+#![no_std]
+#![no_main]
+
+use core::num::NonZeroU32;
+
+use armv8_pmu::cortex_m::events::{CPU_CYCLES, INST_RETIRED};
+use armv8_pmu::cortex_m::{Dwt, Pmu};
+use armv8_pmu::{Counters, Mmio, Placement, Snapshot, Timing};
+use target_cost::cortex_m::{report, start_timing};
+use target_cost::{RamClock, RamDevice, snapshot};
+
+static BUS: RamDevice<0x3C00> = RamDevice::new();
+
+const TIMING: Timing<RamClock> =
+    Timing { clock: RamClock, max_core_hz: NonZeroU32::new(400_000_000).unwrap() };
+
+#[cortex_m_rt::entry]
+fn main() -> ! {
+    start_timing();
+    BUS.set(0x3E00, 0x00A0_5F08);
+    BUS.set(0x3FBC, 0x4770_0A06);
+    let pairs = pmu_snapshot::<5>("armv8m_snapshot_instructions");
+    assert_eq!(pairs.events[..4], [0x2_0001, 0x4_0003, 0x6_0005, 0x8_0007]);
+    let singles = pmu_snapshot::<9>("armv8m_unchained_snapshot_instructions");
+    assert_eq!(singles.events[..8], [1, 2, 3, 4, 5, 6, 7, 8]);
+    dwt_snapshot();
+    semihosting::process::exit(0)
+}
+
+fn bus() -> Mmio {
+    // SAFETY: the block reaches past DEMCR, and is only accessed through cells.
+    unsafe { Mmio::new(BUS.base()) }
+}
+
+fn pmu_snapshot<const N: usize>(key: &str) -> Snapshot<u32, N> {
+    let mut events = [INST_RETIRED; N];
+    events[0] = CPU_CYCLES;
+    let pmu = Pmu::probe(bus(), TIMING).unwrap();
+    let mut counters = Counters::<_, N>::placed(pmu, &events, Placement::Separate).unwrap();
+    counters.begin().unwrap();
+    // The upper halves are not part of the count.
+    (0..8).for_each(|counter| BUS.set(0x3000 + 4 * counter, 0xDEAD_0001 + counter as u32));
+    BUS.set(0x307C, 100);
+    // The low halves' flags, which are raised for most of a real run.
+    BUS.set(0x3C80, 0x55);
+    let mut taken = Snapshot::default();
+    report(key, || snapshot(&mut counters, &mut taken));
+    assert!(taken.cycles == 100 && !taken.state_lost());
+    taken
+}
+
+fn dwt_snapshot() {
+    let mut counters = Counters::new(Dwt::probe(bus(), TIMING).unwrap(), [CPU_CYCLES]).unwrap();
+    counters.begin().unwrap();
+    BUS.set(0x1004, 100);
+    let mut taken = Snapshot::default();
+    report("dwt_snapshot_instructions", || snapshot(&mut counters, &mut taken));
+    assert!(taken.cycles == 100 && !taken.state_lost());
+}

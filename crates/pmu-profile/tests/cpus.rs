@@ -1,0 +1,88 @@
+//! The sampler and regions on the CPUs' 32-bit counters, through several wraps.
+#![cfg(not(feature = "off"))]
+
+#[path = "support/captures.rs"]
+mod captures;
+
+use armv8_pmu::cortex_m::{self, Dwt, Pmu};
+use armv8_pmu::{Aarch32Pmu, Timing, events};
+use captures::{Capture, ring};
+use pmu_mock::{
+    Action, CortexMModel, Device, Model, ModelClock, PmuV3Config, PmuV3Model, PmuVersion,
+};
+use pmu_profile::{Options, Regions, Sampler};
+use pmu_traits::{Count, Counters, PmuCounters, Shared};
+
+/// Short enough to be proved at 16 events in a cycle.
+const LAP: u64 = 100_000_000;
+const LAPS: u64 = 100;
+
+fn timing<D: Device>(model: &Model<D>) -> Timing<ModelClock<'_, D>> {
+    let max_core_hz = CortexMModel::CORE_HZ;
+    Timing { clock: model.clock_at(max_core_hz, 1_000_000.try_into().unwrap()), max_core_hz }
+}
+
+/// A driver's checks let a few cycles pass, in which no event happens.
+fn assert_whole(cycles: Count, events: &[Count]) {
+    let extra = cycles.exact().and_then(|cycles| cycles.checked_sub(LAP * LAPS));
+    assert!(extra.is_some_and(|extra| extra < 5 * LAPS), "{cycles}");
+    assert!(events.iter().all(|&count| count == Count::Exact(LAP * LAPS)), "{events:?}");
+}
+
+/// `events` begin with cycles, and are confirmed: a region that opens before an unconfirmed event
+/// has ever moved has only a lower bound for it.
+fn profile<D: Device, P: PmuCounters + Send + 'static, const N: usize>(
+    model: &'static Model<D>,
+    probe: impl Fn() -> P,
+    events: [P::Event; N],
+) {
+    let recorder = ring::<8192, _>(timing(model).clock, Options::default());
+    let mut sampler = Sampler::new(probe(), events, recorder).unwrap();
+    sampler.start().unwrap();
+    for _ in 0..LAPS {
+        model.apply(Action::Burst(LAP));
+        sampler.sample();
+    }
+    sampler.stop().unwrap();
+    let [run] = &Capture::of(&recorder).runs[..] else { panic!("the run was broken") };
+    assert_eq!((run.totals.len(), &*run.source.device), (N, probe().capabilities().device));
+    assert_whole(run.totals[0], &run.totals[1..]);
+
+    let shared = Box::leak(Box::new(Shared::new()));
+    shared.start(Counters::new(probe(), events).unwrap()).unwrap();
+    let regions: Regions<P, N, 4, 4> = Regions::new(shared);
+    regions.measure("all", || {
+        (0..LAPS).for_each(|_| regions.measure("lap", || model.apply(Action::Burst(LAP))));
+    });
+    for name in ["all", "lap"] {
+        let total = regions.get(name).unwrap().total().to_array();
+        assert_whole(total[0], &total[1..]);
+    }
+}
+
+#[test]
+fn the_armv8_1_m_pmu() {
+    use cortex_m::events::{CPU_CYCLES, INST_RETIRED, MVE_INST_RETIRED, MVE_STALL, STALL};
+    static MODEL: CortexMModel = CortexMModel::m55();
+    let probe = || Pmu::probe(MODEL.bus(), timing(&MODEL)).unwrap();
+    let events = [CPU_CYCLES, INST_RETIRED, MVE_INST_RETIRED, MVE_STALL, STALL];
+    profile(&MODEL, probe, events.map(cortex_m::Event::assume_supported));
+}
+
+#[test]
+fn the_dwt() {
+    static MODEL: CortexMModel = CortexMModel::m33();
+    let probe = || Dwt::probe(MODEL.bus(), timing(&MODEL)).unwrap();
+    profile(&MODEL, probe, [cortex_m::events::CPU_CYCLES]);
+}
+
+#[test]
+fn pmuv2_and_pmuv3_from_aarch32() {
+    for version in [PmuVersion::V2, PmuVersion::V3p5] {
+        let config = PmuV3Config { aarch32: true, ..PmuV3Config::new(version) };
+        let model = &*Box::leak(Box::new(PmuV3Model::new(config)));
+        let probe = || Aarch32Pmu::probe(model.bus(), timing(model)).unwrap();
+        let events = [events::CPU_CYCLES, events::INST_RETIRED, events::BR_PRED];
+        profile(model, probe, events.map(armv8_pmu::Event::assume_supported));
+    }
+}

@@ -1,0 +1,119 @@
+//! Measures real code on QEMU's PMUv3 and PMUv2 from AArch32: `cargo xtask qemu aarch32`.
+//!
+//! With `-icount shift=0`, QEMU counts instructions exactly, and one cycle for each.
+#![no_std]
+#![no_main]
+
+use aarch32_firmware::{Pmu, probe_pmu, spin};
+use armv8_pmu::Count::{Exact, Unavailable};
+use armv8_pmu::SystemRegister::{Count, Pmcr, Pmselr};
+use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED, L1D_CACHE_REFILL};
+use armv8_pmu::traits::OverflowTrigger;
+use armv8_pmu::{Counter, Counters, Error, Placement, PmuCounters, Reason, Version};
+use semihosting::println;
+
+type Check = Result<(), Error>;
+
+#[unsafe(no_mangle)]
+extern "C" fn main() -> ! {
+    if let Err(error) = run() {
+        panic!("{error}");
+    }
+    semihosting::process::exit(0)
+}
+
+fn run() -> Check {
+    let mut pmu = probe_pmu();
+    let features = *pmu.features();
+    let (version, level, counters) = (features.version, features.level, features.event_counters);
+    println!("PMU {version:?} at {level:?}: {counters} counters");
+    pmu.write_register(Pmselr, 31)?;
+    pmu.self_test()?;
+    calibrated_counts_are_exact(&mut pmu)?;
+    missing_event_is_not_zero(&mut pmu)?;
+    zeroing_is_reported(&mut pmu)?;
+    count_crosses_a_wrap(pmu)?;
+    trigger_fires_after_its_period(probe_pmu())?;
+    // One level is enough for a run that takes seconds.
+    if level == armv8_pmu::Level::El1 { polls_keep_a_long_count_exact(probe_pmu()) } else { Ok(()) }
+}
+
+fn calibrated_counts_are_exact(pmu: &mut Pmu) -> Check {
+    let mut events = [INST_RETIRED; 7];
+    events[0] = CPU_CYCLES;
+    let mut counters = Counters::<_, 7>::placed(pmu, &events, Placement::Separate)?;
+    counters.calibrate()?;
+    assert_eq!(counters.measure(|| ())?.1.to_array(), [Exact(0); 7]);
+    assert_eq!(counters.measure(spin::<1000>)?.1.to_array(), [Exact(2002); 7]);
+    println!("ok: an empty region reads 0 and 2002 instructions read 2002, on 7 counters");
+    Ok(())
+}
+
+/// QEMU models no cache. PMUv3 says so, and PMUv2 cannot.
+fn missing_event_is_not_zero(pmu: &mut Pmu) -> Check {
+    if pmu.features().version == Version::V2 {
+        let ((), counts) = pmu.count([L1D_CACHE_REFILL])?.measure(spin::<10>)?;
+        assert_eq!(counts[L1D_CACHE_REFILL], Unavailable(Reason::EventUnconfirmed));
+    } else {
+        assert!(matches!(pmu.count([L1D_CACHE_REFILL]), Err(Error::UnsupportedEvent { .. })));
+    }
+    println!("ok: an event that the core lacks gives no number");
+    Ok(())
+}
+
+fn zeroing_is_reported(pmu: &mut Pmu) -> Check {
+    let mut counters = pmu.count([INST_RETIRED])?;
+    counters.begin()?;
+    let pmcr = counters.pmu_mut().read_register(Pmcr)?;
+    counters.pmu_mut().write_register(Pmcr, pmcr | 0b111)?;
+    assert_eq!(counters.end()?[INST_RETIRED], Unavailable(Reason::StateLost));
+    println!("ok: counters that other software zeroes are reported");
+    Ok(())
+}
+
+fn count_crosses_a_wrap(mut pmu: Pmu) -> Check {
+    pmu.set_start_value(u32::MAX - 500);
+    let mut counters = pmu.count([INST_RETIRED])?;
+    counters.calibrate()?;
+    assert_eq!(counters.measure(spin::<1000>)?.1[INST_RETIRED], Exact(2002));
+    drop(counters);
+    let raw = pmu.read_register(Count(Counter::FIRST))?;
+    assert!(raw < 2002, "{raw:#x}");
+    println!("ok: 2002 instructions across 2^32 read 2002, where the counter ended at {raw:#x}");
+    Ok(())
+}
+
+/// Interrupts stay masked, so this looks at the flag that raises one.
+fn trigger_fires_after_its_period(pmu: Pmu) -> Check {
+    let mut trigger = pmu.into_trigger(CPU_CYCLES, Some(INST_RETIRED))?;
+    trigger.start(100_000)?;
+    for _ in 0..3 {
+        spin::<49_000>();
+        assert!(!trigger.acknowledge());
+        spin::<2_000>();
+        assert!(trigger.acknowledge());
+        let weight = trigger.weight().and_then(|weight| weight.exact());
+        assert!(matches!(weight, Some(102_004..103_000)), "{weight:?}");
+        trigger.rearm(100_000);
+    }
+    println!("ok: the overflow trigger fires after each period");
+    trigger.stop()
+}
+
+/// Both counters pass 2^32, and the polls' own instructions count too.
+fn polls_keep_a_long_count_exact(mut pmu: Pmu) -> Check {
+    const LAPS: u64 = 22;
+    const WORK: u64 = LAPS * 200_000_002;
+    let mut counters = pmu.count([CPU_CYCLES, INST_RETIRED])?;
+    counters.begin()?;
+    for _ in 0..LAPS {
+        spin::<100_000_000>();
+        counters.poll()?;
+    }
+    let counts = counters.end()?;
+    assert_eq!(counts[INST_RETIRED], counts[CPU_CYCLES]);
+    let polling = counts[INST_RETIRED].exact().and_then(|count| count.checked_sub(WORK));
+    assert!(polling.is_some_and(|polling| polling < LAPS * 2_000), "{counts}");
+    println!("ok: {WORK} instructions and {LAPS} polls read {}", counts[INST_RETIRED]);
+    Ok(())
+}
