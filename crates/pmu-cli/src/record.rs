@@ -125,9 +125,7 @@ pub fn run_on(kernel: impl Kernel, system: System, mut arguments: Arguments) -> 
     sink.finish(recording.sources())?;
     if schedule.skipped != 0 {
         let skipped = schedule.skipped;
-        terminal::note(format_args!(
-            "{skipped} samples were too late and were skipped; no counts are lost"
-        ));
+        terminal::note(format_args!("samples skipped as too late: {skipped}; no counts are lost"));
     }
     sampled?;
     // Its status says nothing if it was we who ended it.

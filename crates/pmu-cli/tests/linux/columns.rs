@@ -28,6 +28,7 @@ fn it_reads_the_same_however_it_was_saved() {
         FILE.replace('\t', ","),
         FILE.replace('\t', ";").replace('.', ","),
         FILE.to_uppercase(),
+        format!("Board 7, warm\n\n{FILE}"),
         FILE.trim_end().to_owned(),
         // A row that a crash cut short is left out.
         format!("{FILE}3\t1.000000\t2016-8-7 9:5:6\t1470560706000.000000\t6100\t20"),

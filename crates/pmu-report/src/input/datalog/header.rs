@@ -17,9 +17,13 @@ type Placed = (Source, Vec<usize>);
 
 /// Whether a file that starts with `head` has this format.
 pub fn starts(head: &[u8]) -> bool {
-    let (text, ..) = UTF_8.decode(&head[..head.len().min(256)]);
-    let text = text.trim_start_matches(|it: char| !it.is_alphanumeric());
-    text.get(..FIXED_TITLES[0].len()).is_some_and(|it| it.eq_ignore_ascii_case(FIXED_TITLES[0]))
+    has_titles(&UTF_8.decode(&head[..head.len().min(4096)]).0)
+}
+
+/// People put headings above the titles.
+fn has_titles(text: &str) -> bool {
+    let text = text.to_lowercase();
+    FIXED_TITLES[..2].iter().all(|title| text.contains(&title.to_lowercase()))
 }
 
 pub struct Header {
@@ -29,12 +33,12 @@ pub struct Header {
 }
 
 impl Header {
-    /// `None` for a blank line.
+    /// `None` for a line above the titles.
     pub fn parse(line: &str) -> Result<Option<(Self, Vec<Placed>)>, String> {
         let separator = ['\t', ';', ','].into_iter().find(|&it| line.contains(it)).unwrap_or('\t');
         let mut titles: Vec<_> = cells(line, separator).collect();
         while titles.pop_if(|title| title.is_empty()).is_some() {}
-        if titles.is_empty() {
+        if !has_titles(line) {
             return Ok(None);
         }
         let is_fixed =
