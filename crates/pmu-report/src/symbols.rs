@@ -10,8 +10,9 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use addr2line::gimli::{self, DwarfSections};
+use object::elf::SHF_EXECINSTR;
 use object::{
-    Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, SymbolKind,
+    Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind,
 };
 use pmu_capture::record::ANCHOR_SYMBOL;
 
@@ -114,7 +115,7 @@ impl Symbols {
             Ok(Section { address: section.address(), size: section.size(), bytes })
         };
         let named = |name| file.section_by_name(name).map_or(Ok(Section::default()), load);
-        let code = file.sections().filter(|section| section.kind() == SectionKind::Text);
+        let code = file.sections().filter(|section| matches!(section.flags(), SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(SHF_EXECINSTR)));
         let mut own = Self {
             name: name.into(),
             isa: match file.architecture() {

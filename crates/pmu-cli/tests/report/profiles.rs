@@ -72,6 +72,15 @@ fn the_link_register_names_a_caller_only_when_it_holds_one() {
 }
 
 #[test]
+fn a_file_with_no_code_does_not_skip_a_caller_silently() {
+    for (has_unwind_tables, caller) in [(true, "app::outer"), (false, "[unknown caller]")] {
+        let program = Program { lacks_code: true, has_unwind_tables, ..Program::default() };
+        let hit = called(LEAF + 2, OUTER_AFTER_LEAF, &[MAIN_AFTER_OUTER]);
+        assert_eq!(folded(program, hit), format!("main;{caller};leaf 1"));
+    }
+}
+
+#[test]
 fn a_return_address_belongs_to_its_call_and_a_name_stays_text() {
     let hit = called(LEAF, STUCK_AFTER_LEAF, &[]);
     assert_eq!(folded(Program::default(), hit.clone()), "=stuck,<b>\\u{1b};leaf 1");

@@ -43,6 +43,8 @@ const DEBUG_FRAME: [[u32; 4]; 3] = [
 #[derive(Clone, Copy, Default)]
 pub struct Program {
     pub is_stripped: bool,
+    /// Whether it holds debug information alone.
+    pub lacks_code: bool,
     pub has_unwind_tables: bool,
     pub histogram_bytes: u64,
 }
@@ -58,8 +60,12 @@ impl Program {
             section.id()
         };
         let code = FUNCTIONS.iter().flat_map(|(_, code)| code).flat_map(|half| half.to_le_bytes());
-        let code = SectionData::Data(code.collect::<Vec<_>>().into());
-        let text = add(".text", elf::SHT_PROGBITS, code);
+        let text = match code.collect::<Vec<_>>() {
+            code if self.lacks_code => {
+                add(".text", elf::SHT_NOBITS, SectionData::UninitializedData(code.len() as u64))
+            }
+            code => add(".text", elf::SHT_PROGBITS, SectionData::Data(code.into())),
+        };
         let bss = add(".bss", elf::SHT_NOBITS, SectionData::UninitializedData(0x1000));
         add(".shstrtab", elf::SHT_STRTAB, SectionData::SectionString);
         if self.has_unwind_tables {

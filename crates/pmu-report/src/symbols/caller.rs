@@ -54,13 +54,16 @@ impl<'a> Callers<'a> {
         let is_fresh = !is_own_call
             && (call == Some(Branch::Call(function.start))
                 || call.is_some() && symbols.isa == Isa::AArch64);
+        // A file of debug information alone has no code to look at.
+        let may_return = (self.is_return_address(link))
+            .unwrap_or_else(|| symbols.isa.decodes(link) && symbols.is_code(link));
         match kept {
             Some(Kept::InChain) => Caller::Chain,
-            Some(Kept::InLink) if self.is_return_address(link) == Some(true) => Caller::Link,
+            Some(Kept::InLink) if may_return => Caller::Link,
             _ if is_fresh => Caller::Link,
             Some(Kept::InRecord) => Caller::Chain,
             // To make a call, or to use the link register for data, it has saved it.
-            None if is_own_call || call.is_none() => Caller::Chain,
+            None if is_own_call || !may_return => Caller::Chain,
             _ => Caller::Unknown,
         }
     }
