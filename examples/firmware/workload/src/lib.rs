@@ -1,7 +1,10 @@
 //! A program whose three functions take 60%, 30% and 10% of its instructions.
 #![no_std]
 
+mod saved;
 pub mod tour;
+
+pub use saved::Saved;
 
 use core::hint::black_box;
 

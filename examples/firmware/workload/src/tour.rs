@@ -1,15 +1,12 @@
 //! Profiles the program in each way, and saves each capture through semihosting.
 
-use core::ffi::CStr;
 use core::num::NonZeroU32;
 
-use pmu_profile::{Drain, Histogram, Hits, Period, Profiler, Recorder, Ring, Sink, Stacks};
+use pmu_profile::{Histogram, Hits, Period, Profiler, Ring, Sink, Stacks};
 use pmu_traits::{FnClock, OverflowTrigger};
-use semihosting::fs::File;
-use semihosting::io::Write;
 use semihosting::println;
 
-use crate::{heavy, iteration, light, medium};
+use crate::{Saved, heavy, iteration, light, medium};
 
 const HITS: u32 = 6000;
 const SHARES: [u64; 3] = [60, 30, 10];
@@ -161,36 +158,4 @@ fn shares() -> [u64; 3] {
         let (_, total) = FUNCTIONS.read().find(|(range, _)| range.start == entry).unwrap();
         (total.exact().unwrap() * 200 / FUNCTIONS.hits()).div_ceil(2)
     })
-}
-
-/// A capture file on the host.
-struct Saved {
-    file: SemihostedFile,
-    drain: Drain,
-}
-
-impl Saved {
-    fn create<C>(name: &CStr, recorder: &Recorder<C>) -> Self {
-        Self { file: SemihostedFile(File::create(name).unwrap()), drain: Drain::new(recorder) }
-    }
-
-    fn catch_up(&mut self) {
-        self.drain.write_to(&mut self.file).unwrap();
-    }
-}
-
-struct SemihostedFile(File);
-
-impl embedded_io::ErrorType for SemihostedFile {
-    type Error = embedded_io::ErrorKind;
-}
-
-impl embedded_io::Write for SemihostedFile {
-    fn write(&mut self, bytes: &[u8]) -> Result<usize, Self::Error> {
-        self.0.write(bytes).map_err(|_| embedded_io::ErrorKind::Other)
-    }
-
-    fn flush(&mut self) -> Result<(), Self::Error> {
-        Ok(())
-    }
 }

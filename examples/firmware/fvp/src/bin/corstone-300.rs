@@ -1,0 +1,15 @@
+//! The Ethos-U55 beside Corstone-300's Cortex-M55: `cargo xtask fvp corstone-300`.
+#![no_std]
+#![no_main]
+
+use core::num::NonZeroU32;
+
+use ethosu_pmu::platform::CORSTONE_300_SECURE;
+
+const CORE_HZ: NonZeroU32 = NonZeroU32::new(32_000_000).unwrap();
+
+#[cortex_m_rt::entry]
+fn main() -> ! {
+    // SAFETY: this is the platform's NPU.
+    unsafe { fvp::corstone::run(CORSTONE_300_SECURE, CORE_HZ, c"corstone-300.pmu") }
+}

@@ -1,0 +1,87 @@
+//! What the FVP images do, on any register back end. docs/fvp.md says how to run them.
+#![no_std]
+
+#[cfg(target_arch = "arm")]
+pub mod corstone;
+pub mod dma;
+pub mod interconnect;
+pub mod npu;
+
+use core::convert::Infallible;
+use core::fmt::Display;
+
+use pmu_profile::SamplerError;
+use pmu_traits::{Count, Error, MeasureError};
+use semihosting::println;
+
+/// Why an image failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure<B = Infallible> {
+    /// A PMU is missing or refused.
+    #[error("{0}")]
+    Pmu(Error<B>),
+    /// The sampler could not be made.
+    #[error("{0}")]
+    Sampler(SamplerError<B>),
+    /// The NPU did not do as it was told.
+    #[error("the NPU did not {what}; its STATUS is {status:#010x}")]
+    Npu {
+        /// What it should have done.
+        what: &'static str,
+        /// Its register.
+        status: u32,
+    },
+    /// A count is not what the work must give.
+    #[error("{what} should be from {least} to {most}, and are {count}")]
+    Count {
+        /// What was counted.
+        what: &'static str,
+        /// The count.
+        count: Count,
+        /// The least that would be right.
+        least: u64,
+        /// The most.
+        most: u64,
+    },
+}
+
+impl<B> From<Error<B>> for Failure<B> {
+    fn from(error: Error<B>) -> Self {
+        Self::Pmu(error)
+    }
+}
+
+impl<R, B> From<MeasureError<R, B>> for Failure<B> {
+    fn from(failure: MeasureError<R, B>) -> Self {
+        Self::Pmu(failure.error)
+    }
+}
+
+impl<B> From<SamplerError<B>> for Failure<B> {
+    fn from(error: SamplerError<B>) -> Self {
+        Self::Sampler(error)
+    }
+}
+
+/// Fails unless `count` is exact, and is `least` or up to `slack` more.
+pub fn expect<B>(
+    what: &'static str,
+    count: Count,
+    least: u64,
+    slack: u64,
+) -> Result<(), Failure<B>> {
+    let most = least + slack;
+    match count.exact() {
+        Some(value) if (least..=most).contains(&value) => Ok(()),
+        _ => Err(Failure::Count { what, count, least, most }),
+    }
+}
+
+/// Prints the outcome as the last line, since an FVP may not pass the exit status on.
+pub fn finish(outcome: Result<(), impl Display>) -> ! {
+    match &outcome {
+        Ok(()) => println!("passed"),
+        Err(failure) => println!("failed: {failure}"),
+    }
+    semihosting::process::exit(outcome.is_err().into())
+}
