@@ -197,7 +197,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         // scrambled term keeps a workload that repeats from locking on to them.
         let seed = self.run.phase_seed;
         self.run.phase_seed = seed.wrapping_add(0x9E37_79B9);
-        let jitter = (seed ^ seed >> 15).wrapping_mul(0x85EB_CA6B) >> 6;
+        let jitter = (seed ^ seed >> 15).wrapping_mul(0x85EB_CA6B) >> 10;
         let fraction = u64::from(self.run.phase_seed.wrapping_add(jitter));
         Ok(((fraction * u64::from(period.get())) >> 32) as u32 + 1)
     }
