@@ -31,13 +31,13 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char) -> Result<&'a str, Status>
 /// # Safety
 ///
 /// `names` is null, or points at `count` pointers that are each null or a string.
-pub(crate) unsafe fn events<'a, E: Copy + PartialEq>(
+pub(crate) unsafe fn events<E: Copy + PartialEq>(
     names: *const *const c_char,
     count: usize,
     cycles: E,
     find: impl Fn(&str) -> Option<E>,
-    place: &'a mut [E],
-) -> Result<&'a [E], Status> {
+    place: &mut [E],
+) -> Result<&[E], Status> {
     if names.is_null() && count != 0 {
         return Err(Status::PmuErrorNull);
     }
