@@ -10,6 +10,7 @@ use pmu_traits::{
 };
 
 use crate::device::CciResult;
+use crate::liveness::Traffic;
 use crate::registers::{CONTROL, OVERFLOW, PMCR};
 use crate::{Event, Interconnect, Register, Series, events};
 
@@ -109,6 +110,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
         cycles.iter().try_for_each(|cycles| self.accept(cycles, true))?;
         events.iter().try_for_each(|event| self.accept(event, false))?;
         ensure_fit(events.len(), S::EVENT_COUNTERS)?;
+        self.traffic.forget();
         self.setup = Setup {
             in_use: Self::with_witness(events.len()),
             divided: cycles == Some(events::CYCLES_BY_64),
@@ -127,7 +129,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
         } else {
             self.cycle_rate
         };
-        let confirmed = S::CYCLE_COUNTER || self.seen_counting || self.assumed;
+        let confirmed = S::CYCLE_COUNTER || self.traffic == Traffic::Seen || self.assumed;
         CounterSpec { width: Width::BITS_32, peak: Some(peak), confirmed }
     }
 
@@ -152,13 +154,16 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
             self.set(Register::Pmcr, self.setup.pmcr::<S>(false) | zero)?;
         }
         self.clear_overflow(Self::COUNTERS)?;
-        self.seen_counting = false;
+        self.traffic.forget();
         Ok(health)
     }
 
     #[inline]
     fn start(&mut self) -> CciResult<(), B> {
         self.phase.start()?;
+        if !S::CYCLE_COUNTER && self.traffic == Traffic::Earlier {
+            self.traffic = Traffic::Awaited;
+        }
         // The barriers keep the CPU's own traffic on the right side of the write.
         self.bus.barrier();
         self.set(Register::Pmcr, self.setup.pmcr::<S>(true))?;
@@ -203,8 +208,8 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
     fn clear_overflow(&mut self, counters: CounterSet) -> CciResult<(), B> {
         (counters & Self::COUNTERS).iter().try_for_each(|counter| {
             // A counter that has wrapped may stand at zero again.
-            if !S::CYCLE_COUNTER && !self.seen_counting {
-                self.seen_counting = self.flag(counter)? != 0;
+            if !S::CYCLE_COUNTER && self.traffic != Traffic::Seen && self.flag(counter)? != 0 {
+                self.traffic = Traffic::Seen;
             }
             self.set(Register::Overflow(counter), OVERFLOW::FLAG::SET.value)
         })

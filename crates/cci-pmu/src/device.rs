@@ -8,6 +8,7 @@ use pmu_traits::wrap::Rate;
 use pmu_traits::{Clock, Counter, CounterSet, Error, RegisterAccess};
 
 use crate::counting::Setup;
+use crate::liveness::Traffic;
 use crate::registers::{CONTROL, PID, PID0, PID1, PID2, PMCR};
 use crate::{Model, Register, Series, Series5xx, Series400};
 
@@ -53,8 +54,8 @@ pub struct Interconnect<B, C, S> {
     pub(crate) phase: Phase,
     /// Whether a frozen snapshot has dropped events since the last check.
     pub(crate) paused: bool,
-    /// Whether a counter has moved since it was armed, and whether the user vouches for zeros.
-    pub(crate) seen_counting: bool,
+    pub(crate) traffic: Traffic,
+    /// Whether the user vouches for zeros.
     pub(crate) assumed: bool,
     series: PhantomData<S>,
 }
@@ -93,7 +94,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
             setup: Setup::idle::<S>(),
             phase: Phase::Released,
             paused: false,
-            seen_counting: false,
+            traffic: Traffic::Never,
             assumed: false,
             series: PhantomData,
         })

@@ -10,6 +10,27 @@ use crate::events::{self, cci5xx};
 use crate::registers::PMCR;
 use crate::{Interconnect, Register, Series, Slave};
 
+/// When a counter of a CCI-5xx last moved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Traffic {
+    Never,
+    /// In an earlier run.
+    Earlier,
+    /// In an earlier run, and not in the one that has since started.
+    Awaited,
+    /// In this run.
+    Seen,
+}
+
+impl Traffic {
+    /// Leaves a run behind.
+    pub fn forget(&mut self) {
+        if *self != Self::Never {
+            *self = Self::Earlier;
+        }
+    }
+}
+
 impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
     /// Zeroes a CCI-5xx's counters, which take a write only while they run. It spoils the set-up.
     pub(crate) fn zero_gated_counters(&mut self) -> CciResult<(), B> {
@@ -26,13 +47,20 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
         if S::CYCLE_COUNTER { self.cycles_move() } else { self.traffic_was_seen() }
     }
 
-    /// Traffic may yet come while the counters run, so only a whole run without any is silent.
+    /// Zeros are unconfirmed until a counter has moved. Movement in an earlier run must not vouch
+    /// for a later one, since gating may have begun between them.
     fn traffic_was_seen(&mut self) -> CciResult<Health, B> {
         for counter in self.setup.in_use.iter() {
-            self.seen_counting = self.seen_counting || self.get(Register::Count(counter))? != 0;
+            if self.traffic != Traffic::Seen && self.get(Register::Count(counter))? != 0 {
+                self.traffic = Traffic::Seen;
+            }
         }
-        let credible = self.seen_counting || self.assumed || self.phase == Phase::Running;
-        Ok(if credible { Health::Counting } else { Health::Unavailable(Reason::Silent) })
+        let never_came = self.traffic == Traffic::Awaited && self.phase != Phase::Running;
+        Ok(if never_came && !self.assumed {
+            Health::Unavailable(Reason::Silent)
+        } else {
+            Health::Counting
+        })
     }
 
     /// Watches the cycle counter, with the PMU turned on for the purpose if it is stopped.
@@ -72,6 +100,6 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
         counters.poll()?;
         counters.end()?;
         drop(counters);
-        if self.seen_counting { Ok(()) } else { Err(Error::Unavailable(Reason::Silent)) }
+        if self.traffic == Traffic::Seen { Ok(()) } else { Err(Error::Unavailable(Reason::Silent)) }
     }
 }
