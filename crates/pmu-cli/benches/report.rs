@@ -18,6 +18,8 @@ const FORMATS: &[(&str, &[&str])] = &[
     ("summary", &[]),
     ("csv", &["--format", "csv"]),
     ("json", &["--format", "json"]),
+    ("html", &["--format", "html"]),
+    ("perfetto", &["--format", "perfetto"]),
     ("series", &["--by", "sample"]),
     ("cci_log", &["--format", "cci-log"]),
 ];
@@ -35,12 +37,16 @@ fn main() {
     let (mut most_growth, mut most_megabytes) = (0f64, 0f64);
     for (key, arguments) in FORMATS {
         let [million, ten_million] = if *key == "cci_log" { &cci } else { &npu };
+        let before = children_ticks();
         let mut times: [_; RUNS] = std::array::from_fn(|_| run(million, arguments).0);
         times.sort();
+        let between = children_ticks();
         let (time, (long_time, megabytes)) = (times[RUNS / 2], run(ten_million, arguments));
         println!("report_{key}_ms {}", time.as_millis());
         println!("report_{key}_10m_ms {}", long_time.as_millis());
-        most_growth = most_growth.max(long_time.div_duration_f64(time));
+        // Processor time, as a ratio of two single timings would mostly show the machine's load.
+        let growth = (children_ticks() - between) * RUNS as f64 / (between - before);
+        most_growth = most_growth.max(growth);
         most_megabytes = most_megabytes.max(megabytes);
     }
     println!("report_10m_time_factor {most_growth:.1}");
@@ -81,4 +87,11 @@ fn peak_megabytes(process: u32) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     Some(kibibytes.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0 / 1e6)
+}
+
+/// The user and system time of the commands that have ended.
+fn children_ticks() -> f64 {
+    let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+    let after_name = stat.rsplit_once(')').unwrap().1.split_whitespace();
+    after_name.skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum()
 }

@@ -1,6 +1,6 @@
 //! The text of cci_pmu_logger, in and out.
 
-use crate::firmware::{Inferences, interconnect};
+use crate::firmware::{Inferences, interconnect, interconnect_counting};
 use crate::support::{Desk, Report, refused};
 
 const EVENTS: &str = "Counter_0: 6a Counter_1: 63 Counter_2: 8a Counter_3: 83";
@@ -102,5 +102,16 @@ fn the_output_is_what_workload_automation_parses() {
         Inferences::default().record(),
         "--format cci-log",
         "samples of a CCI, and there are none",
+    );
+}
+
+#[test]
+fn spare_counters_repeat_the_last_event_and_add_nothing() {
+    let desk = Desk::new().with("in", interconnect_counting(2, 2));
+    let run = desk.pmu("report in --format cci-log").succeeded();
+    assert!(run.text().contains("Counter_0: 6a Counter_1: 63 Counter_2: 63 Counter_3: 63\n"));
+    assert_eq!(
+        Report::of(run.stdout, "").total("S3 SI_RRQ_HS_INNER_OR_OUTERSHAREABLE"),
+        "at_least 200"
     );
 }

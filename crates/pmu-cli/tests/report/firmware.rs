@@ -92,6 +92,11 @@ impl Inferences {
 
 /// One run on a CCI-400 r1. In each interval of 6,400 cycles, S3 has 25 snoop hits in 100 reads.
 pub fn interconnect(intervals: usize) -> Vec<u8> {
+    interconnect_counting(4, intervals)
+}
+
+/// The same, with only some of its counters in use.
+pub fn interconnect_counting(counters: usize, intervals: usize) -> Vec<u8> {
     let model = Cci400Model::r1();
     let recorder = ring::<1024, _>(Cycles(|| model.cycles()));
     let timing = Timing { clock: model.clock(), max_interconnect_hz: model.interconnect_hz() };
@@ -100,6 +105,7 @@ pub fn interconnect(intervals: usize) -> Vec<u8> {
     let events = [hits.on(Slave::S3), reads.on(Slave::S3), hits.on(Slave::S4), reads.on(Slave::S4)];
     let mut sampler = Sampler::new(cci, events, recorder).unwrap();
     let (mut drain, mut capture) = (Drain::new(&recorder), Vec::new());
+    sampler.set_events(&events[..counters]).unwrap();
     sampler.start().unwrap();
     for interval in 1..=intervals {
         model.run(6400, &[(events[0], 25), (events[1], 100), (events[2], 1), (events[3], 10)]);

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use pmu_capture::decode::{Item, Sample};
-use pmu_traits::Count;
+use pmu_capture::record::Column;
+use pmu_traits::{Count, Counter};
 
 use super::{ExportError, Exporter};
 use crate::Report;
@@ -11,7 +12,7 @@ use crate::input::{Format, SIMULATED_LINE};
 use crate::names::Family;
 use crate::report::nanoseconds;
 
-/// The `cci-log` format. It takes the first CCI of a capture, which must count four events.
+/// The `cci-log` format. It takes the samples of one CCI-400.
 ///
 /// The format cannot mark a count, so an interval that is not exact becomes a comment.
 #[derive(Debug)]
@@ -42,10 +43,13 @@ impl CciLog {
         if *self.source.get_or_insert(place) != place {
             return Err("cci-log holds one CCI, and the capture has several".into());
         }
-        let [cycles, events @ ..] = <&[_; 5]>::try_from(&source.columns[..]).map_err(|_| {
-            let events = source.columns.len().saturating_sub(1);
-            format!("cci-log holds cycles and four events, and the capture has {events} events")
-        })?;
+        // Linux gives the cycle counter's readings as those of an event.
+        let cycles = Family::of(&source.device).map(Family::cycles);
+        let is_cycles = |it: &Column| it.counter == Counter::CYCLES || Some(it.event) == cycles;
+        if !(2..=5).contains(&source.columns.len()) || !is_cycles(&source.columns[0]) {
+            return Err("cci-log holds a cycle counter and one to four events".into());
+        }
+        let [cycles, events @ ..] = padded(&source.columns);
 
         let start = self.line.len();
         let microseconds = nanoseconds(sample.time, source.origin.clock_hz) / 1_000;
@@ -57,7 +61,7 @@ impl CciLog {
             self.run = Some(pmu_profile::CciLog::start_with_codes(&mut self.line, unit, codes)?);
             return Ok(());
         };
-        let counts = <[Count; 5]>::try_from(interval.counts)?.map(|count| match count {
+        let counts = padded(interval.counts).map(|count| match count {
             Count::AtLeast(value) if self.verbatim => Count::Exact(value),
             _ => count,
         });
@@ -97,4 +101,9 @@ impl Exporter for CciLog {
         });
         left_out.into_iter().chain(report.notes.iter().cloned()).chain(report.reasons()).collect()
     }
+}
+
+/// A line has five fields. Spare ones repeat the last, as zeros would be made up.
+fn padded<T: Copy>(values: &[T]) -> [T; 5] {
+    std::array::from_fn(|place| values[place.min(values.len() - 1)])
 }
