@@ -51,7 +51,10 @@ pub trait Kernel {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Linux;
 
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", target_arch = "arm"))]
+mod arm32;
+
+#[cfg(all(target_os = "linux", not(target_arch = "arm")))]
 mod calls {
     use perf_event::events::Software;
     use perf_event::{Builder, Counter, ReadFormat};

@@ -14,7 +14,7 @@ use elsewhere as host;
 pub struct Page(host::Mapping);
 
 impl Page {
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", not(target_arch = "arm")))]
     pub(crate) fn map(event: &perf_event::Counter) -> Option<Self> {
         host::Mapping::new(event).map(Self)
     }
@@ -160,7 +160,7 @@ mod elsewhere {
     #[derive(Debug)]
     pub enum Mapping {}
 
-    #[cfg(target_os = "linux")]
+    #[cfg(all(target_os = "linux", not(target_arch = "arm")))]
     impl Mapping {
         pub fn new(_: &perf_event::Counter) -> Option<Self> {
             None
