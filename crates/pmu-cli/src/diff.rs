@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use pmu_report::diff::{self, Limit, Outcome};
 
-use crate::output::{ClosedPipe, Output};
+use crate::output::{Output, was_closed};
 use crate::report::{Analysis, Export, TableFormat};
 use crate::terminal;
 
@@ -61,11 +61,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let (before, after) = (analysis.report(before, &mut ())?, later.report(after, &mut ())?);
     let options = diff::Options { limit, allow_inexact, only };
     let (report, outcome) = diff::compare(&before, &after, &options)?;
-    match Export::new(arguments.format.exporter(), output).finish(&report) {
-        // `pmu diff | head` must not pass the gate.
-        Err(error) if error.is::<ClosedPipe>() => {}
-        written => written?,
-    }
+    // `pmu diff | head` must not pass the gate.
+    was_closed(Export::new(arguments.format.exporter(), output).finish(&report))?;
     Ok(match outcome {
         Outcome::Passed => ExitCode::SUCCESS,
         Outcome::Regressed => {
@@ -74,7 +71,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         }
         Outcome::Undecided => {
             terminal::note(
-                "undecided: a cost is inexact or has vanished; see --allow-inexact and --only",
+                "undecided: a cost is inexact or has vanished, or the numbers of runs differ; see --allow-inexact and --only",
             );
             ExitCode::from(UNDECIDED)
         }

@@ -1,5 +1,7 @@
 //! An output file that is left alone until there is something to put in it.
 
+mod replacement;
+
 use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
@@ -7,15 +9,45 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use same_file::Handle;
 
+use replacement::{Replacement, resolve};
+
 /// The reader of the output has gone, as `head` does. That is no failure.
 #[derive(Debug, thiserror::Error)]
 #[error("the output was closed")]
 pub struct ClosedPipe;
 
+/// Whether a write failed only as [`ClosedPipe`], which must not hide a command's own status.
+pub fn was_closed(written: Result<()>) -> Result<bool> {
+    match written {
+        Err(error) if error.is::<ClosedPipe>() => Ok(true),
+        written => written.map(|()| false),
+    }
+}
+
 /// A file, or standard output. The file is created or emptied by the first write.
 pub struct Output {
     path: Option<PathBuf>,
     writer: Option<Box<dyn Write>>,
+    replacement: Option<Replacement>,
+}
+
+/// An output that leaves an existing regular file as it was, unless it is finished.
+pub struct WholeOutput(Output);
+
+impl WholeOutput {
+    /// Writes a part.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let begun = self.0.begin_replacement();
+        self.0.explain(begun)?;
+        self.0.write(bytes)
+    }
+
+    /// Writes the last part, and puts the file in place.
+    pub fn finish(mut self, bytes: &[u8]) -> Result<()> {
+        self.write(bytes)?;
+        let committed = self.0.replacement.take().map_or(Ok(()), Replacement::commit);
+        self.0.explain(committed)
+    }
 }
 
 impl Output {
@@ -25,7 +57,8 @@ impl Output {
     /// cannot be written.
     pub fn new(path: &Path, inputs: &[&Path]) -> Result<Self> {
         let is_stdout = ["-", "/dev/stdout"].map(Path::new).contains(&path);
-        let output = Self { path: (!is_stdout).then(|| path.to_owned()), writer: None };
+        let output =
+            Self { path: (!is_stdout).then(|| path.to_owned()), writer: None, replacement: None };
         let identity = identify(output.path.as_deref(), Handle::stdout);
         for &input in inputs {
             let input = (input != Path::new("-")).then_some(input);
@@ -45,6 +78,18 @@ impl Output {
         Ok(output)
     }
 
+    /// The same, for something that is of use only when it is whole.
+    pub fn whole(self) -> WholeOutput {
+        WholeOutput(self)
+    }
+
+    /// Whether both lead to one place, even if no file is there yet.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let place =
+            |own: &Self| own.path.as_ref().map(|path| resolve(path).unwrap_or(path.clone()));
+        place(self) == place(other)
+    }
+
     /// Whether it is the user's screen.
     pub fn is_terminal(&self) -> bool {
         self.path.is_none() && io::stdout().is_terminal()
@@ -52,7 +97,22 @@ impl Output {
 
     /// Writes all of `bytes`, unbuffered. With no bytes it still creates the file.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        match self.try_write(bytes) {
+        let written = self.try_write(bytes);
+        self.explain(written)
+    }
+
+    fn begin_replacement(&mut self) -> io::Result<()> {
+        if let (None, Some(path)) = (&self.writer, &self.path)
+            && let Some(replacement) = Replacement::begin(path)?
+        {
+            self.writer = Some(Box::new(replacement.file()?));
+            self.replacement = Some(replacement);
+        }
+        Ok(())
+    }
+
+    fn explain(&self, written: io::Result<()>) -> Result<()> {
+        match written {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(ClosedPipe.into()),
             Err(error) if error.kind() == ErrorKind::StorageFull => {
                 bail!("{}: {error}; free some space, or write to another disk", self.failure())

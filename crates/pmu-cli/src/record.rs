@@ -17,7 +17,7 @@ use pmu_linux::kernel::{Kernel, Linux};
 use pmu_linux::recording::Recording;
 
 use crate::linux::command::Running;
-use crate::output::Output;
+use crate::output::{Output, was_closed};
 use crate::{interrupt, linux, terminal, values};
 use columns::Layout;
 use sink::{Capture, CciLines, Sink};
@@ -106,23 +106,27 @@ pub fn run_on(kernel: impl Kernel, system: System, mut arguments: Arguments) -> 
     let command =
         (!arguments.command.is_empty()).then(|| Running::start(&arguments.command)).transpose()?;
     let has_ended = || command.as_ref().is_some_and(Running::has_ended);
-    sink.sample(Duration::ZERO, sources)?;
+    let mut is_closed = was_closed(sink.sample(Duration::ZERO, sources))?;
 
     let mut schedule = Schedule { interval: arguments.interval, due: Duration::ZERO, skipped: 0 };
     let end = arguments.duration.unwrap_or(Duration::MAX);
     let sampled = loop {
+        // A command runs on without a reader, since its status is still wanted.
+        if is_closed && command.is_none() {
+            break Ok(());
+        }
         let due = schedule.next(origin.elapsed()).min(end);
         let stopped = interrupt::wait(origin.checked_add(due), has_ended);
         let time = origin.elapsed();
         let read = recording.sample();
-        if read.is_ok() {
-            sink.sample(time, recording.sources())?;
+        if read.is_ok() && !is_closed {
+            is_closed = was_closed(sink.sample(time, recording.sources()))?;
         }
         if stopped || time >= end || read.is_err() {
             break read;
         }
     };
-    sink.finish(recording.sources())?;
+    was_closed(sink.finish(recording.sources()))?;
     if schedule.skipped != 0 {
         let skipped = schedule.skipped;
         terminal::note(format_args!("samples skipped as too late: {skipped}; no counts are lost"));

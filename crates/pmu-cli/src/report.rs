@@ -18,7 +18,7 @@ use pmu_report::profile::{self, Folded, Pprof};
 pub use analysis::{Analysis, Opened, Watcher};
 pub use profiles::{ProfileArguments, read_symbols};
 
-use crate::output::Output;
+use crate::output::{Output, WholeOutput};
 use crate::terminal;
 
 /// Output waits until there is this much, so a short one is not begun if its input is bad.
@@ -195,20 +195,20 @@ pub(crate) fn format_by_extension(path: &Path) -> Option<Format> {
 pub struct Export {
     exporter: Box<dyn Exporter>,
     buffer: Vec<u8>,
-    output: Output,
+    output: WholeOutput,
 }
 
 impl Export {
     /// Nothing is written yet.
     pub fn new(exporter: Box<dyn Exporter>, output: Output) -> Self {
-        Self { exporter, buffer: Vec::new(), output }
+        Self { exporter, buffer: Vec::new(), output: output.whole() }
     }
 
     /// Writes the rest, and says on standard error what the format has no room for.
     pub fn finish(mut self, report: &Report) -> Result<()> {
         let finished = self.exporter.finish(report, &mut self.buffer);
         finished.map_err(|error| anyhow!("{}: {error}", report.title))?;
-        self.output.write(&self.buffer)?;
+        self.output.finish(&self.buffer)?;
         self.exporter.remarks(report).into_iter().for_each(terminal::note);
         Ok(())
     }

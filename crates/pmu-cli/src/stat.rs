@@ -3,6 +3,8 @@
 //! A way of counting makes a capture with one run for each repeat, and [`Presentation`] does the rest.
 
 mod command;
+#[cfg(target_os = "linux")]
+mod credentials;
 mod debugger;
 mod presentation;
 

@@ -52,7 +52,7 @@ pub struct Options {
 pub enum Outcome {
     /// Nothing rose by more than the limit, or there was no limit.
     Passed,
-    /// A cost is inexact or has vanished, so it may have risen.
+    /// A cost is inexact, has vanished or sums another number of runs, so it may have risen.
     Undecided,
     /// A cost rose by more than the limit.
     Regressed,
@@ -74,6 +74,7 @@ pub enum DiffError {
 enum Verdict {
     Regression,
     Vanished,
+    RunsDiffer,
     Inexact,
     New,
     AllowedInexact,
@@ -85,6 +86,7 @@ impl Verdict {
         match self {
             Self::Regression => "regression",
             Self::Vanished => "vanished",
+            Self::RunsDiffer => "runs differ",
             Self::Inexact => "inexact",
             Self::New => "new",
             Self::AllowedInexact => "ok, inexact",
@@ -95,7 +97,7 @@ impl Verdict {
     fn outcome(self) -> Outcome {
         match self {
             Self::Regression => Outcome::Regressed,
-            Self::Vanished | Self::Inexact => Outcome::Undecided,
+            Self::Vanished | Self::RunsDiffer | Self::Inexact => Outcome::Undecided,
             _ => Outcome::Passed,
         }
     }
@@ -107,6 +109,9 @@ struct Pair {
     place: [String; 3],
     before: Option<Number>,
     after: Option<Number>,
+    is_sum: bool,
+    /// How many runs it covers in each report, if that is known.
+    runs: Option<[u64; 2]>,
 }
 
 /// Compares the columns that their tables mark as costs. The result has one table, `changes`.
@@ -119,6 +124,9 @@ pub fn compare(
     let tables = before.tables.iter().chain(new_tables);
     let mut pairs: Vec<Pair> =
         tables.flat_map(|own| pairs(own, before.table(&own.key), after.table(&own.key))).collect();
+    // Regions and layers do not count their runs, so they go by those of the devices.
+    let unequal = pairs.iter().find_map(Pair::unequal_runs);
+    pairs.iter_mut().for_each(|pair| pair.runs = pair.runs.or(unequal));
     select(&mut pairs, &options.only)?;
     if pairs.iter().all(|pair| pair.before.is_none()) {
         return Err(DiffError::Empty(before.title.clone()));
@@ -136,6 +144,9 @@ pub fn compare(
     let mut table = Table::new("changes", "Changes", columns);
     let mut verdicts = BTreeMap::<Verdict, usize>::new();
     for pair in pairs {
+        if let Some([old, new]) = pair.unequal_runs().filter(|_| pair.is_sum) {
+            table.note(format!("Totals of {old} and of {new} runs cannot be compared."));
+        }
         let verdict = options.limit.map(|limit| pair.judge(limit, options.allow_inexact));
         verdict.into_iter().for_each(|verdict| *verdicts.entry(verdict).or_default() += 1);
         let numbers = [pair.before, pair.after, pair.change()];
@@ -189,6 +200,12 @@ fn pairs(shape: &Table, before: Option<&Table>, after: Option<&Table>) -> Vec<Pa
         let numbers = |key: &str| {
             rows.map(|row| row.and_then(|(table, cells)| cells[table.column(key)?].number()))
         };
+        let [old_runs, new_runs] = rows.map(|row| {
+            let (table, cells) = row?;
+            let Cell::Integer(runs) = cells[table.column(Column::RUNS)?] else { return None };
+            Some(runs)
+        });
+        let runs = old_runs.zip(new_runs).map(Into::into);
         let has = |key: &str| {
             rows.iter().zip(numbers(key)).all(|(row, own)| row.is_none() || own.is_some())
         };
@@ -205,7 +222,7 @@ fn pairs(shape: &Table, before: Option<&Table>, after: Option<&Table>) -> Vec<Pa
             let [before, after] = numbers(&column.key);
             if is_compared && before.or(after).is_some() {
                 let place = [shape.key.clone(), labels.join(" / "), column.key.clone()];
-                pairs.push(Pair { place, before, after });
+                pairs.push(Pair { place, before, after, is_sum: column.is_sum, runs });
             }
         }
     }
@@ -224,6 +241,14 @@ fn select(pairs: &mut Vec<Pair>, patterns: &[String]) -> Result<(), Unknown> {
 }
 
 impl Pair {
+    fn unequal_runs(&self) -> Option<[u64; 2]> {
+        self.runs.filter(|[before, after]| before != after)
+    }
+
+    fn sums_unequal_runs(&self) -> bool {
+        self.is_sum && self.unequal_runs().is_some()
+    }
+
     /// Both counts, if they are in the same unit.
     fn counts(&self) -> Option<(Count, Count)> {
         let (before, after) = self.before.zip(self.after)?;
@@ -235,6 +260,9 @@ impl Pair {
         let Some((before, after)) = self.counts() else {
             return if self.before.is_some() { Verdict::Vanished } else { Verdict::New };
         };
+        if self.sums_unequal_runs() {
+            return Verdict::RunsDiffer;
+        }
         let (Ok(old), Ok(new)) = (before.even_if_inexact(), after.even_if_inexact()) else {
             return Verdict::Inexact;
         };
@@ -250,7 +278,7 @@ impl Pair {
 
     /// In percent. Between inexact counts it is an estimate, and from zero there is none.
     fn change(&self) -> Option<Number> {
-        let (before, after) = self.counts()?;
+        let (before, after) = self.counts().filter(|_| !self.sums_unequal_runs())?;
         let (old, new) = (before.even_if_inexact().ok()?, after.even_if_inexact().ok()?);
         let value = match old.abs_diff(new) {
             0 => 0,

@@ -124,6 +124,8 @@ pub struct Contents {
     pub statistics: Statistics,
     /// Whether whole runs may be among what it lacks.
     pub may_lack_runs: bool,
+    /// Whether it is cut off or damaged, so that it may lack records which no number accounts for.
+    pub is_broken: bool,
     /// Whether some totals cover time before their run's first sample, so that rates are unknown.
     pub untimed: bool,
     /// Whether its lower bounds all miss the same moments, so that their ratios are fair estimates.
@@ -141,6 +143,7 @@ impl Contents {
             format,
             statistics,
             may_lack_runs: statistics.lost_samples != 0,
+            is_broken: statistics.damaged != 0,
             untimed: false,
             ratios_hold: false,
             notes: Vec::new(),
@@ -257,9 +260,12 @@ impl<R: Read> Input<R> {
         let (contents, position) = (&mut self.contents, self.position);
         match &mut self.reader {
             Reader::Capture(decoder) => {
+                // Until now, only reads that the writer overtook were torn, and those are numbered.
+                let overtaken = decoder.statistics().torn;
                 let statistics =
                     decoder.finish(take).map_err(|error| Cause::Capture { position, error })?;
                 *contents = Contents::of_capture(&contents.name, statistics);
+                contents.is_broken |= statistics.torn != overtaken;
                 return Ok(());
             }
             Reader::EventRecorder(reader) => reader.finish(contents, take)?,

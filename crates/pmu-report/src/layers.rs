@@ -22,6 +22,8 @@ pub use database::{Database, DatabaseError, Layer, Operation, Stream};
 use ethosu_pmu::Product;
 use pmu_traits::Count;
 
+use crate::input::Contents;
+
 /// The most operations that QREAD can be ahead by. Vela schedules for two being outstanding.
 pub const MAX_LEAD: usize = 2;
 
@@ -99,6 +101,16 @@ pub struct Layers {
 }
 
 impl Layers {
+    /// The same, allowing for the inferences that their file may lack.
+    pub fn within(mut self, contents: &Contents) -> Self {
+        if contents.is_broken {
+            self.total += Count::AtLeast(0);
+            self.notes
+                .push("The capture is cut off or damaged, so sums may lack inferences.".into());
+        }
+        self
+    }
+
     /// The ports and directions of [`LayerCost::bytes`].
     pub fn ports(&self) -> [&'static str; 4] {
         match self.product {

@@ -15,6 +15,9 @@ pub use ports::{PortError, Ports};
 /// Codes from here stand for counters whose event a file does not give.
 const UNNAMED: u32 = 0xFFFF_FF00;
 
+/// The second identification word of a CPU whose counts leave out the kernel's work.
+pub const USER_ONLY: u32 = u32::MAX;
+
 /// The name of `event` on `device`, which is spelt as in a capture, if a driver knows both.
 ///
 /// ```

@@ -144,7 +144,7 @@ impl ReportBuilder {
     pub fn finish(self, contents: &Contents) -> Result<Report, TooMany> {
         self.check()?;
         let (devices, statistics) = (self.devices.labelled(), &contents.statistics);
-        let (regions, region_totals) = self.regions.finish(statistics, &self.options);
+        let (regions, region_totals) = self.regions.finish(contents, &self.options);
         let mut tables = vec![
             totals::table(&devices, contents, &self.options),
             inferences::table(&devices, contents),

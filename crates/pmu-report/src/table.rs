@@ -77,6 +77,8 @@ pub struct Column {
     pub role: Role,
     /// Whether `pmu diff` compares it.
     pub comparison: Comparison,
+    /// Whether it grows with the number of runs, and so compares only between equal numbers.
+    pub is_sum: bool,
 }
 
 /// What the cells of a column hold, when they are not empty.
@@ -104,6 +106,9 @@ pub enum Comparison {
 }
 
 impl Column {
+    /// The key of a column that says how many runs its row covers.
+    pub const RUNS: &'static str = "runs";
+
     /// See [`Role::Label`].
     pub fn label(key: &str, title: &str) -> Self {
         Self::new(key, title, Role::Label)
@@ -134,13 +139,24 @@ impl Column {
         Self { comparison: Comparison::Unless(better), ..self }
     }
 
+    /// The column, as a sum over all runs.
+    pub fn summed(self) -> Self {
+        Self { is_sum: true, ..self }
+    }
+
     /// Whether its cells are numbers, which are aligned to the right and sorted by value.
     pub fn is_numeric(&self) -> bool {
         matches!(self.role, Role::Integer | Role::Count)
     }
 
     fn new(key: &str, title: &str, role: Role) -> Self {
-        Self { key: key.into(), title: title.into(), role, comparison: Comparison::Never }
+        Self {
+            key: key.into(),
+            title: title.into(),
+            role,
+            comparison: Comparison::Never,
+            is_sum: false,
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use pmu_capture::record::{EventId, Marks};
 use pmu_capture::{Attempt, Drain, Options, Recorder, Ring, Track, exclusively};
 use pmu_linux::recording::Plan;
 use pmu_linux::{Pmu, Support, System, TimedValue};
+use pmu_report::names::USER_ONLY;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, EventDescriptor, Health, PmuCounters,
     PmuEvent, PmuResult, Snapshot,
@@ -42,6 +43,7 @@ pub struct Writer {
     rings: BTreeMap<u32, (Recorder<Time>, Drain)>,
     sources: Vec<Source>,
     last_core: Option<u32>,
+    user_only: bool,
     /// What has been written and not yet taken.
     pub bytes: Vec<u8>,
 }
@@ -54,6 +56,11 @@ struct Source {
 }
 
 impl Writer {
+    /// A capture that says whether its CPUs' counts leave out the kernel's work.
+    pub fn with_scope(user_only: bool) -> Self {
+        Self { user_only, ..Self::default() }
+    }
+
     /// Adds the source for `plan`, in the ring of its CPU.
     pub fn add(
         &mut self,
@@ -68,7 +75,8 @@ impl Writer {
         };
         let specs = support.into_iter().chain(std::iter::repeat(Support::Confirmed));
         let columns = plan.events.iter().map(EventId::of).zip(specs.map(Into::into)).collect();
-        self.add_source(plan.cpu, device, [midr.unwrap_or(0), 0], columns).map(drop)
+        let scope = if self.user_only && plan.uncore.is_none() { USER_ONLY } else { 0 };
+        self.add_source(plan.cpu, device, [midr.unwrap_or(0), scope], columns).map(drop)
     }
 
     /// Adds a source for any device, in the ring of `core`, and gives its place in the order.

@@ -128,7 +128,8 @@ impl Analysis {
         let profiles = hits.finish(&symbols, self.profiles.naming(), contents.statistics.lost_hits);
         report.add_profiles(profiles.context(contents.name.clone())?);
         if let Some(layers) = layers {
-            report.insert(layers.finish().context(contents.name)?.table());
+            report
+                .insert(layers.finish().context(contents.name.clone())?.within(&contents).table());
         }
         Ok(report)
     }

@@ -29,7 +29,11 @@ pub fn count(arguments: &Arguments) -> Result<Counted> {
         (None, []) => linux::named_events(&system, &[DEFAULT_EVENTS.to_owned()])?,
         (None, lists) => linux::named_events(&system, lists)?,
     };
-    let (plans, mut writer) = plan(&system, &events, &mut notes)?;
+    let (plans, mut writer) = plan(&system, &events, arguments.user_only, &mut notes)?;
+    #[cfg(target_os = "linux")]
+    if plans.iter().any(|plan| plan.uncore.is_none()) {
+        super::credentials::ensure_countable(&arguments.command[0])?;
+    }
     let events: Vec<_> = plans.iter().flat_map(|plan| plan.events.clone()).collect();
     let most = Counter::MAX_EVENT_COUNTERS;
     ensure!(
@@ -75,7 +79,12 @@ pub fn count(arguments: &Arguments) -> Result<Counted> {
 }
 
 /// The command's events and then each uncore PMU's, each as a source of the capture.
-fn plan(system: &System, events: &[Event], notes: &mut Vec<String>) -> Result<(Vec<Plan>, Writer)> {
+fn plan(
+    system: &System,
+    events: &[Event],
+    user_only: bool,
+    notes: &mut Vec<String>,
+) -> Result<(Vec<Plan>, Writer)> {
     let mut plans = vec![Plan { cpu: 0, uncore: None, events: Vec::new() }];
     for &event in events {
         if system.uncore_of(event)?.is_none() {
@@ -84,7 +93,7 @@ fn plan(system: &System, events: &[Event], notes: &mut Vec<String>) -> Result<(V
     }
     plans.extend(Plan::everywhere(system, &[], events)?);
     plans.retain(|plan| !plan.events.is_empty());
-    let mut writer = Writer::default();
+    let mut writer = Writer::with_scope(user_only);
     for plan in &plans {
         let support = plan.events.iter().map(|&event| system.support(event, Target::Children));
         writer.add(system, plan, system.common_midr(), support.collect::<Result<_, _>>()?)?;

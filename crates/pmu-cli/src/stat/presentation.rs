@@ -11,7 +11,7 @@ use pmu_report::names::event_label;
 use pmu_report::table::{Cell, Column, Table};
 use pmu_traits::Count;
 
-use crate::output::Output;
+use crate::output::{Output, was_closed};
 use crate::report::{Analysis, Export, TableFormat, Watcher};
 
 /// Where the results go.
@@ -37,20 +37,21 @@ pub struct Presentation {
 impl Presentation {
     /// Call it before counting, so that a bad path wastes no run.
     pub fn new(Destinations { format, output, save }: &Destinations) -> Result<Self> {
-        ensure!(
-            save.as_ref() != Some(output),
-            "--save and the counts have one output; give each its own"
-        );
         let saved = save.as_ref().map(|path| Output::new(path, &[])).transpose()?;
         let other = save.as_deref().filter(|path| path.is_file());
-        let export = Export::new(format.exporter(), Output::new(output, other.as_slice())?);
+        let shown = Output::new(output, other.as_slice())?;
+        ensure!(
+            !saved.as_ref().is_some_and(|saved| saved.is_same_as(&shown)),
+            "--save and the counts have one output; give each its own"
+        );
+        let export = Export::new(format.exporter(), shown);
         Ok(Self { export, saved })
     }
 
-    /// Saves `capture`, and shows its report with these further notes.
+    /// Saves `capture`, and shows its report with these further notes. A closed pipe is no error.
     pub fn show(self, title: &str, capture: Vec<u8>, notes: Vec<String>) -> Result<()> {
         // The counts are shown even if they cannot be saved.
-        let saved = self.saved.map_or(Ok(()), |mut output| output.write(&capture));
+        let saved = self.saved.map_or(Ok(()), |output| output.whole().finish(&capture));
         let input = Input::open(title, Box::new(Cursor::new(capture)) as _, &Options::default())?;
         let mut repeats = Repeats::default();
         let mut report = Analysis::default().report(input, &mut repeats)?;
@@ -58,7 +59,7 @@ impl Presentation {
         report.tables.extend(repeats.table());
         report.notes.extend(notes);
         let shown = self.export.finish(&report);
-        saved.and(shown)
+        was_closed(saved).and(was_closed(shown)).map(drop)
     }
 }
 

@@ -56,3 +56,16 @@ fn a_spoilt_file_is_refused_with_its_line() {
         assert!(status == 1 && message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn a_column_that_starts_late_or_ends_early_is_a_lower_bound_with_no_ratio() {
+    let full = FILE.replace("2100\t\n", "2100\t550\n");
+    for cell in ["\t50\n", "\t1050\n"] {
+        let directory = saved(full.replace(cell, "\t\n"));
+        let totals = totals(&directory.path().join("data.csv"));
+        assert_eq!(totals[1], ["pmuv3", "INST_RETIRED", "500", "at_least"]);
+        let (_, shown) = outcome(&mut pmu(directory.path(), &["report", "data.csv"]));
+        let ipc = shown.lines().find(|line| line.contains(" ipc "));
+        assert!(ipc.unwrap().contains("unavailable"), "{shown}");
+    }
+}

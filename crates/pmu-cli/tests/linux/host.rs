@@ -73,3 +73,56 @@ fn bad_options_end_as_they_do_in_datalog_recorder() {
         assert!(status == 1 && message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn captures_of_other_repeats_or_another_scope_do_not_pass_the_gate() {
+    let Some(directory) = allowed(&STAT) else { return };
+    let run = |words: &str| outcome(pmu(directory.path(), &[]).args(words.split(' ')));
+    run("stat --user-only -e page-faults --repeat 3 --save a.pmu -- true");
+    run("stat --user-only -e page-faults --repeat 3 --save b.pmu -- false");
+    let (status, shown) = run("diff a.pmu b.pmu --fail-above 2% --allow-inexact");
+    assert!(status == 4 && shown.contains("Totals of 3 and of 1 runs"), "{shown}");
+
+    assert!(totals(&directory.path().join("a.pmu"))[0][0].ends_with(" (user only)"));
+    if allowed(&["stat", "-e", "page-faults"]).is_some() {
+        run("stat -e page-faults --repeat 3 --save all.pmu -- true");
+        let (status, shown) = run("diff all.pmu a.pmu --fail-above 2%");
+        assert!(status == 4 && shown.contains("vanished: 1"), "{shown}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_does_not_hide_the_commands_status() {
+    for words in [&STAT[..], &[&RECORD[..], &["-o", "-", "-i", "10000"]].concat()] {
+        let Some(directory) = allowed(words) else { continue };
+        let (_, writer) = std::io::pipe().unwrap();
+        let mut command = pmu(directory.path(), words);
+        command.args(["--", "sh", "-c", "sleep .1; exit 7"]).stdout(writer);
+        assert_eq!(outcome(&mut command).0, 7, "{words:?}");
+    }
+}
+
+#[test]
+fn stat_refuses_two_names_for_one_new_output() {
+    let directory = TempDir::new().unwrap();
+    let words = ["--save", "n.pmu", "-o", "./n.pmu", "--", "true"];
+    let (status, message) = outcome(pmu(directory.path(), &STAT).args(words));
+    assert!(status == 1 && message.contains("have one output"), "{message}");
+}
+
+#[test]
+fn stat_refuses_a_program_that_would_lose_its_counters() {
+    use std::os::unix::fs::{PermissionsExt, chown};
+    let directory = TempDir::new().unwrap();
+    let program = directory.path().join("program");
+    fs::write(&program, "").unwrap();
+    // Only root can give a file to any group, and only others can be kept from reading one.
+    let (mode, cause) = match chown(&program, Some(1), Some(1)) {
+        Ok(()) => (0o2755, "is set-group-ID"),
+        Err(_) => (0o111, "is not readable"),
+    };
+    fs::set_permissions(&program, PermissionsExt::from_mode(mode)).unwrap();
+    let mut command = pmu(directory.path(), &STAT);
+    let (status, message) = outcome(command.env("PATH", directory.path()).args(["--", "program"]));
+    assert!(status == 1 && message.contains(cause), "{message}");
+}

@@ -116,3 +116,18 @@ fn files_that_cannot_be_read_are_refused_by_name() {
     desk.pmu("report absent").failed_with("cannot open absent");
     desk.pmu("report in -o in").failed_with("in is also an input");
 }
+
+#[test]
+fn a_cut_or_damage_after_whole_runs_leaves_lower_bounds() {
+    let whole = Inferences { count: 1, ..Inferences::default() }.record();
+    assert_eq!(Report::of(&whole, "").total("CYCLE"), "exact 10000");
+    let calls = crate::regions::spans(&[("conv", 0, 0, 0, 100)], pmu_traits::Count::Exact);
+    // The start of a record, and noise.
+    for tail in [&whole[..10], &[0; 64]] {
+        assert_eq!(Report::of([&whole, tail].concat(), "").total("CYCLE"), "at_least 10000");
+        let run = Report::of([&interconnect(1), tail].concat(), "");
+        assert!(run.rows("totals", &[]).iter().all(|row| row["total"]["kind"] != "exact"));
+        let report = Report::of([&calls, tail].concat(), "");
+        assert_eq!(report.cell("regions", &["CPU_CYCLES"], "total"), "at_least 100");
+    }
+}

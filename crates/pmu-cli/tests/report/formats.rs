@@ -108,3 +108,31 @@ fn a_closed_pipe_is_no_failure() {
     let run = Run::from(command.stdout(Stdio::from(writer)).output().unwrap()).succeeded();
     assert_eq!(run.stderr, "");
 }
+
+#[test]
+fn an_input_that_turns_out_bad_late_leaves_the_old_output() {
+    let titles = "Sample Count\tDelta Time\tTime Stamp\tTime Milliseconds\tCore 0 CycleCount\n";
+    let rows = (0..10_000).map(|row| format!("{row}\t1.0\t2016-8-7 9:5:3\t1.0\t{row}\n"));
+    let file = format!("{titles}{}bad\n\n", String::from_iter(rows));
+    let desk = Desk::new().with("in", file).with("out", "kept");
+    assert!(!desk.pmu("report in --by sample").stdout.is_empty(), "the output is begun");
+    desk.pmu("report in --by sample -o out").failed_with("line 10002");
+    assert_eq!(desk.read("out"), b"kept");
+    assert_eq!(std::fs::read_dir(desk.path("")).unwrap().count(), 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_output_keeps_its_links_and_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let desk = rotating().with("old", "").with("plain", "");
+    let mode = |name| desk.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    std::fs::set_permissions(desk.path("old"), PermissionsExt::from_mode(0o640)).unwrap();
+    for (target, link) in [("old", "a"), ("new", "b")] {
+        symlink(target, desk.path(link)).unwrap();
+        desk.pmu(&format!("report in -o {link}")).succeeded();
+        assert!(desk.path(link).is_symlink() && !desk.read(target).is_empty());
+    }
+    assert_eq!([mode("old"), mode("new")], [0o640, mode("plain")]);
+    assert!(desk.pmu("report in -o /dev/stderr").succeeded().stderr.contains("CYCLE"));
+}

@@ -40,6 +40,11 @@ fn the_demo_is_labelled_whole_and_finds_its_slow_layer() {
     let diff = desk.pmu(&format!("diff {CAPTURE} {CAPTURE} --vela {DATABASE} --only layers"));
     assert!(text(&diff.succeeded().stdout).contains("head/conv"));
 
+    let cut = [desk.read(CAPTURE), vec![0; 64]].concat();
+    let desk = desk.with("cut", cut);
+    let run = desk.pmu(&format!("report cut --vela {DATABASE} --by layer")).succeeded();
+    assert!(run.text().contains("add up to >= "), "{}", run.text());
+
     let other = text(&desk.read(DATABASE)).replace("1776,", "2776,");
     let desk = desk.with("other.xml", other);
     desk.pmu(&format!("report {CAPTURE} --vela other.xml")).failed_with("does not fit");

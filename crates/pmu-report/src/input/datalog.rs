@@ -1,7 +1,8 @@
 //! Reads the tab-separated file of `pmu record` and of ChromiumOS's datalog-recorder.
 //!
 //! Its counts are cumulative. Either program scales an event that took turns on a counter, and the
-//! file does not say which did, so every count is an estimate.
+//! file does not say which did, so every count is an estimate. The total of a column that starts late
+//! or ends early is a lower bound.
 
 mod header;
 
@@ -45,6 +46,8 @@ struct Series {
     /// Its first number, and the length of the intervals that have a count.
     first: Vec<Option<u64>>,
     observed: Vec<u64>,
+    /// Whether the first row has a number for it.
+    from_start: Vec<bool>,
     counts: Vec<Count>,
 }
 
@@ -74,7 +77,7 @@ impl Reader {
         let notes = [
             (
                 true,
-                "This format does not say which counts were scaled, so all are estimates; `pmu record --format capture` does.",
+                "This format does not say which counts were scaled, so none is exact; `pmu record --format capture` does.",
             ),
             (
                 log.has_empty_cells,
@@ -126,6 +129,7 @@ impl Series {
             current: vec![false; width],
             first: vec![None; width],
             observed: vec![0; width],
+            from_start: vec![false; width],
             counts: vec![EMPTY; width],
         }
     }
@@ -152,6 +156,7 @@ impl Series {
             self.counts[column] = EMPTY;
             let Some(value) = cell else { continue };
             self.first[column].get_or_insert(value);
+            self.from_start[column] |= ticks.is_none();
             let before = std::mem::replace(&mut self.values[column], value);
             if follows {
                 self.counts[column] = rise(before, value, Coverage::FULL);
@@ -165,14 +170,17 @@ impl Series {
     }
 
     fn end(&self, end: u64, samples: u64, take: &mut impl FnMut(Item<'_>)) {
-        let total = |((&first, &last), &observed)| match first {
-            Some(first) if first != last || observed != 0 => {
-                rise(first, last, Coverage::of(observed, end))
+        let total = |column: usize| {
+            let (last, observed) = (self.values[column], self.observed[column]);
+            let first = self.first[column].filter(|&first| first != last || observed != 0);
+            // A later number makes up for a gap, but nothing does for a missing start or end.
+            let is_whole = self.from_start[column] && self.current[column];
+            match first.map_or(EMPTY, |first| rise(first, last, Coverage::of(observed, end))) {
+                Count::Estimated { value, .. } if !is_whole => Count::AtLeast(value),
+                total => total,
             }
-            _ => EMPTY,
         };
-        let totals: Vec<_> =
-            self.first.iter().zip(&self.values).zip(&self.observed).map(total).collect();
+        let totals: Vec<_> = (0..self.places.len()).map(total).collect();
         let (source, totals) = (&self.source, &totals);
         take(Item::Run(Run {
             source,

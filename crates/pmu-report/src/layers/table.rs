@@ -24,7 +24,7 @@ impl Layers {
             Column::label("source_id", "Id"),
             Column::label("name", "Layer"),
             Column::label("operator", "Operator"),
-            Column::count("cycles", "Cycles").compared_unless(PER_INFERENCE),
+            Column::count("cycles", "Cycles").compared_unless(PER_INFERENCE).summed(),
             Column::count("share", "Share"),
             Column::count("margin", "Margin"),
             Column::count(PER_INFERENCE, "Per inference").compared(),

@@ -110,6 +110,9 @@ impl Devices {
             if namesakes().any(|other| other.core == device.core && other.number != device.number) {
                 label += &format!(" #{}", device.number);
             }
+            if device.identification[1] == names::USER_ONLY {
+                label += " (user only)";
+            }
             label
         };
         devices.into_iter().map(|device| (label(device), device)).collect()
@@ -161,9 +164,10 @@ impl Device {
     }
 
     /// Whether it may have had runs of which the file holds nothing. Counters run free, so one
-    /// long run loses nothing with its samples.
+    /// long run loses nothing with its samples, but a cut or damage may hide the other runs.
     pub fn may_lack_runs(&self, contents: &Contents) -> bool {
-        contents.may_lack_runs && (!self.inferences.is_empty() || self.sum(|group| group.runs) > 1)
+        let repeats = !self.inferences.is_empty() || self.sum(|group| group.runs) > 1;
+        contents.is_broken || (contents.may_lack_runs && repeats)
     }
 
     /// The sum of `measure` over all groups.

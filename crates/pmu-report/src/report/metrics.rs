@@ -1,5 +1,6 @@
 //! The table of metrics, for whole devices and for regions.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 use ethosu_pmu::Identity;
@@ -117,6 +118,9 @@ impl Rows<'_> {
             (nanoseconds != 0 && !self.contents.untimed).then(|| Duration::from_nanos(nanoseconds));
         let mut value =
             metric.value(totals.map(|count| device.extrapolate(count, &groups)), elapsed)?;
+        if groups.iter().any(|group| mixes_bounds_and_estimates(metric, group)) {
+            value.scaled = Count::Unavailable(Reason::NoBound);
+        }
         if value.unit == MetricUnit::Bytes && device.may_lack_runs(self.contents) {
             value.scaled += Count::AtLeast(0);
         }
@@ -158,6 +162,19 @@ impl Rows<'_> {
         let estimate = |count| estimated(count, coverage);
         metric.value(sum?.map(estimate), None)
     }
+}
+
+/// Such inputs cover different times, so their estimate would pass off a part as the whole.
+fn mixes_bounds_and_estimates<E: PmuEvent>(metric: &Metric<E>, group: &Group) -> bool {
+    let inputs = RefCell::new(Vec::new());
+    operands(metric, &group.events, |at| {
+        let count = group.totals[at].count();
+        inputs.borrow_mut().push(count);
+        count
+    });
+    let inputs = inputs.into_inner();
+    inputs.iter().any(|count| matches!(count, Count::AtLeast(_)))
+        && inputs.iter().any(|count| matches!(count, Count::Estimated { .. }))
 }
 
 fn of_region<E: PmuEvent>(metric: &Metric<E>, region: &RegionTotals) -> Option<Value> {

@@ -6,12 +6,13 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
-use pmu_capture::decode::{Span, Statistics};
+use pmu_capture::decode::Span;
 use pmu_capture::record::EventId;
 use pmu_traits::{Count, Coverage};
 
 use super::devices::Extremes;
 use super::{Options, TooMany, estimated, nanoseconds};
+use crate::input::Contents;
 use crate::names;
 use crate::table::{Cell, Column, Table};
 
@@ -113,19 +114,16 @@ impl Regions {
     }
 
     /// The table, and each region's totals.
-    pub fn finish(
-        mut self,
-        statistics: &Statistics,
-        options: &Options,
-    ) -> (Table, Vec<RegionTotals>) {
+    pub fn finish(mut self, contents: &Contents, options: &Options) -> (Table, Vec<RegionTotals>) {
         let waiting = std::mem::take(&mut self.tasks).into_values().flatten().flatten();
         waiting.for_each(|ended| settle(&mut self.all, ended));
         let time = |region: &Region| region.total[0].even_if_inexact().unwrap_or(0);
         self.all.sort_by_key(|region| std::cmp::Reverse(time(region)));
 
         let mut table = self.empty_table();
-        let (seen, lost) = (statistics.spans, statistics.lost_spans);
-        let coverage = (lost != 0).then(|| Coverage::of(seen, seen.saturating_add(lost)));
+        let (seen, lost) = (contents.statistics.spans, contents.statistics.lost_spans);
+        let coverage = (lost != 0 || contents.is_broken)
+            .then(|| Coverage::of(seen, seen.saturating_add(lost)));
         let bound = |count| coverage.map_or(count, |_| count + Count::AtLeast(0));
         let guess = |count| coverage.map_or(count, |coverage| estimated(count, coverage));
         let mut totals = Vec::new();
@@ -169,7 +167,7 @@ impl Regions {
             Column::label("device", "Device"),
             Column::label("event", "Event"),
             Column::count("calls", "Calls"),
-            Column::count("total", "Total").compared(),
+            Column::count("total", "Total").compared().summed(),
             Column::count("self", "Self"),
             Column::count("min", "Min"),
             Column::count("mean", "Mean").compared(),

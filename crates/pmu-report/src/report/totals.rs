@@ -17,10 +17,10 @@ pub(super) fn table(
     let columns = [
         Column::label("device", "Device"),
         Column::label("event", "Event"),
-        Column::count("total", "Total").compared_unless("per_inference"),
+        Column::count("total", "Total").compared_unless("per_inference").summed(),
         Column::count("per_inference", "Per inference").compared(),
         Column::count("counted", "Counted"),
-        Column::integer("runs", "Runs"),
+        Column::integer(Column::RUNS, "Runs"),
     ];
     let mut table = Table::new("totals", "Totals", columns);
     for (label, device) in devices {
