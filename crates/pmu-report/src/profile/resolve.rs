@@ -50,6 +50,7 @@ pub fn profile(
         displacement,
         is_histogram,
         sites: FxHashMap::default(),
+        innermost: None,
         mangled: FxHashMap::default(),
         names: FxHashMap::default(),
         scratch: Vec::new(),
@@ -84,6 +85,8 @@ struct Resolver<'a, 's> {
     is_histogram: bool,
     /// `None` for a return address that no call returns to.
     sites: FxHashMap<Place, Option<u32>>,
+    /// Where the last stack began. Stacks come in that order, so those places need no map.
+    innermost: Option<(Place, u32)>,
     mangled: FxHashMap<&'s [u8], u32>,
     names: FxHashMap<String, u32>,
     scratch: Vec<SourceFrame<'s>>,
@@ -116,7 +119,13 @@ impl<'s> Resolver<'_, 's> {
             _ => None,
         };
         let rest = chain.map(Place::Return).chain(raw.truncated.then_some(Place::Mark(TRUNCATED)));
-        for place in [place].into_iter().chain(caller).chain(rest) {
+        let site = match self.innermost {
+            Some((last, site)) if last == place => site,
+            _ => self.new_site(place)?,
+        };
+        self.innermost = Some((place, site));
+        self.profile.stack_sites.push(site);
+        for place in caller.into_iter().chain(rest) {
             let Some(site) = self.site(place)? else {
                 self.broken += amount.hits;
                 break;
