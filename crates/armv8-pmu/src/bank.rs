@@ -36,6 +36,13 @@ pub(crate) trait Bank {
         enabled
     }
 
+    /// Whether `counter` still runs and interrupts.
+    fn interrupts_from(&mut self, counter: Counter) -> Result<bool, Error<Self::BusError>> {
+        let enabled = self.load(Pmcntenset)? & self.load(SystemRegister::Pmintenset)?;
+        Ok(self.load(SystemRegister::Pmcr)? & 1 != 0
+            && enabled & mask(CounterSet::of(counter)) != 0)
+    }
+
     /// A running pair of counters that each have `width`, never torn.
     #[inline(always)]
     fn read_pair(

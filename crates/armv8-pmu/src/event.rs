@@ -105,6 +105,17 @@ impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
         self
     }
 
+    /// See `OverflowTrigger::shortest_period`.
+    pub(crate) const fn shortest_period(&self) -> u32 {
+        match self.code {
+            // Refills, misses and mispredictions, of which a handler that runs often has few.
+            0x01..=0x03 | 0x05 | 0x10 | 0x17 | 0x22 | 0x2A | 0x2D | 0x2E | 0x37 | 0x39 => 50,
+            // Operations and slots, of which there are several in each cycle.
+            0x1B | 0x3A | 0x3B | 0x3D..=0x3F | 0x8008 => 4000,
+            _ => 500,
+        }
+    }
+
     const fn unit(&self) -> Unit {
         match self.code {
             0x08 | 0x1B => Unit::Instructions,

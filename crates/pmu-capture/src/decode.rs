@@ -39,6 +39,9 @@ pub const SEARCH_BYTES: usize = 4 * 4 * REPEAT_WORDS as usize;
 /// The most rings in one capture.
 pub const MAX_RINGS: usize = 1024;
 
+/// The most words that may wait for a description, in all rings. More are counted as lost.
+const MAX_HELD_WORDS: usize = 1 << 20;
+
 /// Why bytes cannot be decoded at all. Damage is not an error: see [`Statistics`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -90,6 +93,8 @@ pub struct Decoder {
     searching: bool,
     /// Whether records are being dropped because their ring is not known.
     adrift: bool,
+    /// Words of records since those that are held were last added up.
+    unchecked_words: usize,
     statistics: Statistics,
 }
 
@@ -127,11 +132,12 @@ impl Decoder {
         take: &mut impl FnMut(Item<'_>),
     ) -> Result<(), DecodeError> {
         if self.core.is_none() {
-            // Records before the first ring record belong to its ring: the stream was joined late.
+            // If the stream was joined late, the records before the first ring record are of its
+            // ring, unless it says that the stream has just turned from another.
             match first_ring_record(&self.pending) {
                 Some(record) => {
                     let record = record.map_err(DecodeError::UnknownVersion)?;
-                    self.core = Some(record.core);
+                    (self.core, self.adrift) = (Some(record.core), record.flags.turned());
                     self.rings.insert(record.core, RingState::new(&record));
                 }
                 None if at_end || self.pending.len() > SEARCH_BYTES + 1024 => {
@@ -152,6 +158,7 @@ impl Decoder {
             let length = match if implausible { Frame::Invalid } else { frame(words_of(rest)) } {
                 Frame::Whole(header) if self.record(header, rest, take)? => {
                     self.searching = false;
+                    self.limit_held(header.words() as usize);
                     4 * header.words() as usize
                 }
                 Frame::Cut if !at_end => break,
@@ -170,6 +177,16 @@ impl Decoder {
         self.pending = pending;
         self.pending.drain(..consumed);
         Ok(())
+    }
+
+    fn limit_held(&mut self, new_words: usize) {
+        self.unchecked_words += new_words;
+        if self.unchecked_words > MAX_HELD_WORDS / 4 {
+            self.unchecked_words = 0;
+            if self.rings.values().map(RingState::held_words).sum::<usize>() > MAX_HELD_WORDS {
+                self.rings.values_mut().for_each(RingState::break_off);
+            }
+        }
     }
 
     fn skip_byte(&mut self) {

@@ -6,7 +6,7 @@ pub(crate) mod tests;
 use core::mem::{offset_of, take};
 
 use crate::TargetMemory;
-use crate::format::{Frame, MAGIC, MAX_RECORD_WORDS, REPEAT_WORDS, VERSION, frame};
+use crate::format::{Frame, Kind, MAGIC, MAX_RECORD_WORDS, REPEAT_WORDS, VERSION, frame};
 use crate::record::{RingFlags, RingRecord};
 use crate::ring::{Control, MAX_WORDS, MIN_WORDS};
 
@@ -54,6 +54,11 @@ pub struct RingReader {
     overtaken: bool,
     /// Words until a ring record is due.
     quiet_for: u32,
+    /// Whether another ring's records have gone into the stream since the last ring record.
+    turned: bool,
+    /// The position and header of the last record that was read and that has a time or an address.
+    /// A target that restarts and writes as much again is known by writing something else there.
+    witness: Option<(u32, u32)>,
 }
 
 impl RingReader {
@@ -74,6 +79,8 @@ impl RingReader {
             recount: false,
             overtaken: false,
             quiet_for: 0,
+            turned: false,
+            witness: None,
         }
     }
 
@@ -100,7 +107,7 @@ impl RingReader {
     /// Puts a ring record before the next records. Call it when another ring's records have gone
     /// into the same stream.
     pub fn announce(&mut self) {
-        self.quiet_for = 0;
+        (self.quiet_for, self.turned) = (0, true);
     }
 
     pub(crate) fn position(&self) -> u32 {
@@ -129,14 +136,14 @@ impl RingReader {
             let length = buffer.len().min(left as usize);
             let chunk = buffer.get_mut(..length).unwrap_or_default();
             let start = self.position;
-            self.read_records(memory, chunk).map_err(ReadError::Transfer)?;
+            self.read_records(memory, start, chunk).map_err(ReadError::Transfer)?;
 
             let mut claim = [0];
             let claim_address = self.address.wrapping_add(offset_of!(Control, claim) as u64);
             memory.read_words(claim_address, &mut claim).map_err(ReadError::Transfer)?;
             if (claim[0].wrapping_sub(head) as i32) < 0 {
                 // The target restarted during the read.
-                *self = Self::new(self.address);
+                self.start_again();
                 return Ok(passed);
             }
             if self.skip_overwritten(claim[0]) {
@@ -151,6 +158,10 @@ impl RingReader {
             self.tell(&mut emit)?;
         }
         Ok(passed)
+    }
+
+    fn start_again(&mut self) {
+        *self = Self { turned: self.turned, ..Self::new(self.address) };
     }
 
     fn read_control<M: TargetMemory>(
@@ -174,17 +185,24 @@ impl RingReader {
 
     /// Reads the control words, and starts again if the ring did.
     fn refresh<M: TargetMemory>(&mut self, memory: &mut M) -> Result<(), ReadError<M::Error>> {
+        // Before the control words, so that their claim says whether it may have been overwritten.
+        let mut witnessed = [0];
+        if let Some((position, _)) = self.witness {
+            self.read_records(memory, position, &mut witnessed).map_err(ReadError::Transfer)?;
+        }
         let control = self.read_control(memory).inspect_err(|error| {
             if matches!(error, ReadError::NotOpen(_)) {
-                *self = Self::new(self.address);
+                self.start_again();
             }
         })?;
         let went_back = |now: u32, before: u32| (now.wrapping_sub(before) as i32) < 0;
-        let restarted = went_back(control.head, self.control.head)
+        self.witness.take_if(|(position, _)| control.claim.wrapping_sub(*position) > control.words);
+        let restarted = self.witness.is_some_and(|(_, header)| [header] != witnessed)
+            || went_back(control.head, self.control.head)
             || went_back(control.samples, self.control.samples)
             || control.words != self.control.words;
         if restarted {
-            *self = Self::new(self.address);
+            self.start_again();
         }
         // Nothing else would show a decoder the records that were lost last.
         self.recount |= control.refused != self.control.refused || take(&mut self.overtaken);
@@ -211,10 +229,11 @@ impl RingReader {
     fn read_records<M: TargetMemory>(
         &self,
         memory: &mut M,
+        position: u32,
         chunk: &mut [u32],
     ) -> Result<(), M::Error> {
         let records = self.address.wrapping_add(Self::CONTROL_BYTES);
-        let index = self.position & (self.control.words - 1);
+        let index = position & (self.control.words - 1);
         let (first, wrapped) =
             chunk.split_at_mut(chunk.len().min((self.control.words - index) as usize));
         memory.read_words(records.wrapping_add(4 * u64::from(index)), first)?;
@@ -247,6 +266,9 @@ impl RingReader {
             }
             self.aligned = taken > 0;
             let step = words.split_off(..taken.max(1)).unwrap_or_default();
+            if let Some((offset, header)) = run.witness.filter(|_| taken > 0) {
+                self.witness = Some((self.position.wrapping_add(offset), header));
+            }
             self.position = self.position.wrapping_add(step.len() as u32);
             if taken > 0 {
                 self.emit_records(step, emit)?;
@@ -277,7 +299,8 @@ impl RingReader {
         emit: &mut impl FnMut(&[u32]) -> Result<(), E>,
     ) -> Result<(), ReadError<E>> {
         let Control { flags, core, clock_hz, samples, spans, hits, .. } = self.control;
-        let flags = RingFlags(flags & 0xFF | self.news.flags.0);
+        let mut flags = RingFlags(flags & 0xFF | self.news.flags.0);
+        flags.set_turned(take(&mut self.turned));
         let record = RingRecord { flags, core, clock_hz, samples, spans, hits, ..self.news };
         emit(&record.encode()).map_err(ReadError::Transfer)?;
         (self.news, self.recount, self.quiet_for) = (RingRecord::default(), false, REPEAT_WORDS);
@@ -291,14 +314,21 @@ struct Run {
     records: usize,
     /// Whether the words ran out before the next record did.
     is_cut: bool,
+    /// The offset and header of the last that is not a description.
+    witness: Option<(u32, u32)>,
 }
 
 /// The run at the start of `words`, up to about one spacing of ring records.
 fn whole_records(words: &[u32]) -> Run {
-    let mut run = Run { words: 0, records: 0, is_cut: false };
+    let mut run = Run { words: 0, records: 0, is_cut: false, witness: None };
     while run.words < REPEAT_WORDS as usize {
         match frame(words.get(run.words..).unwrap_or_default().iter().copied()) {
-            Frame::Whole(header) => run.words += header.words() as usize,
+            Frame::Whole(header) => {
+                if !matches!(header.kind(), Some(Kind::Source | Kind::Profile)) {
+                    run.witness = Some((run.words as u32, header.0));
+                }
+                run.words += header.words() as usize;
+            }
             next => return Run { is_cut: next == Frame::Cut, ..run },
         }
         run.records += 1;

@@ -84,8 +84,8 @@ pub trait Sink {
         place: impl FnOnce() -> Interrupted,
     );
 
-    /// The profile ends.
-    fn close(&mut self);
+    /// The profile ends. If it is not `whole`, the trigger failed and hits are missing.
+    fn close(&mut self, whole: bool);
 
     /// The most stack frames that a hit walks, which takes time.
     fn frames(&self) -> usize {
@@ -124,7 +124,7 @@ impl<T: OverflowTrigger, S: Sink> Profiler<T, S> {
         sink: S,
     ) -> Result<(), ProfilerError<T::BusError>> {
         let counted = trigger.counted();
-        let least = period::least(counted.event.unit, sink.frames(), trigger.weighed().is_some());
+        let least = period::least(&trigger, sink.frames());
         let schedule = period.schedule(least, trigger.longest_period())?;
         let profile = ProfileRecord {
             hz: trigger.hz().map_or(0, u32::from),
@@ -162,8 +162,9 @@ impl<T: OverflowTrigger, S: Sink> Profiler<T, S> {
         exclusively(|_| {
             let Running { mut trigger, mut sink, .. } =
                 self.running.take().ok_or(ProfilerError::NotRunning)?;
-            sink.close();
-            trigger.stop()?;
+            let stopped = trigger.stop();
+            sink.close(stopped.is_ok());
+            stopped?;
             Ok(Some((trigger, sink)))
         })
     }

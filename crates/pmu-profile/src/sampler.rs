@@ -304,8 +304,11 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
     #[inline(never)]
     fn prepare_and_retry(&mut self, lock: Exclusive<'_>) {
         match self.run.state {
-            // The new run's first sample stands in for this one.
-            State::Broken => self.open_run(),
+            // The new run's first sample stands in for this one. It is only part of an inference.
+            State::Broken => {
+                self.run.inference = false;
+                self.open_run();
+            }
             State::Running => {
                 let prepared = self.track.prepare(lock);
                 if prepared == Prepared::Described {

@@ -10,6 +10,7 @@ use ethosu_pmu::EthosU;
 use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED as READS, NPU_ACTIVE};
 use pmu_mock::EthosUModel;
 use pmu_profile::capture::decode::{DecodeError, Decoder, Statistics};
+use pmu_profile::capture::format::MAGIC;
 use pmu_profile::capture::{ReadError, RingReader, TargetMemory};
 use pmu_profile::{Drain, Keep, Options, Recorder, Ring, Sampler};
 use pmu_traits::Count::{AtLeast, Exact};
@@ -190,8 +191,7 @@ fn unknown_records_are_skipped_and_unknown_versions_refused() {
     let expected = Statistics { samples: 5, unknown_records: 1, ..Statistics::default() };
     assert_eq!(Capture::decode(&extended, 9).statistics, expected);
 
-    let magic = pmu_profile::capture::format::MAGIC;
-    let newer = record(1, &[magic[0], magic[1], 2, 0]);
+    let newer = record(1, &[MAGIC[0], MAGIC[1], 2, 0]);
     assert_eq!(Decoder::new().push(&newer, &mut |_| ()), Err(DecodeError::UnknownVersion(2)));
     assert_eq!(Decoder::new().push(&[0x55; 100_000], &mut |_| ()), Err(DecodeError::NotACapture));
 }
@@ -220,9 +220,8 @@ impl TargetMemory for Words {
 
 #[test]
 fn control_words_are_not_trusted() {
-    let magic = pmu_profile::capture::format::MAGIC;
     let attach = |version, words| {
-        let mut control = vec![magic[0], magic[1], version, 0, 0, 1, words];
+        let mut control = vec![MAGIC[0], MAGIC[1], version, 0, 0, 1, words];
         control.resize(16, 0);
         RingReader::attach(&mut Words(control), 0).err()
     };
@@ -255,4 +254,85 @@ fn cleaning_the_cache_covers_every_word_that_a_reader_needs() {
         position += written;
     });
     assert!(position > 600);
+}
+
+#[test]
+fn a_dropout_that_hides_a_description_does_not_shorten_time() {
+    let model = EthosUModel::u55();
+    let mut recorder = ring::<4096, _>(TestClock::new(), Options::default());
+    let npu = EthosU::probe(model.bus()).unwrap();
+    let mut sampler = Sampler::new(npu, [NPU_ACTIVE, READS], recorder).unwrap();
+    let (mut drain, mut received) = (Drain::new(&recorder), Vec::new());
+    sampler.start().unwrap();
+    // The time's high word moves at 4.3 s, while the link is down.
+    for second in 1..=7 {
+        let link = if (3..=7).contains(&second) { &mut Vec::new() } else { &mut received };
+        drain.write_to(link).unwrap();
+        recorder.clock().pass(1_000_000_000);
+        sampler.sample();
+    }
+    sampler.stop().unwrap();
+    drain.write_to(&mut received).unwrap();
+
+    let capture = Capture::decode(&received, usize::MAX);
+    assert_eq!(numbers(&capture), [0, 1_000_000, 7_000_000, 7_000_000]);
+    assert_eq!(capture.statistics.lost_samples, 5);
+}
+
+#[test]
+fn a_late_reader_does_not_take_one_cores_samples_for_anothers() {
+    let recorders =
+        [0, 1].map(|core| ring::<512, _>(TestClock::new(), Options { core, ..Options::default() }));
+    let mut drains = recorders.each_ref().map(Drain::new);
+    let mut stream = Vec::new();
+    run(recorders[0], 10, |number| {
+        // The stream is joined in the middle of core 0's run.
+        if number == 5 {
+            drains[0].write_to(&mut Vec::new()).unwrap();
+        }
+    });
+    drains[0].write_to(&mut stream).unwrap();
+    run(recorders[1], 3, |_| ());
+    drains[1].announce();
+    drains[1].write_to(&mut stream).unwrap();
+
+    let capture = Capture::decode(&stream, usize::MAX);
+    assert_eq!((numbers(&capture), capture.statistics.restarts), (vec![0, 1, 2], 0));
+}
+
+#[test]
+fn a_restart_is_seen_though_the_target_has_written_as_much_again() {
+    let boot = |nanoseconds| {
+        let clock = TestClock::new();
+        clock.pass(nanoseconds);
+        let recorder = ring::<512, _>(clock, Options::default());
+        run(recorder, 5, |_| ());
+        let records = &drained(&recorder)[RING_RECORD..];
+        let head = records.len() as u32 / 4;
+        let mut memory = vec![MAGIC[0], MAGIC[1], 1, 0, 0, 1, 512, 5, 0, 0, head, head, 0, 0, 0, 0];
+        memory.extend(records.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)));
+        Words(memory)
+    };
+    let (mut reader, mut stream) = (RingReader::new(0), Vec::new());
+    for nanoseconds in [0, 0, 7000] {
+        let emit = |words: &[u32]| {
+            stream.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+            Ok(())
+        };
+        reader.poll(&mut boot(nanoseconds), &mut [0; 512], emit).unwrap();
+    }
+    let Statistics { samples, restarts, .. } = Capture::decode(&stream, usize::MAX).statistics;
+    assert_eq!((samples, restarts), (10, 1));
+}
+
+#[test]
+fn records_that_never_get_a_description_do_not_pile_up() {
+    let hits = record(6, &[0x100]).repeat(4000);
+    let mut decoder = Decoder::new();
+    for core in 0..200 {
+        let ring = record(1, &[MAGIC[0], MAGIC[1], 1, 0, core, 1, 0, 0, 0, 4000]);
+        decoder.push(&[ring, hits.clone()].concat(), &mut |_| ()).unwrap();
+    }
+    // Hits that are still held are not yet counted as lost.
+    assert!(decoder.statistics().lost_hits > 100_000);
 }

@@ -135,6 +135,18 @@ fn a_bus_error_is_in_the_capture_and_is_returned_by_stop() {
 }
 
 #[test]
+fn the_rest_of_a_broken_inference_is_not_an_inference() {
+    let model = EthosUModel::u55();
+    let (mut sampler, recorder) = npu_sampler(&model);
+    sampler.begin_inference(MILLISECOND).unwrap();
+    model.before_access(4, Action::FailOnce);
+    (0..2).for_each(|_| sampler.sample());
+    assert!(sampler.end_inference().is_err());
+    let runs = Capture::of(&recorder).runs;
+    assert_eq!(Vec::from_iter(runs.iter().map(|run| run.inference)), [true, false]);
+}
+
+#[test]
 fn inferences_follow_the_c_drivers_order_and_name_their_stream() {
     let model = EthosUModel::u55();
     let recorder = ring::<4096, _>(TestClock::new(), Options::default());

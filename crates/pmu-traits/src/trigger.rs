@@ -29,13 +29,20 @@ pub trait OverflowTrigger {
     /// The longest period that the counter can be given.
     fn longest_period(&self) -> u32;
 
+    /// The shortest that leaves a program time to run: a few times the events that leaving a
+    /// handler and entering the next can cause.
+    fn shortest_period(&self) -> u32 {
+        500
+    }
+
     /// Asks for an interrupt after `period` events. A counter that cannot count is an error.
     fn start(&mut self, period: u32) -> Result<(), Error<Self::BusError>>;
 
     /// Asks for the next interrupt after `period` events.
     fn rearm(&mut self, period: u32);
 
-    /// Stops counting, and leaves no interrupt pending in the device.
+    /// Stops counting, and leaves no interrupt pending in the device. It is an error if something
+    /// else had stopped or reprogrammed the counter, since hits are then missing.
     fn stop(&mut self) -> Result<(), Error<Self::BusError>>;
 
     /// Clears the interrupt, and says whether this trigger raised it.

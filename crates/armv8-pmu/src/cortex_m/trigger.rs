@@ -1,6 +1,6 @@
 //! The PMU's overflow, as what drives a profiler.
 
-use pmu_traits::access::SystemRegister::{Count, Pmcntenclr, Pmcntenset, Pmovsclr};
+use pmu_traits::access::SystemRegister::{Count, Pmcntenclr, Pmcntenset, Pmovsclr, Type};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Clock, Counted, Counter, CounterSet, Error, Health, OverflowTrigger, PmuCounters, PmuEvent,
@@ -72,6 +72,13 @@ impl<B: RegisterAccess, C: Clock> PmuTrigger<B, C> {
         block.store(Pmcntenset, gate)
     }
 
+    fn is_intact(&mut self) -> BusResult<bool, B> {
+        let block = &mut self.pmu.block;
+        Ok(block.trace_is_enabled()?
+            && block.interrupts_from(TRIGGER.1)?
+            && block.load(Type(TRIGGER.0))? & 0xFFFF == self.pmu.layout.code_of(TRIGGER.0))
+    }
+
     fn launch(&mut self, period: u32) -> BusResult<(), B> {
         if let Health::Unavailable(reason) = self.pmu.arm()? {
             return Err(Error::Unavailable(reason));
@@ -98,6 +105,10 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
         1 << 31
     }
 
+    fn shortest_period(&self) -> u32 {
+        self.event.shortest_period()
+    }
+
     fn start(&mut self, period: u32) -> BusResult<(), B> {
         // The first error names the cause; a second would only repeat it.
         self.launch(period).inspect_err(|_| drop(self.pmu.release()))
@@ -110,7 +121,9 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
     }
 
     fn stop(&mut self) -> BusResult<(), B> {
-        self.pmu.release()
+        let intact = self.is_intact();
+        self.pmu.release()?;
+        intact?.then_some(()).ok_or(Error::Unavailable(Reason::StateLost))
     }
 
     /// The flag is cleared by [`rearm`](Self::rearm), once the pair is far from its top again.

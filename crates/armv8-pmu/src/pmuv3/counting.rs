@@ -55,7 +55,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
 
     /// What the type register of a hardware counter holds.
     #[inline(always)]
-    fn type_of(&self, counter: Counter) -> u64 {
+    pub(super) fn type_of(&self, counter: Counter) -> u64 {
         // The upper half of a pair counts carries at every level.
         let filter = match self.setup.layout.gate.contains(counter) {
             true => self.setup.filter,

@@ -1,14 +1,15 @@
 //! The PMU's overflow interrupt, as what drives a profiler.
 
-use pmu_traits::access::SystemRegister::{Count, Pmintenset, Pmovsclr};
+use pmu_traits::access::SystemRegister::{Count, Pmintenset, Pmovsclr, Type};
 use pmu_traits::access::SystemRegisterAccess;
 use pmu_traits::{
     Counted, Counter, CounterSet, Error, Health, OverflowTrigger, Placement, PmuCounters, PmuEvent,
-    Selection,
+    Reason, Selection,
 };
 
 use super::{CpuResult, Level, PmuV3};
 use crate::Event;
+use crate::bank::Bank;
 
 /// A core's PMU, interrupting after a number of events. Route its interrupt, usually PPI 7, to a
 /// handler that calls `Profiler::hit`.
@@ -68,6 +69,15 @@ impl<R: SystemRegisterAccess> PmuV3Trigger<R> {
         self.pmu.set_now(Pmovsclr, flags.bits().into())
     }
 
+    fn is_intact(&mut self) -> CpuResult<bool, R> {
+        self.pmu.require_access()?;
+        let mut intact = self.pmu.registers.interrupts_from(self.trigger.1)?;
+        for (_, counter) in [self.trigger].into_iter().chain(self.weight) {
+            intact &= self.pmu.get(Type(counter))? == self.pmu.type_of(counter);
+        }
+        Ok(intact)
+    }
+
     fn launch(&mut self, period: u32) -> CpuResult<(), R> {
         if let Health::Unavailable(reason) = self.pmu.arm()? {
             return Err(Error::Unavailable(reason));
@@ -90,6 +100,10 @@ impl<R: SystemRegisterAccess> OverflowTrigger for PmuV3Trigger<R> {
         1 << 31
     }
 
+    fn shortest_period(&self) -> u32 {
+        self.trigger.0.shortest_period()
+    }
+
     fn start(&mut self, period: u32) -> CpuResult<(), R> {
         // The first error names the cause; a second would only repeat it.
         self.launch(period).inspect_err(|_| drop(self.pmu.release()))
@@ -101,7 +115,9 @@ impl<R: SystemRegisterAccess> OverflowTrigger for PmuV3Trigger<R> {
     }
 
     fn stop(&mut self) -> CpuResult<(), R> {
-        self.pmu.release()
+        let intact = self.is_intact();
+        self.pmu.release()?;
+        intact?.then_some(()).ok_or(Error::Unavailable(Reason::StateLost))
     }
 
     /// The flag is cleared by [`rearm`](Self::rearm), once the counter is far from its top again.
@@ -114,7 +130,7 @@ impl<R: SystemRegisterAccess> OverflowTrigger for PmuV3Trigger<R> {
     }
 
     fn weight(&mut self) -> Option<pmu_traits::Count> {
-        use pmu_traits::{Count::*, Reason};
+        use pmu_traits::Count::*;
         let (_, counter) = self.weight?;
         let value = self.pmu.get(Count(counter));
         Some(match (value, self.raised(counter)) {

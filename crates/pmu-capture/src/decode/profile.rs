@@ -12,6 +12,7 @@ pub(super) struct ProfileState {
     profile: Option<Profile>,
     /// Hits that wait for the next description.
     held: Vec<(HitRecord<u64>, Vec<u64>)>,
+    held_words: usize,
     frames: Vec<u64>,
 }
 
@@ -20,10 +21,13 @@ impl ProfileState {
         self.held.len() as u64
     }
 
+    pub fn held_words(&self) -> usize {
+        self.held_words
+    }
+
     /// After a gap, neither description can be trusted with the hits on the other side of it.
     pub fn doubt_description(&mut self) {
-        self.profile = None;
-        self.held.clear();
+        (self.profile, self.held, self.held_words) = (None, Vec::new(), 0);
     }
 
     pub fn hit(
@@ -39,8 +43,11 @@ impl ProfileState {
         match &self.profile {
             Some(profile) => take(Item::Hit(Hit { origin, profile, record, frames: &self.frames })),
             // A writer describes itself sooner than this, so these have lost their description.
-            None if self.held.len() > REPEAT_WORDS as usize => self.held.clear(),
-            None => self.held.push((record, self.frames.clone())),
+            None if self.held_words > 2 * REPEAT_WORDS as usize => self.doubt_description(),
+            None => {
+                self.held.push((record, self.frames.clone()));
+                self.held_words += body.len() + 1;
+            }
         }
         true
     }
@@ -57,6 +64,7 @@ impl ProfileState {
         for (record, frames) in self.held.drain(..).filter(|_| stage != Stage::Start as u32) {
             take(Item::Hit(Hit { origin, profile: &profile, record, frames: &frames }));
         }
+        self.doubt_description();
         self.profile = (stage != Stage::Stop as u32).then_some(profile);
         Some(next_hit)
     }

@@ -89,9 +89,7 @@ impl RingState {
         }
         self.announced = true;
         if record.flags.gap() {
-            self.continuity.break_off();
-            self.sources.iter_mut().for_each(SourceState::doubt_description);
-            self.profiles.iter_mut().for_each(ProfileState::doubt_description);
+            self.break_off();
         }
         if record.damaged_words != 0 {
             self.note_damage();
@@ -102,6 +100,19 @@ impl RingState {
         self.samples.hear(record.samples);
         self.spans.hear(record.spans);
         self.hits.hear(record.hits);
+    }
+
+    /// Any number of records is missing. Those that wait for a description are lost too.
+    pub fn break_off(&mut self) {
+        self.continuity.break_off();
+        self.sources.iter_mut().for_each(SourceState::doubt_description);
+        self.profiles.iter_mut().for_each(ProfileState::doubt_description);
+    }
+
+    /// The size of the records that wait for a description.
+    pub fn held_words(&self) -> usize {
+        let samples = self.sources.iter().map(SourceState::held_words);
+        samples.chain(self.profiles.iter().map(ProfileState::held_words)).sum()
     }
 
     pub fn note_damage(&mut self) {

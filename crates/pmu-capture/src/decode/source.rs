@@ -13,43 +13,50 @@ use crate::record::{Description, SampleTag, SourceRecord, Stage};
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Continuity {
     next_sample: Option<u32>,
+    /// Its low bits, which samples give even before a description has given the rest.
+    next_sequence: Option<u32>,
     /// Rises wherever records may be missing, so two places with the same value have none between.
     gaps: u64,
-    damages: u64,
 }
 
 impl Continuity {
+    const SEQUENCES: u32 = 1 << SampleTag::SEQUENCE_BITS;
+
     pub fn next_sample(&self) -> Option<u32> {
         self.next_sample
     }
 
     /// Any number of records is missing.
     pub fn break_off(&mut self) {
-        self.next_sample = None;
-        self.gaps += 1;
+        *self = Self { gaps: self.gaps + 1, ..Self::default() };
     }
 
     pub fn note_damage(&mut self) {
         self.gaps += 1;
-        self.damages += 1;
+    }
+
+    /// How many samples are missing before the one with this sequence number.
+    fn missing_before(&self, sequence: u32) -> u32 {
+        self.next_sequence.map_or(0, |expected| sequence.wrapping_sub(expected) % Self::SEQUENCES)
+    }
+
+    /// Whether that sample is more likely an old one than one after a long gap.
+    fn is_behind(&self, tag: SampleTag) -> bool {
+        self.missing_before(tag.sequence()) >= Self::SEQUENCES / 2
     }
 
     fn pass_description(&mut self, next_sample: u32) {
-        self.gaps += u64::from(self.next_sample.is_some_and(|expected| expected != next_sample));
-        self.next_sample = Some(next_sample);
+        let jumped = self.next_sample.is_some_and(|expected| expected != next_sample);
+        self.gaps += u64::from(jumped || self.missing_before(next_sample) != 0);
+        (self.next_sample, self.next_sequence) = (Some(next_sample), Some(next_sample));
     }
 
     fn pass_sample(&mut self, tag: SampleTag) {
-        if let Some(expected) = self.next_sample {
-            let missing = tag.sequence().wrapping_sub(expected) % (1 << SampleTag::SEQUENCE_BITS);
-            self.gaps += u64::from(missing != 0);
-            self.next_sample = Some(expected.wrapping_add(missing + 1));
-        }
-    }
-
-    /// A sample went by that has no description yet, so its number cannot be read.
-    fn pass_unread_sample(&mut self) {
-        self.next_sample = self.next_sample.map(|expected| expected.wrapping_add(1));
+        let missing = self.missing_before(tag.sequence());
+        self.gaps += u64::from(missing != 0);
+        let expected = self.next_sample.filter(|_| !self.is_behind(tag));
+        self.next_sample = expected.map(|expected| expected.wrapping_add(missing + 1));
+        self.next_sequence = Some(tag.sequence() + 1);
     }
 }
 
@@ -58,6 +65,8 @@ pub(super) struct SourceState {
     run: Option<OpenRun>,
     /// Whether descriptions may have been missed since the last.
     in_doubt: bool,
+    /// The ring's gaps at the last description. Any later gap may hide another.
+    described_at: u64,
     /// Samples that wait for the next description, each with the ring's continuity at its place.
     held: Vec<(Continuity, Vec<u32>)>,
     held_words: usize,
@@ -68,11 +77,13 @@ impl SourceState {
         self.held.len() as u64
     }
 
+    pub fn held_words(&self) -> usize {
+        self.held_words
+    }
+
     /// After a gap, the next description says nothing about the samples before the gap.
     pub fn doubt_description(&mut self) {
-        self.in_doubt = true;
-        self.held.clear();
-        self.held_words = 0;
+        (self.in_doubt, self.held, self.held_words) = (true, Vec::new(), 0);
     }
 
     pub fn close(&mut self, take: &mut impl FnMut(Item<'_>)) {
@@ -88,23 +99,27 @@ impl SourceState {
         ring: &mut Continuity,
         take: &mut impl FnMut(Item<'_>),
     ) -> bool {
+        let Some(tag) = body.last().copied().map(SampleTag) else { return false };
         if let (Some(run), false) = (&mut self.run, self.in_doubt)
-            && let Some(tag) = run.tag_of(body)
+            && ring.gaps == self.described_at
+            && run.tag_of(body).is_some()
         {
             let mut passed = *ring;
             passed.pass_sample(tag);
-            let in_order = run.sample(body, passed, take);
-            if in_order {
-                *ring = passed;
+            if passed.gaps == ring.gaps || ring.is_behind(tag) {
+                let in_order = passed.gaps == ring.gaps && run.sample(body, passed, take);
+                if in_order {
+                    *ring = passed;
+                }
+                return in_order;
             }
-            return in_order;
         }
         // A writer describes itself sooner than this, so these have lost their description.
         if self.held_words > 2 * REPEAT_WORDS as usize {
             self.doubt_description();
         }
         self.in_doubt = true;
-        ring.pass_unread_sample();
+        ring.pass_sample(tag);
         self.held.push((*ring, body.to_vec()));
         self.held_words += body.len() + 1;
         true
@@ -122,8 +137,12 @@ impl SourceState {
         ring.pass_description(description.next_sample);
         let source = Source { origin, number, device, identification, columns };
         let is_start = description.stage == Stage::Start;
+        let mut unchanged = false;
         let mut run = match self.run.take() {
-            Some(run) if !is_start && run.id == description.run && run.source == source => run,
+            Some(run) if !is_start && run.id == description.run && run.source == source => {
+                unchanged = run.time_high == description.time_high_before;
+                run
+            }
             other => {
                 other.into_iter().for_each(|run| run.end(None, take));
                 OpenRun::new(source, &description)
@@ -136,13 +155,14 @@ impl SourceState {
             run.time_high = description.time_high_before;
             run.check(&description);
             for (place, body) in &self.held {
-                if run.tag_of(body).is_some() {
+                // With a gap on both sides, a sample may belong to a description that was lost.
+                if (unchanged || place.gaps == ring.gaps) && run.tag_of(body).is_some() {
                     run.sample(body, *place, take);
                 }
             }
         }
         self.doubt_description();
-        self.in_doubt = false;
+        (self.in_doubt, self.described_at) = (false, ring.gaps);
         run.time_high = description.time_high_after;
         match description.stage {
             Stage::Start | Stage::Repeat => self.run = Some(run),
@@ -232,15 +252,7 @@ impl OpenRun {
         let context = self.rules.read(body, columns, self.time_high, &mut self.current);
         let has_previous = self.samples != 0;
         if has_previous && self.current.time < self.previous.time {
-            // Unless damage took the description that moved the time's high word on.
-            let carried = self.current.time.saturating_add(1 << 32);
-            let close =
-                carried.checked_sub(self.previous.time).is_some_and(|ticks| ticks < 1 << 31);
-            if place.damages == self.previous_place.damages || !close {
-                return false;
-            }
-            self.current.time = carried;
-            self.time_high = (carried >> 32) as u32;
+            return false;
         }
 
         let spans_gap = place.gaps != self.previous_place.gaps;

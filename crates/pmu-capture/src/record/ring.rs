@@ -18,6 +18,8 @@ bitfield! {
     pub gap, set_gap: 9;
     /// The writer overtook the reader in the middle of a read.
     pub torn, set_torn: 10;
+    /// The records before this one may be of another ring.
+    pub turned, set_turned: 11;
 }
 
 /// Says which ring the next records come from, and what they lack.

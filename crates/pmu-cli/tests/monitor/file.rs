@@ -143,7 +143,7 @@ fn a_wrong_file_is_refused() {
 #[test]
 fn a_later_version_is_refused() {
     // The ring record that opens a capture. Whichever check is right for version 2 is among these.
-    let mut record = capture(2)[..40].to_vec();
+    let mut record = capture(2)[..44].to_vec();
     record[12] = 2;
     let sealed = (0..=u16::MAX).find(|check| {
         record[2..4].copy_from_slice(&check.to_le_bytes());

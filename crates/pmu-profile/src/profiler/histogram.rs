@@ -36,7 +36,7 @@ pub mod layout {
     pub const RANGES: usize = 8;
     /// A bucket is 2 to this power of bytes.
     pub const SHIFT: usize = 9;
-    /// Not zero if a weight was not exact, which makes every total a lower bound.
+    /// Not zero if a weight was not exact or hits are missing, which makes every total a lower bound.
     pub const INEXACT: usize = 10;
     /// Not zero while a profiler is running.
     pub const ATTACHED: usize = 11;
@@ -251,9 +251,14 @@ impl<const N: usize, const MAP: usize> Histogram<N, MAP> {
         exclusively(|_| self.hits.get())
     }
 
-    /// Writes the totals to a ring, as a profile for `pmu report`. Each range that has any takes up
-    /// to 28 bytes, and is charged to its first address.
-    pub fn write_to(&self, hits: &mut Hits) {
+    /// Moves the totals to a ring, as a profile for `pmu report`, and leaves zeros, so that it can
+    /// be called again. Each range that has any takes up to 28 bytes, and is charged to its first
+    /// address. Hits are turned away meanwhile.
+    pub fn move_to(&self, hits: &mut Hits) {
+        self.rewrite(|| self.write_to(hits));
+    }
+
+    fn write_to(&self, hits: &mut Hits) {
         let mut profile = [0; ProfileRecord::WORDS];
         profile.iter_mut().zip(&self.profile).for_each(|(word, own)| *word = own.load(Relaxed));
         let weighted = ProfileRecord::is_weighted(&profile);
@@ -389,7 +394,10 @@ impl<const N: usize, const MAP: usize> Sink for &Histogram<N, MAP> {
         }
     }
 
-    fn close(&mut self) {
+    fn close(&mut self, whole: bool) {
+        if !whole {
+            self.word(layout::INEXACT).store(1, Relaxed);
+        }
         self.word(layout::ATTACHED).store(0, Relaxed);
     }
 }

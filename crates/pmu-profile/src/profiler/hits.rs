@@ -89,7 +89,7 @@ impl Sink for Hits {
         }
     }
 
-    fn close(&mut self) {
+    fn close(&mut self, _: bool) {
         self.track.stop();
     }
 

@@ -1,7 +1,7 @@
 //! How far apart hits are.
 
 use pmu_capture::record::{Charge, DeviceEvent, ProfileRecord};
-use pmu_traits::Unit;
+use pmu_traits::{OverflowTrigger, Unit};
 
 use super::ProfilerError;
 
@@ -55,13 +55,16 @@ impl Period {
     }
 }
 
-/// The shortest period that leaves a program time to run between hits. It is a few times what a
-/// handler takes of cycles or instructions, and what entering and leaving one causes of the rest.
-pub(super) fn least(unit: Unit, frames: usize, weighted: bool) -> u32 {
-    match unit {
-        Unit::Cycles | Unit::Instructions => 500 + 100 * frames as u32 + 1500 * u32::from(weighted),
-        _ => 50,
-    }
+/// The shortest period that leaves a program time to run between hits. A timer also runs during
+/// the handler, which takes longer with stacks and weights.
+pub(super) fn least(trigger: &impl OverflowTrigger, frames: usize) -> u32 {
+    let handler = match trigger.counted().event.unit {
+        Unit::Cycles | Unit::Instructions => {
+            100 * frames as u32 + 1500 * u32::from(trigger.weighed().is_some())
+        }
+        _ => 0,
+    };
+    trigger.shortest_period().saturating_add(handler).max(1)
 }
 
 /// The periods of a running profiler.

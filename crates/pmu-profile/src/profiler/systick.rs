@@ -65,7 +65,7 @@ impl<B: RegisterAccess> OverflowTrigger for SysTick<B> {
         if counter_moves(|| read(&mut self.bus, CVR))? {
             return Ok(());
         }
-        self.stop().and(Err(Error::Unavailable(Reason::Silent)))
+        write(&mut self.bus, CSR, 0).and(Err(Error::Unavailable(Reason::Silent)))
     }
 
     /// The timer has reloaded already, so this sets the period after the one that is running.
@@ -76,7 +76,9 @@ impl<B: RegisterAccess> OverflowTrigger for SysTick<B> {
     }
 
     fn stop(&mut self) -> Result<(), Error<B::Error>> {
-        write(&mut self.bus, CSR, 0)
+        let intact = read(&mut self.bus, CSR)? & CSR_RUNNING == CSR_RUNNING;
+        write(&mut self.bus, CSR, 0)?;
+        intact.then_some(()).ok_or(Error::Unavailable(Reason::StateLost))
     }
 
     fn hz(&self) -> Option<NonZeroU32> {

@@ -69,6 +69,10 @@ impl<T: OverflowTrigger, P: PmuCounters, const N: usize> OverflowTrigger for Wei
         self.trigger.longest_period()
     }
 
+    fn shortest_period(&self) -> u32 {
+        self.trigger.shortest_period()
+    }
+
     fn start(&mut self, period: u32) -> Result<(), Error<T::BusError>> {
         self.trigger.start(period)?;
         self.lap();

@@ -183,7 +183,8 @@ fn totals_go_into_a_capture() {
             (Histogram::<3>::new(), ring::<256, _>(TestClock::new(), Options::default()));
         histogram.set_map(&[10, 20, 30, 40]).unwrap();
         hit_all(&histogram, &trigger, &[11, 12, 35, 99]);
-        histogram.write_to(&mut Hits::new(&recorder).unwrap());
+        // The second time, nothing is left to be counted twice.
+        (0..2).for_each(|_| histogram.move_to(&mut Hits::new(&recorder).unwrap()));
         let records = Capture::of(&recorder).hits.into_iter().map(|hit| hit.record);
         records
             .map(|hit| (hit.address, hit.outside, hit.hits.unwrap(), hit.weight))

@@ -4,13 +4,13 @@ use std::convert::Infallible;
 use std::num::NonZeroU32;
 
 use armv8_pmu::PmuV3;
-use armv8_pmu::events::{INST_RETIRED, L1D_CACHE_REFILL};
+use armv8_pmu::events::{INST_RETIRED, INST_SPEC, L1D_CACHE_REFILL};
 use ethosu_pmu::EthosU;
 use ethosu_pmu::events::{CYCLE, MAC_ACTIVE, NPU_ACTIVE};
 use pmu_mock::{Action, EthosUModel, PmuV3Model};
 use pmu_profile::ProfilerError::{NotRunning, PeriodTooLong, PeriodTooShort, Running, Trigger};
 use pmu_profile::{Histogram, Hits, Options, Period, Profiler, SysTick, Weighted};
-use pmu_traits::Count::{Exact, Unavailable};
+use pmu_traits::Count::{AtLeast, Exact, Unavailable};
 use pmu_traits::{Counters, Error, Placement, Reason, RegisterAccess, Shared};
 
 use crate::captures::{Capture, TestClock, ring};
@@ -86,6 +86,29 @@ fn pmu_overflow_finds_the_misses_and_weighs_the_instructions() {
         let seen = hits.iter().map(|hit| (hit.record.address, hit.record.weight.unwrap()));
         assert_eq!(Vec::from_iter(seen), [10, 20, 30].map(|pc| (pc, Exact(3000))));
     }
+}
+
+#[test]
+fn a_trigger_that_was_stopped_by_others_leaves_lower_bounds() {
+    for action in [Action::Reset, Action::DisableCounters, Action::DisableGlobally] {
+        let (model, histogram, profiler) =
+            (PmuV3Model::v3(), Histogram::<1>::new(), Profiler::new());
+        let trigger = PmuV3::probe(model.bus()).unwrap().into_trigger(INST_RETIRED, None).unwrap();
+        profiler.start(trigger, Period::exactly(1000), &histogram).unwrap();
+        model.occur(INST_RETIRED, 1000);
+        profiler.hit(at(0));
+        model.apply(action);
+        assert_eq!(profiler.stop().err(), Some(Trigger(Error::Unavailable(Reason::StateLost))));
+        assert_eq!(histogram.outside(), AtLeast(1));
+    }
+}
+
+#[test]
+fn an_event_that_comes_several_times_a_cycle_needs_a_longer_period() {
+    let (model, histogram) = (PmuV3Model::v3(), Histogram::<1>::new());
+    let trigger = PmuV3::probe(model.bus()).unwrap().into_trigger(INST_SPEC, None).unwrap();
+    let refused = Profiler::new().start(trigger, Period::exactly(1000), &histogram);
+    assert_eq!(refused, Err(PeriodTooShort { period: 1000, least: 4000 }));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use semihosting::println;
 
 use crate::{Saved, heavy, iteration, light, medium};
 
-const HITS: u32 = 6000;
+const HITS: u32 = 12_000;
 const SHARES: [u64; 3] = [60, 30, 10];
 
 /// The program's three functions, and what lies between them.
@@ -57,7 +57,7 @@ impl<T: OverflowTrigger> Tour<T> {
                 shares.iter().zip(SHARES).all(|(seen, true_share)| seen.abs_diff(true_share) <= 2)
             );
             let recorder = recorders.next().unwrap();
-            FUNCTIONS.write_to(&mut Hits::new(&recorder).unwrap());
+            FUNCTIONS.move_to(&mut Hits::new(&recorder).unwrap());
             Saved::create(name, &recorder).catch_up();
         }
 
