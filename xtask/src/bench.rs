@@ -1,6 +1,7 @@
 //! Measures every cost and holds it to its budget.
 
 mod budgets;
+mod c;
 mod flash;
 mod host;
 
@@ -17,6 +18,7 @@ type Figures = BTreeMap<String, f64>;
 pub fn run(json: bool) -> Result<()> {
     let mut release = on_targets(Profile::Release)?;
     release.extend(host::measure()?);
+    release.extend(parse_figures(&crate::linux::bench()?)?);
     let size = on_targets(Profile::Size)?;
     let figure = |cost: &Cost| {
         release.get(cost.key).copied().with_context(|| format!("nothing measured {}", cost.key))
@@ -50,9 +52,13 @@ fn on_targets(profile: Profile) -> Result<Figures> {
         (Family::CortexM, "cost-regions", Board::An547),
         (Family::CortexM, "cost-event-recorder", Board::An547),
         (Family::CortexM, "cost-sampler", Board::An547),
+        (Family::CortexM, "cost-cortex-m-pmu", Board::An547),
+        (Family::AArch32, "cost-aarch32", Board::Virt32 { cpu: "max", level: 1 }),
+        (Family::AArch32, "cost-aarch32", Board::Virt32 { cpu: "cortex-a15", level: 1 }),
         (Family::AArch64, "cost-aarch64", Board::Virt { cpu: "cortex-a53", level: 1 }),
     ];
     let mut figures = flash::measure(profile)?;
+    figures.extend(c::measure(profile)?);
     for (family, binary, board) in images {
         let image = Image { profile, ..Image::new(family, "target-cost", binary) }.build()?;
         figures.extend(parse_figures(&board.run(&image)?)?);

@@ -5,9 +5,14 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 
+/// The firmware's AArch64 flags without frame pointers, which only the profiler's example needs.
+/// Costs are those of an ordinary build, and no later flag turns frame pointers off again.
+const AARCH64_COST_FLAGS: &str = "-Clink-arg=-Timage.ld -Clink-arg=-Tmemory.ld";
+
 /// A family of boards, which decides the Rust target.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Family {
+    AArch32,
     AArch64,
     CortexM,
 }
@@ -15,6 +20,7 @@ pub enum Family {
 impl Family {
     fn target(self) -> &'static str {
         match self {
+            Self::AArch32 => "armv7a-none-eabi",
             Self::AArch64 => "aarch64-unknown-none",
             Self::CortexM => "thumbv8m.main-none-eabihf",
         }
@@ -57,6 +63,12 @@ impl Image {
 
     /// Builds it, and returns the path of its ELF file.
     pub fn build(self) -> Result<PathBuf> {
+        self.build_with_library(None)
+    }
+
+    /// The same, linked with a static library of C.
+    pub fn build_with_library(self, library: Option<&Path>) -> Result<PathBuf> {
+        let command = if library.is_some() { "rustc" } else { "build" };
         let Self { family, package, binary, profile, features } = self;
         let target = family.target();
         let libraries = Command::new("rustc")
@@ -67,6 +79,7 @@ impl Image {
             "the Rust target {target} is not installed; run `cargo xtask setup`"
         );
 
+        let is_aarch64_cost = family == Family::AArch64 && package == "target-cost";
         let output = crate::root().join("target/firmware");
         crate::run(
             Command::new(env!("CARGO"))
@@ -74,7 +87,8 @@ impl Image {
                 // These would replace the linker scripts in the firmware's own configuration.
                 .env_remove("RUSTFLAGS")
                 .env_remove("CARGO_ENCODED_RUSTFLAGS")
-                .args(["build", "--quiet", "--target", target, "--profile", profile.name()])
+                .envs(is_aarch64_cost.then_some(("RUSTFLAGS", AARCH64_COST_FLAGS)))
+                .args([command, "--quiet", "--target", target, "--profile", profile.name()])
                 .args([
                     "--package",
                     package,
@@ -84,7 +98,12 @@ impl Image {
                     features,
                     "--target-dir",
                 ])
-                .arg(&output),
+                .arg(&output)
+                .args(
+                    library
+                        .iter()
+                        .flat_map(|it| ["--".into(), format!("-Clink-arg={}", it.display())]),
+                ),
         )?;
         Ok(output.join(target).join(profile.name()).join(binary))
     }

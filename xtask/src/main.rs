@@ -1,7 +1,10 @@
-//! `cargo xtask`: sets a machine up, runs the firmware on QEMU, and measures costs.
+//! `cargo xtask`: sets a machine up, runs the firmware on QEMU or an FVP, and measures costs.
 
 mod bench;
+mod cmake;
 mod firmware;
+mod fvp;
+mod linux;
 mod qemu;
 mod scenarios;
 
@@ -20,6 +23,16 @@ enum Task {
     Setup,
     /// Run a firmware example on QEMU and check its results, or run them all
     Qemu { name: Option<Scenario> },
+    /// Build an image for one of Arm's Fixed Virtual Platforms, and run it there
+    Fvp {
+        name: fvp::Platform,
+        /// Stop after the build
+        #[arg(long)]
+        build_only: bool,
+        /// More arguments for the FVP
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
     /// Measure each cost, and fail if one is over its budget
     Bench {
         /// Print one JSON object of figures and nothing else
@@ -32,6 +45,7 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Setup => run(Command::new("bash").arg(root().join(".ci/setup"))),
         Task::Qemu { name } => scenarios::run(name),
+        Task::Fvp { name, build_only, arguments } => fvp::run(name, build_only, &arguments),
         Task::Bench { json } => bench::run(json),
     }
 }
@@ -44,4 +58,9 @@ fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot start {command:?}"))?;
     ensure!(status.success(), "{command:?} failed: {status}");
     Ok(())
+}
+
+/// Does to `process` what Ctrl-C would.
+fn interrupt(process: &std::process::Child) -> Result<()> {
+    run(Command::new("sh").args(["-c", &format!("kill -INT {}", process.id())]))
 }

@@ -1,6 +1,7 @@
 //! Runs an image on QEMU, with a time limit and no network.
 
 use std::io::{BufRead, BufReader};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
@@ -17,6 +18,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(300);
 pub enum Board {
     /// `virt`, with this CPU, starting at this exception level.
     Virt { cpu: &'static str, level: u8 },
+    /// The same in AArch32 state, at level 1 or 2.
+    Virt32 { cpu: &'static str, level: u8 },
     /// Corstone-300's Cortex-M55.
     An547,
 }
@@ -28,12 +31,16 @@ impl Board {
             Self::Virt { level: 1, .. } => ("qemu-system-aarch64", "virt"),
             Self::Virt { level: 2, .. } => ("qemu-system-aarch64", "virt,virtualization=on"),
             Self::Virt { .. } => ("qemu-system-aarch64", "virt,secure=on"),
+            Self::Virt32 { level: 1, .. } => ("qemu-system-arm", "virt"),
+            Self::Virt32 { .. } => ("qemu-system-arm", "virt,virtualization=on"),
             Self::An547 => ("qemu-system-arm", "mps3-an547"),
         };
         let mut command = Command::new(program);
         command.args(["-M", machine, "-icount", "shift=0", "-display", "none", "-semihosting"]);
         match self {
-            Self::Virt { cpu, .. } => command.args(["-cpu", cpu, "-nic", "none"]),
+            Self::Virt { cpu, .. } | Self::Virt32 { cpu, .. } => {
+                command.args(["-cpu", cpu, "-nic", "none"])
+            }
             // This board always has an Ethernet controller, and warns if it is not connected.
             Self::An547 => command.args(["-nic", "user,restrict=on"]),
         };
@@ -45,6 +52,11 @@ impl Board {
     pub fn run(self, image: &Path) -> Result<String> {
         Guest::start(&mut self.command(image))?.finish()
     }
+}
+
+/// A local port that nothing listens on.
+pub fn free_address() -> Result<SocketAddr> {
+    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?)
 }
 
 /// A running QEMU, which is stopped if it is dropped.
@@ -66,6 +78,20 @@ impl Guest {
             pipe.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
         Ok(Self { process, lines })
+    }
+
+    /// Starts it halted, and returns the address of its GDB stub too.
+    pub fn start_with_stub(command: &mut Command) -> Result<(Self, SocketAddr)> {
+        let address = free_address()?;
+        let guest = Self::start(command.args(["-S", "-gdb", &format!("tcp:{address}")]))?;
+        // With `-S` the guest waits for a debugger, so a look at the port does not start it.
+        for _ in 0..200 {
+            thread::sleep(Duration::from_millis(50));
+            if TcpStream::connect(address).is_ok() {
+                break;
+            }
+        }
+        Ok((guest, address))
     }
 
     /// What the firmware prints before the line `last`. It keeps running.

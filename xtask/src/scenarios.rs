@@ -1,6 +1,10 @@
 //! The emulator runs. Each firmware image checks its own results and exits with a status.
 
+mod c;
+mod fvp;
+mod profile;
 mod record;
+mod stat;
 
 use std::thread;
 
@@ -14,18 +18,36 @@ use crate::qemu::Board;
 pub enum Scenario {
     /// Real code measured on PMUv3, on three CPUs at EL1, EL2 and EL3
     Pmuv3,
-    /// The Ethos-U driver on a Cortex-M55, with no NPU and then with a simulated one
+    /// Real code measured from AArch32, on a PMUv3 and a PMUv2 in Supervisor and Hyp modes
+    Aarch32,
+    /// The Ethos-U, PMU and DWT drivers on a Cortex-M55, without the devices and then with models
     CortexM,
+    /// The FVP images, as far as QEMU has their devices, and their scenarios on models
+    Fvp,
     /// Samples downloaded from running firmware, and regions in preempting tasks
     Record,
+    /// pmu stat gdb on a Cortex-M55 that has no counters
+    Stat,
+    /// A C application built with CMake, its report, and the ways to link the NPU driver's hooks
+    C,
+    /// pmu-linux, pmu record and pmu stat on Debian's arm64 kernel, beside perf
+    Linux,
+    /// A program with known shares, profiled in each way on Cortex-M and AArch64
+    Profile,
 }
 
 pub fn run(name: Option<Scenario>) -> Result<()> {
     let chosen = if name.is_some() { name.as_slice() } else { Scenario::value_variants() };
     chosen.iter().try_for_each(|scenario| match scenario {
         Scenario::Pmuv3 => pmuv3(),
+        Scenario::Aarch32 => aarch32(),
         Scenario::CortexM => cortex_m(),
+        Scenario::Linux => crate::linux::check(),
+        Scenario::Fvp => fvp::run(),
+        Scenario::C => c::run(),
         Scenario::Record => record::run(),
+        Scenario::Stat => stat::run(),
+        Scenario::Profile => profile::run(),
     })
 }
 
@@ -42,6 +64,21 @@ fn pmuv3() -> Result<()> {
             let output = output.map_err(|_| anyhow!("the run panicked"))??;
             print!("{output}");
             ensure!(output.contains(&format!("at El{level}")), "it did not start at EL{level}");
+        }
+    }
+    Ok(())
+}
+
+fn aarch32() -> Result<()> {
+    let image = Image::new(Family::AArch32, "aarch32-firmware", "aarch32").build()?;
+    for (cpu, version) in [("max", "V3"), ("cortex-a15", "V2")] {
+        for level in [1, 2] {
+            println!("== aarch32: {cpu} at EL{level}");
+            let output = Board::Virt32 { cpu, level }.run(&image)?;
+            print!("{output}");
+            let as_asked = output.starts_with(&format!("PMU {version}"))
+                && output.contains(&format!("at El{level}"));
+            ensure!(as_asked, "it did not find a PMU{version} at EL{level}");
         }
     }
     Ok(())

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread::sleep;
-use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
@@ -36,7 +33,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-fn build_pmu() -> Result<PathBuf> {
+pub fn build_pmu() -> Result<PathBuf> {
     let output = crate::root().join("target");
     crate::run(
         Command::new(env!("CARGO"))
@@ -58,16 +55,7 @@ fn build_pmu() -> Result<PathBuf> {
 /// Follows `image` from its first instruction until it says that it is done. Returns what it
 /// printed, and what `pmu monitor` did.
 fn download(pmu: &Path, board: Board, image: &Path) -> Result<(String, String)> {
-    let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
-    let mut guest =
-        Guest::start(board.command(image).args(["-S", "-gdb", &format!("tcp:{address}")]))?;
-    // With `-S` the guest waits for a debugger, so a look at the port does not start it.
-    for _ in 0..200 {
-        sleep(Duration::from_millis(50));
-        if TcpStream::connect(address).is_ok() {
-            break;
-        }
-    }
+    let (mut guest, address) = Guest::start_with_stub(&mut board.command(image))?;
 
     let json = image.with_extension("jsonl");
     let mut monitor = Command::new(pmu)
@@ -76,7 +64,7 @@ fn download(pmu: &Path, board: Board, image: &Path) -> Result<(String, String)> 
         .stdout(File::create(&json)?)
         .spawn()?;
     let truth = guest.output_until("done");
-    crate::run(Command::new("sh").args(["-c", &format!("kill -INT {}", monitor.id())]))?;
+    crate::interrupt(&monitor)?;
     let status = monitor.wait()?;
     ensure!(status.success(), "pmu monitor failed: {status}");
     Ok((truth?, fs::read_to_string(json)?))
