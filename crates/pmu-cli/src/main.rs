@@ -2,12 +2,27 @@
 
 use std::process::ExitCode;
 
-use clap::Parser;
-use pmu_cli::{NotRun, demo, diff, events, monitor, output, profile, record, report, stat, terminal};
+use clap::{CommandFactory, Parser};
+use pmu_cli::{
+    NotRun, demo, diff, events, monitor, output, profile, record, report, stat, terminal,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  pmu demo
+  pmu monitor gdb localhost:1234 firmware.elf
+  pmu report run.pmu -o run.html
+  pmu report run.pmu --by layer --vela model_debug.xml
+  pmu diff main.pmu branch.pmu --fail-above 2%
+  pmu profile gdb localhost:1234 firmware.elf --duration 5s
+  pmu stat --preset cache -- ./decode clip.mp4
+  pmu record -i 100000 -e INST_RETIRED --duration 30s
+  pmu events ethos-u85 'sram*beat'
+  pmu completions bash > ~/.local/share/bash-completion/completions/pmu";
 
 /// Record and analyse the performance counters of Arm CPUs, interconnects and Ethos-U NPUs
 #[derive(Parser)]
-#[command(name = "pmu", version)]
+#[command(name = "pmu", version, after_help = EXAMPLES)]
 enum Command {
     Monitor(monitor::Arguments),
     Profile(profile::Arguments),
@@ -17,6 +32,10 @@ enum Command {
     Diff(diff::Arguments),
     Events(events::Arguments),
     Demo(demo::Arguments),
+    /// Print a script that completes pmu's arguments in a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -30,6 +49,7 @@ fn main() -> ExitCode {
         Command::Diff(arguments) => diff::run(arguments).map(|verdict| status = verdict),
         Command::Events(arguments) => events::run(arguments),
         Command::Demo(arguments) => demo::run(arguments),
+        Command::Completions { shell } => print_completions(shell),
     };
     match result {
         Err(error) if !error.is::<output::ClosedPipe>() => {
@@ -38,6 +58,12 @@ fn main() -> ExitCode {
         }
         _ => status,
     }
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "pmu", &mut script);
+    output::Output::new("-".as_ref(), &[])?.write(&script)
 }
 
 fn parse() -> Command {
@@ -49,4 +75,19 @@ fn parse() -> Command {
         }
         error.exit()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_examples_in_the_help_parse() {
+        for example in EXAMPLES.lines().skip(1) {
+            let words = example.split_whitespace().take_while(|word| *word != ">");
+            if let Err(error) = Command::try_parse_from(words) {
+                panic!("{example}: {error}");
+            }
+        }
+    }
 }
