@@ -18,13 +18,10 @@ use crate::values;
 const ENABLE: u32 = 1;
 
 type Found = Result<Box<dyn Measurement>>;
+type Present = Vec<Box<dyn Measurement>>;
 
 /// The devices of `plan` that are there, and an outcome and a note for each that is not.
-pub fn find(
-    link: &Link,
-    plan: &Plan,
-    notes: &mut Vec<String>,
-) -> Result<(Vec<Box<dyn Measurement>>, Vec<Outcome>)> {
+pub fn find(link: &Link, plan: &Plan, notes: &mut Vec<String>) -> Result<(Present, Vec<Outcome>)> {
     let (mut present, mut absent) = (Vec::new(), Vec::new());
     let mut sort = |device, found: Found| -> Result<()> {
         match found {
@@ -63,7 +60,7 @@ fn npu(window: Window, plan: &Plan) -> Found {
     let known = ethosu_pmu::events::of(identity.product());
     let usual = pmu_metrics::layers::group(identity, 0);
     let events = choose(identity.product().name(), &plan.npu_events, known, usual)?;
-    Session::new(npu, window, &events)
+    Session::boxed(npu, window, &events)
 }
 
 fn cci(window: Window, clock: HostClock, model: Model, plan: &Plan) -> Found {
@@ -74,12 +71,12 @@ fn cci(window: Window, clock: HostClock, model: Model, plan: &Plan) -> Found {
         let usual = [Master::M0, Master::M1, Master::M2, Master::M3]
             .map(|port| [cci5xx::MI_R_DATA_BEAT_ANY.on(port), cci5xx::MI_W_DATA_BEAT_ANY.on(port)]);
         let events = choose(usual.as_flattened())?;
-        Session::new(Cci5xx::new(window.clone(), model, timing)?, window, &events)
+        Session::boxed(Cci5xx::new(window.clone(), model, timing)?, window, &events)
     } else {
         let usual = [Slave::S3, Slave::S4]
             .map(|port| [events::SI_RRQ_HS_ANY.on(port), events::SI_WRQ_HS_ANY.on(port)]);
         let events = choose(usual.as_flattened())?;
-        Session::new(Cci::new(window.clone(), model, timing)?, window, &events)
+        Session::boxed(Cci::new(window.clone(), model, timing)?, window, &events)
     }
 }
 
@@ -96,13 +93,13 @@ fn cpu(window: Window, timing: armv8_pmu::Timing<HostClock>, plan: &Plan) -> Fou
     };
     let usual = [INST_RETIRED, STALL_FRONTEND, STALL_BACKEND];
     let events = choose(name, &plan.cpu_events, known.into_iter(), &usual)?;
-    Session::new(pmu, window, &events)
+    Session::boxed(pmu, window, &events)
 }
 
 fn dwt(window: Window, timing: armv8_pmu::Timing<HostClock>) -> Found {
     let mut dwt = Dwt::probe(window.clone(), timing)?;
     dwt.set_halted_for_access(true);
-    Session::new(dwt, window, &[cortex_m::events::CPU_CYCLES])
+    Session::boxed(dwt, window, &[cortex_m::events::CPU_CYCLES])
 }
 
 /// Cycles, and the `known` events whose names or codes were `typed`, or else the `usual` ones.

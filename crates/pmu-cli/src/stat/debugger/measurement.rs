@@ -55,7 +55,7 @@ pub struct Session<P: Borrowed> {
 
 impl<P: Borrowed + 'static> Session<P> {
     /// Checks the events, and that the PMU behind `window` is free.
-    pub fn new(mut pmu: P, window: Window, events: &[P::Event]) -> Result<Box<dyn Measurement>> {
+    pub fn boxed(mut pmu: P, window: Window, events: &[P::Event]) -> Result<Box<dyn Measurement>> {
         let device = pmu.capabilities().device;
         ensure!(
             !pmu.is_in_use()?,
