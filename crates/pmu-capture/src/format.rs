@@ -47,7 +47,6 @@ impl Header {
         Self((kind as u32) << 12 | (source as u32 & 0xF) << 8 | (words as u32 & 0xFF))
     }
 
-    #[cfg(feature = "alloc")]
     pub fn kind(self) -> Option<Kind> {
         let known = [
             Kind::Ring,
