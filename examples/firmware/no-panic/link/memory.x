@@ -1,0 +1,1 @@
+../../cortex-m/link/memory.x
