@@ -47,7 +47,7 @@ impl OverflowTrigger for RamSysTick {
     }
 
     fn stop(&mut self) -> Result<(), Error> {
-        self.0.stop()
+        Ok(())
     }
 }
 
