@@ -27,9 +27,19 @@ pub struct RegionHandle {
 }
 
 impl RegionHandle {
-    /// What `seal` holds while the region is open. It depends on the address, so a copy lacks it.
-    fn seal_of(handle: *mut Self) -> usize {
-        handle.addr() ^ 0x9E37_79B9
+    /// What `seal` holds while the region is open. It depends on the address, so a copy lacks it,
+    /// and on the guard, so one that was left open on a stack and partly overwritten does too.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is valid.
+    unsafe fn seal_of(handle: *mut Self) -> usize {
+        (0..size_of::<GuardPlace>() / size_of::<usize>()).fold(handle.addr(), |seal, index| {
+            // SAFETY: it is inside the guard. The read is volatile as C may not have written it.
+            let word =
+                unsafe { (&raw const (*handle).guard).cast::<usize>().add(index).read_volatile() };
+            seal.wrapping_mul(0x9E37_79B9).wrapping_add(word)
+        }) | 1
     }
 }
 
@@ -37,11 +47,13 @@ impl RegionHandle {
 pub(crate) struct Table<P: PmuCounters + 'static, const N: usize> {
     pub shared: &'static Shared<P, N>,
     pub regions: Regions<P, N, NAMES, OPEN, CClock>,
+    /// Whether a zero means anything. An NPU's does not until a hook has been called.
+    is_counting: fn() -> bool,
 }
 
 impl<P: PmuCounters, const N: usize> Table<P, N> {
-    pub const fn new(shared: &'static Shared<P, N>) -> Self {
-        Self { shared, regions: Regions::new(shared) }
+    pub const fn new(shared: &'static Shared<P, N>, is_counting: fn() -> bool) -> Self {
+        Self { shared, regions: Regions::new(shared), is_counting }
     }
 }
 
@@ -107,6 +119,7 @@ where
 
     fn total(&self, region: &str, event: &str) -> Option<CountResult> {
         CountResult::find(&self.regions.get(region)?.total(), event)
+            .filter(|_| (self.is_counting)())
     }
 
     fn table(&self) -> &dyn fmt::Display {

@@ -70,7 +70,8 @@ fn this_core(max_core_hz: u32) -> Result<(Bus, Timing<CClock>), Status> {
 pub extern "C" fn pmu_regions_count_npu() -> Status {
     type Sums = StreamSums<'static, Npu, NPU_EVENTS, CClock>;
     static SHARED: Shared<Sums, NPU_EVENTS> = Shared::new();
-    static NPU_REGIONS: Table<Sums, NPU_EVENTS> = Table::new(&SHARED);
+    static NPU_REGIONS: Table<Sums, NPU_EVENTS> =
+        Table::new(&SHARED, || INFERENCES.totals().is_ok_and(|totals| totals.streams != 0));
     status(|| {
         let counted = INFERENCES.totals()?.counts;
         let mut events = [ethosu_pmu::events::CYCLE; NPU_EVENTS];
@@ -96,7 +97,7 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
     count: usize,
 ) -> Status {
     static SHARED: Shared<Pmu<Bus, CClock>, CPU_EVENTS> = Shared::new();
-    static CPU_REGIONS: Table<Pmu<Bus, CClock>, CPU_EVENTS> = Table::new(&SHARED);
+    static CPU_REGIONS: Table<Pmu<Bus, CClock>, CPU_EVENTS> = Table::new(&SHARED, || true);
     status(|| {
         let (bus, timing) = this_core(max_core_hz)?;
         let pmu = Pmu::probe(bus, timing)?;
@@ -117,7 +118,7 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pmu_regions_count_cycles(max_core_hz: u32) -> Status {
     static SHARED: Shared<Dwt<Bus, CClock>, 1> = Shared::new();
-    static DWT_REGIONS: Table<Dwt<Bus, CClock>, 1> = Table::new(&SHARED);
+    static DWT_REGIONS: Table<Dwt<Bus, CClock>, 1> = Table::new(&SHARED, || true);
     status(|| {
         let (bus, timing) = this_core(max_core_hz)?;
         choose(&DWT_REGIONS, Dwt::probe(bus, timing)?, &[CPU_CYCLES])

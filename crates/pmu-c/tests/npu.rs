@@ -117,6 +117,14 @@ fn regions() {
         assert_eq!(pmu_region_begin(null_mut(), c"model".as_ptr()), PmuErrorNull);
         assert_eq!(pmu_region_begin(&mut region, null()), PmuErrorNull);
         assert_eq!(pmu_region_end(null_mut()), PmuErrorNull);
+        assert_eq!(pmu_region_begin(&mut region, c"no hook".as_ptr()), PmuOk);
+        let last_byte = (&raw mut region).cast::<u8>().add(size_of::<RegionHandle>() - 1);
+        *last_byte ^= 1;
+        assert_eq!(pmu_region_end(&mut region), PmuErrorHandle);
+        *last_byte ^= 1;
+        assert_eq!(pmu_region_end(&mut region), PmuOk);
+        assert_eq!(region_total(c"no hook", c"MAC_ACTIVE"), Err(PmuErrorNotCounted));
+
         assert_eq!(pmu_region_begin(&mut region, c"model".as_ptr()), PmuOk);
         stream(1000, 30);
         stream(2000, 4);
@@ -143,7 +151,7 @@ fn output() {
     let mut decoder = Decoder::new();
     decoder.push(&bytes_of(pmu_drain), &mut count).unwrap();
     decoder.finish(&mut count).unwrap();
-    assert_eq!((runs, spans), (3, 1));
+    assert_eq!((runs, spans), (3, 2));
     assert!(CLEANED.load(Relaxed) > 0);
 
     stream(10, 1);

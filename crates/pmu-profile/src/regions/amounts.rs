@@ -24,6 +24,11 @@ impl<const N: usize> Amounts<N> {
         self.empty = true;
     }
 
+    /// Whether nothing has been added.
+    pub fn is_empty(&self) -> bool {
+        self.empty
+    }
+
     /// The place for a lap to overwrite.
     #[inline(always)]
     pub fn as_lap(&mut self) -> &mut Lap<N> {

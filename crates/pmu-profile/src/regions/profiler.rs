@@ -254,6 +254,11 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, const OPEN: usize, C: C
 
     pub fn counts(&self, row: usize) -> Option<RegionCounts<P::Event, N>> {
         let (name, row) = self.table.get(row).filter(|(_, row)| row.calls != 0)?;
-        Some(RegionCounts { name, events: self.events, row: *row })
+        let mut row = *row;
+        // Calls inside one that is still open, or was never ended, are not in the total yet.
+        if row.open != 0 && !row.repeated.is_empty() {
+            row.total.add(&Amounts::UNOBSERVED);
+        }
+        Some(RegionCounts { name, events: self.events, row })
     }
 }

@@ -27,6 +27,15 @@ fn equal_names_from_different_places_share_a_row() {
 }
 
 #[test]
+fn calls_inside_one_that_never_ends_leave_a_lower_bound() {
+    let rig: Rig = Rig::new();
+    rig.call("model", 5);
+    std::mem::forget(rig.regions.enter("model"));
+    rig.call("model", 50);
+    assert_eq!(rig.beats("model")[0], AtLeast(5));
+}
+
+#[test]
 fn recursion_counts_nothing_twice() {
     let rig: Rig = Rig::new();
     rig.regions.measure("walk", || {
