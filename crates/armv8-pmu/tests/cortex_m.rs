@@ -166,7 +166,8 @@ fn the_dwts_profiling_counters_are_not_taken_for_events() {
     assert_eq!(measure(pmu(&model), [STALL_BACKEND], enable), [Unavailable(Reason::StateLost)]);
     let refusal = pmu(&model).count([STALL_BACKEND]).unwrap().begin();
     assert!(matches!(refusal, Err(Error::InvalidSetting { setting: "DWT_CTRL", .. })));
-    assert_eq!(measure(pmu(&model), [CPU_CYCLES], || model.advance(7)), [Exact(7)]);
+    // The overflow flags are unknown too, so cycles alone are no safer.
+    assert_eq!(pmu(&model).count([CPU_CYCLES]).unwrap().begin(), refusal);
 }
 
 #[test]

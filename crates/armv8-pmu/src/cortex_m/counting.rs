@@ -291,7 +291,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         let mut intact = self.block.trace_is_enabled()?
             && self.is_enabled_as_armed()?
             && self.block.load(Pmcntenset)? & mask(hardware) == mask(expected)
-            && (gate.is_empty() || DWT_CTRL::PROFILING.read(self.block.dwt_control()?) == 0);
+            && DWT_CTRL::PROFILING.read(self.block.dwt_control()?) == 0;
         for counter in (hardware - CounterSet::CYCLES).iter() {
             intact &= self.block.load(Type(counter))? & 0xFFFF == self.layout.code_of(counter);
         }

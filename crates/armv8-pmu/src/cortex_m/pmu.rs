@@ -183,12 +183,12 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         (self.phase, self.path) = (Phase::Stopped, Path::General);
         self.block.change_demcr(DEMCR::TRCENA::SET)?;
         self.found.dwt_control = self.block.dwt_control()?;
-        if !counters.is_empty() && DWT_CTRL::PROFILING.read(self.found.dwt_control) != 0 {
+        if DWT_CTRL::PROFILING.read(self.found.dwt_control) != 0 {
             return Err(Error::InvalidSetting {
                 setting: "DWT_CTRL",
                 value: self.found.dwt_control,
                 remedy: "clear bits 17 to 22, or turn off the debugger's event counters, since \
-                         the DWT's profiling counters corrupt the PMU's",
+                         the DWT's profiling counters corrupt the PMU's; for cycles alone, use `Dwt`",
             });
         }
         let control = self.block.load(Pmcr)? as u32;

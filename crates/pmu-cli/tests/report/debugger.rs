@@ -11,7 +11,7 @@ use pmu_mock::{
     Action, Cci5xxModel, Cci400Model, CciSecurity, Commands, CortexMModel, Device, EthosUModel,
     Model,
 };
-use pmu_traits::{PmuEvent, RegisterAccess};
+use pmu_traits::{Counter, PmuEvent, RegisterAccess};
 
 use crate::monitor::support::stub::{Stub, acknowledged, plain_reply, scripted};
 use crate::support::{Desk, Report, Run};
@@ -211,6 +211,32 @@ fn an_npu_that_may_lose_power_counts_only_if_that_is_held() {
         assert_eq!(Report::from(&run).total("MAC_ACTIVE"), expected);
         assert_eq!(board.npu.peek(CMD), 0xC);
     }
+}
+
+#[test]
+fn a_cycle_counter_that_the_firmware_zeroes_does_not_leave_the_pmu_running() {
+    let board = Board::new();
+    let running = board.core.running();
+    let stub = board.serve(|board, turn| {
+        board.work(turn);
+        if turn == 1 {
+            board.core.set_counter(Counter::CYCLES, 0);
+        }
+    });
+    let run = stat(&Desk::new(), stub, "--cpu --duration 40ms --poll-interval 2ms");
+    assert_eq!(Report::from(&run).total("CPU_CYCLES"), "unavailable");
+    assert_eq!(board.core.running(), running);
+}
+
+#[test]
+fn a_cycle_interrupt_that_the_firmware_uses_is_left_alone() {
+    let board = Board::new();
+    let (control, enables, interrupts, cycles) = (0x3E04, 0x3C00, 0x3C40, 1 << 31);
+    for (offset, value) in [(control, 1), (enables, cycles), (interrupts, cycles)] {
+        board.core.poke(offset, value);
+    }
+    stat(&Desk::new(), board.serve(Board::work), "--cpu --duration 1ms")
+        .failed_with("already counting");
 }
 
 #[test]

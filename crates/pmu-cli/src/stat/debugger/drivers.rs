@@ -192,10 +192,12 @@ impl<S: Series> Borrowed for Interconnect<Window, HostClock, S> {
 impl Borrowed for Pmu<Window, HostClock> {
     type Register = SystemRegister;
 
-    /// The cycle counter is only read, so an RTOS may go on using it.
+    /// The cycle counter is only read, so an RTOS may go on using it, but not its interrupt.
     fn is_in_use(&mut self) -> PmuResult<bool, Self> {
+        let interrupts = self.read_register(SystemRegister::Pmintenset)?;
+        let needed = event_counters(self).bits() | interrupts & CounterSet::CYCLES.bits();
         Ok(self.read_register(SystemRegister::Pmcr)? & ENABLE != 0
-            && self.read_register(SystemRegister::Pmcntenset)? & event_counters(self).bits() != 0)
+            && self.read_register(SystemRegister::Pmcntenset)? & needed != 0)
     }
 
     fn undoing_writes(&mut self) -> PmuResult<Vec<(SystemRegister, u32)>, Self> {

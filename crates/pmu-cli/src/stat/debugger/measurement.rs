@@ -87,7 +87,8 @@ impl<P: Borrowed> Session<P> {
         if self.window.is_abandoned() {
             return Some(format!(
                 "{device}: state lost. The firmware reset, powered down or reprogrammed it during \
-                 the run, and it was left as the firmware has it."
+                 the run, and it was left as the firmware has it. Settings that the firmware did \
+                 not rewrite are still ours."
             ));
         }
         let is_narrow = self.specs().any(|spec| spec.width < Width::BITS_32);
@@ -122,7 +123,13 @@ impl<P: Borrowed> Measurement for Session<P> {
     }
 
     fn poll(&mut self) -> Result<()> {
-        if self.is_counting() && is_lost(&self.counters.read().context(self.device())?) {
+        let device = self.device();
+        if !self.is_counting() || !is_lost(&self.counters.read().context(device)?) {
+            return Ok(());
+        }
+        // If only a count was disturbed, the set-up is still ours, and must be taken down.
+        let health = self.counters.pmu_mut().check().context(device)?;
+        if health == Health::Unavailable(Reason::StateLost) {
             self.window.abandon();
         }
         Ok(())
