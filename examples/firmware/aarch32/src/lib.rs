@@ -5,6 +5,7 @@
 use core::num::NonZeroU32;
 
 use armv8_pmu::{Aarch32Pmu, Cp15, Cp15Timer, Timing};
+pub use workload::spin;
 
 /// This core's PMU.
 pub type Pmu = Aarch32Pmu<Cp15, Cp15Timer>;
@@ -43,22 +44,4 @@ pub fn probe_pmu() -> Pmu {
     // SAFETY: there is no operating system, and each example uses one handle at a time.
     let core = unsafe { Cp15::claim() };
     Aarch32Pmu::probe(core, Timing { clock, max_core_hz: CORE_HZ }).expect("QEMU's CPUs have a PMU")
-}
-
-/// Runs exactly `2 * PASSES + 2` instructions.
-#[inline(always)]
-pub fn spin<const PASSES: u32>() {
-    // SAFETY: it changes only its own register and the flags.
-    unsafe {
-        core::arch::asm!(
-            "movw {left}, #{low}",
-            "movt {left}, #{high}",
-            "1: subs {left}, {left}, #1",
-            "bne 1b",
-            left = out(reg) _,
-            low = const PASSES & 0xFFFF,
-            high = const PASSES >> 16,
-            options(nomem, nostack),
-        );
-    }
 }
