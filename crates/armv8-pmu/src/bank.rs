@@ -118,7 +118,7 @@ impl Witness {
         counters: usize,
     ) -> Result<Self, Error<K::BusError>> {
         let enabled = CounterSet::from_bits(bank.load(Pmcntenset)? as u32);
-        match (CounterSet::first_events(counters) - layout.hardware() - enabled).iter().next() {
+        match (CounterSet::first_events(counters) - layout.hardware - enabled).iter().next() {
             Some(spare) => bank.store(Count(spare), MARK).map(|()| Self::Spare(spare)),
             None if layout.chained && layout.events != 0 => {
                 bank.store(Pmovsset, mask(CounterSet::of(Counter::FIRST))).map(|()| Self::LowFlag)

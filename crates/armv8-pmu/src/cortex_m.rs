@@ -1,8 +1,8 @@
 //! Cortex-M: the Armv8.1-M [`Pmu`] of the Cortex-M52, M55 and M85, and the [`Dwt`] cycle counter
 //! of the Cortex-M3, M4, M7 and M33 as well.
 //!
-//! Both take the private peripheral bus, which starts at [`BASE`] and needs privilege. Neither ever
-//! writes the cycle counter, or stops one that it found running: an RTOS may keep time by it.
+//! Both take the private peripheral bus, which starts at [`BASE`] and needs privilege. Neither writes
+//! or stops a cycle counter that it found running: an RTOS may keep time by it.
 
 pub mod cores;
 mod counting;
@@ -11,6 +11,7 @@ mod dwt;
 pub mod events;
 mod pmu;
 mod registers;
+mod selections;
 mod trigger;
 
 pub use dwt::Dwt;

@@ -2,6 +2,8 @@
 //!
 //! The trait's event counter n is hardware counter n, or the pair 2n and 2n + 1 when chained.
 
+use core::num::NonZeroU8;
+
 use pmu_traits::driver::ensure_fit;
 use pmu_traits::{Counter, CounterSet, Error, PmuEvent};
 
@@ -16,11 +18,18 @@ pub(crate) const EVEN_COUNTERS: CounterSet = CounterSet::from_bits(0x5555_5555);
 /// The events of a measurement, and where they are.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Layout {
+    /// By hardware counter.
     codes: [u16; Counter::MAX_EVENT_COUNTERS],
     peaks: [u16; Counter::MAX_EVENT_COUNTERS],
     pub confirmed: CounterSet,
     pub events: usize,
     pub chained: bool,
+    /// `events`, unless they are chained. A snapshot learns both from one comparison.
+    pub singles: Option<NonZeroU8>,
+    /// How many of the hardware's event counters are in use.
+    pub event_counters: usize,
+    /// Every hardware counter in use.
+    pub hardware: CounterSet,
     /// The hardware counters that start and stop. The upper half of a pair is always enabled, so
     /// that it cannot miss a carry.
     pub gate: CounterSet,
@@ -41,31 +50,48 @@ impl Layout {
         confirmed: CounterSet::CYCLES,
         events: 0,
         chained: false,
+        singles: None,
+        event_counters: 0,
+        hardware: CounterSet::CYCLES,
         gate: CounterSet::CYCLES,
     };
 
-    /// Checks `events`, and pairs the counters if they all fit that way.
-    pub fn new<const M_PROFILE: bool, B>(
+    /// Checks `events`, and pairs the counters if they all fit that way. An error changes nothing.
+    #[inline(always)]
+    pub fn choose<const M_PROFILE: bool, B>(
+        &mut self,
         events: &[CpuEvent<M_PROFILE>],
         offer: Offer,
-        supports: impl Fn(CpuEvent<M_PROFILE>) -> Support,
-    ) -> Result<Self, Error<B>> {
-        let mut layout = Self { events: events.len(), ..Self::CYCLES_ONLY };
-        let places = Counter::events().zip(layout.codes.iter_mut().zip(&mut layout.peaks));
-        for (event, (counter, (code, peak))) in events.iter().zip(places) {
-            let (number, confirmed) = event.accept(core_id(offer.id_register), supports(*event))?;
-            (*code, *peak) = (number, event.peak_per_cycle);
-            if confirmed {
-                layout.confirmed = layout.confirmed.with(counter);
-            }
+        supports: impl Fn(&CpuEvent<M_PROFILE>) -> Support,
+    ) -> Result<(), Error<B>> {
+        let mut confirmed = 0;
+        for (index, event) in events.iter().enumerate() {
+            let is_known = event.accept(core_id(offer.id_register), supports(event))?;
+            confirmed |= u32::from(is_known).wrapping_shl(index as u32);
         }
         ensure_fit(events.len(), offer.event_counters)?;
-        layout.chained = offer.may_chain && 2 * events.len() <= offer.event_counters;
-        layout.gate = match layout.chained {
-            true => (layout.hardware() & EVEN_COUNTERS).with(Counter::CYCLES),
-            false => layout.hardware(),
+
+        self.confirmed = CounterSet::from_bits(confirmed).with(Counter::CYCLES);
+        self.events = events.len();
+        self.chained = offer.may_chain && 2 * events.len() <= offer.event_counters;
+        self.singles = NonZeroU8::new(events.len() as u8).filter(|_| !self.chained);
+        self.event_counters = events.len() << u8::from(self.chained);
+        self.hardware = CounterSet::first_events(self.event_counters).with(Counter::CYCLES);
+        self.gate = match self.chained {
+            true => (self.hardware & EVEN_COUNTERS).with(Counter::CYCLES),
+            false => self.hardware,
         };
-        Ok(layout)
+        for (event, peak) in events.iter().zip(&mut self.peaks) {
+            *peak = event.peak_per_cycle;
+        }
+        let codes = events.iter().map(|event| event.code as u16);
+        if self.chained {
+            let pairs = self.codes.as_chunks_mut().0;
+            codes.zip(pairs).for_each(|(code, pair)| *pair = [code, CHAIN as u16]);
+        } else {
+            codes.zip(&mut self.codes).for_each(|(code, single)| *single = code);
+        }
+        Ok(())
     }
 
     /// The most that one of the trait's counters rises in a cycle.
@@ -75,24 +101,8 @@ impl Layout {
 
     /// The event number of a hardware counter; zero for the cycle counter.
     #[inline(always)]
-    pub fn code_of(&self, counter: Counter) -> u64 {
-        match self.codes.get(counter.index() >> u8::from(self.chained)) {
-            _ if !self.gate.contains(counter) => CHAIN.into(),
-            Some(&code) if counter != Counter::CYCLES => code.into(),
-            _ => 0,
-        }
-    }
-
-    /// How many of the hardware's event counters are in use.
-    #[inline(always)]
-    pub fn event_counters(&self) -> usize {
-        self.events << u8::from(self.chained)
-    }
-
-    /// Every hardware counter in use.
-    #[inline(always)]
-    pub fn hardware(&self) -> CounterSet {
-        CounterSet::first_events(self.event_counters()).with(Counter::CYCLES)
+    pub fn code_of(&self, counter: Counter) -> u32 {
+        self.codes.get(counter.index()).copied().unwrap_or(0).into()
     }
 
     /// The hardware counters whose flags stand for those of `counters`.
@@ -113,21 +123,45 @@ impl Layout {
 }
 
 impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
-    /// The number to program on the core `id`, and whether the core is known to count it.
-    pub(crate) fn accept<B>(&self, id: u32, support: Support) -> Result<(u16, bool), Error<B>> {
-        let own = self.core == id && id != 0;
-        // Another core's event would count whatever has that number here.
-        let foreign = self.core != 0 && !own && !self.assumed;
-        match u16::try_from(self.code) {
-            // CHAIN means something only in a pair, and the driver makes those.
-            Ok(_) if self.code == CHAIN => Err(Error::UnknownEvent(self.descriptor())),
-            Ok(_) if support == Support::No || foreign => {
-                Err(Error::UnsupportedEvent { device: "this core", event: self.descriptor() })
-            }
-            Ok(code) => Ok((code, support == Support::Yes || own || self.assumed)),
-            Err(_) => Err(Error::UnknownEvent(self.descriptor())),
+    /// Refuses what the core `id` cannot count, and says whether it is known to count the rest.
+    #[inline(always)]
+    fn accept<B>(&self, id: u32, support: Support) -> Result<bool, Error<B>> {
+        // CHAIN means something only in a pair, and the driver makes those.
+        if self.code == CHAIN || self.code > u16::MAX.into() {
+            return Err(Error::UnknownEvent(self.descriptor()));
+        }
+        match support {
+            Support::Yes if self.core == 0 => Ok(true),
+            Support::Yes | Support::Unknown if self.assumed => Ok(true),
+            Support::Unknown if self.core == 0 => Ok(false),
+            // Another core's event would count whatever has that number here.
+            Support::Yes | Support::Unknown if self.core == id => Ok(true),
+            _ => Err(Error::UnsupportedEvent { device: "this core", event: self.descriptor() }),
         }
     }
+}
+
+/// Calls `visit` with each of the first `count` event counters. On AArch64 it is unrolled, which
+/// spares each access to a system register a jump table.
+#[inline(always)]
+pub(crate) fn for_each_event_counter<E>(
+    count: usize,
+    mut visit: impl FnMut(Counter) -> Result<(), E>,
+) -> Result<(), E> {
+    #[cfg(target_arch = "aarch64")]
+    pmu_traits::unroll!(index below count, [
+        0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
+    ] => {
+        if let Some(counter) = Counter::event(index) {
+            visit(counter)?;
+        }
+    });
+    #[cfg(not(target_arch = "aarch64"))]
+    for counter in (0..count.min(Counter::MAX_EVENT_COUNTERS)).map_while(Counter::event) {
+        pmu_traits::driver::keep_rolled();
+        visit(counter)?;
+    }
+    Ok(())
 }
 
 /// The value for a mask register.

@@ -3,7 +3,7 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 mod bank;
-#[cfg(any(target_arch = "aarch64", all(target_arch = "arm", target_os = "none")))]
+#[cfg(any(target_arch = "aarch64", cp15, mainline))]
 mod barrier;
 mod core_table;
 pub mod cores;
@@ -13,7 +13,10 @@ mod event;
 pub mod events;
 mod layout;
 mod pmuv3;
+#[cfg(test)]
+mod profile;
 mod timing;
+mod trigger;
 
 pub use core_table::CoreTable;
 pub use event::CpuEvent;

@@ -1,6 +1,7 @@
 //! The PMUv3 driver: finding the PMU, its settings, and its registers.
 
 mod aarch32;
+mod arming;
 mod context;
 mod counting;
 #[cfg(cp15)]
@@ -27,9 +28,10 @@ pub use trigger::PmuV3Trigger;
 
 use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess};
 use pmu_traits::driver::{Location, Phase, ensure_exists};
-use pmu_traits::{Counter, CounterSet, Error, Reason};
+use pmu_traits::{Counter, Error, Reason};
 
 use crate::bank::{Bank, Witness};
+use arming::Armed;
 use fields::PMUSERENR;
 use setup::Setup;
 
@@ -38,7 +40,7 @@ type CpuResult<T, R> = Result<T, Error<<R as SystemRegisterAccess>::Error>>;
 /// The PMU of one core, at one exception level. Measure through
 /// [`PmuCounters`](crate::PmuCounters).
 ///
-/// Each core has a PMU of its own, and this belongs to the [`core`](Self::core) that probed it. On
+/// Each core has a PMU of its own, and this belongs to the [core](Features::core) that probed it. On
 /// any other core its calls fail with [`Error::WrongCore`]. Settings take effect when the next
 /// measurement begins.
 #[derive(Debug)]
@@ -47,8 +49,7 @@ pub struct PmuV3<R> {
     features: Features,
     setup: Setup,
     phase: Phase,
-    /// The hardware counters that were last armed.
-    armed: CounterSet,
+    armed: Armed,
     /// PMCR as it was before arming.
     pmcr_found: u64,
     /// What shows a reset in AArch32 state.
@@ -70,7 +71,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
             features,
             setup,
             phase: Phase::Released,
-            armed: CounterSet::EMPTY,
+            armed: Armed::NOTHING,
             pmcr_found: 0,
             witness: Witness::None,
         }
@@ -84,11 +85,6 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     /// The version, counters and events.
     pub fn features(&self) -> &Features {
         &self.features
-    }
-
-    /// The core that this PMU belongs to.
-    pub fn core(&self) -> CoreId {
-        self.features.core
     }
 
     /// Chooses where events and cycles are counted. The default is this level and those below it.
@@ -127,7 +123,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         if matches!(register, SystemRegister::Pmswinc | SystemRegister::Pmzr) {
             return Err(Error::WrongDirection(Location::System(register)));
         }
-        self.get(register)
+        self.get_any(register)
     }
 
     /// Writes a register and waits for the effect. One that would be undefined here is refused.
@@ -137,7 +133,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         match register {
             CurrentEl | Midr | Mpidr | IdAa64Pfr0 | IdAa64Dfr0 | IdAa64Dfr1 | Pmceid0 | Pmceid1
             | Pmmir | IdPfr1 | IdDfr0 => Err(Error::WrongDirection(Location::System(register))),
-            _ => self.set_now(register, value),
+            _ => self.set_any(register, value).map(|()| self.synchronise()),
         }
     }
 
@@ -190,6 +186,12 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
             let granted = PMUSERENR::EN.is_set(self.registers.load(SystemRegister::Pmuserenr)?);
             return if granted { Ok(()) } else { Err(Error::Unavailable(Reason::AccessDenied)) };
         }
+        self.require_own_core()
+    }
+
+    /// The same above EL0.
+    #[inline(always)]
+    fn require_own_core(&mut self) -> CpuResult<(), R> {
         let current = CoreId::from_mpidr(self.registers.load(SystemRegister::Mpidr)?);
         if current == self.features.core {
             Ok(())
@@ -201,17 +203,19 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     // The register is part of the instruction, so one that is known only at run time costs a large
     // jump table. Slow paths share this one copy of it.
     #[inline(never)]
-    fn get(&mut self, register: SystemRegister) -> CpuResult<u64, R> {
+    fn get_any(&mut self, register: SystemRegister) -> CpuResult<u64, R> {
         self.registers.load(register)
     }
 
     #[inline(never)]
-    fn set(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
+    fn set_any(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
         self.registers.store(register, value)
     }
 
+    /// Writes a register that is a constant, and waits for the effect.
+    #[inline(always)]
     fn set_now(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
-        self.set(register, value)?;
+        self.registers.store(register, value)?;
         self.synchronise();
         Ok(())
     }

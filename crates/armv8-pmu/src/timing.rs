@@ -32,3 +32,18 @@ impl<C: Clock> Timer<C> {
         Rate::from_bits(self.cycles.to_bits().saturating_mul(per_cycle.into()))
     }
 }
+
+/// The clock methods of `PmuCounters`, for a driver with a `timer`.
+macro_rules! clock_from_timer {
+    () => {
+        #[inline(always)]
+        fn clock(&mut self) -> Option<u64> {
+            Some(self.timer.clock.now())
+        }
+
+        fn clock_hz(&self) -> Option<core::num::NonZeroU32> {
+            Some(self.timer.clock.hz())
+        }
+    };
+}
+pub(crate) use clock_from_timer;

@@ -5,7 +5,7 @@ mod support;
 use armv8_pmu::Count::Exact;
 use armv8_pmu::SystemRegister::{MdcrEl2, Pmcntenset};
 use armv8_pmu::events::{BR_PRED, CPU_CYCLES, LD_RETIRED};
-use armv8_pmu::{CoreId, Error};
+use armv8_pmu::{CoreId, Error, SavedState};
 use pmu_mock::{Action, ExceptionLevel, PmuV3Config, PmuV3Model};
 use support::{CHAINED, NARROW, WIDE, core_at, counters, measure, probe};
 
@@ -69,10 +69,22 @@ fn the_state_of_a_core_with_other_counters_is_refused() {
 }
 
 #[test]
+fn a_state_that_was_not_wholly_saved_is_refused() {
+    let model = PmuV3Model::new(WIDE);
+    let mut pmu = probe(&model);
+    let mut torn = pmu.save().unwrap();
+    model.before_access(8, Action::FailOnce);
+    assert!(pmu.save_into(&mut torn).is_err());
+    for state in [SavedState::EMPTY, torn] {
+        assert!(matches!(pmu.restore(&state), Err(Error::InvalidSetting { .. })));
+    }
+}
+
+#[test]
 fn a_handle_does_nothing_on_another_core() {
     let model = PmuV3Model::new(PmuV3Config { mpidr: 0x04_8103_0201, ..WIDE });
     let mut counters = counters(&model, [BR_PRED]);
-    assert_eq!(counters.pmu().core(), CoreId(0x0403_0201));
+    assert_eq!(counters.pmu().features().core, CoreId(0x0403_0201));
     counters.begin().unwrap();
 
     model.set_mpidr(0x8000_0100);

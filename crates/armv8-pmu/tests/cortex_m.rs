@@ -135,6 +135,8 @@ fn an_rtos_keeps_its_time_through_a_measurement() {
 fn a_measurement_is_exact_wherever_the_cycle_counter_wraps() {
     for before_wrap in 0..400 {
         let model = CortexMModel::m55();
+        // A counter that nobody runs would be moved away from its top.
+        model.poke(DWT_CTRL, 1);
         model.set_counter(Counter::CYCLES, u64::from(u32::MAX) - before_wrap);
         model.move_before_every_access(before_wrap);
         let [cycles] = measure(pmu(&model), [CPU_CYCLES], || model.advance(100));
@@ -157,6 +159,66 @@ fn zeroing_by_other_software_is_reported() {
     model.set_counter(Counter::CYCLES, 1_000_000);
     let counts = measure(dwt(&model), [CPU_CYCLES], || model.set_counter(Counter::CYCLES, 0));
     assert_eq!(counts, [Unavailable(Reason::RateExceeded)]);
+}
+
+#[test]
+fn zeroing_a_cycle_counter_that_was_idle_shows_wherever_it_stood() {
+    for idle_at in [0, u64::from(u32::MAX) - 500] {
+        let model = CortexMModel::m55();
+        let work = || {
+            model.advance(100);
+            model.set_counter(Counter::CYCLES, 0);
+            model.advance(1_000_000);
+        };
+        model.set_counter(Counter::CYCLES, idle_at);
+        assert_eq!(measure(dwt(&model), [CPU_CYCLES], work), [Unavailable(Reason::RateExceeded)]);
+        model.set_counter(Counter::CYCLES, idle_at);
+        assert_eq!(measure(pmu(&model), [CPU_CYCLES], work), [Unavailable(Reason::StateLost)]);
+    }
+}
+
+#[test]
+fn a_debugger_never_writes_the_cycle_counter() {
+    let model = CortexMModel::m55();
+    let (mut pmu, mut dwt) = (pmu(&model), Dwt::probe(model.bus(), timing(&model)).unwrap());
+    pmu.set_halted_for_access(true);
+    dwt.set_halted_for_access(true);
+    measure(pmu, [CPU_CYCLES], || model.advance(9));
+    measure(dwt, [CPU_CYCLES], || model.advance(9));
+    assert!(u128::from(model.counter(Counter::CYCLES)) <= model.cycles());
+}
+
+#[test]
+fn the_dwt_is_left_enabled_if_it_was_so_without_trace() {
+    let model = CortexMModel::m55();
+    model.poke(DWT_CTRL, 1);
+    measure(dwt(&model), [CPU_CYCLES], || ());
+    assert_eq!((model.peek(DWT_CTRL) & 1, model.peek(DEMCR)), (1, 0));
+}
+
+#[test]
+fn firmware_keeps_the_events_that_it_selected_before_or_during_a_measurement() {
+    let selection = |counter: usize| 0x3400 + 4 * counter;
+    let model = CortexMModel::m55();
+    (0..8).for_each(|counter| model.poke(selection(counter), 0x100 + counter as u32));
+    let mut pmu = pmu(&model);
+    let mut counters = pmu.count([STALL_BACKEND, STALL]).unwrap();
+    // Arming twice must not take our own selections for the firmware's.
+    counters.begin().unwrap();
+    counters.begin().unwrap();
+    model.poke(selection(2), 0x200);
+    assert_eq!(counters.end().unwrap()[STALL], Unavailable(Reason::StateLost));
+    let selected = [0, 1, 2, 3, 4].map(|counter| model.peek(selection(counter)));
+    assert_eq!(selected, [0x100, 0x101, 0x200, 0x103, 0x104]);
+}
+
+#[test]
+fn a_trigger_whose_weight_was_reprogrammed_says_so() {
+    let model = CortexMModel::m55();
+    let mut trigger = pmu(&model).into_trigger(CPU_CYCLES, Some(STALL_BACKEND)).unwrap();
+    trigger.start(1000).unwrap();
+    model.poke(0x3408, 0x08);
+    assert_eq!(trigger.stop(), Err(Error::Unavailable(Reason::StateLost)));
 }
 
 #[test]

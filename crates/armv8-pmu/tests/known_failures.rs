@@ -10,6 +10,7 @@ use armv8_pmu::SystemRegister::{
     Pmuserenr, Type,
 };
 use armv8_pmu::events::{BR_PRED, CPU_CYCLES, INST_RETIRED, STALL_BACKEND};
+use armv8_pmu::traits::OverflowTrigger;
 use armv8_pmu::{
     Barrier, Counter, Counters, Error, Event, PmuCounters, PmuV3, Reason, SystemRegister,
     SystemRegisterAccess,
@@ -207,6 +208,56 @@ fn hpmn_left_at_zero() {
         assert_eq!(pmu.self_test(), Ok(()));
         let mut all = Counters::<_, 31>::placed(pmu, &events[..hpmn], Default::default()).unwrap();
         assert!(all.measure(|| ()).unwrap().1.all_exact());
+    }
+}
+
+/// A core on which `kept` says which bits of each register take a write.
+fn core_that_keeps(
+    config: PmuV3Config,
+    kept: fn(SystemRegister) -> u64,
+) -> (&'static PmuV3Model, PmuV3<MockSystemRegisters>) {
+    let model = &*Box::leak(Box::new(PmuV3Model::new(config)));
+    let mut registers = MockSystemRegisters::new();
+    registers.expect_read().returning(|register| model.bus().read(register));
+    (registers.expect_write())
+        .returning(move |register, value| model.bus().write(register, value & kept(register)));
+    registers.expect_barrier().return_const(());
+    (model, PmuV3::probe(registers).unwrap())
+}
+
+// KVM has masked a guest's event types with 0xC800_FFFF, which lacks the M bit. And PMCR.DP is RES0
+// on a core with neither EL3 nor v3p1.
+#[test]
+fn optional_bits_do_not_stick() {
+    let cores = [
+        core_that_keeps(NARROW, |it| if matches!(it, Type(_)) { 0xC800_FFFF } else { !0 }),
+        core_that_keeps(PmuV3Config { el3: false, ..NARROW }, |it| !(u64::from(it == Pmcr) << 5)),
+    ];
+    for (model, mut pmu) in cores {
+        let measured = pmu.count([BR_PRED]).unwrap().measure(|| model.occur(BR_PRED, 9));
+        assert_eq!(measured.unwrap().1[BR_PRED], Exact(9));
+    }
+    // With EL3, counting can be prohibited, and only DP would show it.
+    let (_, mut pmu) = core_that_keeps(NARROW, |it| !(u64::from(it == Pmcr) << 5));
+    let measured = pmu.count([BR_PRED]).unwrap().measure(|| ());
+    assert_eq!(measured.unwrap().1[BR_PRED], Unavailable(Reason::StateLost));
+}
+
+// A handler that is held up for a whole period must not clear the flag of the next.
+#[test]
+fn interrupt_lost_while_rearming() {
+    for access in 0.. {
+        let model = PmuV3Model::new(NARROW);
+        let mut trigger = probe(&model).into_trigger(BR_PRED, None).unwrap();
+        trigger.start(1000).unwrap();
+        model.occur(BR_PRED, 1000);
+        model.before_access(access, Action::occur(BR_PRED, 1500));
+        trigger.rearm(1000);
+        if model.cancel().is_some() {
+            return assert!(access > 1, "rearming has more accesses than that");
+        }
+        model.occur(BR_PRED, 1000);
+        assert!(model.interrupt(), "at access {access}");
     }
 }
 

@@ -6,7 +6,7 @@ mod system;
 mod volatile;
 
 pub use mmio::Mmio;
-pub use system::{Barrier, SystemRegister, SystemRegisterAccess};
+pub use system::{Barrier, SystemRegister, SystemRegisterAccess, fill_from_counters};
 #[cfg(feature = "volatile-register")]
 pub use volatile::{OutsideBlock, VolatileBlock};
 

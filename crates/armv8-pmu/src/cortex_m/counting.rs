@@ -1,7 +1,5 @@
 //! [`PmuCounters`] for the Armv8.1-M PMU.
 
-use core::num::NonZeroU32;
-
 use pmu_traits::access::SystemRegister::{Count, Pmcntenset, Pmcr, Pmovsclr, Type};
 use pmu_traits::driver::{Phase, expect_count, keep_rolled};
 use pmu_traits::wrap::Width;
@@ -10,11 +8,12 @@ use pmu_traits::{
     RegisterAccess, Snapshot, unroll,
 };
 
-use super::cycles::Held;
+use super::cycles::{Held, IDLE_CYCLES_START};
 use super::registers::{AUTHSTATUS, CTRL, DWT_CTRL, at, join};
 use super::{BusResult, Event, PMU_DEVICE, Pmu, events};
 use crate::bank::{Bank, Witness, start_value};
-use crate::layout::{EVEN_COUNTERS, Layout, Offer, flags_of_pairs, halves, mask};
+use crate::layout::{EVEN_COUNTERS, Offer, flags_of_pairs, for_each_event_counter, halves, mask};
+use crate::timing::clock_from_timer;
 
 const LOST: Health = Health::Unavailable(Reason::StateLost);
 
@@ -91,11 +90,13 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         Ok(())
     }
 
+    #[inline(always)]
     fn watch_cycles(&mut self) -> BusResult<Health, B> {
         self.pulse.health(|| self.block.cycles(), CTRL::DP.is_set(self.proof.control))
     }
 
     /// Whether events count as well as cycles, as far as arming proved it.
+    #[inline]
     fn event_health(&mut self) -> BusResult<Health, B> {
         let unchanged = self.layout.events == 0
             || self.block.get(at::PMU_AUTHSTATUS)? == self.proof.authentication;
@@ -108,6 +109,17 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         })
     }
 
+    /// Whether every event counter in use still has its event.
+    pub(super) fn selections_stand(&mut self) -> BusResult<bool, B> {
+        let mut changes = 0;
+        for_each_event_counter(self.layout.event_counters, |counter| {
+            let found = self.block.load(Type(counter));
+            found.map(|found| changes |= found as u32 ^ self.layout.code_of(counter))
+        })?;
+        Ok(changes as u16 == 0)
+    }
+
+    #[inline(always)]
     fn is_enabled_as_armed(&mut self) -> BusResult<bool, B> {
         let settable = (CTRL::E::SET + CTRL::DP::SET + CTRL::FZO::SET).value;
         Ok((self.block.load(Pmcr)? as u32 ^ self.proof.control) & settable == 0)
@@ -184,8 +196,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
             event_counters: self.counters,
             may_chain: self.may_chain,
         };
-        self.layout = Layout::new(events, offer, |event| self.supports(event))?;
-        Ok(())
+        self.layout.choose(events, offer, Self::supports)
     }
 
     fn spec(&self, counter: Counter) -> CounterSpec {
@@ -197,17 +208,18 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
     }
 
     fn arm(&mut self) -> BusResult<Health, B> {
-        let (hardware, gate) = (self.layout.hardware(), self.gate());
+        let (hardware, gate) = (self.layout.hardware, self.gate());
+        let is_first = self.phase == Phase::Released;
         self.take(hardware - CounterSet::CYCLES)?;
         self.try_events()?;
         // First, so that it also vouches for the starting values.
         self.proof.witness = Witness::leave(&mut self.block, &self.layout, self.counters)?;
-        for counter in self.armed.iter() {
+        for_each_event_counter(self.layout.event_counters, |counter| {
             let is_top = !(self.layout.chained && gate.contains(counter));
             let value = if is_top { start_value(Width::BITS_16) } else { 0 };
-            self.block.store(Type(counter), self.layout.code_of(counter))?;
-            self.block.store(Count(counter), value.into())?;
-        }
+            self.selections.replace(&mut self.block, counter, self.layout.code_of(counter))?;
+            self.block.store(Count(counter), value.into())
+        })?;
         if self.interrupts {
             self.interrupt_on(self.layout.flags_of(CounterSet::first_events(self.layout.events)))?;
         }
@@ -216,6 +228,9 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         self.pulse.forget();
         let cycles = self.watch_cycles()?;
         (self.proof.was_silent, self.proof.doubt) = (cycles != Health::Counting, false);
+        if is_first && !(self.found.ran_cycles() || self.pulse.halts || self.proof.was_silent) {
+            self.block.store(Count(Counter::CYCLES), IDLE_CYCLES_START.into())?;
+        }
         self.proof.armed_at = self.timer.clock.now();
         // A second try is for a counter that wraps just now.
         for _ in 0..2 {
@@ -282,19 +297,17 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
     }
 
     fn check(&mut self) -> BusResult<Health, B> {
-        let (hardware, gate) = (self.layout.hardware(), self.gate());
+        let (hardware, gate) = (self.layout.hardware, self.gate());
         let expected = match self.phase {
             Phase::Stopped => hardware - gate,
             Phase::Running => hardware,
             Phase::Released | Phase::Disturbed => return Ok(LOST),
         };
-        let mut intact = self.block.trace_is_enabled()?
+        let intact = self.block.trace_is_enabled()?
             && self.is_enabled_as_armed()?
             && self.block.load(Pmcntenset)? & mask(hardware) == mask(expected)
-            && DWT_CTRL::PROFILING.read(self.block.dwt_control()?) == 0;
-        for counter in (hardware - CounterSet::CYCLES).iter() {
-            intact &= self.block.load(Type(counter))? & 0xFFFF == self.layout.code_of(counter);
-        }
+            && DWT_CTRL::PROFILING.read(self.block.dwt_control()?) == 0
+            && self.selections_stand()?;
         if !intact {
             return Ok(LOST);
         }
@@ -321,14 +334,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         result
     }
 
-    #[inline(always)]
-    fn clock(&mut self) -> Option<u64> {
-        Some(self.timer.clock.now())
-    }
-
-    fn clock_hz(&self) -> Option<NonZeroU32> {
-        Some(self.timer.clock.hz())
-    }
+    clock_from_timer!();
 
     /// CPUID.
     fn identification(&self) -> [u32; 2] {

@@ -1,21 +1,19 @@
 //! The DWT's cycle counter.
 
-use core::num::NonZeroU32;
-
 use pmu_traits::access::Barrier;
-use pmu_traits::driver::{Phase, expect_count};
+use pmu_traits::driver::{self, Phase, expect_count};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent,
     Reason, RegisterAccess, Snapshot,
 };
 
-use super::cycles::Pulse;
+use super::cycles::{IDLE_CYCLES_START, Pulse};
 use super::registers::{Block, DEMCR, DWT, DWT_CTRL, at};
 use super::{BusResult, DWT_DEVICE, Event, events};
 use crate::Timing;
 use crate::bank::Bank;
-use crate::timing::Timer;
+use crate::timing::{Timer, clock_from_timer};
 
 const UNLOCK: u32 = 0xC5AC_CE55;
 
@@ -35,7 +33,8 @@ pub struct Dwt<B, C> {
     cpuid: u32,
     phase: Phase,
     found_trace: bool,
-    found_enabled: bool,
+    /// `None` until it has been read, which takes TRCENA.
+    found_enabled: Option<bool>,
     pulse: Pulse,
 }
 
@@ -60,7 +59,7 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
             timer: Timer::new(timing),
             phase: Phase::Released,
             found_trace: false,
-            found_enabled: false,
+            found_enabled: None,
             pulse: Pulse::default(),
         })
     }
@@ -74,6 +73,16 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
     /// them. The counter must then have moved by the end of the measurement.
     pub fn set_halted_for_access(&mut self, halted: bool) {
         self.pulse.halts = halted;
+    }
+
+    /// Notes the enable, and says whether the counter is seen to stand still. The enable alone
+    /// does not tell, since a PMU can run it too.
+    fn look(&mut self) -> BusResult<bool, B> {
+        let enabled = DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
+        self.found_enabled = Some(enabled);
+        Ok(!enabled
+            && !self.pulse.halts
+            && self.block.get(at::DWT_CYCCNT)? == self.block.get(at::DWT_CYCCNT)?)
     }
 
     #[inline(always)]
@@ -124,7 +133,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
             Some(other) => {
                 Err(Error::UnsupportedEvent { device: "the DWT", event: other.descriptor() })
             }
-            None => pmu_traits::driver::ensure_fit(events.len(), 0),
+            None => driver::ensure_fit(events.len(), 0),
         }
     }
 
@@ -134,15 +143,18 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
 
     fn arm(&mut self) -> BusResult<Health, B> {
         if self.phase == Phase::Released {
-            self.found_trace = self.block.trace_is_enabled()?;
-            self.found_enabled =
-                self.found_trace && DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
+            (self.found_trace, self.found_enabled) = (self.block.trace_is_enabled()?, None);
         }
         (self.phase, self.running, self.bias) = (Phase::Stopped, 0, 0);
         self.block.change_demcr(DEMCR::TRCENA::SET)?;
+        let was_idle = self.found_enabled.is_none() && self.look()?;
         enable(&mut self.block)?;
         self.pulse.forget();
-        self.check()
+        let health = self.check()?;
+        if was_idle && health == Health::Counting {
+            self.block.set(at::DWT_CYCCNT, IDLE_CYCLES_START)?;
+        }
+        Ok(health)
     }
 
     #[inline]
@@ -192,7 +204,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
 
     fn release(&mut self) -> BusResult<(), B> {
         if self.phase != Phase::Released {
-            if !self.found_enabled {
+            if self.found_enabled == Some(false) {
                 disable(&mut self.block)?;
             }
             if !self.found_trace {
@@ -207,14 +219,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         expect_count(self, [events::CPU_CYCLES], .., |_| Ok(()))
     }
 
-    #[inline(always)]
-    fn clock(&mut self) -> Option<u64> {
-        Some(self.timer.clock.now())
-    }
-
-    fn clock_hz(&self) -> Option<NonZeroU32> {
-        Some(self.timer.clock.hz())
-    }
+    clock_from_timer!();
 
     /// CPUID.
     fn identification(&self) -> [u32; 2] {

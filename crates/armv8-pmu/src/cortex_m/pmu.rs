@@ -10,6 +10,7 @@ use tock_registers::fields::Field;
 use super::counting::Path;
 use super::cycles::{Held, Pulse};
 use super::registers::{Block, CTRL, DEMCR, DEVARCH, DWT_CTRL, PMU, TYPE, at};
+use super::selections::Selections;
 use super::{BusResult, Event, events};
 use crate::bank::{Bank, Witness};
 use crate::layout::{Layout, mask};
@@ -38,6 +39,7 @@ pub struct Pmu<B, C> {
     pub(super) proof: Proof,
     pub(super) held: Held,
     pub(super) pulse: Pulse,
+    pub(super) selections: Selections,
 }
 
 /// The state before arming.
@@ -50,6 +52,13 @@ pub(super) struct Found {
     dwt_control: u32,
     /// DEMCR, once DebugMonitor has been enabled.
     monitor: Option<u32>,
+}
+
+impl Found {
+    /// Whether the PMU or the DWT had the cycle counter enabled.
+    pub fn ran_cycles(&self) -> bool {
+        self.cycles_enabled || DWT_CTRL::CYCCNTENA.is_set(self.dwt_control)
+    }
 }
 
 /// What arming learnt, and what must still hold for it to be true.
@@ -102,6 +111,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             },
             held: Held::default(),
             pulse: Pulse::default(),
+            selections: Selections::default(),
         })
     }
 
@@ -117,7 +127,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
 
     /// Whether this core counts `event`. No register tells, and one that it lacks may count
     /// anything, so a bare number outside the architecture's list needs `assume_supported`.
-    pub fn supports(&self, event: Event) -> Support {
+    pub(super) fn supports(event: &Event) -> Support {
         match event.code {
             0x00 | 0x23 | 0x24 => Support::Yes,
             // Instructions and cycles are required too. They always move, except on a simulator
@@ -224,6 +234,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             self.found;
         self.path = Path::General;
         self.quieten(if cycles_enabled { self.armed } else { self.armed.with(Counter::CYCLES) })?;
+        self.selections.restore(&mut self.block)?;
         if let Some(demcr) = monitor {
             self.block.clear_debug_event()?;
             let as_found = |field: Field<u32, _>| field.val(field.read(demcr));
@@ -259,20 +270,20 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     }
 
     fn quieten(&mut self, counters: CounterSet) -> BusResult<(), B> {
-        [Pmcntenclr, Pmintenclr, Pmovsclr]
-            .into_iter()
-            .try_for_each(|register| self.block.store_now(register, mask(counters)))
+        self.block.store_now(Pmcntenclr, mask(counters))?;
+        self.block.store_now(Pmintenclr, mask(counters))?;
+        self.block.store_now(Pmovsclr, mask(counters))
     }
 
     /// Whether a software increment counts on `counter`, which is disabled. The cycle counter runs
     /// even where events are prohibited, so it cannot tell.
     pub(super) fn counts_increments(&mut self, counter: Counter) -> BusResult<bool, B> {
         let bit = mask(CounterSet::of(counter));
-        self.block.store(Type(counter), events::SW_INCR.code.into())?;
+        self.selections.replace(&mut self.block, counter, events::SW_INCR.code)?;
         self.block.store(Count(counter), 0)?;
-        for register in [Pmcntenset, Pmswinc, Pmcntenclr] {
-            self.block.store_now(register, bit)?;
-        }
+        self.block.store_now(Pmcntenset, bit)?;
+        self.block.store_now(Pmswinc, bit)?;
+        self.block.store_now(Pmcntenclr, bit)?;
         Ok(self.block.load(Count(counter))? as u16 == 1)
     }
 }

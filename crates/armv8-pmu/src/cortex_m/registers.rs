@@ -130,6 +130,7 @@ impl<B: RegisterAccess> Block<B> {
         result.and_then(|output| restored.map(|()| output))
     }
 
+    #[inline(always)]
     pub fn store_now(&mut self, register: SystemRegister, value: u64) -> BusResult<(), B> {
         self.store(register, value)?;
         self.order(Barrier::Instruction);
@@ -140,7 +141,7 @@ impl<B: RegisterAccess> Block<B> {
 /// The value of a pair from its two registers, whose upper halves are not part of the count.
 #[inline(always)]
 pub fn join(low: u32, high: u32) -> u32 {
-    #[cfg(all(target_arch = "arm", target_os = "none", target_has_atomic = "32"))]
+    #[cfg(mainline)]
     #[allow(unsafe_code)]
     // SAFETY: it is only arithmetic, for which the compiler takes two instructions.
     unsafe {
@@ -153,7 +154,7 @@ pub fn join(low: u32, high: u32) -> u32 {
         );
         pair
     }
-    #[cfg(not(all(target_arch = "arm", target_os = "none", target_has_atomic = "32")))]
+    #[cfg(not(mainline))]
     {
         high << 16 | low & 0xFFFF
     }
@@ -196,7 +197,7 @@ impl<B: RegisterAccess> Bank for Block<B> {
     fn order(&mut self, barrier: Barrier) {
         self.bus.barrier();
         if barrier == Barrier::Instruction {
-            #[cfg(all(target_arch = "arm", target_os = "none"))]
+            #[cfg(mainline)]
             crate::barrier::execute(barrier);
         }
     }

@@ -1,15 +1,15 @@
 //! The PMU's overflow, as what drives a profiler.
 
-use pmu_traits::access::SystemRegister::{Count, Pmcntenclr, Pmcntenset, Pmovsclr, Type};
+use pmu_traits::access::SystemRegister::{Count, Pmcntenclr, Pmcntenset, Pmovsclr};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
-    Clock, Counted, Counter, CounterSet, Error, Health, OverflowTrigger, PmuCounters, PmuEvent,
-    Reason, RegisterAccess,
+    Clock, Counted, Counter, CounterSet, OverflowTrigger, PmuCounters, PmuEvent, RegisterAccess,
 };
 
 use super::{BusResult, Event, PMU_DEVICE, Pmu};
 use crate::bank::Bank;
 use crate::layout::{halves, mask};
+use crate::trigger;
 
 type Pair = (Counter, Counter);
 
@@ -34,17 +34,17 @@ pub struct PmuTrigger<B, C> {
 impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     /// Gives the whole PMU over to interrupting on `event`. With a `weight`, each hit also carries
     /// how often that happened since the hit before. Each takes a pair of event counters, also for
-    /// cycles, so that the cycle counter is never written.
+    /// cycles, so that a time base on the cycle counter is left alone.
     pub fn into_trigger(
         mut self,
         event: Event,
         weight: Option<Event>,
     ) -> BusResult<PmuTrigger<B, C>, B> {
-        let events = [event, weight.unwrap_or(event)];
-        let events = events.get(..1 + usize::from(weight.is_some())).unwrap_or_default();
-        pmu_traits::driver::ensure_fit(2 * events.len(), self.counters)?;
         (self.may_chain, self.interrupts) = (true, false);
-        self.configure(None, events)?;
+        trigger::with_events(event, weight, |events| {
+            pmu_traits::driver::ensure_fit(2 * events.len(), self.counters)?;
+            self.configure(None, events)
+        })?;
         let gate = (self.layout.gate - CounterSet::CYCLES).bits();
         Ok(PmuTrigger { pmu: self, event, weight, gate })
     }
@@ -73,16 +73,13 @@ impl<B: RegisterAccess, C: Clock> PmuTrigger<B, C> {
     }
 
     fn is_intact(&mut self) -> BusResult<bool, B> {
-        let block = &mut self.pmu.block;
-        Ok(block.trace_is_enabled()?
-            && block.interrupts_from(TRIGGER.1)?
-            && block.load(Type(TRIGGER.0))? & 0xFFFF == self.pmu.layout.code_of(TRIGGER.0))
+        Ok(self.pmu.block.trace_is_enabled()?
+            && self.pmu.block.interrupts_from(TRIGGER.1)?
+            && self.pmu.selections_stand()?)
     }
 
     fn launch(&mut self, period: u32) -> BusResult<(), B> {
-        if let Health::Unavailable(reason) = self.pmu.arm()? {
-            return Err(Error::Unavailable(reason));
-        }
+        trigger::arm(&mut self.pmu)?;
         self.pmu.interrupt_on(CounterSet::of(TRIGGER.1))?;
         self.load(period)
     }
@@ -100,9 +97,8 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
         Counted { device: PMU_DEVICE, event: self.event.descriptor() }
     }
 
-    /// Half the range, so that a late handler cannot find the pair past where it started.
     fn longest_period(&self) -> u32 {
-        1 << 31
+        trigger::LONGEST_PERIOD
     }
 
     fn shortest_period(&self) -> u32 {
@@ -110,8 +106,8 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
     }
 
     fn start(&mut self, period: u32) -> BusResult<(), B> {
-        // The first error names the cause; a second would only repeat it.
-        self.launch(period).inspect_err(|_| drop(self.pmu.release()))
+        let launched = self.launch(period);
+        trigger::keep_if(&mut self.pmu, launched)
     }
 
     #[inline(always)]
@@ -122,8 +118,7 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
 
     fn stop(&mut self) -> BusResult<(), B> {
         let intact = self.is_intact();
-        self.pmu.release()?;
-        intact?.then_some(()).ok_or(Error::Unavailable(Reason::StateLost))
+        trigger::stop(&mut self.pmu, intact)
     }
 
     /// The flag is cleared by [`rearm`](Self::rearm), once the pair is far from its top again.
@@ -138,14 +133,9 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
 
     #[inline(always)]
     fn weight(&mut self) -> Option<pmu_traits::Count> {
-        use pmu_traits::Count::{AtLeast, Exact, Unavailable};
         self.weight?;
         let value = self.pmu.block.read_pair(WEIGHT, Width::BITS_16);
-        let confirmed = self.pmu.layout.confirmed.contains(WEIGHT_LANE);
-        Some(match (value, self.raised(WEIGHT)) {
-            (Ok(value), Ok(false)) if value != 0 || confirmed => Exact(value),
-            (Ok(value), Ok(_)) => AtLeast(value),
-            _ => Unavailable(Reason::ReadFailed),
-        })
+        let wrapped = self.raised(WEIGHT);
+        Some(trigger::weight(value, wrapped, self.pmu.layout.confirmed.contains(WEIGHT_LANE)))
     }
 }

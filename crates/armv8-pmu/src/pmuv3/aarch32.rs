@@ -1,6 +1,5 @@
 //! PMUv3 and PMUv2 from AArch32: the same driver, with a clock in place of a 64-bit cycle counter.
 
-use core::num::NonZeroU32;
 use core::ops::{Deref, DerefMut};
 
 use pmu_traits::access::SystemRegisterAccess;
@@ -10,7 +9,7 @@ use pmu_traits::{
 
 use super::{CpuResult, Features, PmuV3, PmuV3Trigger};
 use crate::bank::{Bank, start_value};
-use crate::timing::Timer;
+use crate::timing::{Timer, clock_from_timer};
 use crate::{Event, Timing};
 
 /// The PMU of one core in AArch32 state: a PMUv3, or the PMUv2 of a Cortex-A7 or A15. Measure
@@ -103,6 +102,7 @@ impl<R: SystemRegisterAccess, C: Clock> PmuCounters for Aarch32Pmu<R, C> {
 
     #[inline(always)]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u64, N>) -> CpuResult<(), R> {
+        self.pmu.require_own_core()?;
         self.pmu.read_counters(into)
     }
 
@@ -122,14 +122,7 @@ impl<R: SystemRegisterAccess, C: Clock> PmuCounters for Aarch32Pmu<R, C> {
         super::counting::self_test(self, |outer| &mut outer.pmu)
     }
 
-    #[inline(always)]
-    fn clock(&mut self) -> Option<u64> {
-        Some(self.timer.clock.now())
-    }
-
-    fn clock_hz(&self) -> Option<NonZeroU32> {
-        Some(self.timer.clock.hz())
-    }
+    clock_from_timer!();
 
     fn identification(&self) -> [u32; 2] {
         self.pmu.identification()

@@ -5,22 +5,36 @@ use pmu_traits::access::SystemRegister::{
     Pmovsset, Pmselr, Pmuserenr, Type,
 };
 use pmu_traits::access::{SystemRegister, SystemRegisterAccess};
-use pmu_traits::{Counter, CounterSet, Error};
+use pmu_traits::{Counter, Error};
 
 use super::fields::{MASK, PMCR};
 use super::{CpuResult, Level, PmuV3};
+use crate::bank::Bank;
+use crate::layout::for_each_event_counter;
 
-/// A value and a type for each of 32 counters and the instruction counter, and five more.
-const MOST_REGISTERS: usize = 2 * 33 + 5;
+/// A value and a type for each of 32 counters and the instruction counter, and four more.
+const MOST_REGISTERS: usize = 2 * 33 + 4;
 
 /// All of a core's PMU that this level can reach, from [`PmuV3::save`]. MDCR_EL2, MDCR_EL3 and an
 /// instruction counter that is disabled are not part of it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct SavedState {
     pmcr: u64,
+    pmselr: u64,
     event_counters: usize,
     instruction_counter: bool,
     values: [u64; MOST_REGISTERS],
+}
+
+impl SavedState {
+    /// A place for [`PmuV3::save_into`]. Until then, restoring it is refused.
+    pub const EMPTY: Self = Self {
+        pmcr: 0,
+        pmselr: 0,
+        event_counters: usize::MAX,
+        instruction_counter: false,
+        values: [0; MOST_REGISTERS],
+    };
 }
 
 impl<R: SystemRegisterAccess> PmuV3<R> {
@@ -28,16 +42,33 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     ///
     /// An open measurement carries on after [`restore`](Self::restore), without the time between.
     pub fn save(&mut self) -> CpuResult<SavedState, R> {
-        let pmcr = self.pause()?;
+        let mut state = SavedState::EMPTY;
+        self.save_into(&mut state).map(|()| state)
+    }
+
+    /// [`save`](Self::save) in place, which suits a task's control block.
+    // Inlined into `save`, every value would get a register of its own, and 4 KB of code.
+    #[inline(never)]
+    pub fn save_into(&mut self, state: &mut SavedState) -> CpuResult<(), R> {
+        // A state that an error leaves half written cannot be restored.
+        state.event_counters = SavedState::EMPTY.event_counters;
+        state.pmcr = self.pause()?;
+        // First, because on PMUv2 reaching a counter changes it.
+        state.pmselr = self.registers.load(Pmselr)?;
         // EL3 may trap the instruction counter, and its enable bit then reads zero.
-        let instruction_counter = MASK::INSTRUCTION_COUNTER.is_set(self.get(Pmcntenset)?);
-        let event_counters = self.features.reachable_counters;
-        let mut state =
-            SavedState { pmcr, event_counters, instruction_counter, values: [0; MOST_REGISTERS] };
-        for (value, register) in state.values.iter_mut().zip(self.context(instruction_counter)) {
-            *value = self.get(register)?;
-        }
-        Ok(state)
+        state.instruction_counter =
+            MASK::INSTRUCTION_COUNTER.is_set(self.registers.load(Pmcntenset)?);
+        for_each_register(
+            self.features.reachable_counters,
+            state.instruction_counter,
+            #[inline(always)]
+            |place, register| match state.values.get_mut(place) {
+                Some(value) => self.registers.load(register).map(|found| *value = found),
+                None => Ok(()),
+            },
+        )?;
+        state.event_counters = self.features.reachable_counters;
+        Ok(())
     }
 
     /// Puts back a state that was saved on this core, whatever the PMU holds now.
@@ -48,38 +79,62 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         {
             return Err(Error::InvalidSetting {
                 setting: "the number of counters in a saved state",
-                value: state.event_counters as u32 + u32::from(state.instruction_counter),
+                value: (state.event_counters as u32)
+                    .saturating_add(state.instruction_counter.into()),
                 remedy: "restore it on the core and at the level that saved it",
             });
         }
         self.pause()?;
-        for register in [Pmcntenclr, Pmintenclr, Pmovsclr] {
-            self.set(register, u64::MAX)?;
-        }
-        for (&value, register) in state.values.iter().zip(self.context(state.instruction_counter)) {
-            self.set(register, value)?;
-        }
-        self.synchronise();
-        self.write_register(Pmcr, state.pmcr)
+        // The counters that EL2 keeps run on until this, whatever PMCR says.
+        self.set_now(Pmcntenclr, u64::MAX)?;
+        self.set_now(Pmintenclr, u64::MAX)?;
+        self.registers.store(Pmovsclr, u64::MAX)?;
+        for_each_register(
+            state.event_counters,
+            state.instruction_counter,
+            #[inline(always)]
+            |place, register| match state.values.get(place) {
+                Some(&value) => self.registers.store(register, value),
+                None => Ok(()),
+            },
+        )?;
+        self.set_now(Pmselr, state.pmselr)?;
+        self.set_now(Pmcr, state.pmcr)
     }
 
     /// Clears the global enable, and returns PMCR as it was.
     fn pause(&mut self) -> CpuResult<u64, R> {
         self.require_level(Level::El1, "the level that saves or restores the PMU")?;
         self.require_register(Pmovsset)?;
-        let pmcr = self.read_register(Pmcr)?;
-        self.write_register(Pmcr, PMCR::E::CLEAR.modify(pmcr))?;
+        let pmcr = self.registers.load(Pmcr)?;
+        self.set_now(Pmcr, PMCR::E::CLEAR.modify(pmcr))?;
         Ok(pmcr)
     }
+}
 
-    /// The registers that hold state, with the enables last.
-    fn context(&self, instruction_counter: bool) -> impl Iterator<Item = SystemRegister> + use<R> {
-        let counters =
-            CounterSet::first_events(self.features.reachable_counters).with(Counter::CYCLES);
-        counters
-            .iter()
-            .flat_map(|counter| [Type(counter), Count(counter)])
-            .chain([Pmicfiltr, Pmicntr].into_iter().filter(move |_| instruction_counter))
-            .chain([Pmselr, Pmuserenr, Pmovsset, Pmintenset, Pmcntenset])
+/// Calls `visit` with each register that holds state, and its place. The enables come last.
+#[inline(always)]
+fn for_each_register<E>(
+    event_counters: usize,
+    instruction_counter: bool,
+    mut visit: impl FnMut(usize, SystemRegister) -> Result<(), E>,
+) -> Result<(), E> {
+    for_each_event_counter(
+        event_counters,
+        #[inline(always)]
+        |counter| {
+            visit(8 + 2 * counter.index(), Type(counter))?;
+            visit(9 + 2 * counter.index(), Count(counter))
+        },
+    )?;
+    if instruction_counter {
+        visit(7, Pmicfiltr)?;
+        visit(6, Pmicntr)?;
     }
+    visit(5, Type(Counter::CYCLES))?;
+    visit(4, Count(Counter::CYCLES))?;
+    visit(3, Pmuserenr)?;
+    visit(2, Pmovsset)?;
+    visit(1, Pmintenset)?;
+    visit(0, Pmcntenset)
 }

@@ -5,8 +5,8 @@ use core::arch::asm;
 use core::convert::Infallible;
 use core::num::NonZeroU32;
 
-use pmu_traits::Clock;
-use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess};
+use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess, fill_from_counters};
+use pmu_traits::{Clock, Counter, unroll};
 
 use super::fields::ID_DFR0;
 
@@ -14,7 +14,7 @@ use super::fields::ID_DFR0;
 macro_rules! mrc {
     ($op1:literal, $crn:literal, $crm:expr, $op2:expr) => {{
         let value: u32;
-        // SAFETY: reading a system register has no effect; the caller vouched that it exists.
+        // SAFETY: reading a system register has no effect. One that is out of reach traps.
         unsafe {
             asm!(
                 concat!("mrc p15, ", $op1, ", {value}, c", $crn, ", c{crm}, {op2}"),
@@ -30,7 +30,7 @@ macro_rules! mrc {
 
 macro_rules! mcr {
     ($value:expr, $op1:literal, $crn:literal, $crm:expr, $op2:expr) => {{
-        // SAFETY: these registers control only monitoring, and `claim`'s caller owns that.
+        // SAFETY: these control only monitoring and debug, which `claim`'s caller owns.
         unsafe {
             asm!(
                 concat!("mcr p15, ", $op1, ", {value}, c", $crn, ", c{crm}, {op2}"),
@@ -43,25 +43,60 @@ macro_rules! mcr {
     }};
 }
 
-/// Accesses PMXEVTYPER (1) or PMXEVCNTR (2) of one counter. Interrupts are masked from selecting
-/// it until the access, so that no handler can select another in between.
+/// Runs `access` with IRQ and FIQ masked, so that no handler selects another counter between its
+/// selection and its use.
+#[inline(always)]
+fn uninterrupted<T>(access: impl FnOnce() -> T) -> T {
+    let found: u32;
+    // SAFETY: masking only delays interrupts. Without `nomem`, `access` stays inside.
+    unsafe { asm!("mrs {}, cpsr", "cpsid if", out(reg) found, options(nostack, preserves_flags)) };
+    let output = access();
+    // SAFETY: the masks are put back as they were. The mode is the present one, which Hyp mode too
+    // may write, and MSR leaves the Thumb bit alone.
+    unsafe { asm!("msr cpsr_c, {}", in(reg) found, options(nostack, preserves_flags)) };
+    output
+}
+
+/// Points PMXEVTYPER and PMXEVCNTR at `counter`.
+#[inline(always)]
+fn select(counter: usize) {
+    mcr!(counter, 0, 9, 12, 5);
+    crate::barrier::execute(Barrier::Instruction);
+}
+
+/// Selects `counter`, stores its value as a little-endian `u64`, and returns the next place. The
+/// compiler would take two instructions for each store.
+///
+/// # Safety
+///
+/// `at` is aligned and may be written.
+#[inline(always)]
+unsafe fn store_count(counter: usize, mut at: *mut u64) -> *mut u64 {
+    select(counter);
+    // SAFETY: reading has no effect, and the caller vouched for the eight bytes.
+    unsafe {
+        asm!(
+            "mrc p15, 0, r2, c9, c13, 2",
+            "strd r2, r3, [{at}], #8",
+            at = inout(reg) at,
+            out("r2") _,
+            in("r3") 0,
+            options(nostack, preserves_flags),
+        );
+    }
+    at
+}
+
+/// Makes `$access` on a selected `$counter`.
 macro_rules! selected {
-    ($instruction:literal, $op2:literal, $counter:expr, $($operand:tt)+) => {
-        // SAFETY: as for `mrc!` and `mcr!`. The interrupt masks are put back as they were.
-        unsafe {
-            asm!(
-                "mrs {masks}, cpsr",
-                "cpsid if",
-                "mcr p15, 0, {counter}, c9, c12, 5",
-                "isb",
-                concat!($instruction, " p15, 0, {value}, c9, c13, ", $op2),
-                "msr cpsr_c, {masks}",
-                masks = out(reg) _,
-                counter = in(reg) $counter,
-                value = $($operand)+,
-                options(nomem, nostack, preserves_flags),
-            )
-        }
+    ($counter:expr, $access:expr) => {
+        uninterrupted(
+            #[inline(always)]
+            || {
+                select($counter.index());
+                $access
+            },
+        )
     };
 }
 
@@ -120,7 +155,6 @@ macro_rules! registers {
             #[inline(always)]
             fn read(&mut self, register: SystemRegister) -> Result<u64, Infallible> {
                 use SystemRegister::*;
-                let value: u32;
                 Ok(match register {
                     $($input => mrc!$input_at,)*
                     $($both => mrc!($op1, $crn, $crm, $op2),)*
@@ -129,15 +163,9 @@ macro_rules! registers {
                     Pmceid1 if self.has_upper_ids => mrc!(0, 9, 12, 7) | mrc!(0, 9, 14, 5) << 32,
                     Pmceid0 => mrc!(0, 9, 12, 6),
                     Pmceid1 => mrc!(0, 9, 12, 7),
-                    Count(pmu_traits::Counter::CYCLES) => mrc!(0, 9, 13, 0),
-                    Count(counter) if self.selects => {
-                        selected!("mrc", 2, counter.index(), lateout(reg) value);
-                        value.into()
-                    }
-                    Type(counter) if self.selects => {
-                        selected!("mrc", 1, counter.index(), lateout(reg) value);
-                        value.into()
-                    }
+                    Count(Counter::CYCLES) => mrc!(0, 9, 13, 0),
+                    Count(counter) if self.selects => selected!(counter, mrc!(0, 9, 13, 2)),
+                    Type(counter) if self.selects => selected!(counter, mrc!(0, 9, 13, 1)),
                     Count(counter) => match counter.index() {
                         $($n => mrc!(0, 14, 8 + $n / 8, $n % 8),)*
                         _ => 0,
@@ -156,13 +184,9 @@ macro_rules! registers {
                 match register {
                     $($both => mcr!(value, $op1, $crn, $crm, $op2),)*
                     Pmswinc => mcr!(value, 0, 9, 12, 4),
-                    Count(pmu_traits::Counter::CYCLES) => mcr!(value, 0, 9, 13, 0),
-                    Count(counter) if self.selects => {
-                        selected!("mcr", 2, counter.index(), in(reg) value as u32);
-                    }
-                    Type(counter) if self.selects => {
-                        selected!("mcr", 1, counter.index(), in(reg) value as u32);
-                    }
+                    Count(Counter::CYCLES) => mcr!(value, 0, 9, 13, 0),
+                    Count(counter) if self.selects => selected!(counter, mcr!(value, 0, 9, 13, 2)),
+                    Type(counter) if self.selects => selected!(counter, mcr!(value, 0, 9, 13, 1)),
                     Count(counter) => match counter.index() {
                         $($n => mcr!(value, 0, 14, 8 + $n / 8, $n % 8),)*
                         _ => {}
@@ -179,6 +203,27 @@ macro_rules! registers {
             #[inline(always)]
             fn barrier(&mut self, barrier: Barrier) {
                 crate::barrier::execute(barrier);
+            }
+
+            #[inline(always)]
+            fn read_event_counters(
+                &mut self,
+                values: &mut [u64],
+            ) -> Result<(), (Counter, Infallible)> {
+                if self.selects && cfg!(target_endian = "little") {
+                    let (count, mut at) = (values.len(), values.as_mut_ptr());
+                    uninterrupted(#[inline(always)] || {
+                        unroll!(index below count, [$($n)*] => {
+                            // SAFETY: `at` starts at `values`, and has passed fewer than it holds.
+                            at = unsafe { store_count(index, at) };
+                        });
+                    });
+                    Ok(())
+                } else {
+                    fill_from_counters(values, #[inline(always)] |counter| {
+                        self.read(SystemRegister::Count(counter)).map_err(|never| (counter, never))
+                    })
+                }
             }
         }
     };
@@ -216,11 +261,12 @@ pub struct Cp15Timer {
 }
 
 impl Cp15Timer {
-    /// The timer, or `None` if the core has none or firmware has not set `CNTFRQ`. Call it in a
-    /// privileged mode of an A- or R-profile core.
+    /// The timer, or `None` if the core has none or firmware has not set `CNTFRQ`. In User mode,
+    /// where asking would trap, it is `None` too.
     #[inline]
     pub fn new() -> Option<Self> {
-        let present = super::fields::ID_PFR1::GENTIMER.read(mrc!(0, 0, 1, 1)) != 0;
+        let present =
+            current_level() != 0 && super::fields::ID_PFR1::GENTIMER.read(mrc!(0, 0, 1, 1)) != 0;
         NonZeroU32::new(if present { mrc!(0, 14, 0, 0) as u32 } else { 0 }).map(|hz| Self { hz })
     }
 }
@@ -231,7 +277,7 @@ impl Clock for Cp15Timer {
         // The count may otherwise be read ahead of the accesses that it is meant to follow.
         crate::barrier::execute(Barrier::Instruction);
         let (low, high): (u32, u32);
-        // SAFETY: reading the count has no effect, and `new` found the timer.
+        // SAFETY: reading the count has no effect. `new` found the timer.
         unsafe {
             asm!(
                 "mrrc p15, 1, {}, {}, c14",

@@ -92,7 +92,7 @@ pub struct Features {
     pub instruction_counter: bool,
     /// The level that the driver runs at.
     pub level: Level,
-    /// The core.
+    /// The core that the PMU belongs to.
     pub core: CoreId,
     /// The core's type, from `MIDR_EL1`.
     pub midr: u32,
@@ -188,6 +188,7 @@ impl Features {
     }
 
     /// The event counters that obey `pmcr`. Those from HPMN upwards do not.
+    #[inline(always)]
     pub(super) fn counters_under<B>(
         &self,
         pmcr: u64,
@@ -202,26 +203,24 @@ impl Features {
     }
 
     /// The width of one event counter.
+    #[inline]
     pub fn counter_width(&self) -> Width {
         if self.version >= Version::V3p5 && !self.aarch32 { Width::BITS_64 } else { Width::BITS_32 }
     }
 
     /// Whether this core counts `event`.
+    #[inline(always)]
     pub fn supports(&self, event: Event) -> Support {
-        let highest = match self.version {
-            Version::V2 => 0xFF,
-            Version::V3 => 0x3FF,
-            _ => 0xFFFF,
-        };
         let [first, second] = self.common_events;
-        let word = match event.code {
-            code if code > highest => return Support::No,
-            0x00 if self.version == Version::V2 => return Support::Yes,
-            _ if self.version == Version::V2 => return Support::Unknown,
-            0x0000..=0x001F => first,
-            0x0020..=0x003F => second,
-            0x4000..=0x401F => first >> 32,
-            0x4020..=0x403F => second >> 32,
+        let word = match (self.version, event.code) {
+            (Version::V2, 0x00) => return Support::Yes,
+            (Version::V2, ..=0xFF) => return Support::Unknown,
+            (Version::V2, _) => return Support::No,
+            (_, 0x0000..=0x001F) => first,
+            (_, 0x0020..=0x003F) => second,
+            (Version::V3, 0x0400..) | (_, 0x1_0000..) => return Support::No,
+            (_, 0x4000..=0x401F) => first >> 32,
+            (_, 0x4020..=0x403F) => second >> 32,
             _ => return Support::Unknown,
         };
         if word >> (event.code % 32) & 1 != 0 { Support::Yes } else { Support::No }

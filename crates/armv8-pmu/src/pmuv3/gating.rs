@@ -5,7 +5,8 @@ use pmu_traits::access::{SystemRegister, SystemRegisterAccess};
 use pmu_traits::{Error, Health};
 
 use super::fields::{MDCR_EL2, MDCR_EL3, PMUSERENR};
-use super::{CpuResult, Features, Level, PmuV3, Version};
+use super::{CpuResult, Features, Level, Levels, PmuV3, Version};
+use crate::bank::Bank;
 
 /// What EL0 may do with the PMU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +35,30 @@ impl El0Access {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct El0Grant(Features);
+
+/// The controls that can stop counting at the armed levels, other than the present one. EL0 and
+/// EL1 have none of their own.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum OtherGates {
+    None,
+    InMdcrEl2,
+    /// They belong to a higher level.
+    Hidden,
+}
+
+impl OtherGates {
+    #[inline(always)]
+    pub fn of(levels: Levels, &Features { level, has_el2, has_el3, .. }: &Features) -> Self {
+        let (at_el2, at_el3) =
+            (has_el2 && levels.contains(Level::El2), has_el3 && levels.contains(Level::El3));
+        match level {
+            Level::El3 if at_el2 => Self::InMdcrEl2,
+            Level::El2 if at_el3 => Self::Hidden,
+            Level::El0 | Level::El1 if at_el2 || at_el3 => Self::Hidden,
+            _ => Self::None,
+        }
+    }
+}
 
 impl<R: SystemRegisterAccess> PmuV3<R> {
     /// The PMU for code at EL0, from a higher level's [`grant_el0`](Self::grant_el0).
@@ -114,18 +139,18 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
             return Ok(false);
         }
         let (permit, prohibit) = self.gate_bits();
-        Ok(self.get(self.own_mdcr())? & (permit | prohibit) != permit)
+        Ok(self.get_any(self.own_mdcr())? & (permit | prohibit) != permit)
     }
 
-    /// Weakens the `health` that was seen at this level if another armed level may be gated. EL0
-    /// and EL1 have no controls of their own.
+    /// The `health` that was seen at this level, weakened if another armed level may be gated.
+    #[inline(always)]
     pub(super) fn allow_for_other_levels(&mut self, health: Health) -> CpuResult<Health, R> {
-        let Features { level, has_el2, has_el3, .. } = self.features;
-        let elsewhere = |other| other != level && self.setup.armed_levels.contains(other);
-        let (at_el2, at_el3) = (has_el2 && elsewhere(Level::El2), has_el3 && elsewhere(Level::El3));
         let gates = (MDCR_EL2::HPMD::SET + MDCR_EL2::HCCD::SET).value;
-        let may_be_gated = at_el3
-            || at_el2 && (level < Level::El2 || self.get(SystemRegister::MdcrEl2)? & gates != 0);
+        let may_be_gated = match self.armed.other_gates {
+            OtherGates::None => false,
+            OtherGates::InMdcrEl2 => self.registers.load(SystemRegister::MdcrEl2)? & gates != 0,
+            OtherGates::Hidden => true,
+        };
         Ok(if may_be_gated && health == Health::Counting { Health::MayPause } else { health })
     }
 

@@ -44,14 +44,15 @@ impl Levels {
     }
 
     /// The filter bits of `PMEVTYPER<n>_EL0` and `PMCCFILTR_EL0` on a core with these `features`.
-    pub fn filter(self, features: &Features) -> u64 {
-        let [el0, el1, el2, el3] =
-            [Level::El0, Level::El1, Level::El2, Level::El3].map(|level| self.contains(level));
+    #[inline(always)]
+    pub(super) fn filter(self, features: &Features) -> u32 {
+        let (el0, el1) = (self.contains(Level::El0), self.contains(Level::El1));
+        let (el2, el3) = (self.contains(Level::El2), self.contains(Level::El3));
         // P and U exclude a level, NSH includes one, and EL3 counts when M equals P.
         (PMEVTYPER::U.val((!el0).into())
             + PMEVTYPER::P.val((!el1).into())
             + PMEVTYPER::NSH.val((features.has_el2 && el2).into())
             + PMEVTYPER::M.val((features.has_el3 && el3 != el1).into()))
-        .value
+        .value as u32
     }
 }

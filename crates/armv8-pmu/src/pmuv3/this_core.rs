@@ -30,7 +30,7 @@ impl ThisCore {
 macro_rules! mrs {
     ($name:literal $(, $key:ident = $number:expr)*) => {{
         let value: u64;
-        // SAFETY: reading a system register has no effect; the caller vouched that it exists.
+        // SAFETY: reading a system register has no effect. One that is out of reach traps.
         unsafe {
             asm!(
                 concat!("mrs {value}, ", $name),
@@ -45,7 +45,7 @@ macro_rules! mrs {
 
 macro_rules! msr {
     ($value:expr, $name:literal $(, $key:ident = $number:expr)*) => {{
-        // SAFETY: these registers control only monitoring, and `claim`'s caller owns that.
+        // SAFETY: these control only monitoring and debug, which `claim`'s caller owns.
         unsafe {
             asm!(
                 concat!("msr ", $name, ", {value}"),

@@ -1,15 +1,15 @@
 //! The PMU's overflow interrupt, as what drives a profiler.
 
-use pmu_traits::access::SystemRegister::{Count, Pmintenset, Pmovsclr, Type};
+use pmu_traits::access::SystemRegister::{Count, Pmintenset, Pmovsclr};
 use pmu_traits::access::SystemRegisterAccess;
 use pmu_traits::{
-    Counted, Counter, CounterSet, Error, Health, OverflowTrigger, Placement, PmuCounters, PmuEvent,
-    Reason, Selection,
+    Counted, Counter, CounterSet, Error, OverflowTrigger, Placement, PmuCounters, PmuEvent,
+    Selection,
 };
 
 use super::{CpuResult, Level, PmuV3};
-use crate::Event;
 use crate::bank::Bank;
+use crate::{Event, trigger};
 
 /// A core's PMU, interrupting after a number of events. Route its interrupt, usually PPI 7, to a
 /// handler that calls `Profiler::hit`.
@@ -33,9 +33,9 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     ) -> CpuResult<PmuV3Trigger<R>, R> {
         self.require_level(Level::El1, "the level that takes interrupts")?;
         self.set_chaining(false);
-        let events = [event, weight.unwrap_or(event)];
-        let events = events.get(..1 + usize::from(weight.is_some())).unwrap_or_default();
-        let selection = Selection::<_, 2>::new(&mut self, events, Placement::Separate)?;
+        let selection = trigger::with_events(event, weight, |events| {
+            Selection::<_, 2>::new(&mut self, events, Placement::Separate)
+        })?;
         let mut placed = selection.iter();
         let trigger = placed.next().ok_or(Error::NotStarted)?;
         Ok(PmuV3Trigger { trigger, weight: placed.next(), pmu: self })
@@ -53,35 +53,33 @@ impl<R: SystemRegisterAccess> PmuV3Trigger<R> {
     }
 
     fn raised(&mut self, counter: Counter) -> CpuResult<bool, R> {
-        Ok(CounterSet::from_bits(self.pmu.get(Pmovsclr)? as u32).contains(counter))
+        Ok(CounterSet::from_bits(self.pmu.registers.load(Pmovsclr)? as u32).contains(counter))
     }
 
     fn load(&mut self, period: u32) -> CpuResult<(), R> {
         let (_, counter) = self.trigger;
-        let mut flags = CounterSet::of(counter);
-        if let Some((_, weight)) = self.weight {
-            self.pmu.set(Count(weight), 0)?;
-            flags = flags.with(weight);
+        let weight = self.weight.map(|(_, weight)| weight);
+        // The flags go first. Cleared after the load, one that a held-up handler had let rise again
+        // would be lost, and every later hit with it.
+        let flags = weight.into_iter().fold(CounterSet::of(counter), CounterSet::with);
+        self.pmu.set_now(Pmovsclr, flags.bits().into())?;
+        if let Some(weight) = weight {
+            self.pmu.set_any(Count(weight), 0)?;
         }
         let below_the_top =
             u64::from(period).wrapping_neg() & self.pmu.spec(counter).width.max_value();
-        self.pmu.set(Count(counter), below_the_top)?;
-        self.pmu.set_now(Pmovsclr, flags.bits().into())
+        self.pmu.set_any(Count(counter), below_the_top)?;
+        self.pmu.synchronise();
+        Ok(())
     }
 
     fn is_intact(&mut self) -> CpuResult<bool, R> {
         self.pmu.require_access()?;
-        let mut intact = self.pmu.registers.interrupts_from(self.trigger.1)?;
-        for (_, counter) in [self.trigger].into_iter().chain(self.weight) {
-            intact &= self.pmu.get(Type(counter))? == self.pmu.type_of(counter);
-        }
-        Ok(intact)
+        Ok(self.pmu.registers.interrupts_from(self.trigger.1)? && self.pmu.types_stand()?)
     }
 
     fn launch(&mut self, period: u32) -> CpuResult<(), R> {
-        if let Health::Unavailable(reason) = self.pmu.arm()? {
-            return Err(Error::Unavailable(reason));
-        }
+        trigger::arm(&mut self.pmu)?;
         self.load(period)?;
         self.pmu.set_now(Pmintenset, CounterSet::of(self.trigger.1).bits().into())?;
         self.pmu.start()
@@ -95,9 +93,8 @@ impl<R: SystemRegisterAccess> OverflowTrigger for PmuV3Trigger<R> {
         self.named(self.trigger.0)
     }
 
-    /// Half the range, so that a late handler cannot find the counter past where it started.
     fn longest_period(&self) -> u32 {
-        1 << 31
+        trigger::LONGEST_PERIOD
     }
 
     fn shortest_period(&self) -> u32 {
@@ -105,8 +102,8 @@ impl<R: SystemRegisterAccess> OverflowTrigger for PmuV3Trigger<R> {
     }
 
     fn start(&mut self, period: u32) -> CpuResult<(), R> {
-        // The first error names the cause; a second would only repeat it.
-        self.launch(period).inspect_err(|_| drop(self.pmu.release()))
+        let launched = self.launch(period);
+        trigger::keep_if(&mut self.pmu, launched)
     }
 
     fn rearm(&mut self, period: u32) {
@@ -116,11 +113,10 @@ impl<R: SystemRegisterAccess> OverflowTrigger for PmuV3Trigger<R> {
 
     fn stop(&mut self) -> CpuResult<(), R> {
         let intact = self.is_intact();
-        self.pmu.release()?;
-        intact?.then_some(()).ok_or(Error::Unavailable(Reason::StateLost))
+        trigger::stop(&mut self.pmu, intact)
     }
 
-    /// The flag is cleared by [`rearm`](Self::rearm), once the counter is far from its top again.
+    /// The flag is cleared by [`rearm`](Self::rearm).
     fn acknowledge(&mut self) -> bool {
         self.pmu.require_access().and_then(|()| self.raised(self.trigger.1)).unwrap_or(false)
     }
@@ -130,14 +126,9 @@ impl<R: SystemRegisterAccess> OverflowTrigger for PmuV3Trigger<R> {
     }
 
     fn weight(&mut self) -> Option<pmu_traits::Count> {
-        use pmu_traits::Count::*;
         let (_, counter) = self.weight?;
-        let value = self.pmu.get(Count(counter));
-        Some(match (value, self.raised(counter)) {
-            (Ok(0), Ok(false)) if !self.pmu.spec(counter).confirmed => AtLeast(0),
-            (Ok(value), Ok(false)) => Exact(value),
-            (Ok(value), Ok(true)) => AtLeast(value),
-            _ => Unavailable(Reason::ReadFailed),
-        })
+        let value = self.pmu.get_any(Count(counter));
+        let wrapped = self.raised(counter);
+        Some(trigger::weight(value, wrapped, self.pmu.spec(counter).confirmed))
     }
 }

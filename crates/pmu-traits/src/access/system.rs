@@ -89,6 +89,32 @@ pub trait SystemRegisterAccess {
 
     /// Executes a barrier.
     fn barrier(&mut self, barrier: Barrier);
+
+    /// Reads an event counter into each of `values`, from counter 0 upwards, and names one that
+    /// fails. A back end overrides this if reading them together costs less.
+    #[inline(always)]
+    fn read_event_counters(&mut self, values: &mut [u64]) -> Result<(), (Counter, Self::Error)> {
+        fill_from_counters(
+            values,
+            #[inline(always)]
+            |counter| self.read(SystemRegister::Count(counter)).map_err(|cause| (counter, cause)),
+        )
+    }
+}
+
+/// Gives each of `values` what `read` returns for its event counter. It is unrolled, because a
+/// counter's number is part of the instruction that reads it.
+#[inline(always)]
+pub fn fill_from_counters<E>(
+    values: &mut [u64],
+    mut read: impl FnMut(Counter) -> Result<u64, E>,
+) -> Result<(), E> {
+    crate::unroll!(counter, value in values, [
+        0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
+    ] => {
+        *value = read(counter)?;
+    });
+    Ok(())
 }
 
 impl<T: SystemRegisterAccess + ?Sized> SystemRegisterAccess for &mut T {
@@ -107,5 +133,10 @@ impl<T: SystemRegisterAccess + ?Sized> SystemRegisterAccess for &mut T {
     #[inline(always)]
     fn barrier(&mut self, barrier: Barrier) {
         T::barrier(self, barrier);
+    }
+
+    #[inline(always)]
+    fn read_event_counters(&mut self, values: &mut [u64]) -> Result<(), (Counter, Self::Error)> {
+        T::read_event_counters(self, values)
     }
 }
