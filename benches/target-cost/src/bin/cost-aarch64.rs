@@ -9,7 +9,7 @@ use aarch64_firmware::probe_pmu;
 use aarch64_rt::entry;
 use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED};
 use armv8_pmu::{
-    Counters, GenericTimer, Placement, PmuCounters, PmuV3, Shared, Snapshot, ThisCore,
+    Counters, GenericTimer, Placement, PmuCounters, PmuV3, SavedState, Shared, Snapshot, ThisCore,
 };
 use cci_pmu::events::{CYCLES, SI_RRQ_HS_ANY, SI_WRQ_HS_ANY, cci5xx};
 use cci_pmu::{Cci, Cci5xx, Mmio, Model, Slave, Timing};
@@ -127,6 +127,15 @@ fn pmuv3_reads(cpu: Cpu) {
     let mut taken = Snapshot::default();
     report("pmuv3_snapshot_instructions", &mut nanoseconds, || snapshot(&mut counters, &mut taken));
     assert!(taken.events[5] > 0);
+
+    let (running, mut saved) = (counters.pmu_mut().save().unwrap(), SavedState::EMPTY);
+    report("pmuv3_save_instructions", &mut nanoseconds, || {
+        counters.pmu_mut().save_into(&mut saved).unwrap();
+    });
+    report("pmuv3_restore_instructions", &mut nanoseconds, || {
+        counters.pmu_mut().restore(black_box(&running)).unwrap();
+    });
+    assert!(counters.read().unwrap().all_exact());
 
     let shared = Shared::new();
     shared.start(counters).unwrap();

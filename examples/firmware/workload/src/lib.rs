@@ -1,6 +1,7 @@
 //! A program whose three functions take 60%, 30% and 10% of its instructions.
 #![no_std]
 
+pub mod checks;
 mod saved;
 pub mod tour;
 

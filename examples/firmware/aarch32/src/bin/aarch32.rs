@@ -7,10 +7,11 @@
 use aarch32_firmware::{Pmu, probe_pmu, spin};
 use armv8_pmu::Count::{Exact, Unavailable};
 use armv8_pmu::SystemRegister::{Count, Pmcr, Pmselr};
-use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED, L1D_CACHE_REFILL};
+use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED, L1D_CACHE_REFILL, SW_INCR};
 use armv8_pmu::traits::OverflowTrigger;
-use armv8_pmu::{Counter, Counters, Error, Placement, PmuCounters, Reason, Version};
+use armv8_pmu::{Counter, CounterSet, Error, PmuCounters, Reason, Version};
 use semihosting::println;
+use workload::checks::{calibrated_counts_are_exact, count_in_loop};
 
 type Check = Result<(), Error>;
 
@@ -29,24 +30,15 @@ fn run() -> Check {
     println!("PMU {version:?} at {level:?}: {counters} counters");
     pmu.write_register(Pmselr, 31)?;
     pmu.self_test()?;
-    calibrated_counts_are_exact(&mut pmu)?;
+    calibrated_counts_are_exact(&mut pmu, CPU_CYCLES, INST_RETIRED)?;
     missing_event_is_not_zero(&mut pmu)?;
     zeroing_is_reported(&mut pmu)?;
+    restore_carries_on(&mut pmu)?;
+    snapshot_keeps_interrupt_masks(&mut pmu)?;
     count_crosses_a_wrap(pmu)?;
     trigger_fires_after_its_period(probe_pmu())?;
     // One level is enough for a run that takes seconds.
     if level == armv8_pmu::Level::El1 { polls_keep_a_long_count_exact(probe_pmu()) } else { Ok(()) }
-}
-
-fn calibrated_counts_are_exact(pmu: &mut Pmu) -> Check {
-    let mut events = [INST_RETIRED; 7];
-    events[0] = CPU_CYCLES;
-    let mut counters = Counters::<_, 7>::placed(pmu, &events, Placement::Separate)?;
-    counters.calibrate()?;
-    assert_eq!(counters.measure(|| ())?.1.to_array(), [Exact(0); 7]);
-    assert_eq!(counters.measure(spin::<1000>)?.1.to_array(), [Exact(2002); 7]);
-    println!("ok: an empty region reads 0 and 2002 instructions read 2002, on 7 counters");
-    Ok(())
 }
 
 /// QEMU models no cache. PMUv3 says so, and PMUv2 cannot.
@@ -71,12 +63,47 @@ fn zeroing_is_reported(pmu: &mut Pmu) -> Check {
     Ok(())
 }
 
+/// On PMUv2, saving the counters goes through the selection that is being saved.
+fn restore_carries_on(pmu: &mut Pmu) -> Check {
+    let mut counters = pmu.count([SW_INCR])?;
+    counters.begin()?;
+    let pmu = counters.pmu_mut();
+    pmu.increment(CounterSet::of(Counter::FIRST))?;
+    pmu.write_register(Pmselr, 2)?;
+    let saved = pmu.save()?;
+    pmu.write_register(Pmcr, 0b111)?;
+    pmu.restore(&saved)?;
+    assert_eq!(pmu.read_register(Pmselr)?, 2);
+    assert_eq!(counters.end()?[SW_INCR], Exact(1));
+    println!("ok: save and restore keep a count, and the task's own selection");
+    Ok(())
+}
+
+fn snapshot_keeps_interrupt_masks(pmu: &mut Pmu) -> Check {
+    const IRQ_AND_FIQ: u32 = 0xC0;
+    let mut counters = pmu.count([CPU_CYCLES, INST_RETIRED])?;
+    counters.begin()?;
+    for masks in [0, 0x40, 0x80, IRQ_AND_FIQ] {
+        let before = cpsr() & 0xFF & !IRQ_AND_FIQ | masks;
+        // SAFETY: the mode stays as it is, and no interrupt is enabled.
+        unsafe { core::arch::asm!("msr cpsr_c, {}", in(reg) before) };
+        counters.poll()?;
+        assert_eq!(cpsr() & 0xFF, before);
+    }
+    println!("ok: reading leaves the mode and the interrupt masks as they were");
+    Ok(())
+}
+
+fn cpsr() -> u32 {
+    let cpsr;
+    // SAFETY: reading it has no effect.
+    unsafe { core::arch::asm!("mrs {}, cpsr", out(reg) cpsr) };
+    cpsr
+}
+
 fn count_crosses_a_wrap(mut pmu: Pmu) -> Check {
     pmu.set_start_value(u32::MAX - 500);
-    let mut counters = pmu.count([INST_RETIRED])?;
-    counters.calibrate()?;
-    assert_eq!(counters.measure(spin::<1000>)?.1[INST_RETIRED], Exact(2002));
-    drop(counters);
+    assert_eq!(count_in_loop(&mut pmu, INST_RETIRED)?, Exact(2002));
     let raw = pmu.read_register(Count(Counter::FIRST))?;
     assert!(raw < 2002, "{raw:#x}");
     println!("ok: 2002 instructions across 2^32 read 2002, where the counter ended at {raw:#x}");

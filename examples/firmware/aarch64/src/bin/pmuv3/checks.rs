@@ -8,10 +8,11 @@ use armv8_pmu::Count::{AtLeast, Exact, Unavailable};
 use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED, L1D_CACHE_REFILL, SW_INCR};
 use armv8_pmu::traits::wrap::Width;
 use armv8_pmu::{
-    Counter, CounterSet, Counters, El0Access, Error, Level, Levels, Placement, PmuCounters, PmuV3,
-    Reason, Shared, SystemRegister, ThisCore,
+    Counter, CounterSet, Counters, El0Access, Error, Level, Levels, PmuCounters, PmuV3, Reason,
+    Shared, SystemRegister, ThisCore,
 };
 use semihosting::println;
+use workload::checks::{calibrated_counts_are_exact, count_in_loop};
 
 use crate::Pmu;
 
@@ -21,7 +22,7 @@ static SHARED: Shared<Pmu, 2> = Shared::new();
 static INTERRUPTS: AtomicU32 = AtomicU32::new(0);
 
 pub fn all(mut pmu: Pmu) -> Check {
-    calibrated_counts_are_exact(&mut pmu)?;
+    calibrated_counts_are_exact(&mut pmu, CPU_CYCLES, INST_RETIRED)?;
     unsupported_event_is_refused(&mut pmu);
     count_crosses_a_wrap(&mut pmu)?;
     other_levels_are_filtered_out(&mut pmu)?;
@@ -46,19 +47,6 @@ pub fn gating_is_reported(pmu: &mut Pmu) -> Check {
     Ok(())
 }
 
-fn calibrated_counts_are_exact(pmu: &mut Pmu) -> Check {
-    let mut events = [INST_RETIRED; 7];
-    events[0] = CPU_CYCLES;
-    let mut counters = Counters::<_, 7>::placed(pmu, &events, Placement::Separate)?;
-    counters.calibrate()?;
-    assert_eq!(counters.measure(|| ())?.1.to_array(), [Exact(0); 7]);
-    assert_eq!(counters.measure(spin::<1000>)?.1.to_array(), [Exact(2002); 7]);
-    println!(
-        "ok: an empty region reads 0 and a loop of 2002 instructions reads 2002, on 7 counters"
-    );
-    Ok(())
-}
-
 fn unsupported_event_is_refused(pmu: &mut Pmu) {
     let refusal = pmu.count([L1D_CACHE_REFILL]).expect_err("QEMU models no cache");
     assert!(matches!(refusal, Error::UnsupportedEvent { .. }));
@@ -67,10 +55,7 @@ fn unsupported_event_is_refused(pmu: &mut Pmu) {
 
 fn count_crosses_a_wrap(pmu: &mut Pmu) -> Check {
     pmu.set_start_value(u32::MAX - 500);
-    let mut counters = pmu.count([INST_RETIRED])?;
-    counters.calibrate()?;
-    assert_eq!(counters.measure(spin::<1000>)?.1[INST_RETIRED], Exact(2002));
-    drop(counters);
+    assert_eq!(count_in_loop(pmu, INST_RETIRED)?, Exact(2002));
 
     // Shows that the counter did pass 2^32, and how each width does so.
     let raw = pmu.read_register(SystemRegister::Count(Counter::FIRST))?;
@@ -137,11 +122,8 @@ fn el0_measures_itself(pmu: &mut Pmu) -> Check {
         let mut result = Err(Error::NotStarted);
         run_at_el0(|| {
             // SAFETY: EL1 leaves the PMU alone while this runs.
-            result = PmuV3::at_el0(unsafe { ThisCore::claim() }, grant).and_then(|mut pmu| {
-                let mut counters = pmu.count([INST_RETIRED])?;
-                counters.calibrate()?;
-                Ok(counters.measure(spin::<1000>)?.1[INST_RETIRED])
-            });
+            result = PmuV3::at_el0(unsafe { ThisCore::claim() }, grant)
+                .and_then(|mut pmu| count_in_loop(&mut pmu, INST_RETIRED));
         });
         result
     };
