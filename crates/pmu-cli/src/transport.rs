@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use pmu_capture::TargetMemory;
 
-use crate::interrupt;
+use crate::{interrupt, terminal};
 
 /// Why a target's memory was not read or written.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -40,6 +40,27 @@ impl TransportError {
     }
 }
 
+/// The times that a target stopped by itself, as at a breakpoint, and was let run on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Stops {
+    /// How many there were.
+    pub count: u64,
+    /// About how long it stood still in all.
+    pub time: Duration,
+}
+
+impl Stops {
+    fn add(&mut self, time: Duration) {
+        if self.count == 0 {
+            terminal::note(
+                "the target stopped by itself, as at a breakpoint or a semihosting call; it is \
+                 let run on each time",
+            );
+        }
+        *self = Self { count: self.count + 1, time: self.time + time };
+    }
+}
+
 /// Read-only access to a target. Reads belong between [`hold`](Self::hold) and
 /// [`release`](Self::release). Dropping it leaves the target running.
 pub trait Transport: TargetMemory<Error = TransportError> {
@@ -48,9 +69,14 @@ pub trait Transport: TargetMemory<Error = TransportError> {
         Ok(())
     }
 
-    /// Whether [`hold`](Self::hold) halts the target.
+    /// Whether reading halts the target.
     fn halts_for_access(&self) -> bool {
         false
+    }
+
+    /// The stops so far that nobody asked for.
+    fn stops(&self) -> Stops {
+        Stops::default()
     }
 
     /// Lets the target run on.

@@ -53,6 +53,9 @@ fn count(
     // In reverse, since the PMU and the DWT each put back the enable that they share.
     let mut outcomes: Vec<_> = present.iter_mut().rev().map(|own| own.end(&mut notes)).collect();
     outcomes.reverse();
+    if link.stops().count != 0 {
+        outcomes.iter_mut().for_each(Outcome::mark_cut_short);
+    }
     outcomes.extend(absent);
     drop(present);
     notes.extend(link.leave());

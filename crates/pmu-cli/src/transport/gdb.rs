@@ -2,12 +2,13 @@
 
 mod link;
 mod packet;
+mod servers;
 
 use std::time::{Duration, Instant};
 
 use pmu_capture::TargetMemory;
 
-use super::{Transport, TransportError, WriteMemory, fill_words};
+use super::{Stops, Transport, TransportError, WriteMemory, fill_words};
 use crate::terminal;
 use crate::values::duration;
 use link::Link;
@@ -39,7 +40,8 @@ enum State {
     Running,
     /// It has been told to halt, and has not yet said that it did.
     Halting,
-    Exited,
+    /// It has exited, or has been left to run. Nothing more is sent.
+    Gone,
 }
 
 /// A target behind a GDB stub. A stub answers only while its target is halted.
@@ -49,6 +51,10 @@ pub struct Gdb {
     timeout: Duration,
     words_per_packet: usize,
     has_refused_calls: bool,
+    is_openocd: bool,
+    /// What a `monitor` command has printed, while one is under way.
+    console: Option<Vec<u8>>,
+    stops: Stops,
     /// What ended a request. Its reply may still come, and would pass for that of the next.
     failure: Option<TransportError>,
 }
@@ -64,6 +70,9 @@ impl Gdb {
             timeout,
             words_per_packet: 1,
             has_refused_calls: false,
+            is_openocd: false,
+            console: None,
+            stops: Stops::default(),
             failure: None,
         };
         // Some stubs hang up on an empty list of features.
@@ -76,7 +85,14 @@ impl Gdb {
         gdb.words_per_packet = (size - PACKET_OVERHEAD) / 8;
         gdb.state = State::Halting;
         gdb.link.send("?");
-        gdb.await_state(|gdb| gdb.state == State::Halted)?;
+        gdb.await_state(|gdb| gdb.state == State::Halted).map_err(|error| match error {
+            // This is how a Black Magic Probe says so.
+            TransportError::Exited(_) => {
+                gdb.link.failure("has no attached target; attach it to one, or start the program")
+            }
+            error => error,
+        })?;
+        gdb.recognise_server(&features)?;
         Ok(gdb)
     }
 
@@ -118,7 +134,7 @@ impl Gdb {
         match packet.as_slice() {
             [b'S' | b'T', code @ ..] if leading_byte(code).is_some() => self.state = State::Halted,
             [kind @ (b'W' | b'X'), code @ ..] if leading_byte(code).is_some() => {
-                self.state = State::Exited;
+                self.state = State::Gone;
                 let code = leading_byte(code).unwrap_or_default();
                 return Err(match kind {
                     b'W' => TransportError::Exited(code),
@@ -126,7 +142,7 @@ impl Gdb {
                 });
             }
             // Text for a debugger's console, which OpenOCD also sends to keep the link alive.
-            [b'O', text @ ..] if text != b"K" => {}
+            [b'O', text @ ..] if text != b"K" => self.print(text),
             [b'F', ..] if self.state != State::Halted => self.refuse_call(),
             _ => return Ok(Some(packet)),
         }
@@ -148,11 +164,11 @@ impl Gdb {
     fn detach(&mut self) -> Result<(), TransportError> {
         // Even if this fails, a stub that is only slow will come to the commands below.
         let _ = self.hold();
-        if self.state == State::Exited {
+        if self.state == State::Gone {
             return Ok(());
         }
         // OpenOCD leaves a target halted on detaching. Other stubs refuse this command.
-        let _ = self.request(&format!("qRcmd,{}", hex::encode("resume")));
+        let _ = self.monitor("resume");
         // A stub that an earlier debugger left in multiprocess mode wants a process number.
         if self.request("D")? != b"OK" && self.request("D;1")? != b"OK" {
             self.release()?;
@@ -182,7 +198,9 @@ impl TargetMemory for Gdb {
             let reply = self.request(&format!("m{next:x},{wanted:x}"))?;
             // A stub may send less than it was asked for. An error has an odd number of digits.
             match hex::decode(&reply) {
-                Ok(read) if (1..=wanted).contains(&read.len()) => bytes.extend(read),
+                Ok(read) if (1..=wanted).contains(&read.len()) => {
+                    bytes.extend(self.confirm_zeros(next, read)?);
+                }
                 _ => return Err(refusal(address, words, &reply)),
             }
         }
@@ -194,6 +212,10 @@ impl TargetMemory for Gdb {
 impl Transport for Gdb {
     fn halts_for_access(&self) -> bool {
         true
+    }
+
+    fn stops(&self) -> Stops {
+        self.stops
     }
 
     fn hold(&mut self) -> Result<(), TransportError> {
@@ -218,8 +240,17 @@ impl Transport for Gdb {
 
     fn wait(&mut self, time: Duration) -> Result<(), TransportError> {
         let deadline = Instant::now() + time;
+        let (was_running, mut stopped_at) = (self.state == State::Running, None);
         while let Some(message) = self.link.receive(deadline)? {
             self.take(message)?;
+            if was_running && self.state == State::Halted {
+                stopped_at.get_or_insert_with(Instant::now);
+            }
+        }
+        // Not at once: a breakpoint that is hit again would make this a busy loop.
+        if let Some(stopped_at) = stopped_at {
+            self.stops.add(stopped_at.elapsed());
+            self.release()?;
         }
         Ok(())
     }
@@ -230,8 +261,11 @@ impl WriteMemory for Gdb {
         self.hold()?;
         // A short reply is refused, as the rest would need a narrower access at another time.
         let reply = self.request(&format!("m{address:x},4"))?;
-        let bytes = hex::FromHex::from_hex(&reply).map_err(|_| refusal(address, &[0], &reply))?;
-        Ok(u32::from_le_bytes(bytes))
+        let bytes = hex::decode(&reply).ok().filter(|bytes| bytes.len() == 4);
+        let bytes = bytes.ok_or_else(|| refusal(address, &[0], &reply))?;
+        let mut word = [0];
+        fill_words(&mut word, &self.confirm_zeros(address, bytes)?);
+        Ok(word[0])
     }
 
     fn write_words(&mut self, address: u64, words: &[u32]) -> Result<(), TransportError> {

@@ -1,7 +1,7 @@
 //! Stubs that are quirky, faulty or dead.
 
-use crate::support::board::{INFO, elf, memory, recorded};
-use crate::support::stub::{Stub, acknowledged, packet, plain_reply, scripted};
+use crate::support::board::{FLASH, INFO, elf, memory, recorded};
+use crate::support::stub::{Stub, acknowledged, like_openocd, packet, plain_reply, scripted};
 use crate::support::{Desk, Run, arm_json};
 
 fn desk() -> Desk {
@@ -117,4 +117,41 @@ fn a_dead_stub_is_an_error_and_is_still_told_to_detach() {
     // Nothing can listen on port 0.
     desk().refuse("gdb 127.0.0.1:0 fw.elf", "cannot connect to a GDB stub at 127.0.0.1:0");
     desk().refuse("gdb 127.0.0.1 fw.elf", "cannot connect");
+}
+
+#[test]
+fn a_stub_with_no_target_says_so() {
+    let stub = quirky(|command, reply| {
+        acknowledged(if command == "?" { Some("W00".into()) } else { reply })
+    });
+    desk().refuse(&stub.arguments(), "has no attached target");
+}
+
+#[test]
+fn the_server_of_probe_rs_is_refused_and_its_target_left_running() {
+    let stub = quirky(|command, reply| match command.split([':', ',']).next() {
+        Some("qSupported") => acknowledged(Some("multiprocess+;qXfer:memory-map:read+".into())),
+        Some("qRcmd") => {
+            let text = ["Supported Commands:\n\n    info - print", " session information\n"];
+            let [first, rest] = text.map(|part| packet(&format!("O{}", hex::encode(part))));
+            format!("+{first}{rest}{}", packet("OK"))
+        }
+        _ => acknowledged(reply),
+    });
+    desk().refuse(&stub.arguments(), "use `daplink` in place of `gdb`");
+    assert_eq!(stub.finish().last().unwrap(), "c");
+}
+
+#[test]
+fn the_zeros_of_a_read_that_fails_in_openocd_are_never_data() {
+    // Every `m` fails, and so does every read of the code, which must not count as a mismatch.
+    let memory = memory(&recorded(5));
+    let mut openocd = like_openocd(
+        |_| true,
+        move |command| match command.starts_with(&format!("m{FLASH:x},")) {
+            true => Some("E01".into()),
+            false => plain_reply(&memory, command),
+        },
+    );
+    download(scripted(move |command| acknowledged(openocd(command))));
 }

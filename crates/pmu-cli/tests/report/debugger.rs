@@ -13,7 +13,9 @@ use pmu_mock::{
 };
 use pmu_traits::{Counter, PmuEvent, RegisterAccess};
 
-use crate::monitor::support::stub::{Stub, acknowledged, plain_reply, scripted};
+use crate::monitor::support::stub::{
+    Stub, acknowledged, like_openocd, packet, plain_reply, scripted,
+};
 use crate::support::{Desk, Report, Run};
 
 const NPU: &str = "--npu 0x48102000 --npu-events mac-active";
@@ -54,16 +56,24 @@ impl Board {
         self: &Arc<Self>,
         firmware: impl Fn(&Self, u64) + Send + 'static,
     ) -> Stub<Vec<String>> {
+        let mut reply = self.replies(firmware);
+        scripted(move |command| acknowledged(reply(command)))
+    }
+
+    fn replies<F: Fn(&Self, u64)>(
+        self: &Arc<Self>,
+        firmware: F,
+    ) -> impl FnMut(&str) -> Option<String> + use<F> {
         let board = self.clone();
-        scripted(move |command| {
+        move |command| {
             if command == "c" {
                 firmware(&board, board.resumes.fetch_add(1, SeqCst));
             }
-            acknowledged(match command.strip_prefix(['m', 'M']) {
+            match command.strip_prefix(['m', 'M']) {
                 Some(access) => Some(board.access(access).unwrap_or("E01".into())),
                 None => plain_reply(&[], command),
-            })
-        })
+            }
+        }
     }
 
     /// Refuses all but whole words.
@@ -303,4 +313,31 @@ fn half_a_register_is_not_taken_for_a_whole_one() {
         false => acknowledged(plain_reply(&[], command)),
     });
     stat(&Desk::new(), stub, &format!("{NPU} --duration 1h")).failed_with("answered `0718`");
+}
+
+#[test]
+fn a_read_that_fails_in_openocd_is_no_count_of_zero() {
+    let count = |options| {
+        let board = Board::new();
+        let is_counter = |command: &str| command == "m48102300,4";
+        let mut openocd = like_openocd(is_counter, board.replies(Board::work));
+        stat(&Desk::new(), scripted(move |command| acknowledged(openocd(command))), options)
+    };
+    let run = count("--npu 0x48102000 --npu-events mac-active --duration 1ms");
+    assert_eq!(Report::from(&run.succeeded()).total("MAC_ACTIVE"), "exact 700");
+    count("--npu 0x48103000 --duration 1ms").failed_with("OpenOCD could not read them");
+}
+
+#[test]
+fn a_target_that_stops_by_itself_is_let_run_on_and_gives_lower_bounds() {
+    let (board, mut has_stopped) = (Board::new(), false);
+    let mut reply = board.replies(Board::work);
+    let stub = scripted(move |command| {
+        let stops = command == "c" && !std::mem::replace(&mut has_stopped, true);
+        acknowledged(reply(command)) + &if stops { packet("T05") } else { String::new() }
+    });
+    let options = format!("{NPU} --duration 200ms");
+    let report = Report::from(&stat(&Desk::new(), stub, &options).succeeded());
+    assert_eq!(report.total("MAC_ACTIVE"), "at_least 1400");
+    assert!(report.says("stopped by itself (stops: 1,"));
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use pmu_traits::{Clock, RegisterAccess};
 
-use crate::transport::{TransportError, WriteMemory, pause};
+use crate::transport::{Stops, TransportError, WriteMemory, pause};
 
 /// The connection, which the devices share.
 pub struct Link {
@@ -39,16 +39,27 @@ impl Link {
         outcome
     }
 
+    pub fn stops(&self) -> Stops {
+        self.target.borrow().stops()
+    }
+
     /// Gives the target up, and says how much it was halted, if it was.
-    pub fn leave(self) -> Option<String> {
-        let (runs, running) = self.runs.get();
+    pub fn leave(self) -> impl Iterator<Item = String> {
+        let (Stops { count, time }, (runs, running)) = (self.stops(), self.runs.get());
+        let stopped = (count != 0).then(|| {
+            format!(
+                "The target stopped by itself (stops: {count}, about {time:.1?} in all), so counts \
+                 and rates are lower bounds. Remove its breakpoints and semihosting calls."
+            )
+        });
         let (halts, halted) = (runs + 1, self.connected.elapsed().saturating_sub(running));
-        self.target.borrow().halts_for_access().then(|| {
+        let halted = self.target.borrow().halts_for_access().then(|| {
             format!(
                 "The debugger halted the core for each access (halts: {halts}, about {halted:.1?} \
                  in all). A halted core counts nothing; an NPU or a CCI counts on."
             )
-        })
+        });
+        halted.into_iter().chain(stopped)
     }
 }
 

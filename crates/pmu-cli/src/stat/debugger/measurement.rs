@@ -171,6 +171,11 @@ impl Outcome {
         Self { device, identification: [0; 2], counts }
     }
 
+    /// The target stood still for part of the run, and would otherwise have counted more.
+    pub fn mark_cut_short(&mut self) {
+        self.counts.iter_mut().for_each(|(_, count)| *count += Count::AtLeast(0));
+    }
+
     pub fn is_usable(&self) -> bool {
         self.counts.iter().any(|(_, count)| count.even_if_inexact().is_ok())
     }

@@ -205,3 +205,34 @@ pub fn plain_reply(memory: &[u8], command: &str) -> Option<String> {
 pub fn acknowledged(reply: Option<String>) -> String {
     format!("+{}", reply.as_deref().map(packet).unwrap_or_default())
 }
+
+/// Makes `plain` answer as OpenOCD does: with zeros for a read that it refuses or that `fails`
+/// picks, and truthfully to `monitor mdw`.
+pub fn like_openocd(
+    mut fails: impl FnMut(&str) -> bool,
+    mut plain: impl FnMut(&str) -> Option<String>,
+) -> impl FnMut(&str) -> Option<String> {
+    move |command| {
+        let typed = command.strip_prefix("qRcmd,").map(|digits| hex::decode(digits).unwrap());
+        let typed = String::from_utf8(typed.unwrap_or_default()).unwrap();
+        let read = command.strip_prefix('m').and_then(|range| range.split_once(','));
+        Some(match (&typed.split(' ').collect::<Vec<_>>()[..], read) {
+            (["version"], _) => hex::encode("Open On-Chip Debugger 0.12.0\n"),
+            (["mdw", address, words], _) => {
+                let bytes = 4 * words.parse::<usize>().unwrap();
+                let Ok(read) = hex::decode(plain(&format!("m{},{bytes:x}", &address[2..]))?) else {
+                    return Some("E0E".into());
+                };
+                let word = |bytes: &[u8; 4]| format!("{:08x} ", u32::from_le_bytes(*bytes));
+                let row = |row: &[u8]| row.as_chunks().0.iter().map(word).collect::<String>();
+                let rows = read.chunks(32).map(|bytes| format!("{address}: {}\n", row(bytes)));
+                hex::encode(rows.collect::<String>())
+            }
+            (_, Some((_, bytes))) => plain(command)
+                .filter(|reply| !reply.starts_with('E') && !fails(command))
+                .unwrap_or_else(|| "00".repeat(usize::from_str_radix(bytes, 16).unwrap())),
+            _ if command.starts_with("qSupported") => "qXfer:memory-map:read-".into(),
+            _ => plain(command)?,
+        })
+    }
+}
