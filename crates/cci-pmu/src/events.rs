@@ -123,7 +123,7 @@ pub mod r1 {
             MI_WRQ_STALL_QVN_VN1 = 0x0E Cycles,
             MI_WRQ_STALL_QVN_VN2 = 0x0F Cycles,
             MI_WRQ_STALL_QVN_VN3 = 0x10 Cycles,
-            MI_WRQ_UNIQUE_OR_LINE_UNIQUE_ADDR_HAZARD = 0x11 Events,
+            MI_WRQ_UNIQUE_OR_LINE_UNIQUE_ADDR_HAZARD = 0x11 Cycles,
         }
     }
 }
