@@ -11,7 +11,7 @@ pub struct Mmio {
     base: *mut u32,
 }
 
-// SAFETY: device registers are not tied to a thread, and `new` makes this value their only user.
+// SAFETY: device registers are not tied to a thread, and no access to them breaks memory safety.
 unsafe impl Send for Mmio {}
 
 impl Mmio {

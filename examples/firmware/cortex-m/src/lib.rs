@@ -55,9 +55,14 @@ impl Clock for Ticks {
 
 /// Runs `work` on the process stack with floating-point state live, as an RTOS task would.
 pub fn run_as_task(mut work: &mut dyn FnMut()) {
+    use cortex_m::peripheral::{SCB, scb::VectActive};
+    use cortex_m::register::control::{self, Spsel};
+
     extern "C" fn call(work: &mut &mut dyn FnMut()) {
         work();
     }
+    let in_thread_mode = SCB::vect_active() == VectActive::ThreadMode;
+    assert!(in_thread_mode && control::read().spsel() == Spsel::Msp, "tasks do not nest");
     let mut stack = [0u64; 1024];
     // SAFETY: this is a C call from privileged thread mode, on a stack that outlives it. CONTROL
     // bit 1 selects that stack, and any floating-point instruction makes the state live.
