@@ -9,6 +9,7 @@ use pmu_traits::{
 
 use crate::device::NpuResult;
 use crate::registers::{CMD, PMCCNTR_CFG, PMCR, PMEVTYPER, control};
+use crate::setup::Setup;
 use crate::{EthosU, Event, Product, Register, events};
 
 /// Where the cycle counter starts: 19 hours' worth at 1 GHz. A reset takes it below that, which
@@ -18,34 +19,35 @@ const CYCLES_HIGH_AT_START: u32 = 0x4000;
 /// CMD reads back its run bit, so these are the only bits that are safe to write back.
 const POWER_BITS: u32 = CMD::CLOCK_MAY_STOP::SET.value | CMD::POWER_MAY_DROP::SET.value;
 
-/// What the PMU's registers hold during a measurement.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Setup {
-    /// Zero, which is no event, for counters that are not in use.
-    selectors: [u16; 8],
-    in_use: CounterSet,
-    assumed: CounterSet,
-    window: u32,
-    pub axi_channel: u32,
-    pub lut: u32,
-    pub obey_mask: bool,
+#[inline(always)]
+fn is_shaped(event: &Event) -> bool {
+    event.is_filtered() || event.table().is_some()
 }
 
-impl Setup {
-    #[inline(always)]
-    fn pmcr(&self) -> u32 {
-        (PMCR::ENABLE::SET + PMCR::OBEY_MASK.val(self.obey_mask.into())).value
+/// There is one filter and one truth table, and each applies to fixed counters.
+fn require_shapes<E>(
+    product: Product,
+    cycles: Option<Event>,
+    events: &[Event],
+) -> Result<(), Error<E>> {
+    let any_filtered = events.iter().any(|event| event.is_filtered());
+    for (position, event) in events.iter().chain(&cycles).enumerate() {
+        let remedy = match event.table() {
+            _ if event.is_cycles() && is_shaped(event) => "cycles take no filter or truth table",
+            Some(_) if product != Product::U85 => "only a U85 has a truth table",
+            Some(_) if position != 0 => "list the one event that is `combined` first",
+            _ if event.is_filtered() != (any_filtered && event.is_bus_event()) => {
+                "use `filtered` on every bus event or on none, and on no other event"
+            }
+            _ => continue,
+        };
+        return Err(Error::InvalidSetting {
+            setting: "an event's code",
+            value: event.code,
+            remedy,
+        });
     }
-
-    #[inline(always)]
-    fn selector(&self, counter: Counter) -> u32 {
-        self.selectors.get(counter.index()).map_or(0, |&selector| selector.into())
-    }
-
-    /// Whether the cycle counter counts every cycle in which another counter can move.
-    fn cycles_run_free(&self) -> bool {
-        self.window == 0 && !self.obey_mask
-    }
+    Ok(())
 }
 
 impl<B: RegisterAccess> EthosU<B> {
@@ -54,10 +56,10 @@ impl<B: RegisterAccess> EthosU<B> {
         let has_edge = |half| self.identity.implements(PMEVTYPER::EVENT.read(half));
         event.exists_on(self.identity.product())
             && self.identity.implements(event.code)
-            && (event.window == 0
+            && (event.window() == 0
                 || on_cycle_counter
-                    && has_edge(PMCCNTR_CFG::START.read(event.window))
-                    && has_edge(PMCCNTR_CFG::STOP.read(event.window)))
+                    && has_edge(PMCCNTR_CFG::START.read(event.window()))
+                    && has_edge(PMCCNTR_CFG::STOP.read(event.window())))
     }
 
     /// A start or stop event that never comes would leave a count that looks right.
@@ -75,25 +77,21 @@ impl<B: RegisterAccess> EthosU<B> {
         }
     }
 
-    /// Visits each configuration register with the value that it should hold.
+    /// Visits each configuration register with the value that it should hold, for as long as
+    /// `visit` says to go on. Says whether it always did.
     #[inline(always)]
-    fn for_each_setting(
+    fn all_settings(
         &mut self,
-        mut visit: impl FnMut(&mut Self, Register, u32) -> NpuResult<(), B>,
-    ) -> NpuResult<(), B> {
-        let mut selectors = self.setup.selectors;
-        unroll!(counter, selector in selectors, [0 1 2 3] => {
-            visit(self, Register::Pmevtyper(counter), (*selector).into())?;
-        });
-        visit(self, Register::PmccntrCfg, self.setup.window)?;
-        visit(self, Register::PmcaxiChan, self.setup.axi_channel)?;
-        if self.identity.product() == Product::U85 {
-            unroll!(counter, selector in selectors, [4 5 6 7] => {
-                visit(self, Register::Pmevtyper(counter), (*selector).into())?;
-            });
-            visit(self, Register::Pmclut, self.setup.lut)?;
+        mut visit: impl FnMut(&mut B, usize, u32) -> NpuResult<bool, B>,
+    ) -> NpuResult<bool, B> {
+        let shift = self.pmu_shift;
+        for (offset, value) in self.setup.settings() {
+            driver::keep_rolled();
+            if !visit(&mut self.bus, shift.wrapping_add(offset), value)? {
+                return Ok(false);
+            }
         }
-        Ok(())
+        Ok(true)
     }
 
     #[inline(always)]
@@ -112,6 +110,13 @@ impl<B: RegisterAccess> EthosU<B> {
         Ok(())
     }
 
+    /// The cycle counter in two accesses. If it carries between them, this is too high.
+    #[inline(always)]
+    fn cycles_or_more(&mut self) -> NpuResult<u64, B> {
+        let low = self.get(Register::Pmccntr)?;
+        Ok(u64::from(self.get(Register::PmccntrHi)? as u16) << 32 | u64::from(low))
+    }
+
     fn enabled(&mut self) -> NpuResult<CounterSet, B> {
         Ok(CounterSet::from_bits(self.get(Register::Pmcntenset)?) & self.setup.in_use)
     }
@@ -123,7 +128,7 @@ impl<B: RegisterAccess> EthosU<B> {
     /// Counts are lower bounds if an idle NPU may give up its clock, or the stream may mask them.
     fn steadiness(&mut self) -> NpuResult<Health, B> {
         let may_stop = CMD::CLOCK_MAY_STOP.is_set(driver::read(&mut self.bus, control::CMD)?);
-        Ok(if may_stop || self.setup.obey_mask { Health::MayPause } else { Health::Counting })
+        Ok(if may_stop || self.setup.obeys_mask() { Health::MayPause } else { Health::Counting })
     }
 }
 
@@ -150,12 +155,11 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     #[inline(always)]
     fn configure(&mut self, cycles: Option<Event>, events: &[Event]) -> NpuResult<(), B> {
         let mut refused = cycles.as_ref().filter(|cycles| !self.can_count(cycles, true));
-        let (mut selectors, mut assumed) = ([0; 8], CounterSet::EMPTY);
-        unroll!(counter, selector in selectors, [7 6 5 4 3 2 1 0] => {
-            if let Some(event) = events.get(counter.index()) {
+        let mut shaped = cycles.is_some_and(|cycles| is_shaped(&cycles));
+        unroll!(index below events.len(), [7 6 5 4 3 2 1 0] => {
+            if let Some(event) = events.get(index) {
                 refused = if self.can_count(event, false) { refused } else { Some(event) };
-                *selector = event.selector() as u16;
-                assumed = if event.assumed { assumed.with(counter) } else { assumed };
+                shaped |= is_shaped(event);
             }
         });
         let product = self.identity.product();
@@ -167,16 +171,13 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             });
         }
         ensure_fit(events.len(), product.event_counters())?;
-        if let Some(gated) = cycles.filter(|cycles| cycles.window != 0 && !cycles.assumed) {
-            self.require_known_edges(gated.window)?;
+        if let Some(gated) = cycles.filter(|cycles| cycles.window() != 0 && !cycles.assumed) {
+            self.require_known_edges(gated.window())?;
         }
-        self.setup = Setup {
-            selectors,
-            in_use: CounterSet::first_events(events.len()).with(Counter::CYCLES),
-            assumed,
-            window: cycles.map_or(0, |cycles| cycles.window),
-            ..self.setup
-        };
+        if shaped {
+            require_shapes(product, cycles, events)?;
+        }
+        self.setup.choose(cycles, events);
         Ok(())
     }
 
@@ -205,18 +206,17 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             driver::write(&mut self.bus, control::CMD, 0)?;
         }
         // Enable first: until then, no other PMU write is certain to have any effect.
-        self.set(Register::Pmcr, self.setup.pmcr())?;
+        self.set(Register::Pmcr, self.setup.pmcr)?;
         let counters = self.identity.product().event_counters();
         let all = (CounterSet::first_events(counters) | CounterSet::CYCLES).bits();
         self.set(Register::Pmcntenclr, all)?;
         // Arm's handler takes any interrupt for the end of the job, and fails the inference.
         self.set(Register::Pmintclr, all)?;
-        self.for_each_setting(Self::set)?;
-        self.set(Register::Pmcr, self.setup.pmcr() | PMCR::ZERO_EVENTS::SET.value)?;
+        self.set(Register::Pmcr, self.setup.pmcr | PMCR::ZERO_EVENTS::SET.value)?;
         self.set(Register::Pmccntr, 0)?;
         self.set(Register::PmccntrHi, CYCLES_HIGH_AT_START)?;
         self.set(Register::Pmovsclr, all)?;
-        self.cycle_floor = self.cycles()?;
+        self.cycle_floor = self.cycles_or_more()?;
 
         // One step lets `check` tell an empty measurement from a PMU that never counts. Its absence
         // is not judged yet, since a simulator's time may stand still between accesses.
@@ -224,8 +224,8 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         self.set(Register::PmccntrCfg, 0)?;
         self.set(Register::Pmcntenset, CounterSet::CYCLES.bits())?;
         self.wait_for_a_cycle()?;
-        self.set(Register::Pmcntenclr, CounterSet::CYCLES.bits())?;
-        self.set(Register::PmccntrCfg, self.setup.window)?;
+        self.set(Register::Pmcntenclr, all)?;
+        self.all_settings(|bus, offset, value| driver::write(bus, offset, value).map(|()| true))?;
         self.steadiness()
     }
 
@@ -267,26 +267,20 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
 
     #[inline]
     fn check(&mut self) -> NpuResult<Health, B> {
-        let Some(expected) = self.phase.expected(self.setup.in_use) else {
-            return Ok(Health::Unavailable(Reason::StateLost));
-        };
+        let lost = Ok(Health::Unavailable(Reason::StateLost));
         let settable = (PMCR::ENABLE::SET + PMCR::OBEY_MASK::SET).value;
-        let mut intact = self.get(Register::Pmcr)? & settable == self.setup.pmcr()
-            && self.enabled()? == expected;
-        self.for_each_setting(
-            #[inline(always)]
-            |npu, register, value| {
-                intact &= npu.get(register)? == value;
-                Ok(())
-            },
-        )?;
-        let cycles = self.cycles()?;
-        if cycles < self.cycle_floor {
-            intact &=
-                CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES);
+        let Some(expected) = self.phase.expected(self.setup.in_use) else { return lost };
+        if self.get(Register::Pmcr)? & settable != self.setup.pmcr
+            || self.enabled()? != expected
+            || !self.all_settings(|bus, offset, value| Ok(driver::read(bus, offset)? == value))?
+        {
+            return lost;
         }
-        if !intact {
-            return Ok(Health::Unavailable(Reason::StateLost));
+        let cycles = self.cycles_or_more()?;
+        if cycles < self.cycle_floor
+            && !CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES)
+        {
+            return lost;
         }
         match self.steadiness()? {
             Health::Counting if cycles == self.cycle_floor => {
@@ -334,7 +328,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     }
 
     fn self_test(&mut self) -> NpuResult<(), B> {
-        let setup = core::mem::take(&mut self.setup);
+        let setup = core::mem::replace(&mut self.setup, Setup::new(self.identity.product()));
         // The second CYCLE finds the cycle counter taken, and so tries an event counter.
         let result = expect_count(self, [events::CYCLE; 2], 1.., Self::wait_for_a_cycle);
         self.setup = setup;

@@ -4,9 +4,9 @@ use pmu_traits::driver::{self, Location, Phase};
 use pmu_traits::wrap::{Half, Width, read_split};
 use pmu_traits::{Error, RegisterAccess};
 
-use crate::counting::Setup;
-use crate::registers::{PMCAXI_CHAN, PMCLUT, PMCR, U85_PMU_SHIFT, control};
-use crate::{AxiFilter, Channel, Identity, Lut, Product, Register, Route, Status};
+use crate::registers::{PMCR, U85_PMU_SHIFT, control};
+use crate::setup::Setup;
+use crate::{AxiFilter, Channel, Identity, Product, Register, Route, Status};
 
 pub(crate) type NpuResult<T, B> = Result<T, Error<<B as RegisterAccess>::Error>>;
 
@@ -22,8 +22,6 @@ pub struct EthosU<B> {
     pub(crate) bus: B,
     /// What to add to the offset of a PMU register.
     pub(crate) pmu_shift: usize,
-    pub(crate) identity: Identity,
-    pub(crate) setup: Setup,
     pub(crate) phase: Phase,
     /// Whether to hold clock and power through CMD.
     pub(crate) holds_power: bool,
@@ -31,6 +29,8 @@ pub struct EthosU<B> {
     pub(crate) taken_from_cmd: u32,
     /// The cycle counter when armed, until it wraps: anything lower shows a reset.
     pub(crate) cycle_floor: u64,
+    pub(crate) setup: Setup,
+    pub(crate) identity: Identity,
 }
 
 impl<B: RegisterAccess> EthosU<B> {
@@ -49,7 +49,7 @@ impl<B: RegisterAccess> EthosU<B> {
             bus,
             pmu_shift: if product == Product::U85 { U85_PMU_SHIFT } else { 0 },
             identity,
-            setup: Setup::default(),
+            setup: Setup::new(product),
             phase: Phase::Released,
             holds_power: true,
             taken_from_cmd: 0,
@@ -110,12 +110,16 @@ impl<B: RegisterAccess> EthosU<B> {
         Ok(cycles & Width::BITS_48.max_value())
     }
 
-    /// Chooses the traffic that the latency events watch.
+    /// Chooses the traffic that latency events and [filtered](crate::Event::filtered) events watch.
     pub fn set_axi_filter(&mut self, filter: AxiFilter) -> NpuResult<(), B> {
-        if matches!(filter.channel, Channel::StreamedInputReads | Channel::CopyIndexReads) {
-            self.require_u85("the AXI channel", filter.channel as u32)?;
+        let is_u85 = self.identity.product() == Product::U85;
+        if matches!(filter.channel, Channel::StreamedInputReads | Channel::CopyIndexReads)
+            && !is_u85
+        {
+            let (setting, value) = ("the AXI channel", filter.channel as u32);
+            return Err(Error::InvalidSetting { setting, value, remedy: "only a U85 has it" });
         }
-        let route = match (filter.route, self.identity.product() == Product::U85) {
+        let route = match (filter.route, is_u85) {
             (Route::Axi0Limit0, false) | (Route::Sram, true) => 0,
             (Route::Axi0Limit1, false) | (Route::Ext, true) => 1,
             (Route::Axi1Limit2, false) => 2,
@@ -128,32 +132,14 @@ impl<B: RegisterAccess> EthosU<B> {
                 });
             }
         };
-        self.setup.axi_channel = (PMCAXI_CHAN::CHANNEL.val(filter.channel as u32)
-            + PMCAXI_CHAN::ROUTE.val(route)
-            + PMCAXI_CHAN::BANDWIDTH_TOO.val(filter.all_bus_events.into()))
-        .value;
-        Ok(())
-    }
-
-    /// Sets or removes the truth table of event counter 0. U85 only.
-    ///
-    /// Its inputs are the first four events other than cycles, and its count is reported under the
-    /// first of them. Inputs beyond the chosen events never occur.
-    pub fn set_lut(&mut self, lut: Option<Lut>) -> NpuResult<(), B> {
-        self.setup.lut = match lut {
-            Some(Lut(table)) => {
-                self.require_u85("the truth table", table.into())?;
-                (PMCLUT::ENABLE::SET + PMCLUT::TABLE.val(table.into())).value
-            }
-            None => 0,
-        };
+        self.setup.watch(filter.channel as u32, route);
         Ok(())
     }
 
     /// Lets mask commands in the command stream turn counting on and off. Counts are lost where
     /// they switch, so every count is then a lower bound.
     pub fn obey_stream_mask(&mut self, obey: bool) {
-        self.setup.obey_mask = obey;
+        self.setup.obey_mask(obey);
     }
 
     /// Reads a PMU register.
@@ -185,13 +171,6 @@ impl<B: RegisterAccess> EthosU<B> {
                 driver::ensure_exists(counter, self.identity.product().event_counters())
             }
             _ => Ok(()),
-        }
-    }
-
-    fn require_u85(&self, setting: &'static str, value: u32) -> NpuResult<(), B> {
-        match self.identity.product() {
-            Product::U85 => Ok(()),
-            _ => Err(Error::InvalidSetting { setting, value, remedy: "only a U85 has it" }),
         }
     }
 

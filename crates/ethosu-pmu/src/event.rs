@@ -5,7 +5,7 @@ use core::fmt;
 use pmu_traits::{EventDescriptor, PmuEvent, Unit};
 
 use crate::registers::{PMCCNTR_CFG, PMEVTYPER};
-use crate::{Product, events};
+use crate::{Lut, Product, events};
 
 /// Which products have an event. The U55 and U65 have the same ones.
 pub(crate) mod family {
@@ -14,14 +14,19 @@ pub(crate) mod family {
     pub const ALL: u8 = U55_U65 | U85;
 }
 
+const EXCLUDED_PORTS: u8 = 0xF;
+const FILTERED: u8 = 1 << 4;
+const HAS_TABLE: u8 = 1 << 5;
+
 /// Something that an Ethos-U counts: a constant from [`events`], or [`Event::raw`].
 #[derive(Clone, Copy, Debug)]
 pub struct Event {
     name: Option<&'static str>,
     pub(crate) code: u32,
-    /// The value for PMCCNTR_CFG.
-    pub(crate) window: u32,
-    pub(crate) excluded: Ports,
+    /// The value for PMCCNTR_CFG, or else a truth table in the top half.
+    operand: u32,
+    /// The excluded ports, [`FILTERED`] and [`HAS_TABLE`].
+    shape: u8,
     pub(crate) families: u8,
     pub(crate) assumed: bool,
 }
@@ -51,7 +56,7 @@ impl Ports {
 
 impl Event {
     pub(crate) const fn named(name: &'static str, code: u32, families: u8) -> Self {
-        Self { name: Some(name), code, window: 0, excluded: Ports::NONE, families, assumed: false }
+        Self { name: Some(name), code, operand: 0, shape: 0, families, assumed: false }
     }
 
     /// The event with this hardware code, which is not its position in Arm's C enum.
@@ -83,8 +88,10 @@ impl Event {
             Some(unknown) => unknown,
             None => Self {
                 name: Some("CYCLES_BETWEEN"),
-                window: window.value,
+                operand: window.value,
                 families: start.families & stop.families,
+                // An edge can have neither, so these get it refused.
+                shape: (start.shape | stop.shape) & (FILTERED | HAS_TABLE),
                 ..events::CYCLE
             },
         }
@@ -92,11 +99,33 @@ impl Event {
 
     /// The event, summed over its port group without `ports`. U85 only.
     pub const fn excluding(mut self, ports: Ports) -> Self {
-        self.excluded = self.excluded.and(ports);
+        self.shape |= ports.0;
         if ports.0 != 0 {
             self.families &= family::U85;
         }
         self
+    }
+
+    /// The bus event, on the channel of [`set_axi_filter`](crate::EthosU::set_axi_filter) alone.
+    /// The NPU filters all of a measurement's bus events or none.
+    pub const fn filtered(mut self) -> Self {
+        self.shape |= FILTERED;
+        self
+    }
+
+    /// The cycles in which `table` is true of this event and the three after it, which are also
+    /// counted as usual. List it first, apart from [`CYCLE`](events::CYCLE). U85 only.
+    pub const fn combined(mut self, table: Lut) -> Self {
+        (self.operand, self.shape) = ((table.0 as u32) << 16, self.shape | HAS_TABLE);
+        self
+    }
+
+    /// The form of the event that a capture records as [`PmuEvent::variant`].
+    pub fn with_variant(self, variant: u32) -> Self {
+        if self.is_cycles() && variant != 0 {
+            return Self { operand: variant, ..Self::cycles_between(self, self) };
+        }
+        Self { operand: variant & 0xFFFF_0000, shape: variant as u8, ..self }
     }
 
     /// The event, with your word that this NPU counts it, so that zero is reported as zero.
@@ -114,18 +143,40 @@ impl Event {
         self.families & family != 0
     }
 
+    /// The value for PMCCNTR_CFG.
+    #[inline(always)]
+    pub(crate) const fn window(&self) -> u32 {
+        if self.table().is_some() { 0 } else { self.operand }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn table(&self) -> Option<Lut> {
+        if self.shape & HAS_TABLE != 0 { Some(Lut((self.operand >> 16) as u16)) } else { None }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn is_filtered(&self) -> bool {
+        self.shape & FILTERED != 0
+    }
+
     /// The value for PMEVTYPER.
     #[inline(always)]
-    pub fn selector(&self) -> u32 {
+    pub(crate) fn selector(&self) -> u32 {
         self.code & PMEVTYPER::EVENT.mask
-            | u32::from(self.excluded.0) << PMEVTYPER::EXCLUDED_PORTS.shift
+            | u32::from(self.shape & EXCLUDED_PORTS) << PMEVTYPER::EXCLUDED_PORTS.shift
+    }
+
+    /// A bus event is a port's base plus an offset that says what is counted.
+    #[inline(always)]
+    pub(crate) const fn is_bus_event(&self) -> bool {
+        matches!(self.code, 0x080..=0x08F | 0x180..=0x18F | 0x200..=0x2FF)
     }
 
     #[inline(always)]
     const fn unit(&self) -> Unit {
         match self.code {
-            // A bus event is a port's base plus an offset that says what is counted.
-            0x080..=0x08F | 0x180..=0x18F | 0x200..=0x2FF => match self.code & 0xF {
+            _ if self.table().is_some() => Unit::Cycles,
+            _ if self.is_bus_event() => match self.code & 0xF {
                 0x2 | 0x7 => Unit::Beats,
                 0x3 | 0x8 | 0x9 | 0xC | 0xE | 0xF => Unit::Cycles,
                 _ => Unit::Events,
@@ -142,7 +193,7 @@ impl PartialEq for Event {
         // Thirteen codes mean one thing on a U85 and another on a U55.
         let same_meaning = self.families & other.families != 0 || self.families == other.families;
         same_meaning
-            && (self.code, self.window, self.excluded) == (other.code, other.window, other.excluded)
+            && (self.code, self.operand, self.shape) == (other.code, other.operand, other.shape)
     }
 }
 
@@ -156,10 +207,11 @@ impl PmuEvent for Event {
         EventDescriptor { code: self.code, name: self.name, unit: self.unit() }
     }
 
-    /// PMCCNTR_CFG for [`cycles_between`](Self::cycles_between), or else the excluded ports.
+    /// PMCCNTR_CFG for [`cycles_between`](Self::cycles_between), or else the excluded ports, the
+    /// filter and the truth table.
     #[inline(always)]
     fn variant(&self) -> u32 {
-        self.window | u32::from(self.excluded.0)
+        self.operand | u32::from(self.shape)
     }
 
     #[inline(always)]
@@ -171,13 +223,16 @@ impl PmuEvent for Event {
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.descriptor().fmt(f)?;
-        if self.excluded != Ports::NONE {
+        if self.shape & EXCLUDED_PORTS != 0 {
             f.write_str(" without")?;
-            for port in (0..4).filter(|port| self.excluded.0 >> port & 1 != 0) {
+            for port in (0..4).filter(|port| self.shape >> port & 1 != 0) {
                 write!(f, " P{port}")?;
             }
         }
-        Ok(())
+        if self.is_filtered() {
+            f.write_str(" on one channel")?;
+        }
+        self.table().map_or(Ok(()), |Lut(table)| write!(f, " combined by table {table:#06x}"))
     }
 }
 

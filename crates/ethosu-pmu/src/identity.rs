@@ -61,7 +61,12 @@ impl Identity {
     /// Decodes the two registers; `None` if CONFIG is not that of an Ethos-U.
     #[inline]
     pub fn from_registers(id: u32, config: u32) -> Option<Self> {
-        let product = *Product::ALL.get(CONFIG::PRODUCT.read(config) as usize)?;
+        let product = match CONFIG::PRODUCT.read(config) {
+            0 => Product::U55,
+            1 => Product::U65,
+            2 => Product::U85,
+            _ => return None,
+        };
         // An absent device reads zero, which would otherwise pass for a U55.
         let has_macs = matches!(CONFIG::LOG2_MACS.read(config), 5..=11);
         has_macs.then_some(Self { id, config, product })

@@ -13,6 +13,7 @@ mod options;
 mod ordinal;
 pub mod platform;
 mod registers;
+mod setup;
 mod status;
 mod summary;
 

@@ -43,8 +43,8 @@ pub enum Route {
     Ext,
 }
 
-/// The traffic that the `AXI_LATENCY_*` events watch. Until one is set, that is command reads on
-/// the first route.
+/// The traffic that the `AXI_LATENCY_*` events and [filtered](crate::Event::filtered) events watch.
+/// Until one is set, that is command reads on the first route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct AxiFilter {
@@ -52,12 +52,10 @@ pub struct AxiFilter {
     pub channel: Channel,
     /// The route.
     pub route: Route,
-    /// Whether the other bus events, beats included, are limited to the channel too.
-    pub all_bus_events: bool,
 }
 
-/// A U85's truth table: event counter 0 counts the cycles in which a chosen combination of the
-/// events of counters 0 to 3 occurs, in place of its own event.
+/// A U85's truth table of four events, for [`Event::combined`](crate::Event::combined). Inputs
+/// beyond the chosen events never occur.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Lut(pub(crate) u16);

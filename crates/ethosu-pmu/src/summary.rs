@@ -3,11 +3,10 @@
 use core::fmt;
 
 use pmu_traits::driver::write_table;
-use pmu_traits::{Count, Counters, Counts, Error, Placement, PmuEvent, RegisterAccess, Unit};
+use pmu_traits::{Count, Counters, Counts, Placement, PmuEvent, RegisterAccess, Unit};
 
 use crate::device::NpuResult;
 use crate::events::*;
-use crate::registers::PMCLUT;
 use crate::{EthosU, Event, Identity, Product};
 
 /// What Arm's ML evaluation kit reports for an inference, with each count's kind.
@@ -105,13 +104,6 @@ impl fmt::Display for Summary {
 impl<B: RegisterAccess> EthosU<B> {
     /// Chooses the events of a [`Summary`].
     pub fn count_summary(&mut self) -> NpuResult<Counters<&mut Self, { Summary::EVENTS }>, B> {
-        if self.setup.lut != 0 {
-            return Err(Error::InvalidSetting {
-                setting: "the truth table of a summary",
-                value: PMCLUT::TABLE.read(self.setup.lut),
-                remedy: "it would replace the active cycles; call `set_lut(None)` first",
-            });
-        }
         let events = Summary::events(self.identity);
         Counters::placed(self, events, Placement::Packed)
     }

@@ -77,11 +77,26 @@ fn settings_that_the_product_lacks() {
         (Config::U55, Channel::WeightReads, Route::Ext, ["route", "an `Axi` route on a U55"]),
         (Config::U85, Channel::WeightReads, Route::Axi0Limit1, ["route", "use `Sram` or `Ext`"]),
     ] {
-        let filter = AxiFilter { channel, route, all_bus_events: false };
+        let filter = AxiFilter { channel, route };
         assert_refused(config, |npu| npu.set_axi_filter(filter).err(), words);
     }
-    let lut = Some(Lut::from_fn(|[first, ..]| first));
-    assert_refused(Config::U65, |npu| npu.set_lut(lut).err(), ["0xaaaa", "only a U85"]);
+}
+
+#[test]
+fn filters_and_truth_tables_that_would_count_something_else() {
+    let combined = MAC_ACTIVE.combined(Lut::from_fn(|[first, ..]| first));
+    let (reads, writes) = (SRAM_RD_DATA_BEAT_RECEIVED, EXT_WR_DATA_BEAT_WRITTEN);
+    for (config, events, words) in [
+        (Config::U65, [combined, WD_ACTIVE], ["0x30", "only a U85"]),
+        (Config::U85, [WD_ACTIVE, combined], ["0x30", "`combined` first"]),
+        (Config::U85, [reads.filtered(), writes], ["0x187", "every bus event"]),
+        (Config::U85, [reads, MAC_ACTIVE.filtered()], ["0x82", "every bus event"]),
+        (Config::U85, [WD_ACTIVE, MAC_ACTIVE.filtered()], ["0x30", "no other event"]),
+        (Config::U85, [CYCLE.filtered(), WD_ACTIVE], ["0x11", "cycles take no"]),
+        (Config::U85, [Event::cycles_between(combined, NPU_IDLE), reads], ["0x11", "cycles take"]),
+    ] {
+        assert_refused(config, |npu| npu.count(events).err(), words);
+    }
 }
 
 #[test]

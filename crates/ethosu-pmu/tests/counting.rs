@@ -94,9 +94,9 @@ fn the_axi_filter_chooses_what_latency_events_watch() {
         (EthosUConfig::U85, Route::Ext, 1, 0x11AC, EXT_RD_DATA_BEAT_RECEIVED),
     ] {
         let model = EthosUModel::new(config);
-        let mut counters = counters(&model, [AXI_LATENCY_ANY, beat]);
-        for (all_bus_events, bit, beats) in [(false, 0, 57), (true, 0x400, 7)] {
-            let filter = AxiFilter { channel: Channel::WeightReads, route, all_bus_events };
+        for (counted, bit, beats) in [(beat, 0, 57), (beat.filtered(), 0x400, 7)] {
+            let mut counters = counters(&model, [AXI_LATENCY_ANY, counted]);
+            let filter = AxiFilter { channel: Channel::WeightReads, route };
             counters.pmu_mut().set_axi_filter(filter).unwrap();
             let counts = measure(&mut counters, || {
                 for event in [AXI_LATENCY_ANY, beat] {
@@ -127,9 +127,11 @@ fn a_u85_leaves_ports_out_of_a_sum() {
 fn a_u85_counts_a_combination_of_events() {
     let model = EthosUModel::u85();
     let mut counters = counters(&model, [MAC_ACTIVE, WD_ACTIVE]);
-    let without_weights = Lut::from_fn(|[mac, weights, _, _]| mac && !weights);
-    for (lut, register, first) in [(Some(without_weights), 0x2222_0001, 70), (None, 0, 100)] {
-        counters.pmu_mut().set_lut(lut).unwrap();
+    let alone = MAC_ACTIVE.combined(Lut::from_fn(|[mac, weights, _, _]| mac && !weights));
+    assert_eq!(alone.to_string(), "MAC_ACTIVE combined by table 0x2222");
+    assert_ne!(alone, MAC_ACTIVE);
+    for (event, register, first) in [(alone, 0x2222_0001, 70), (MAC_ACTIVE, 0, 100)] {
+        counters.reconfigure(&[event, WD_ACTIVE], ethosu_pmu::Placement::Packed).unwrap();
         let work = || model.infer(200, &[(MAC_ACTIVE, 100), (WD_ACTIVE, 30)]);
         assert_eq!(measure(&mut counters, work), [Exact(first), Exact(30)]);
         assert_eq!(model.peek(0x11B0), register);

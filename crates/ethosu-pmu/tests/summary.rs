@@ -3,7 +3,7 @@
 mod support;
 
 use ethosu_pmu::Count::{AtLeast, Exact, Unavailable};
-use ethosu_pmu::{Event, Lut, Reason, Summary, Traffic};
+use ethosu_pmu::{Event, Reason, Summary, Traffic};
 use pmu_mock::{EthosUConfig, EthosUModel};
 use support::probe;
 
@@ -79,13 +79,4 @@ AXI1 read     24 bytes";
     assert_eq!(summarise(EthosUConfig::U55, 900, [1, 2, 3, 4]).to_string(), expected);
     let u85 = summarise(EthosUConfig::U85, 900, [1, 2, 3, 4]).to_string();
     assert!(u85.contains("SRAM read") && u85.ends_with("EXT write     64 bytes"), "{u85}");
-}
-
-#[test]
-fn a_truth_table_cannot_pass_for_active_cycles() {
-    let model = EthosUModel::u85();
-    let mut npu = probe(&model);
-    npu.set_lut(Some(Lut::from_fn(|_| true))).unwrap();
-    let message = npu.count_summary().unwrap_err().to_string();
-    assert!(message.contains("0xffff") && message.contains("set_lut(None)"), "{message}");
 }

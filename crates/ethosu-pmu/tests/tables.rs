@@ -167,11 +167,12 @@ fn settings_go_to_arms_fields() {
             false => (Ports::NONE, Route::Axi1Limit2, ("AXI_CNT_SEL", 2)),
         };
         let beats = Event::raw(0x182).excluding(ports);
-        let mut counters = counters(&model, [Event::cycles_between(NPU_ACTIVE, beats), beats]);
+        let table = Lut::from_fn(|[.., last]| last);
+        let first = if is_u85 { beats.combined(table) } else { beats }.filtered();
+        let mut counters = counters(&model, [Event::cycles_between(NPU_ACTIVE, beats), first]);
         let npu = counters.pmu_mut();
-        let filter = AxiFilter { channel: Channel::CopyWrites, route, all_bus_events: true };
+        let filter = AxiFilter { channel: Channel::CopyWrites, route };
         npu.set_axi_filter(filter).unwrap();
-        npu.set_lut(is_u85.then(|| Lut::from_fn(|[.., last]| last))).unwrap();
         npu.obey_stream_mask(true);
 
         let holds = |register, fields: &[_]| map.assert_holds(&model, register, fields);

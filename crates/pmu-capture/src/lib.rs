@@ -22,8 +22,8 @@ pub use drain::Drain;
 pub use memory::TargetMemory;
 pub use reader::{ReadError, RingReader};
 pub use ring::{
-    Attempt, Exclusive, HitTrack, Keep, Options, Prepared, Recorder, Ring, Track, TrackError,
-    exclusively,
+    Attempt, Exclusive, HitTrack, Keep, Options, Recorder, Ring, Seen, Track, TrackError,
+    Unpublished, exclusively,
 };
 
 /// False with the `off` feature, which turns all recording into nothing.

@@ -17,7 +17,7 @@ pub(crate) use sample::{SAMPLE_FIXED_WORDS, SampleTag};
 pub use source::{Column, DeviceName, EventId};
 #[cfg(feature = "alloc")]
 pub(crate) use source::{Description, SourceRecord};
-pub(crate) use source::{SourceWords, Stage};
+pub(crate) use source::{HealthBits, SourceWords, Stage};
 pub use span::SpanRecord;
 
 /// Takes a record's fields in order. Each is `None` if the record is too short for it.

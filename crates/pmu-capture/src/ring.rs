@@ -9,20 +9,26 @@ mod exclusive;
 mod hits;
 mod storage;
 mod track;
+mod words;
 
-pub use channel::TrackError;
+pub use channel::{TrackError, Unpublished};
 pub use exclusive::{Exclusive, exclusively};
 pub use hits::HitTrack;
-pub(crate) use storage::{Control, Storage, load};
+pub(crate) use storage::{Control, Storage};
 pub use storage::{MAX_WORDS, MIN_WORDS, Ring};
-pub use track::{Attempt, Prepared, Track};
+pub use track::{Attempt, Seen, Track};
+pub(crate) use words::load;
+
+use core::sync::atomic::Ordering::Release;
+use core::sync::atomic::fence;
 
 use pmu_traits::{Clock, Count};
 
 use crate::ENABLED;
 use crate::format::{Header, Kind, MAGIC, MAX_RECORD_WORDS, VERSION};
 use crate::record::{EventId, RingFlags, SpanRecord};
-use storage::{Appender, store};
+use storage::Appender;
+use words::store;
 
 /// Which records a full ring keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +88,7 @@ impl<const WORDS: usize> Ring<WORDS> {
         store(&control.clock_hz, clock.hz().get());
         store(&control.words, WORDS as u32);
         store(&control.magic[1], MAGIC[1]);
+        fence(Release);
         storage.publish(&control.magic[0], MAGIC[0]);
         Recorder { storage, clock }
     }

@@ -1,16 +1,17 @@
 //! Records a PMU's counters over time.
 
+mod run;
+
 use core::num::NonZeroU32;
 
 use embedded_hal::delay::DelayNs;
-use pmu_capture::record::Marks;
-use pmu_capture::{Attempt, Exclusive, Prepared, Recorder, Track, TrackError, exclusively};
+use pmu_capture::{Recorder, Track, TrackError};
 use pmu_traits::{
-    Clock, Counter, CounterSet, Error, Health, Placement, PmuCounters, PmuEvent, PmuResult, Reason,
-    Selection,
+    Clock, Counter, CounterSet, Error, Placement, PmuCounters, PmuEvent, PmuResult, Selection,
 };
 
 use crate::ENABLED;
+use run::State;
 
 /// Why a sampler could not be set up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -33,14 +34,6 @@ impl<B> From<Error<B>> for SamplerError<B> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum State {
-    Stopped,
-    Running,
-    /// The PMU lost its state, and the next sample starts it again.
-    Broken,
-}
-
 /// Records the cycle counter and `N` event counters of one PMU into a ring.
 ///
 /// The counters run free, so nothing is lost between samples, and the host works out what each
@@ -51,21 +44,13 @@ enum State {
 #[derive(Debug)]
 #[repr(C)]
 pub struct Sampler<P: PmuCounters, C: Clock, const N: usize> {
-    track: Track<P, C, N>,
-    pmu: P,
-    run: Run<P::BusError>,
-}
-
-#[derive(Debug)]
-struct Run<B> {
     state: State,
-    /// What the PMU said when it was armed.
-    health: Health,
-    inference: bool,
     in_use: CounterSet,
+    pmu: P,
+    track: Track<P, C, N>,
     phase_seed: u32,
     /// The first error of a sample, which has nobody to tell.
-    failure: Option<Error<B>>,
+    failure: Option<Error<P::BusError>>,
 }
 
 impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
@@ -93,15 +78,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
             #[inline(always)]
             |pmu, cycles, events| Track::new(recorder, pmu, cycles, events),
         )?;
-        let run = Run {
-            state: State::Stopped,
-            health: Health::Counting,
-            inference: false,
-            in_use,
-            phase_seed: 0,
-            failure: None,
-        };
-        Ok(Self { track: track?, pmu, run })
+        Ok(Self { state: State::Stopped, in_use, pmu, track: track?, phase_seed: 0, failure: None })
     }
 
     /// Gives `pmu` its events, and tells `describe` where they went.
@@ -129,7 +106,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         if self.is_running() {
             return Err(SamplerError::Running);
         }
-        ((), self.run.in_use) = Self::configure(&mut self.pmu, events, |pmu, cycles, events| {
+        ((), self.in_use) = Self::configure(&mut self.pmu, events, |pmu, cycles, events| {
             self.track.redescribe(pmu, cycles, events);
         })?;
         Ok(())
@@ -137,7 +114,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
 
     /// Whether a run is open.
     pub fn is_running(&self) -> bool {
-        self.run.state != State::Stopped
+        self.state != State::Stopped
     }
 
     /// The driver.
@@ -146,13 +123,22 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
     }
 
     /// Programs the PMU, takes a first sample and starts counting, unless a run is open.
+    /// Interrupts are masked meanwhile.
     #[inline]
     pub fn start(&mut self) -> PmuResult<(), P> {
+        self.start_as(State::Starting)
+    }
+
+    #[inline(always)]
+    fn start_as(&mut self, starting: State) -> PmuResult<(), P> {
+        if ENABLED && !self.is_running() {
+            self.state = starting;
+            self.take_sample();
+        }
         if !ENABLED || self.is_running() {
             return Ok(());
         }
-        self.open_run();
-        if self.run.failure.is_some() { self.shut(Ok(())) } else { Ok(()) }
+        Err(self.failure.take().unwrap_or(Error::NotStarted))
     }
 
     /// Takes a sample. It does nothing, and leaves the device alone, while no run is open.
@@ -171,17 +157,11 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         if !ENABLED || !self.is_running() {
             return Ok(());
         }
-        let closed = if self.run.state == State::Running { self.close_run() } else { Ok(()) };
-        self.shut(closed)
-    }
-
-    /// Releases the PMU, and gives the first error.
-    #[inline(always)]
-    fn shut(&mut self, closed: PmuResult<(), P>) -> PmuResult<(), P> {
+        let closed = if self.state == State::Running { self.close_run() } else { Ok(()) };
         self.track.close_window();
-        (self.run.state, self.run.inference) = (State::Stopped, false);
+        self.state = State::Stopped;
         let released = self.pmu.release();
-        self.run.failure.take().map_or(closed.and(released), Err)
+        self.failure.take().map_or(closed.and(released), Err)
     }
 
     /// Starts the run of one inference. It is made for the `ethosu_inference_begin` hook.
@@ -191,14 +171,13 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
     /// evenly over inferences that are shorter than the period, or that start on a tick.
     pub fn begin_inference(&mut self, period: NonZeroU32) -> PmuResult<u32, P> {
         self.stop()?;
-        self.run.inference = true;
-        self.start()?;
+        self.start_as(State::StartingInference)?;
         // Steps of the golden ratio cover the period more evenly than random draws. The small
         // scrambled term keeps a workload that repeats from locking on to them.
-        let seed = self.run.phase_seed;
-        self.run.phase_seed = seed.wrapping_add(0x9E37_79B9);
+        let seed = self.phase_seed;
+        self.phase_seed = seed.wrapping_add(0x9E37_79B9);
         let jitter = (seed ^ seed >> 15).wrapping_mul(0x85EB_CA6B) >> 10;
-        let fraction = u64::from(self.run.phase_seed.wrapping_add(jitter));
+        let fraction = u64::from(self.phase_seed.wrapping_add(jitter));
         Ok(((fraction * u64::from(period.get())) >> 32) as u32 + 1)
     }
 
@@ -222,7 +201,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         let (origin, hz) = (clock.now(), u128::from(clock.hz().get()));
         let period = u128::from(period_ns.get());
         let mut deadline = 0;
-        while self.run.failure.is_none() && keep_going() {
+        while self.failure.is_none() && keep_going() {
             let now =
                 u128::from(self.track.clock().now().wrapping_sub(origin)) * 1_000_000_000 / hz;
             // A clock that is coarser than the period must not yield the same deadline twice.
@@ -231,140 +210,6 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
             self.sample();
         }
         self.stop()
-    }
-
-    /// On a failure the run is broken, and the next sample tries again.
-    #[inline(never)]
-    fn open_run(&mut self) {
-        self.run.state = State::Broken;
-        let opened = self.pmu.arm().and_then(|health| {
-            (self.run.state, self.run.health) = (State::Running, health);
-            self.track.start(health, self.run.inference);
-            self.take_sample();
-            self.pmu.start()
-        });
-        match opened {
-            Ok(()) if self.run.state == State::Running => self.verify(true),
-            Ok(()) => {}
-            Err(error) => {
-                self.run.failure.get_or_insert(error);
-                self.run.state = State::Broken;
-                self.track.close_window();
-            }
-        }
-    }
-
-    fn close_run(&mut self) -> PmuResult<(), P> {
-        self.pmu.stop()?;
-        self.take_sample();
-        if self.run.state == State::Running {
-            let health = self.pmu.check()?;
-            self.track.stop(health, self.pmu.command_stream()?);
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn take_sample(&mut self) {
-        exclusively(
-            #[inline(always)]
-            |lock| match self.track.sample(lock, &mut self.pmu) {
-                Attempt::Taken => {}
-                Attempt::NotReady => self.prepare_and_retry(lock),
-                Attempt::Unusual(seen) => {
-                    self.finish(lock, seen);
-                    // Keeps the compiler from predicating this call into the usual path.
-                    core::hint::black_box(());
-                }
-                Attempt::Failed(error) => {
-                    self.run.failure.get_or_insert(error);
-                    self.finish(lock, Some((CounterSet::EMPTY, true)));
-                }
-            },
-        );
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn finish(&mut self, lock: Exclusive<'_>, seen: Option<(CounterSet, bool)>) {
-        let marks = self.look_closer(seen).unwrap_or_else(|error| {
-            self.run.failure.get_or_insert(error);
-            Marks::LOST
-        });
-        self.track.finish(lock, marks);
-        if marks == Marks::LOST {
-            self.run.state = State::Broken;
-            self.track.break_off();
-        }
-    }
-
-    /// Does what is due before a sample. It is a call and not a loop so that the usual sample keeps
-    /// nothing for it in registers. It is at most three deep: two descriptions, then a window.
-    #[cold]
-    #[inline(never)]
-    fn prepare_and_retry(&mut self, lock: Exclusive<'_>) {
-        match self.run.state {
-            // The new run's first sample stands in for this one. It is only part of an inference.
-            State::Broken => {
-                self.run.inference = false;
-                self.open_run();
-            }
-            State::Running => {
-                let prepared = self.track.prepare(lock);
-                if prepared == Prepared::Described {
-                    self.verify(false);
-                }
-                if prepared != Prepared::Full && self.run.state == State::Running {
-                    self.take_sample();
-                }
-            }
-            State::Stopped => {}
-        }
-    }
-
-    /// Checks the whole set-up, which a sample does not, and breaks the run if it has changed.
-    #[inline(never)]
-    fn verify(&mut self, just_started: bool) {
-        let health = self.pmu.check().unwrap_or_else(|error| {
-            self.run.failure.get_or_insert(error);
-            Health::Unavailable(Reason::StateLost)
-        });
-        // A simulator's time may not have moved yet.
-        let too_soon = just_started && health == Health::Unavailable(Reason::Silent);
-        if health != self.run.health && !too_soon {
-            self.run.state = State::Broken;
-            self.track.stop(health, None);
-        }
-    }
-
-    /// Works out the marks of an unusual sample from its flags and whether its state was lost, and
-    /// clears those flags. Both stay as they are, so they can be read again if they were not kept.
-    #[inline(always)]
-    fn look_closer(&mut self, seen: Option<(CounterSet, bool)>) -> PmuResult<Marks, P> {
-        let pmu = &mut self.pmu;
-        let (overflow, state_lost) = match seen {
-            Some(seen) => seen,
-            None => pmu.snapshot::<0>().map(|again| (again.overflow, again.state_lost()))?,
-        };
-        if state_lost {
-            return Ok(Marks::LOST);
-        }
-        let raised = overflow & self.run.in_use;
-        if !raised.is_empty() {
-            pmu.clear_overflow(raised)?;
-        }
-        let flags_are_clear = raised.is_empty() && pmu.capabilities().overflow_flags;
-        let marks = if flags_are_clear { Marks::NONE } else { Marks::WRAP };
-        if P::SNAPSHOT_SHOWS_RESET {
-            return Ok(marks);
-        }
-        Ok(match (self.run.health, pmu.check()?) {
-            // A PMU that was gated from the start stays in its run, whose counts say why.
-            (before @ Health::Unavailable(_), now) if now == before => marks,
-            (Health::Unavailable(_), _) | (_, Health::Unavailable(_)) => Marks::LOST,
-            (_, Health::MayPause) => marks | Marks::PAUSED,
-            (_, Health::Counting) => marks,
-        })
     }
 }
 

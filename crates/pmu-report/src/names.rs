@@ -4,7 +4,7 @@ mod cpu;
 mod family;
 mod ports;
 
-use ethosu_pmu::{Ports as NpuPorts, Product};
+use ethosu_pmu::Product;
 use pmu_capture::record::EventId;
 use pmu_traits::{PmuEvent, Unit};
 
@@ -80,13 +80,7 @@ fn find<E: PmuEvent>(mut table: impl Iterator<Item = E>, event: EventId) -> Opti
 }
 
 fn npu_event_name(product: Product, event: EventId) -> Option<String> {
-    let known = find(ethosu_pmu::events::of(product), event)?;
-    if known.is_cycles() && event.variant != 0 {
-        return Some(ethosu_pmu::Event::cycles_between(known, known).to_string());
-    }
-    let ports = [NpuPorts::P0, NpuPorts::P1, NpuPorts::P2, NpuPorts::P3].into_iter().enumerate();
-    let excluded = ports.filter(|(bit, _)| event.variant >> bit & 1 != 0);
-    Some(excluded.fold(known, |known, (_, port)| known.excluding(port)).to_string())
+    Some(find(ethosu_pmu::events::of(product), event)?.with_variant(event.variant).to_string())
 }
 
 #[cfg(test)]
@@ -135,7 +129,10 @@ mod tests {
     #[test]
     fn a_narrowed_event_does_not_pass_for_the_plain_one() {
         use ethosu_pmu::events::{NPU_ACTIVE, NPU_IDLE, SRAM_RD_DATA_BEAT_RECEIVED};
+        use ethosu_pmu::{Lut, Ports as NpuPorts};
         let narrowed = [
+            SRAM_RD_DATA_BEAT_RECEIVED.filtered(),
+            NPU_ACTIVE.combined(Lut::from_fn(|[active, other, ..]| active && !other)),
             SRAM_RD_DATA_BEAT_RECEIVED.excluding(NpuPorts::P1.and(NpuPorts::P3)),
             ethosu_pmu::Event::cycles_between(NPU_ACTIVE, NPU_IDLE),
         ];

@@ -18,16 +18,57 @@ use proptest::test_runner::RngSeed;
 
 use crate::decode::{Decoder, Item};
 use crate::record::{DeviceName, Marks, SpanRecord};
-use crate::{Attempt, Prepared, Ring, RingReader, TargetMemory, Track, exclusively};
+use crate::{Attempt, Options, Ring, RingReader, TargetMemory, Track, exclusively};
 
 const WORDS: usize = 128;
 
+/// What the writer does to its ring, by address.
+#[derive(Clone, Copy)]
+enum Step {
+    Store(usize, u32),
+    Clean(usize, usize),
+}
+
+/// Which words reach memory only when they are cleaned. The others get there at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Cached {
+    Nothing,
+    Control,
+    Records,
+}
+
 std::thread_local! {
-    static STORES: RefCell<Vec<(usize, u32)>> = const { RefCell::new(Vec::new()) };
+    static STEPS: RefCell<Vec<Step>> = const { RefCell::new(Vec::new()) };
 }
 
 pub(crate) fn note_store(word: &AtomicU32, value: u32) {
-    STORES.with_borrow_mut(|stores| stores.push((word.as_ptr().addr(), value)));
+    STEPS.with_borrow_mut(|steps| steps.push(Step::Store(word.as_ptr().addr(), value)));
+}
+
+fn note_clean(address: usize, bytes: usize) {
+    STEPS.with_borrow_mut(|steps| steps.push(Step::Clean(address, bytes)));
+}
+
+/// The index and value of each word that reaches memory, in order.
+fn stores_to_memory(base: usize, cached: Cached) -> Vec<(usize, u32)> {
+    let (mut cache, mut stores) = ([0; 16 + WORDS], Vec::new());
+    for step in STEPS.take() {
+        match step {
+            Step::Store(address, value) => {
+                let index = (address - base) / 4;
+                cache[index] = value;
+                if cached != if index < 16 { Cached::Control } else { Cached::Records } {
+                    stores.push((index, value));
+                }
+            }
+            // Downwards, since a cache line arrives whole and so never shows `head` before `claim`.
+            Step::Clean(address, bytes) => {
+                let cleaned = (address - base) / 4..(address + bytes - base) / 4;
+                stores.extend(cleaned.rev().map(|index| (index, cache[index])));
+            }
+        }
+    }
+    stores
 }
 
 /// What sample `number` counts, so that a sample shows whether it is whole.
@@ -37,25 +78,27 @@ fn reads_before(number: u64) -> u64 {
 
 /// Writes `samples`, with a span after those that `spans` picks, and returns each store's word
 /// index and value.
-fn record(samples: u64, spans: u64) -> Vec<(usize, u32)> {
+fn record(samples: u64, spans: u64, cached: Cached) -> Vec<(usize, u32)> {
     let ring: &Ring<WORDS> = Box::leak(Box::default());
     let model = EthosUModel::u55();
-    STORES.take();
-    let recorder = ring.open(FnClock::new(NonZeroU32::MAX, || model.cycles() as u64));
+    STEPS.take();
+    let clean_cache = (cached != Cached::Nothing).then_some(note_clean as _);
+    let clock = FnClock::new(NonZeroU32::MAX, || model.cycles() as u64);
+    let recorder = ring.open_with(clock, Options { clean_cache, ..Options::default() });
     let mut npu = EthosU::probe(model.bus()).unwrap();
     let events = [NPU_ACTIVE, READS];
     npu.configure(None, &events).unwrap();
     let mut track = Track::<_, _, 2>::new(recorder, &npu, None, &events).unwrap();
     let health = npu.arm().unwrap();
-    track.start(health, false);
+    exclusively(|lock| track.start(lock, health, false));
     npu.start().unwrap();
     for number in 0..samples {
         exclusively(|lock| {
             loop {
                 match track.sample(lock, &mut npu) {
-                    Attempt::NotReady => assert_ne!(track.prepare(lock), Prepared::Full),
+                    Attempt::NotReady => assert!(track.repeat(lock)),
                     Attempt::Taken => break,
-                    _ => break track.finish(lock, Marks::WRAP),
+                    Attempt::Unusual(sample, _) => break track.finish(lock, sample, Marks::WRAP),
                 }
             }
         });
@@ -74,9 +117,8 @@ fn record(samples: u64, spans: u64) -> Vec<(usize, u32)> {
         }
         model.infer(1000, &[(READS, reads_before(number + 1) - reads_before(number))]);
     }
-    track.stop(health, None);
-    let base = core::ptr::from_ref(ring).addr();
-    STORES.take().into_iter().map(|(address, value)| ((address - base) / 4, value)).collect()
+    exclusively(|lock| track.stop(lock, health, None));
+    stores_to_memory(core::ptr::from_ref(ring).addr(), cached)
 }
 
 /// Lets the writer make some stores before each word that the reader loads.
@@ -107,7 +149,7 @@ impl<I: Iterator<Item = usize>> TargetMemory for Racing<I> {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 200,
+        cases: 400,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -117,9 +159,10 @@ proptest! {
     fn no_sample_is_torn_doubled_reordered_or_invented(
         samples in 1..150u64,
         spans in any::<u64>(),
+        cached in prop::sample::select(&[Cached::Nothing, Cached::Control, Cached::Records][..]),
         pace in prop::collection::vec(prop_oneof![60 => Just(0usize), 20 => 1..3usize, 1 => 0..400usize], 1..300),
     ) {
-        let stores = record(samples, spans).into_iter();
+        let stores = record(samples, spans, cached).into_iter();
         let mut target = Racing { memory: [0; 16 + WORDS], stores, pace: pace.into_iter().cycle() };
         let (mut reader, mut stream) = (RingReader::new(0), Vec::new());
         let mut finished = false;

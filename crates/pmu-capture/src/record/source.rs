@@ -152,33 +152,41 @@ impl<const N: usize> SourceWords<N> {
         Self { fixed, events: columns }
     }
 
+    /// A run is known by the number of its first sample.
     #[inline(always)]
-    pub fn begin_run(&mut self, tag: u32, health: Health, inference: bool) {
-        let mut state = State(0);
+    pub fn begin_run(&mut self, first_sample: u32, tag: u32, health: Health, inference: bool) {
+        let mut state = State(HealthBits::of(health).0);
         state.set_run_tag(tag);
         state.set_inference(inference);
-        self.fixed[STATE] = with_health(state, health).0;
-        self.fixed[STREAM + 2] = 0;
+        (self.fixed[STATE], self.fixed[RUN]) = (state.0, first_sample);
     }
 
     #[inline(always)]
-    pub fn end_run(&mut self, health: Health, stream: Option<CommandStream>) {
-        self.fixed[STATE] = with_health(State(self.fixed[STATE]), health).0;
-        let CommandStream { address, bytes } = stream.unwrap_or_default();
+    pub fn health(&self) -> HealthBits {
+        HealthBits(self.fixed[STATE] & HealthBits::MASK)
+    }
+
+    /// Adds to what is known against the run. The first reason for having no counts stands.
+    #[inline(always)]
+    pub fn add_health(&mut self, health: HealthBits) {
+        if !State(self.fixed[STATE]).unavailable() {
+            self.fixed[STATE] |= health.0;
+        }
+    }
+
+    #[inline(always)]
+    pub fn set_stream(&mut self, CommandStream { address, bytes }: CommandStream) {
         [self.fixed[STREAM], self.fixed[STREAM + 1]] = halves(address);
         self.fixed[STREAM + 2] = bytes;
     }
 
-    /// Says where the record stands. A run is known by the number of its first sample.
+    /// Says where the record stands.
     #[inline(always)]
-    pub fn place(&mut self, stage: Stage, next_sample: u32) {
+    pub fn place(&mut self, stage: Stage, next_sample: u32, time_high: u32) {
         let mut state = State(self.fixed[STATE]);
         state.set_stage(stage as u32);
-        self.fixed[STATE] = state.0;
-        self.fixed[NEXT_SAMPLE] = next_sample;
-        if stage == Stage::Start {
-            self.fixed[RUN] = next_sample;
-        }
+        (self.fixed[STATE], self.fixed[NEXT_SAMPLE]) = (state.0, next_sample);
+        (self.fixed[TIME_HIGH_BEFORE], self.fixed[TIME_HIGH_AFTER]) = (self.time_high(), time_high);
     }
 
     /// The high word of the time of the samples after the record.
@@ -188,28 +196,35 @@ impl<const N: usize> SourceWords<N> {
     }
 
     #[inline(always)]
-    pub fn set_time_high(&mut self, high: u32) {
-        self.fixed[TIME_HIGH_BEFORE] = core::mem::replace(&mut self.fixed[TIME_HIGH_AFTER], high);
-    }
-
-    #[inline(always)]
-    pub fn parts(&self) -> [&[u32]; 2] {
-        [&self.fixed, self.events.as_flattened()]
+    pub fn words(&self) -> impl Iterator<Item = u32> {
+        // By index, so that the compiler sees one run of memory and makes one loop of it.
+        (0..Self::WORDS - 1).map(|index| {
+            let in_events = || self.events.as_flattened().get(index - self.fixed.len());
+            self.fixed.get(index).or_else(in_events).copied().unwrap_or(0)
+        })
     }
 }
 
-/// Adds to what is known against the run's health.
-#[inline(always)]
-fn with_health(mut state: State, health: Health) -> State {
-    match health {
-        Health::Counting => {}
-        Health::MayPause => state.set_may_pause(true),
-        Health::Unavailable(reason) => {
-            state.set_unavailable(true);
-            state.set_reason(reason as u32);
+/// A [`Health`] in its place in a description's first word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct HealthBits(pub u32);
+
+impl HealthBits {
+    const MASK: u32 = 0xFFC0;
+
+    #[inline(always)]
+    pub fn of(health: Health) -> Self {
+        let mut state = State(0);
+        match health {
+            Health::Counting => {}
+            Health::MayPause => state.set_may_pause(true),
+            Health::Unavailable(reason) => {
+                state.set_unavailable(true);
+                state.set_reason(reason as u32);
+            }
         }
+        Self(state.0)
     }
-    state
 }
 
 #[inline(always)]

@@ -3,7 +3,8 @@
 use core::sync::atomic::Ordering::Release;
 use core::sync::atomic::{AtomicU32, fence};
 
-use super::storage::{Appender, FixedLength, Window, load, settled, settled_place, store};
+use super::storage::{Appender, FixedLength, Window};
+use super::words::{load, settled, settled_place, store, store_pair};
 use super::{Exclusive, Storage, exclusively};
 use crate::ENABLED;
 use crate::format::{Check, Header, Kind, REPEAT_WORDS};
@@ -30,12 +31,10 @@ pub enum TrackError {
 #[derive(Debug)]
 #[repr(C)]
 pub(crate) struct Channel<R> {
+    pub storage: Storage,
     pub window: Window<R>,
     /// The header of an `R`, without its check.
     pub header: Header,
-    pub storage: Storage,
-    /// Where the next description is due.
-    describe_at: u32,
 }
 
 impl<R: FixedLength> Channel<R> {
@@ -51,81 +50,37 @@ impl<R: FixedLength> Channel<R> {
         if source >= 16 {
             return Err(TrackError::TooManySources);
         }
+        if storage.is_cached() {
+            let longest = &storage.control().longest;
+            exclusively(|_| store(longest, load(longest).max(R::WORDS as u32)));
+        }
         let header = Header::new(kind, source as u8, R::WORDS);
-        Ok(Self { window: Window::CLOSED, header, storage, describe_at: 0 })
-    }
-
-    #[inline(always)]
-    fn head(&self) -> u32 {
-        load(&self.storage.control().head)
+        Ok(Self { storage, window: Window::CLOSED, header })
     }
 
     /// Claims the place of the next record, if the window has one.
     #[inline(always)]
-    pub fn begin(&self, _: Exclusive<'_>) -> Option<InPlace<'static>> {
+    pub fn begin(&self, _: Exclusive<'_>) -> Option<InPlace> {
         let control = self.storage.control();
         let start = load(&control.head);
         let place = self.window.place(start)?;
         let end = start.wrapping_add(R::WORDS as u32);
         store(&control.claim, end);
         fence(Release);
-        Some(InPlace { words: place, next: 1, check: Check::START, end })
+        Some(InPlace { words: place, next: 1, held: 0, check: Check::START, end })
     }
 
-    /// A description also fills the end of the ring, where a record would have to wrap.
+    /// The words from one description to the next, so that any whole ring holds a description of
+    /// every source that is still writing.
     #[inline(always)]
-    pub fn description_is_due(&self) -> bool {
-        let head = self.head();
-        self.describe_at.wrapping_sub(head) as i32 <= 0
-            || self.storage.until_end(head) < R::WORDS as u32
+    pub fn spacing(&self) -> u32 {
+        (self.storage.words() / 2).min(REPEAT_WORDS)
     }
 
-    /// Opens a window when no description is due, and says whether it has room for a record.
+    /// Starts a record of this source, of any length. The caller has made sure of the room.
     #[inline(always)]
-    pub fn open_window(&mut self, _: Exclusive<'_>) -> bool {
-        let (storage, head, words) = (&self.storage, self.head(), R::WORDS as u32);
-        let mut room = storage.room().min(self.describe_at.wrapping_sub(head).wrapping_add(words));
-        if storage.is_cached() && room >= words {
-            // The claim must reach memory before the words can, so each record comes here.
-            room = words;
-            storage.publish(&storage.control().claim, head.wrapping_add(words));
-        }
-        self.window = storage.window(head, room);
-        room >= words
-    }
-
-    /// Counts a record that found no room. A description then comes before the next.
-    #[inline(always)]
-    pub fn refuse(&mut self, offered: &AtomicU32) {
-        self.describe_at = self.head();
-        self.storage.refuse(offered);
-    }
-
-    /// Closes the window, and says whether a description of `words` fits. Until one is written,
-    /// it stays due.
-    #[inline(always)]
-    pub fn can_describe(&mut self, words: usize) -> bool {
-        self.window.close();
-        self.describe_at = self.head();
-        self.storage.room() >= words as u32
-    }
-
-    /// Writes the description that [`can_describe`](Self::can_describe) found room for.
-    #[inline(always)]
-    pub fn describe<const PARTS: usize>(
-        &mut self,
-        lock: Exclusive<'_>,
-        kind: Kind,
-        parts: [&[u32]; PARTS],
-    ) {
-        let words = 1 + parts.iter().map(|part| part.len()).sum::<usize>();
-        let header = Header::new(kind, self.header.source() as u8, words);
-        let mut record = Appender::new(&self.storage, lock, header);
-        parts.into_iter().for_each(|part| record.put_all(part));
-        record.commit();
-        // So any whole ring holds a description of every source that is still writing.
-        let spacing = (self.storage.words() / 2).min(REPEAT_WORDS);
-        self.describe_at = self.describe_at.wrapping_add(spacing);
+    pub fn append<'a>(&'a self, lock: Exclusive<'a>, kind: Kind, words: usize) -> Appender<'a> {
+        Appender::new(&self.storage, lock, Header::new(kind, self.header.source() as u8, words))
     }
 }
 
@@ -149,33 +104,54 @@ impl<R> Drop for Channel<R> {
 }
 
 /// A record that is being written into words that follow each other.
-pub(crate) struct InPlace<'a> {
-    words: &'a [AtomicU32],
+pub(crate) struct InPlace {
+    words: &'static [AtomicU32],
     next: usize,
+    /// The word at an even place, which waits to be stored with the next.
+    held: u32,
     check: Check,
     /// The position after it, which is the ring's claim.
     pub end: u32,
 }
 
-impl InPlace<'_> {
+impl InPlace {
     #[inline(always)]
     pub fn put(&mut self, word: u32) {
         // Not in `begin`, where it would hide from the compiler that there is a place.
         if self.next == 1 {
             self.words = settled_place(self.words);
         }
-        if let Some(place) = self.words.get(self.next) {
-            store(place, word);
+        match self.words.get(self.next..).unwrap_or_default() {
+            [_, _, ..] if self.next.is_multiple_of(2) => self.held = word,
+            [place, ..] if self.next.is_multiple_of(2) || self.next == 1 => store(place, word),
+            _ => store_pair(self.words, self.next - 1, [self.held, word]),
         }
         self.next += 1;
         self.check.add(word);
-        self.check.0 = settled(self.check.0 as usize) as u32;
+        self.check.0 = settled(self.check.0);
     }
 
     #[inline(always)]
-    pub fn seal(self, header: Header) {
+    pub fn seal(self, header: Header) -> Unpublished {
         if let Some(first) = self.words.first() {
             store(first, self.check.seal(header).0);
+        }
+        Unpublished(self.words)
+    }
+}
+
+/// A record that is whole, and that readers cannot see yet.
+#[derive(Debug)]
+#[must_use]
+pub struct Unpublished(&'static [AtomicU32]);
+
+impl Unpublished {
+    /// The low half of `bits` is zero.
+    #[inline(always)]
+    pub(crate) fn add_to_last_word(self, bits: u32) {
+        if let [header, .., last] = self.0 {
+            store(last, load(last).wrapping_add(bits));
+            store(header, Header(load(header)).amended(bits).0);
         }
     }
 }

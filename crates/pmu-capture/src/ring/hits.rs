@@ -4,9 +4,10 @@ use core::sync::atomic::Ordering::Release;
 use core::sync::atomic::fence;
 
 use super::channel::{Channel, TrackError};
-use super::storage::{Appender, FixedLength, load, store};
+use super::storage::FixedLength;
+use super::words::{load, store};
 use super::{Exclusive, Recorder, exclusively};
-use crate::format::{Header, Kind, MAX_RECORD_WORDS};
+use crate::format::{Kind, MAX_RECORD_WORDS};
 use crate::record::{Address, HitRecord, ProfileRecord, Stage};
 
 /// Writes the hits of one profile, whose addresses are of type `A`. `pmu_profile::Hits` is built
@@ -15,6 +16,8 @@ use crate::record::{Address, HitRecord, ProfileRecord, Stage};
 pub struct HitTrack<A = usize> {
     channel: Channel<Plain<A>>,
     description: [u32; ProfileRecord::WORDS],
+    /// Where the last description starts, unless another is due at once.
+    described_at: Option<u32>,
 }
 
 /// A hit that is only an address.
@@ -35,7 +38,7 @@ impl<A: Address> HitTrack<A> {
         let longest =
             3 + ProfileRecord::WORDS + HitRecord::<A>::words(frames.min(Self::MOST_FRAMES));
         let channel = Channel::new(recorder.storage, Kind::PlainHit, longest)?;
-        Ok(Self { channel, description: [0; ProfileRecord::WORDS] })
+        Ok(Self { channel, description: [0; ProfileRecord::WORDS], described_at: None })
     }
 
     /// Starts a profile.
@@ -65,7 +68,7 @@ impl<A: Address> HitTrack<A> {
             #[inline(always)]
             |word| record.put(word),
         );
-        record.seal(self.channel.header);
+        let _published_below = record.seal(self.channel.header);
         store(&control.hits, load(&control.hits).wrapping_add(1));
         fence(Release);
         store(&control.head, end);
@@ -80,14 +83,14 @@ impl<A: Address> HitTrack<A> {
         let is_plain = hit.is_plain() && frames.is_empty();
         let words = if is_plain { Plain::<A>::WORDS } else { hit.length(frames.len()) };
         let offered = &self.channel.storage.control().hits;
-        let described = !self.channel.description_is_due() || self.describe(lock, Stage::Repeat);
+        let described = self.until_description() > 0 || self.describe(lock, Stage::Repeat);
         let storage = &self.channel.storage;
         if !described || storage.room() < words as u32 {
-            return self.channel.refuse(offered);
+            self.described_at = None;
+            return storage.refuse(offered);
         }
         let kind = if is_plain { Kind::PlainHit } else { Kind::Hit };
-        let header = Header::new(kind, self.channel.header.source() as u8, words);
-        let mut record = Appender::new(storage, lock, header);
+        let mut record = self.channel.append(lock, kind, words);
         if is_plain {
             hit.address.put_words(|word| record.put_all(&[word]));
         } else {
@@ -96,18 +99,33 @@ impl<A: Address> HitTrack<A> {
         store(offered, load(offered).wrapping_add(1));
         record.commit();
         // `try_plain` cleans no cache.
-        if is_plain && !storage.is_cached() && !self.channel.description_is_due() {
-            self.channel.open_window(lock);
+        if is_plain && !storage.is_cached() {
+            let words = storage.room().min(self.until_description());
+            self.channel.window = storage.window(load(&storage.control().head), words);
         } else {
             self.channel.window.close();
         }
     }
 
+    /// The words that may be written before the next description.
+    fn until_description(&self) -> u32 {
+        let head = load(&self.channel.storage.control().head);
+        let since = |start| head.wrapping_sub(start);
+        self.described_at.map_or(0, |start| self.channel.spacing().saturating_sub(since(start)))
+    }
+
+    /// Says whether the ring had room.
     fn describe(&mut self, lock: Exclusive<'_>, stage: Stage) -> bool {
-        let fits = self.channel.can_describe(3 + ProfileRecord::WORDS);
+        const WORDS: usize = 3 + ProfileRecord::WORDS;
+        self.channel.window.close();
+        let control = self.channel.storage.control();
+        let fits = self.channel.storage.room() >= WORDS as u32;
+        self.described_at = fits.then(|| load(&control.head));
         if fits {
-            let place = [stage as u32, load(&self.channel.storage.control().hits)];
-            self.channel.describe(lock, Kind::Profile, [&place, &self.description]);
+            let mut record = self.channel.append(lock, Kind::Profile, WORDS);
+            record.put_all(&[stage as u32, load(&control.hits)]);
+            record.put_all(&self.description);
+            record.commit();
         }
         fits
     }

@@ -2,9 +2,10 @@
 #![allow(unsafe_code)]
 
 use core::marker::PhantomData;
-use core::sync::atomic::Ordering::{Relaxed, Release};
+use core::sync::atomic::Ordering::Release;
 use core::sync::atomic::{AtomicU32, fence};
 
+use super::words::{load, store};
 use super::{Exclusive, Keep};
 use crate::format::{Check, Header};
 
@@ -38,7 +39,8 @@ pub(crate) struct Control<W = AtomicU32> {
     pub sources: W,
     /// A profiler's hits offered so far.
     pub hits: W,
-    reserved: W,
+    /// The longest record that is written in place. Only a cached ring keeps it.
+    pub longest: W,
 }
 
 impl Control<u32> {
@@ -48,11 +50,11 @@ impl Control<u32> {
     pub fn from_words(words: [u32; 16]) -> Self {
         let [
             m0, m1, version, flags, core, clock_hz, words, samples, spans, refused, head, claim,
-            tail, sources, hits, reserved,
+            tail, sources, hits, longest,
         ] = words;
         Self {
             magic: [m0, m1], version, flags, core, clock_hz, words, samples, spans, refused, head,
-            claim, tail, sources, hits, reserved,
+            claim, tail, sources, hits, longest,
         }
     }
 }
@@ -99,7 +101,12 @@ impl<const WORDS: usize> Ring<WORDS> {
 
     #[inline(always)]
     pub(crate) fn storage(&'static self, keep: Keep, clean: Option<fn(usize, usize)>) -> Storage {
-        Storage { base: core::ptr::from_ref(self).cast(), mask: WORDS as u32 - 1, keep, clean }
+        Storage {
+            base: core::ptr::from_ref(self).cast(),
+            mask: WORDS as u32 - 1,
+            protected: if keep == Keep::Oldest { u32::MAX } else { 0 },
+            cache: clean.map(|clean| Cache { commit: Storage::commit_cached, clean }),
+        }
     }
 }
 
@@ -111,53 +118,27 @@ impl<const WORDS: usize> Default for Ring<WORDS> {
 
 /// A `&'static Ring` of any size.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Storage {
     base: *const AtomicU32,
     /// The number of words, less one.
     mask: u32,
-    keep: Keep,
-    clean: Option<fn(usize, usize)>,
+    /// All ones if unread words may not be overwritten, and otherwise zero.
+    protected: u32,
+    cache: Option<Cache>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Cache {
+    /// A pointer, so that only firmware with a cached ring links it.
+    commit: fn(&Storage, fn(usize, usize)),
+    clean: fn(usize, usize),
 }
 
 // SAFETY: it stands for a shared reference to atomics that live for ever.
 unsafe impl Send for Storage {}
 // SAFETY: as above.
 unsafe impl Sync for Storage {}
-
-#[inline(always)]
-pub(crate) fn load(word: &AtomicU32) -> u32 {
-    word.load(Relaxed)
-}
-
-#[inline(always)]
-pub(crate) fn store(word: &AtomicU32, value: u32) {
-    word.store(value, Relaxed);
-    #[cfg(test)]
-    crate::reader::tests::note_store(word, value);
-}
-
-/// Makes the compiler work `value` out here. It would otherwise leave a record's check to the end,
-/// and spill every word to the stack to do so.
-#[inline(always)]
-pub(crate) fn settled(value: usize) -> usize {
-    #[cfg(target_arch = "arm")]
-    let value = {
-        let mut value = value;
-        // SAFETY: the block is empty.
-        unsafe {
-            core::arch::asm!("/* {} */", inout(reg) value, options(nomem, nostack, preserves_flags))
-        };
-        value
-    };
-    value
-}
-
-/// The same for an address, which the compiler would otherwise keep as a base and an index.
-#[inline(always)]
-pub(crate) fn settled_place(words: &[AtomicU32]) -> &[AtomicU32] {
-    // SAFETY: `settled` returns the address as it is.
-    unsafe { core::slice::from_raw_parts(words.as_ptr().map_addr(settled), words.len()) }
-}
 
 impl Storage {
     #[inline(always)]
@@ -180,7 +161,7 @@ impl Storage {
 
     /// The words from `position` to the end of the ring's memory.
     #[inline(always)]
-    pub fn until_end(&self, position: u32) -> u32 {
+    fn until_end(&self, position: u32) -> u32 {
         (!position & self.mask) + 1
     }
 
@@ -197,7 +178,7 @@ impl Storage {
     #[inline(always)]
     pub fn window<R: FixedLength>(&self, position: u32, words: u32) -> Window<R> {
         let words = self.stretch(position, words);
-        let places = (words.len() + 1).saturating_sub(R::WORDS) as u32;
+        let places = (words.len() as i32 + 1 - R::WORDS as i32).max(0) as u32;
         Window { start: position, places, first: words.as_ptr(), record: PhantomData }
     }
 
@@ -210,15 +191,12 @@ impl Storage {
     #[inline(always)]
     pub fn room(&self) -> u32 {
         let Control { head, tail, .. } = self.control();
-        match self.keep {
-            Keep::Newest => self.words(),
-            Keep::Oldest => self.words().saturating_sub(load(head).wrapping_sub(load(tail))),
-        }
+        self.words().saturating_sub(load(head).wrapping_sub(load(tail)) & self.protected)
     }
 
     #[inline(always)]
     pub fn is_cached(&self) -> bool {
-        self.clean.is_some()
+        self.cache.is_some()
     }
 
     /// Counts a record that found no room, among those `offered` of its kind.
@@ -229,14 +207,11 @@ impl Storage {
         self.publish(refused, load(refused).wrapping_add(1));
     }
 
-    /// Stores a control word so that a reader sees it after all that came before, and before all
-    /// that comes after.
-    #[inline(never)]
+    /// Stores a control word where a reader can see it.
+    #[inline(always)]
     pub fn publish(&self, word: &AtomicU32, value: u32) {
-        fence(Release);
         store(word, value);
-        fence(Release);
-        if let Some(clean) = self.clean {
+        if let Some(Cache { clean, .. }) = self.cache {
             clean(self.base.addr(), size_of::<Control>());
         }
     }
@@ -244,15 +219,27 @@ impl Storage {
     /// Publishes the record that lies between `head` and `claim`.
     #[inline(never)]
     pub fn commit(&self) {
-        let Control { head, claim, .. } = self.control();
-        let (mut next, end) = (load(head), load(claim));
-        while let Some(clean) = self.clean
-            && next != end
-        {
-            let words = self.stretch(next, end.wrapping_sub(next));
-            clean(words.as_ptr().addr(), size_of_val(words));
-            next = next.wrapping_add(words.len() as u32);
+        fence(Release);
+        match self.cache {
+            Some(Cache { commit, clean }) => commit(self, clean),
+            None => store(&self.control().head, load(&self.control().claim)),
         }
+    }
+
+    fn commit_cached(&self, clean: fn(usize, usize)) {
+        let Control { head, claim, longest, .. } = self.control();
+        let (start, end) = (load(head), load(claim));
+        // Bounded, since a writer that got past the mask may have left the claim behind the head.
+        let words = end.wrapping_sub(start).min(self.words());
+        let first = self.stretch(start, words);
+        for part in [first, self.stretch(0, words - first.len() as u32)] {
+            if !part.is_empty() {
+                clean(part.as_ptr().addr(), size_of_val(part));
+            }
+        }
+        let room = self.room().saturating_sub(words);
+        // A record that is written in place may leave the cache before its own claim does.
+        store(claim, end.wrapping_add(load(longest).min(room)));
         self.publish(head, end);
     }
 }
@@ -311,19 +298,25 @@ impl<'a> Appender<'a> {
         let control = storage.control();
         let start = load(&control.head);
         storage.publish(&control.claim, start.wrapping_add(header.words()));
+        fence(Release);
         Self { storage, header, check: Check::START, next: start.wrapping_add(1) }
     }
 
-    #[inline(never)]
-    pub fn put_all(&mut self, words: &[u32]) {
+    #[inline(always)]
+    pub fn extend(&mut self, words: impl Iterator<Item = u32>) {
         let (storage, mut check, mut next) = (*self.storage, self.check, self.next);
-        for &word in words {
+        for word in words {
             pmu_traits::driver::keep_rolled();
             store(storage.at(next), word);
             check.add(word);
             next = next.wrapping_add(1);
         }
         (self.check, self.next) = (check, next);
+    }
+
+    #[inline(never)]
+    pub fn put_all(&mut self, words: &[u32]) {
+        self.extend(words.iter().copied());
     }
 
     #[inline(always)]

@@ -5,43 +5,45 @@ use core::sync::atomic::Ordering::Release;
 use core::sync::atomic::fence;
 
 use pmu_traits::{
-    Clock, CommandStream, CounterSet, Error, Health, PmuCounters, RawValue, Snapshot, unroll,
+    Clock, CommandStream, CounterSet, Health, PmuCounters, PmuResult, RawValue, Reason, Snapshot,
+    unroll,
 };
 
-use super::channel::{Channel, TrackError};
-use super::storage::{FixedLength, load, settled, store};
-use super::{Exclusive, Recorder, exclusively};
-use crate::format::{Header, Kind, MAX_RECORD_WORDS};
-use crate::record::{Marks, SAMPLE_FIXED_WORDS, SampleTag, SourceWords, Stage};
+use super::channel::{Channel, TrackError, Unpublished};
+use super::storage::FixedLength;
+use super::words::{load, settled, store};
+use super::{Exclusive, Recorder};
+use crate::format::{Kind, MAX_RECORD_WORDS};
+use crate::record::{HealthBits, Marks, SAMPLE_FIXED_WORDS, SampleTag, SourceWords, Stage};
 
 const MOST_CONTEXT_WORDS: usize = 4;
 
-/// How an attempt at a sample ended.
-#[derive(Debug)]
-pub enum Attempt<E> {
+/// How an attempt at a sample of the PMU `P` ended.
+pub enum Attempt<P: PmuCounters> {
     /// It is in the ring.
     Taken,
-    /// The PMU was not touched: [`prepare`](Track::prepare) must come first.
+    /// The PMU was not touched: [`repeat`](Track::repeat) must come first.
     NotReady,
     /// It is written, and waits for [`finish`](Track::finish) to mark and publish it: a flag may
     /// be up, or the state lost, or the cache in need of cleaning.
-    ///
-    /// It has the flags and [`Snapshot::state_lost`] from a PMU that comes here for every sample.
-    /// For the others, carrying them would slow the usual sample.
-    Unusual(Option<(CounterSet, bool)>),
-    /// The same, and a register could not be read.
-    Failed(E),
+    Unusual(Unpublished, PmuResult<Seen, P>),
 }
 
-/// What [`Track::prepare`] did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Prepared {
-    /// It opened a window for samples.
-    Ready,
-    /// It repeated the description, and must be called again.
-    Described,
-    /// It found no room, and counted the sample as lost.
-    Full,
+/// What a sample's snapshot showed besides its values. By default, a state that is lost.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Seen {
+    /// The overflow flags.
+    pub overflow: CounterSet,
+    /// As it was read, since working on it would take a register from the usual sample.
+    control: u32,
+}
+
+impl Seen {
+    /// See [`Snapshot::state_lost`].
+    #[inline(always)]
+    pub fn state_lost(self) -> bool {
+        Snapshot::<u32, 0> { control: self.control, ..Snapshot::default() }.state_lost()
+    }
 }
 
 /// Writes the samples of a PMU with `N` event counters. `pmu_profile::Sampler` is built on it.
@@ -54,8 +56,10 @@ pub struct Track<P, C, const N: usize> {
     /// The bits of [`Snapshot::control`] that must be set for a sample to be published at once.
     /// With a cache to clean that is all of them, which never happens.
     required: u32,
-    clock: C,
+    /// The words after a description that hold samples before the next is due.
+    between_descriptions: u32,
     description: SourceWords<N>,
+    clock: C,
 }
 
 #[derive(Debug)]
@@ -67,6 +71,7 @@ impl<P: PmuCounters, const N: usize> FixedLength for SampleOf<P, N> {
 
 impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
     const WORDS: usize = SampleOf::<P, N>::WORDS;
+    const DESCRIPTION: usize = SourceWords::<N>::WORDS;
 
     /// Takes a source number in the ring, for `pmu` as it was configured with these events.
     #[inline(always)]
@@ -82,12 +87,15 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
             )
         };
         let Recorder { storage, clock } = recorder;
+        let channel = Channel::new(storage, Kind::Sample, Self::DESCRIPTION + Self::WORDS)?;
+        let spacing = channel.spacing() + Self::WORDS as u32;
         Ok(Self {
-            channel: Channel::new(storage, Kind::Sample, SourceWords::<N>::WORDS + Self::WORDS)?,
+            channel,
             tag: 0,
+            between_descriptions: spacing.wrapping_sub(Self::DESCRIPTION as u32),
             required: if storage.is_cached() { u32::MAX } else { 1 },
-            clock,
             description: SourceWords::new(pmu, cycles, events),
+            clock,
         })
     }
 
@@ -104,28 +112,68 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
 
     /// Starts a run on a PMU that has just been armed.
     #[inline(always)]
-    pub fn start(&mut self, health: Health, inference: bool) {
+    pub fn start(&mut self, lock: Exclusive<'_>, health: Health, inference: bool) {
         let mut tag = SampleTag(if health == Health::MayPause { Marks::PAUSED.0 } else { 0 });
         tag.set_run(SampleTag(self.tag).run().wrapping_add(1));
         self.tag = tag.0;
-        self.description.begin_run(tag.run(), health, inference);
-        self.describe(Stage::Start);
+        let first_sample = load(&self.channel.storage.control().samples);
+        self.description.begin_run(first_sample, tag.run(), health, inference);
+        self.describe(lock, Stage::Start);
+    }
+
+    /// Whether the run was started with `health`.
+    #[inline(always)]
+    pub fn started_with(&self, health: Health) -> bool {
+        self.description.health() == HealthBits::of(health)
+    }
+
+    /// Takes what a full check found in the middle of a run. Unless that is the health that the
+    /// run was started with, this ends the run and returns false.
+    #[inline(always)]
+    pub fn confirm(&mut self, lock: Exclusive<'_>, health: Health, just_started: bool) -> bool {
+        // Settled, or the compiler repeats all that follows for each way that a check can end.
+        let found = HealthBits(settled(HealthBits::of(health).0));
+        // A simulator's time may not have moved yet.
+        let too_soon = just_started && found == HealthBits::of(Health::Unavailable(Reason::Silent));
+        if found == self.description.health() || too_soon {
+            return true;
+        }
+        self.description.add_health(found);
+        self.describe(lock, Stage::Stop);
+        false
+    }
+
+    /// Repeats the description, after which samples can be taken until the next is due. If the
+    /// ring has no room, it counts a sample as lost and returns false.
+    #[inline(always)]
+    pub fn repeat(&mut self, lock: Exclusive<'_>) -> bool {
+        let fits = self.describe(lock, Stage::Repeat);
+        if !fits {
+            self.channel.storage.refuse(&self.channel.storage.control().samples);
+        }
+        fits
     }
 
     /// Ends a run after its last sample, with what a full check of the PMU found.
     #[inline(always)]
-    pub fn stop(&mut self, health: Health, stream: Option<CommandStream>) {
-        self.description.end_run(health, stream);
-        self.describe(Stage::Stop);
+    pub fn stop(&mut self, lock: Exclusive<'_>, health: Health, stream: Option<CommandStream>) {
+        self.description.add_health(HealthBits::of(health));
+        if let Some(stream) = stream {
+            self.description.set_stream(stream);
+        }
+        self.describe(lock, Stage::Stop);
+        if stream.is_some() {
+            self.description.set_stream(CommandStream::default());
+        }
     }
 
     /// Ends a run whose last sample is marked [`LOST`](Marks::LOST).
     #[inline(always)]
-    pub fn break_off(&mut self) {
-        self.describe(Stage::Broken);
+    pub fn break_off(&mut self, lock: Exclusive<'_>) {
+        self.describe(lock, Stage::Broken);
     }
 
-    /// Sends the next sample to [`prepare`](Self::prepare).
+    /// Makes the next sample [`NotReady`](Attempt::NotReady).
     #[inline(always)]
     pub fn close_window(&mut self) {
         self.channel.window.close();
@@ -133,7 +181,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
 
     /// Takes a sample, if nothing has to be done first.
     #[inline(always)]
-    pub fn sample(&mut self, lock: Exclusive<'_>, pmu: &mut P) -> Attempt<Error<P::BusError>> {
+    pub fn sample(&mut self, lock: Exclusive<'_>, pmu: &mut P) -> Attempt<P> {
         let time = self.clock.now();
         if (time >> 32) as u32 != self.description.time_high() {
             return Attempt::NotReady;
@@ -159,8 +207,6 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
             read = Err(error);
         }
         record.put(snapshot.cycles as u32);
-        let trouble =
-            settled((snapshot.overflow.bits() | self.required & !snapshot.control) as usize);
         unroll!(_counter, value in snapshot.events, [
             0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30
         ] => {
@@ -169,18 +215,16 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
         let control = self.channel.storage.control();
         let number = load(&control.samples);
         store(&control.samples, number.wrapping_add(1));
-        let tag = settled((self.tag | number << (32 - SampleTag::SEQUENCE_BITS)) as usize) as u32;
+        let tag = settled(self.tag | number << (32 - SampleTag::SEQUENCE_BITS));
         record.put(tag & 0xFFFF_0000 | (snapshot.cycles >> 32) as u32 & 0xFFFF);
-        record.seal(self.channel.header);
+        let record = record.seal(self.channel.header);
 
-        if let Err(error) = read {
-            return Attempt::Failed(error);
-        }
-        if !P::SNAPSHOT_SHOWS_RESET || !pmu.capabilities().overflow_flags {
-            return Attempt::Unusual(Some((snapshot.overflow, snapshot.state_lost())));
-        }
-        if trouble != 0 {
-            return Attempt::Unusual(None);
+        let tells_all = P::SNAPSHOT_SHOWS_RESET && pmu.capabilities().overflow_flags;
+        let trouble = snapshot.overflow.bits() | self.required & !snapshot.control;
+        if read.is_err() || !tells_all || trouble != 0 {
+            let seen =
+                read.map(|()| Seen { overflow: snapshot.overflow, control: snapshot.control });
+            return Attempt::Unusual(record, seen);
         }
         fence(Release);
         store(&control.head, load(&control.claim));
@@ -189,39 +233,31 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
 
     /// Marks and publishes a sample that was [`Unusual`](Attempt::Unusual).
     #[inline(always)]
-    pub fn finish(&mut self, _: Exclusive<'_>, marks: Marks) {
-        let storage = &self.channel.storage;
-        if let Some([first, .., tag]) = self.channel.window.place(load(&storage.control().head)) {
-            store(tag, load(tag) | marks.0);
-            store(first, Header(load(first)).amended(marks.0 & !self.tag).0);
-            storage.commit();
-        }
+    pub fn finish(&mut self, _: Exclusive<'_>, sample: Unpublished, marks: Marks) {
+        sample.add_to_last_word(marks.0 & !self.tag);
+        self.channel.storage.commit();
     }
 
-    /// Takes the next step towards a sample: a description if one is due, or else a window.
-    #[inline(always)]
-    pub fn prepare(&mut self, lock: Exclusive<'_>) -> Prepared {
-        let time_moved_on = (self.clock.now() >> 32) as u32 != self.description.time_high();
-        let due = time_moved_on || self.channel.description_is_due();
-        let fits = if due { self.describe(Stage::Repeat) } else { self.channel.open_window(lock) };
-        if !fits {
-            self.channel.refuse(&self.channel.storage.control().samples);
-            return Prepared::Full;
-        }
-        if due { Prepared::Described } else { Prepared::Ready }
-    }
-
-    /// Says whether the ring had room.
+    /// Says whether the ring had room. In a run, it opens a window up to the next description. So
+    /// a description also fills the end of the ring, where a sample would have to wrap.
     #[inline(never)]
-    fn describe(&mut self, stage: Stage) -> bool {
-        exclusively(|lock| {
-            self.description.place(stage, load(&self.channel.storage.control().samples));
-            let fits = self.channel.can_describe(SourceWords::<N>::WORDS);
-            if fits {
-                self.description.set_time_high((self.clock.now() >> 32) as u32);
-                self.channel.describe(lock, Kind::Source, self.description.parts());
-            }
-            fits
-        })
+    fn describe(&mut self, lock: Exclusive<'_>, stage: Stage) -> bool {
+        let Self { channel, description, .. } = self;
+        let Some(room) = channel.storage.room().checked_sub(Self::DESCRIPTION as u32) else {
+            channel.window.close();
+            return false;
+        };
+        let control = channel.storage.control();
+        let window = match stage {
+            Stage::Start | Stage::Repeat => room.min(self.between_descriptions),
+            Stage::Stop | Stage::Broken => 0,
+        };
+        let end = load(&control.head).wrapping_add(Self::DESCRIPTION as u32);
+        channel.window = channel.storage.window(end, window);
+        description.place(stage, load(&control.samples), (self.clock.now() >> 32) as u32);
+        let mut record = channel.append(lock, Kind::Source, Self::DESCRIPTION);
+        record.extend(description.words());
+        record.commit();
+        true
     }
 }

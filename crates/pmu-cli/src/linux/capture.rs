@@ -171,25 +171,28 @@ trait AnyTrack {
 
 impl<const N: usize> AnyTrack for Track<Replay, Time, N> {
     fn start(&mut self) {
-        self.start(Health::Counting, false);
+        exclusively(|lock| self.start(lock, Health::Counting, false));
     }
 
     fn sample(&mut self, pmu: &mut Replay, marks: Marks) {
         exclusively(|lock| {
-            // A ring that keeps the newest always has room, so this ends.
-            while matches!(self.sample(lock, pmu), Attempt::NotReady) {
-                self.prepare(lock);
+            loop {
+                match self.sample(lock, pmu) {
+                    // A ring that keeps the newest always has room, so this ends.
+                    Attempt::NotReady => _ = self.repeat(lock),
+                    Attempt::Unusual(sample, _) => break self.finish(lock, sample, marks),
+                    Attempt::Taken => break,
+                }
             }
-            self.finish(lock, marks);
         });
     }
 
     fn stop(&mut self, health: Health) {
-        self.stop(health, None);
+        exclusively(|lock| self.stop(lock, health, None));
     }
 
     fn break_off(&mut self) {
-        self.break_off();
+        exclusively(|lock| self.break_off(lock));
     }
 }
 
