@@ -1,0 +1,2 @@
+/* The image is never run, so it needs only a root from which to keep code. */
+ENTRY(_start)

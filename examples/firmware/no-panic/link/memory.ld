@@ -1,0 +1,1 @@
+/* Named by the AArch64 flags in ../../.cargo/config.toml. */

@@ -1,1 +1,0 @@
-../../cortex-m/link/memory.x

@@ -1,0 +1,41 @@
+//! The Armv8.1-M PMU, the DWT, SysTick and exception entry.
+
+use armv8_pmu::cortex_m::{Core, Dwt, Pmu};
+use armv8_pmu::{SystemRegister, Timing};
+use pmu_profile::{Hits, Period, Profiler, Recorder, SysTick, Weighted, profiler_handler};
+use pmu_traits::{FnClock, Mmio, Shared};
+
+use crate::profiling::{hits, profile};
+use crate::stand_ins::{bus, clock, counter_set, event, hz, kept};
+use crate::{any, counting};
+
+static SHARED: Shared<Pmu<Mmio, FnClock>, 4> = Shared::new();
+static PROFILER: Profiler<SysTick<Mmio>, Hits> = Profiler::new();
+
+profiler_handler!(SysTick => PROFILER);
+
+unsafe extern "C" {
+    #[link_name = "SysTick"]
+    fn handler();
+}
+
+pub fn everything(recorder: Recorder<FnClock>) -> Option<()> {
+    let timing = || Timing { clock: clock(), max_core_hz: hz() };
+    counting::exclusive(&mut kept(Dwt::probe(bus(), timing()))?, recorder)?;
+
+    let probe = || kept(Pmu::probe(bus(), timing()));
+    let (mut pmu, register) = (probe()?, any(SystemRegister::Pmcr));
+    let core = any(Core::from_cpuid(pmu.cpuid()))?;
+    any((core.event_named(any("")), core.event(any(0)).description()));
+    kept(pmu.read_register(register))?;
+    kept(pmu.write_register(register, any(0)))?;
+    kept(pmu.increment(counter_set()))?;
+    counting::exclusive(&mut pmu, recorder)?;
+    counting::shared(pmu, &SHARED, recorder)?;
+    profile(kept(probe()?.into_trigger(event(), any(None)))?, hits(recorder)?)?;
+
+    let systick = || SysTick::new(bus(), hz());
+    profile(kept(Weighted::new(systick(), &SHARED, event()))?, hits(recorder)?)?;
+    any(handler as unsafe extern "C" fn());
+    kept(PROFILER.start(systick(), any(Period::about(0)), hits(recorder)?))
+}
