@@ -2,7 +2,7 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-check-cfg=cfg(cortex_m, cortex_m_mainline)");
+    println!("cargo::rustc-check-cfg=cfg(cortex_m, cortex_m_mainline, loom)");
     let target = std::env::var("TARGET").unwrap_or_default();
     let is_any = |names: &[&str]| names.iter().any(|name| target.starts_with(name));
     if is_any(&["thumbv6m", "thumbv7m", "thumbv7em", "thumbv8m"]) {

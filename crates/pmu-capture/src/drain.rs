@@ -2,12 +2,11 @@
 
 use core::marker::PhantomData;
 use core::sync::atomic::Ordering::Acquire;
-use core::sync::atomic::{AtomicU32, fence};
 
 use embedded_io::Write;
 
 use crate::format::MAX_RECORD_WORDS;
-use crate::ring::Storage;
+use crate::ring::{AtomicU32, Storage, fence, load};
 use crate::{ReadError, Recorder, RingReader, TargetMemory};
 
 /// Copies a ring to any `embedded-io` writer, such as a UART, RTT or a semihosted file.
@@ -63,7 +62,7 @@ impl<E> TargetMemory for OwnMemory<E> {
 
     fn read_words(&mut self, address: u64, words: &mut [u32]) -> Result<(), E> {
         let source = self.0.iter().skip(address as usize / 4);
-        words.iter_mut().zip(source).for_each(|(word, source)| *word = crate::ring::load(source));
+        words.iter_mut().zip(source).for_each(|(word, source)| *word = load(source));
         fence(Acquire);
         Ok(())
     }

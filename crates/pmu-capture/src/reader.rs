@@ -1,6 +1,6 @@
 //! Turns a ring into a stream of records, without writing to it, while the target runs.
 
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 pub(crate) mod tests;
 
 use core::mem::{offset_of, take};
@@ -63,7 +63,7 @@ pub struct RingReader {
 
 impl RingReader {
     /// The bytes before a ring's records. They start with [`MAGIC`].
-    pub const CONTROL_BYTES: u64 = size_of::<Control>() as u64;
+    pub const CONTROL_BYTES: u64 = size_of::<Control<u32>>() as u64;
 
     /// A reader for the ring at `address`, which need not be open yet.
     pub fn new(address: u64) -> Self {
@@ -139,7 +139,7 @@ impl RingReader {
             self.read_records(memory, start, chunk).map_err(ReadError::Transfer)?;
 
             let mut claim = [0];
-            let claim_address = self.address.wrapping_add(offset_of!(Control, claim) as u64);
+            let claim_address = self.address.wrapping_add(offset_of!(Control<u32>, claim) as u64);
             memory.read_words(claim_address, &mut claim).map_err(ReadError::Transfer)?;
             if (claim[0].wrapping_sub(head) as i32) < 0 {
                 // The target restarted during the read.

@@ -7,6 +7,8 @@
 mod channel;
 mod exclusive;
 mod hits;
+#[cfg(all(test, loom))]
+mod ordering;
 mod storage;
 mod track;
 mod words;
@@ -17,10 +19,9 @@ pub use hits::HitTrack;
 pub(crate) use storage::{Control, Storage};
 pub use storage::{MAX_WORDS, MIN_WORDS, Ring};
 pub use track::{Attempt, Seen, Track};
-pub(crate) use words::load;
+pub(crate) use words::{AtomicU32, fence, load};
 
 use core::sync::atomic::Ordering::Release;
-use core::sync::atomic::fence;
 
 use pmu_traits::{Clock, Count};
 
@@ -72,6 +73,7 @@ impl<const WORDS: usize> Ring<WORDS> {
     /// The same, with options. Opening a ring again keeps its records.
     #[inline(always)]
     pub fn open_with<C: Clock>(&'static self, clock: C, options: Options) -> Recorder<C> {
+        #[cfg(feature = "off")]
         if !ENABLED {
             // Nothing then refers to the user's ring, and the linker drops it.
             static UNUSED: Ring<MIN_WORDS> = Ring::new();

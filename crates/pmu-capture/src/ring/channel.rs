@@ -1,10 +1,9 @@
 //! What every source in a ring has: a number, a window to write in, and a description that is due.
 
 use core::sync::atomic::Ordering::Release;
-use core::sync::atomic::{AtomicU32, fence};
 
 use super::storage::{Appender, FixedLength, Window};
-use super::words::{load, settled, settled_place, store, store_pair};
+use super::words::{AtomicU32, fence, load, settled, settled_place, store, store_pair};
 use super::{Exclusive, Storage, exclusively};
 use crate::ENABLED;
 use crate::format::{Check, Header, Kind, REPEAT_WORDS};

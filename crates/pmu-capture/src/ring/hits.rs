@@ -1,11 +1,10 @@
 //! A profiler's hits in a ring, and the descriptions that say what they stand for.
 
 use core::sync::atomic::Ordering::Release;
-use core::sync::atomic::fence;
 
 use super::channel::{Channel, TrackError};
 use super::storage::FixedLength;
-use super::words::{load, store};
+use super::words::{fence, load, store};
 use super::{Exclusive, Recorder, exclusively};
 use crate::format::{Kind, MAX_RECORD_WORDS};
 use crate::record::{Address, HitRecord, ProfileRecord, Stage};

@@ -3,9 +3,8 @@
 
 use core::marker::PhantomData;
 use core::sync::atomic::Ordering::Release;
-use core::sync::atomic::{AtomicU32, fence};
 
-use super::words::{load, store};
+use super::words::{AtomicU32, fence, load, store};
 use super::{Exclusive, Keep};
 use crate::format::{Check, Header};
 
@@ -86,6 +85,7 @@ macro_rules! ring {
 
 impl<const WORDS: usize> Ring<WORDS> {
     /// An empty ring.
+    #[cfg(not(all(test, loom)))]
     pub const fn new() -> Self {
         const {
             assert!(
@@ -97,6 +97,13 @@ impl<const WORDS: usize> Ring<WORDS> {
             control: [const { AtomicU32::new(0) }; Control::WORDS],
             words: [const { AtomicU32::new(0) }; WORDS],
         }
+    }
+
+    /// Loom's atomics cannot be made at compile time.
+    #[cfg(all(test, loom))]
+    pub fn new() -> Self {
+        let zero = |_| AtomicU32::new(0);
+        Self { control: core::array::from_fn(zero), words: core::array::from_fn(zero) }
     }
 
     #[inline(always)]

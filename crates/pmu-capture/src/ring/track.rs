@@ -2,7 +2,6 @@
 
 use core::marker::PhantomData;
 use core::sync::atomic::Ordering::Release;
-use core::sync::atomic::fence;
 
 use pmu_traits::{
     Clock, CommandStream, CounterSet, Health, PmuCounters, PmuResult, RawValue, Reason, Snapshot,
@@ -11,7 +10,7 @@ use pmu_traits::{
 
 use super::channel::{Channel, TrackError, Unpublished};
 use super::storage::FixedLength;
-use super::words::{load, settled, store};
+use super::words::{fence, load, settled, store};
 use super::{Exclusive, Recorder};
 use crate::format::{Kind, MAX_RECORD_WORDS};
 use crate::record::{HealthBits, Marks, SAMPLE_FIXED_WORDS, SampleTag, SourceWords, Stage};

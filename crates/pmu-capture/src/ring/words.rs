@@ -1,8 +1,12 @@
 //! Loads and stores of a ring's words, and hints that keep them few.
 #![allow(unsafe_code)]
 
-use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
+#[cfg(not(all(test, loom)))]
+pub(crate) use core::sync::atomic::{AtomicU32, fence};
+
+#[cfg(all(test, loom))]
+pub(crate) use loom::sync::atomic::{AtomicU32, fence};
 
 #[inline(always)]
 pub(crate) fn load(word: &AtomicU32) -> u32 {
@@ -12,7 +16,7 @@ pub(crate) fn load(word: &AtomicU32) -> u32 {
 #[inline(always)]
 pub(crate) fn store(word: &AtomicU32, value: u32) {
     word.store(value, Relaxed);
-    #[cfg(test)]
+    #[cfg(all(test, not(loom)))]
     crate::reader::tests::note_store(word, value);
 }
 
