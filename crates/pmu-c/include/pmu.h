@@ -102,7 +102,7 @@ typedef bool (*pmu_write_fn)(void *context, const void *bytes, size_t length);
  */
 typedef struct {
   size_t seal;
-  uint64_t guard[10];
+  size_t guard[8];
 } pmu_region;
 
 /**
@@ -202,13 +202,14 @@ pmu_status pmu_npu_attach_manual(const void *driver, size_t base);
 
 /**
  * Counts cycles and these events, such as "MAC_ACTIVE", and zeroes the totals. Call it between
- * inferences, and before `pmu_regions_count_npu`. If it fails, nothing changes.
+ * inferences. What regions counted of other events becomes unavailable. If it fails, nothing changes.
  *
  * # Safety
  *
  * `names` is null or an array of `count` strings.
  */
-pmu_status pmu_npu_set_events(const char *const *names, size_t count);
+pmu_status pmu_npu_set_events(const char *const *names,
+                              size_t count);
 
 /**
  * Call it last in your own `ethosu_inference_begin`.

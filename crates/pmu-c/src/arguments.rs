@@ -2,7 +2,17 @@
 
 use core::ffi::{CStr, c_char};
 
+use ethosu_pmu::Summary;
+
 use crate::status::{Failure, Status};
+
+/// The most events, with cycles. By default a summary fits on every product.
+pub(crate) const NPU_EVENTS: usize =
+    1 + setting(option_env!("PMU_NPU_EVENTS"), Summary::EVENTS - 1);
+/// The same for the CPU. Four is as many as can be chained to 32 bits.
+pub(crate) const CPU_EVENTS: usize = 1 + setting(option_env!("PMU_CPU_EVENTS"), 4);
+/// The columns of every source.
+pub(crate) const EVENTS: usize = if NPU_EVENTS > CPU_EVENTS { NPU_EVENTS } else { CPU_EVENTS };
 
 /// A number that the build may set through an environment variable.
 #[allow(clippy::panic, reason = "it runs at compile time")]
@@ -17,13 +27,17 @@ pub(crate) const fn setting(value: Option<&str>, default: usize) -> usize {
 /// # Safety
 ///
 /// `pointer` is null, or a string that stays as it is for `'a`.
-#[inline(always)]
 pub(crate) unsafe fn text<'a>(pointer: *const c_char) -> Result<&'a str, Status> {
     if pointer.is_null() {
         return Err(Status::PmuErrorNull);
     }
     // SAFETY: the caller vouches for it.
-    unsafe { CStr::from_ptr(pointer) }.to_str().or(Err(Status::PmuErrorText))
+    let bytes = unsafe { CStr::from_ptr(pointer) }.to_bytes();
+    if bytes.iter().fold(0, |any, byte| any | byte).is_ascii() {
+        // SAFETY: ASCII is UTF-8.
+        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
+    }
+    str::from_utf8(bytes).or(Err(Status::PmuErrorText))
 }
 
 /// `cycles`, and then the other events that `find` gives for `count` names, in `place`.

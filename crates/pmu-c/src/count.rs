@@ -1,6 +1,6 @@
 //! A count, as C sees it.
 
-use pmu_traits::{Count, Counts, PmuEvent};
+use pmu_traits::{Count, Counts, PmuEvent, Reason};
 
 use crate::status::Status;
 
@@ -40,6 +40,7 @@ impl CountResult {
             Count::Exact(value) => (CountKind::PmuExact, value),
             Count::AtLeast(value) => (CountKind::PmuAtLeast, value),
             Count::Estimated { value, .. } => (CountKind::PmuEstimated, value),
+            Count::Unavailable(Reason::NoStream) => return None,
             Count::Unavailable(_) => (CountKind::PmuUnavailable, 0),
         };
         Some(Self { kind, value })

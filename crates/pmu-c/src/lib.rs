@@ -5,6 +5,7 @@
 
 mod arguments;
 mod count;
+mod erased;
 #[cfg(not(feature = "model"))]
 mod hardware;
 #[cfg(feature = "model")]

@@ -8,19 +8,13 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 use ethosu_pmu::{EthosU, Summary, events};
 use pmu_profile::Inferences;
 
-use crate::arguments::{self, setting};
+use crate::arguments::{self, EVENTS, NPU_EVENTS};
 use crate::count::CountResult;
 use crate::devices::{Bus, bus};
-use crate::session::{CClock, recorder};
+use crate::session::{CClock, NPU_TICK, recorder};
 use crate::status::{Status, status};
 
-/// The most events, with cycles. By default a summary fits on every product.
-pub(crate) const NPU_EVENTS: usize =
-    1 + setting(option_env!("PMU_NPU_EVENTS"), Summary::EVENTS - 1);
-
-pub(crate) type Npu = EthosU<Bus>;
-
-pub(crate) static INFERENCES: Inferences<Npu, NPU_EVENTS, CClock> = Inferences::new();
+pub(crate) static INFERENCES: Inferences<EthosU<Bus>, EVENTS, CClock> = Inferences::new();
 
 /// The address of the driver, whose layout changes between releases and so is never read.
 static DRIVER: AtomicUsize = AtomicUsize::new(0);
@@ -68,6 +62,7 @@ pub unsafe extern "C" fn pmu_npu_attach_manual(driver: *const c_void, base: usiz
         let npu = EthosU::probe_beside_driver(unsafe { bus(base) })?;
         let events = Summary::events(npu.identity());
         INFERENCES.start(npu, events, recorder)?;
+        NPU_TICK.set(|| INFERENCES.sample());
         BASE.store(base, Release);
         DRIVER.store(driver.addr(), Release);
         Ok(())
@@ -75,7 +70,7 @@ pub unsafe extern "C" fn pmu_npu_attach_manual(driver: *const c_void, base: usiz
 }
 
 /// Counts cycles and these events, such as "MAC_ACTIVE", and zeroes the totals. Call it between
-/// inferences, and before `pmu_regions_count_npu`. If it fails, nothing changes.
+/// inferences. What regions counted of other events becomes unavailable. If it fails, nothing changes.
 ///
 /// # Safety
 ///

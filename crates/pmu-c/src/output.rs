@@ -5,6 +5,7 @@ use core::fmt::{self, Write as _};
 
 use embedded_io::ErrorKind;
 use pmu_profile::Drain;
+use pmu_traits::Maybe;
 use try_lock::TryLock;
 
 use crate::session::recorder;
@@ -55,6 +56,11 @@ impl embedded_io::Write for Writer {
         self.put(bytes).then_some(bytes.len()).ok_or(ErrorKind::Other)
     }
 
+    /// The default panics if nothing is written.
+    fn write_all(&mut self, bytes: &[u8]) -> Result<(), ErrorKind> {
+        self.write(bytes).map(drop)
+    }
+
     fn flush(&mut self) -> Result<(), ErrorKind> {
         Ok(())
     }
@@ -80,7 +86,7 @@ pub unsafe extern "C" fn pmu_print_summary(write: WriteFunction, context: *mut c
         if npu::is_attached() {
             writer.line(&npu::INFERENCES.totals()?)?;
         }
-        regions.map_or(Ok(()), |regions| writer.line(regions.table()))
+        regions.map_or(Ok(()), |regions| writer.line(regions))
     })
 }
 
@@ -107,13 +113,16 @@ pub unsafe extern "C" fn pmu_print_error(write: WriteFunction, context: *mut c_v
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pmu_drain(write: WriteFunction, context: *mut c_void) -> Status {
     // Not a critical section, which would mask interrupts for as long as the writer takes.
-    static DRAIN: TryLock<Option<Drain>> = TryLock::new(None);
+    static DRAIN: TryLock<Maybe<Drain>> = TryLock::new(Maybe::Empty);
     status(|| {
         // SAFETY: the caller vouches for it.
         let mut writer = unsafe { Writer::new(write, context) }?;
         let recorder = recorder()?;
         let mut drain = DRAIN.try_lock().ok_or(Status::PmuErrorBusy)?;
-        let drain = drain.get_or_insert_with(|| Drain::new(&recorder));
+        if drain.as_ref().is_none() {
+            *drain = Maybe::Full(Drain::new(&recorder));
+        }
+        let drain = drain.as_mut().ok_or(Status::PmuErrorNotReady)?;
         drain.write_to(&mut writer).map(drop).or(Err(Status::PmuErrorWrite))
     })
 }

@@ -1,14 +1,12 @@
 //! Named regions, whose guards C holds.
 
 use core::ffi::c_char;
-use core::fmt;
-use core::mem::MaybeUninit;
 
-use pmu_profile::{Recorder, Region, Regions};
-use pmu_traits::{PmuCounters, Shared};
+use pmu_profile::{Region, Regions};
 
-use crate::arguments::{setting, text};
+use crate::arguments::{EVENTS, setting, text};
 use crate::count::CountResult;
+use crate::erased::AnySource;
 use crate::session::{CClock, recorder};
 use crate::sources::chosen;
 use crate::status::{Status, status};
@@ -16,15 +14,18 @@ use crate::status::{Status, status};
 const NAMES: usize = setting(option_env!("PMU_REGION_NAMES"), 16);
 const OPEN: usize = setting(option_env!("PMU_REGIONS_OPEN"), 8);
 
-type Guard<P, const N: usize> = Region<'static, P, N, NAMES, OPEN, CClock>;
+pub(crate) type Table = Regions<AnySource, EVENTS, NAMES, OPEN, CClock>;
+type Guard = Region<'static, AnySource, EVENTS, NAMES, OPEN, CClock>;
 
 /// An open call of a region. It needs no initialising, and must not be copied or moved while open.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct RegionHandle {
     seal: usize,
-    guard: [u64; 10],
+    guard: [usize; 8],
 }
+
+const _: () = assert!(size_of::<Guard>() <= size_of::<RegionHandle>() - size_of::<usize>());
 
 impl RegionHandle {
     /// What `seal` holds while the region is open. It depends on the address, so a copy lacks it,
@@ -34,96 +35,15 @@ impl RegionHandle {
     ///
     /// `handle` is valid.
     unsafe fn seal_of(handle: *mut Self) -> usize {
-        (0..size_of::<GuardPlace>() / size_of::<usize>()).fold(handle.addr(), |seal, index| {
+        let mut seal = handle.addr();
+        pmu_traits::unroll!(index below 8, [0 1 2 3 4 5 6 7] => {
             // SAFETY: it is inside the guard. The read is volatile as C may not have written it.
             let word =
                 unsafe { (&raw const (*handle).guard).cast::<usize>().add(index).read_volatile() };
-            seal.wrapping_mul(0x9E37_79B9).wrapping_add(word)
-        }) | 1
-    }
-}
-
-/// The regions of one source.
-pub(crate) struct Table<P: PmuCounters + 'static, const N: usize> {
-    pub shared: &'static Shared<P, N>,
-    pub regions: Regions<P, N, NAMES, OPEN, CClock>,
-    /// Whether a zero means anything. An NPU's does not until a hook has been called.
-    is_counting: fn() -> bool,
-}
-
-impl<P: PmuCounters, const N: usize> Table<P, N> {
-    pub const fn new(shared: &'static Shared<P, N>, is_counting: fn() -> bool) -> Self {
-        Self { shared, regions: Regions::new(shared), is_counting }
-    }
-}
-
-type GuardPlace = MaybeUninit<[u64; 10]>;
-
-/// A [`Table`] of any source.
-pub(crate) trait AnyRegions: Sync {
-    fn enter(&'static self, name: &'static str, place: &mut GuardPlace);
-    /// # Safety
-    ///
-    /// `place` holds a guard from this table's `enter`, and is not used again.
-    unsafe fn exit(&self, place: &mut GuardPlace);
-    fn switch_to(&self, task: usize);
-    fn interrupt(&self, handler: &dyn Fn());
-    fn record_to(&self, recorder: Option<Recorder<CClock>>);
-    fn poll(&self);
-    fn reset(&self);
-    fn total(&self, region: &str, event: &str) -> Option<CountResult>;
-    fn table(&self) -> &dyn fmt::Display;
-}
-
-impl<P: PmuCounters, const N: usize> AnyRegions for Table<P, N>
-where
-    Self: Sync,
-{
-    fn enter(&'static self, name: &'static str, place: &mut GuardPlace) {
-        const {
-            assert!(size_of::<Guard<P, N>>() <= size_of::<GuardPlace>());
-            assert!(align_of::<Guard<P, N>>() <= align_of::<GuardPlace>());
-        }
-        // SAFETY: the guard fits, as checked above.
-        unsafe { place.as_mut_ptr().cast::<Guard<P, N>>().write(self.regions.enter(name)) };
-    }
-
-    unsafe fn exit(&self, place: &mut GuardPlace) {
-        // SAFETY: the caller vouches for it.
-        unsafe { place.as_mut_ptr().cast::<Guard<P, N>>().drop_in_place() };
-    }
-
-    fn switch_to(&self, task: usize) {
-        self.regions.switch_to(task);
-    }
-
-    fn interrupt(&self, handler: &dyn Fn()) {
-        self.regions.interrupt(handler);
-    }
-
-    fn record_to(&self, recorder: Option<Recorder<CClock>>) {
-        match recorder {
-            Some(recorder) => self.regions.record_spans(recorder),
-            None => self.regions.stop_recording(),
-        }
-    }
-
-    fn poll(&self) {
-        // A missed poll shows in the counts, as a lower bound.
-        let _ = self.shared.poll();
-    }
-
-    fn reset(&self) {
-        self.regions.reset();
-    }
-
-    fn total(&self, region: &str, event: &str) -> Option<CountResult> {
-        CountResult::find(&self.regions.get(region)?.total(), event)
-            .filter(|_| (self.is_counting)())
-    }
-
-    fn table(&self) -> &dyn fmt::Display {
-        &self.regions
+            seal = seal.wrapping_mul(0x9E37_79B9).wrapping_add(word);
+        });
+        // A closed handle holds zero.
+        seal.max(1)
     }
 }
 
@@ -143,7 +63,8 @@ pub unsafe extern "C" fn pmu_region_begin(
     // SAFETY: the caller vouches for both. The handle may be uninitialised, and is only written.
     status(|| unsafe {
         (*region).seal = 0;
-        chosen()?.enter(text(name)?, &mut *(&raw mut (*region).guard).cast());
+        let guard = chosen()?.enter(text(name)?);
+        (&raw mut (*region).guard).cast::<Guard>().write_unaligned(guard);
         (*region).seal = RegionHandle::seal_of(region);
         Ok(())
     })
@@ -160,13 +81,13 @@ pub unsafe extern "C" fn pmu_region_end(region: *mut RegionHandle) -> Status {
         return Status::PmuErrorNull;
     }
     // SAFETY: the caller vouches for the memory, and the read is volatile because C may not have
-    // written it. The seal shows a guard that has not been dropped, and the source never changes.
+    // written it. The seal shows a guard that has not been dropped.
     status(|| unsafe {
         if (&raw const (*region).seal).read_volatile() != RegionHandle::seal_of(region) {
             return Err(Status::PmuErrorHandle);
         }
         (*region).seal = 0;
-        chosen()?.exit(&mut *(&raw mut (*region).guard).cast());
+        drop((&raw const (*region).guard).cast::<Guard>().read_unaligned());
         Ok(())
     })
 }
@@ -183,7 +104,10 @@ pub unsafe extern "C" fn pmu_region_total(
     total: *mut CountResult,
 ) -> Status {
     // SAFETY: the caller vouches for all three.
-    status(|| unsafe { CountResult::store(total, chosen()?.total(text(name)?, text(event)?)) })
+    status(|| unsafe {
+        let (region, event) = (chosen()?.get(text(name)?), text(event)?);
+        CountResult::store(total, region.and_then(|it| CountResult::find(&it.total(), event)))
+    })
 }
 
 /// Whether each call of a region is written to the ring, as it is at first. Without that, regions
@@ -191,7 +115,12 @@ pub unsafe extern "C" fn pmu_region_total(
 #[unsafe(no_mangle)]
 pub extern "C" fn pmu_regions_record(record: bool) -> Status {
     status(|| {
-        chosen()?.record_to(recorder().ok().filter(|_| record));
+        let regions = chosen()?;
+        if record {
+            regions.record_spans(recorder()?)
+        } else {
+            regions.stop_recording()
+        }
         Ok(())
     })
 }
@@ -215,6 +144,6 @@ pub unsafe extern "C" fn pmu_interrupt(handler: Option<unsafe extern "C" fn()>) 
         let handler = handler.ok_or(Status::PmuErrorNull)?;
         // SAFETY: the caller vouches for it.
         let run = || unsafe { handler() };
-        chosen().map(|regions| regions.interrupt(&run)).inspect_err(|_| run())
+        chosen().map(|regions| regions.interrupt(run)).inspect_err(|_| run())
     })
 }

@@ -3,11 +3,11 @@
 use core::cell::Cell;
 use core::ffi::c_void;
 use core::num::NonZeroU32;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use critical_section::Mutex;
 use pmu_profile::{Keep, Options, Recorder, ring};
-use pmu_traits::Clock;
+use pmu_traits::{Clock, Maybe};
 
 use crate::arguments::setting;
 use crate::status::{Status, status};
@@ -53,16 +53,38 @@ impl Clock for CClock {
 
 type CleanCache = Option<unsafe extern "C" fn(*mut c_void, usize)>;
 
-static RECORDER: Mutex<Cell<Option<Recorder<CClock>>>> = Mutex::new(Cell::new(None));
+static RECORDER: Mutex<Cell<Maybe<Recorder<CClock>>>> = Mutex::new(Cell::new(Maybe::Empty));
 static CLEAN_CACHE: Mutex<Cell<CleanCache>> = Mutex::new(Cell::new(None));
 static SIMULATED: AtomicBool = AtomicBool::new(false);
+
+/// A part of the tick. Set-up supplies it, so that a linker drops a part that is never set up.
+pub(crate) struct Tick(AtomicPtr<()>);
+
+pub(crate) static NPU_TICK: Tick = Tick(AtomicPtr::new(core::ptr::null_mut()));
+pub(crate) static CPU_TICK: Tick = Tick(AtomicPtr::new(core::ptr::null_mut()));
+
+impl Tick {
+    pub fn set(&self, work: fn()) {
+        self.0.store(work as *mut (), Relaxed);
+    }
+
+    #[inline(always)]
+    fn run(&self) {
+        // SAFETY: it is null, or a function that `set` stored.
+        let work = unsafe { core::mem::transmute::<*mut (), Option<fn()>>(self.0.load(Relaxed)) };
+        if let Some(work) = work {
+            work();
+        }
+    }
+}
 
 pub(crate) fn is_simulated() -> bool {
     SIMULATED.load(Relaxed)
 }
 
 pub(crate) fn recorder() -> Result<Recorder<CClock>, Status> {
-    critical_section::with(|section| RECORDER.borrow(section).get()).ok_or(Status::PmuErrorNotReady)
+    let recorder = critical_section::with(|section| RECORDER.borrow(section).get());
+    recorder.as_ref().copied().ok_or(Status::PmuErrorNotReady)
 }
 
 fn clean_cache(address: usize, bytes: usize) {
@@ -93,12 +115,12 @@ pub unsafe extern "C" fn pmu_init(config: *const Config) -> Status {
             ..Options::default()
         };
         critical_section::with(|section| {
-            if RECORDER.borrow(section).get().is_some() {
+            if RECORDER.borrow(section).get().as_ref().is_some() {
                 return Err(Status::PmuErrorAlready);
             }
             SIMULATED.store(options.simulated, Relaxed);
             CLEAN_CACHE.borrow(section).set(config.clean_cache);
-            RECORDER.borrow(section).set(Some(C.open_with(clock, options)));
+            RECORDER.borrow(section).set(Maybe::Full(C.open_with(clock, options)));
             Ok(())
         })
     })
@@ -108,8 +130,8 @@ pub unsafe extern "C" fn pmu_init(config: *const Config) -> Status {
 /// CPU exact. With neither, or before set-up, it does nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn pmu_sample() {
-    npu::INFERENCES.sample();
-    sources::poll();
+    NPU_TICK.run();
+    CPU_TICK.run();
 }
 
 /// Zeroes the NPU's totals and the regions, as after a warm-up. The ring keeps its records.

@@ -3,57 +3,59 @@
 use core::cell::Cell;
 use core::ffi::c_char;
 use core::num::NonZeroU32;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use armv8_pmu::Timing;
 use armv8_pmu::cortex_m::events::CPU_CYCLES;
 use armv8_pmu::cortex_m::{self, Core, Dwt, Pmu};
 use critical_section::Mutex;
-use pmu_profile::StreamSums;
 use pmu_traits::{Counters, Error, Placement, PmuCounters, Shared};
 
-use crate::arguments::{self, setting};
+use crate::arguments::{self, CPU_EVENTS, EVENTS};
 use crate::devices::{Bus, bus};
-use crate::npu::{INFERENCES, NPU_EVENTS, Npu};
-use crate::regions::{AnyRegions, Table};
-use crate::session::{CClock, recorder};
+use crate::erased::{AnySource, Erased};
+use crate::npu::{self, INFERENCES};
+use crate::regions::Table;
+use crate::session::{CClock, CPU_TICK, recorder};
 use crate::status::{Status, status};
 
-/// The most events, with cycles. Four is as many as can be chained to 32 bits.
-const CPU_EVENTS: usize = 1 + setting(option_env!("PMU_CPU_EVENTS"), 4);
-
-static CHOSEN: Mutex<Cell<Option<&dyn AnyRegions>>> = Mutex::new(Cell::new(None));
-static CAN_WRAP: AtomicBool = AtomicBool::new(false);
+/// The table is reached only through this, so that it takes no RAM unless a source is chosen.
+static CHOSEN: Mutex<Cell<Option<&Table>>> = Mutex::new(Cell::new(None));
 
 #[inline(always)]
-pub(crate) fn chosen() -> Result<&'static dyn AnyRegions, Status> {
+pub(crate) fn chosen() -> Result<&'static Table, Status> {
     critical_section::with(|section| CHOSEN.borrow(section).get()).ok_or(Status::PmuErrorNotReady)
 }
 
+/// Makes regions count `source`, once `start` has succeeded.
 #[inline(always)]
-pub(crate) fn poll() {
-    if CAN_WRAP.load(Relaxed)
-        && let Ok(regions) = chosen()
-    {
-        regions.poll();
-    }
-}
-
-fn choose<P: PmuCounters, const N: usize>(
-    table: &'static Table<P, N>,
-    pmu: P,
-    events: &[P::Event],
-) -> Result<(), Status>
-where
-    Table<P, N>: Sync,
-    Status: From<Error<P::BusError>>,
-{
+fn choose(
+    source: &'static AnySource,
+    start: impl FnOnce() -> Result<(), Status>,
+) -> Result<(), Status> {
+    static TABLE: Table = Table::new();
     if chosen().is_ok() {
         return Err(Status::PmuErrorAlready);
     }
-    table.shared.start(Counters::placed(pmu, events, Placement::Packed)?)?;
-    table.regions.record_spans(recorder()?);
-    critical_section::with(|section| CHOSEN.borrow(section).set(Some(table)));
+    start()?;
+    TABLE.count(source);
+    TABLE.record_spans(recorder()?);
+    critical_section::with(|section| CHOSEN.borrow(section).set(Some(&TABLE)));
+    Ok(())
+}
+
+/// Starts a PMU of the CPU, whose counters `poll` must keep from wrapping unseen.
+#[inline(always)]
+fn start<P: PmuCounters>(
+    shared: &Shared<P, EVENTS>,
+    pmu: P,
+    events: &[P::Event],
+    poll: fn(),
+) -> Result<(), Status>
+where
+    Status: From<Error<P::BusError>>,
+{
+    shared.start(Counters::placed(pmu, events, Placement::Packed)?)?;
+    CPU_TICK.set(poll);
     Ok(())
 }
 
@@ -68,19 +70,10 @@ fn this_core(max_core_hz: u32) -> Result<(Bus, Timing<CClock>), Status> {
 /// Choose one of the three sources, once.
 #[unsafe(no_mangle)]
 pub extern "C" fn pmu_regions_count_npu() -> Status {
-    type Sums = StreamSums<'static, Npu, NPU_EVENTS, CClock>;
-    static SHARED: Shared<Sums, NPU_EVENTS> = Shared::new();
-    static NPU_REGIONS: Table<Sums, NPU_EVENTS> =
-        Table::new(&SHARED, || INFERENCES.totals().is_ok_and(|totals| totals.streams != 0));
     status(|| {
-        let counted = INFERENCES.totals()?.counts;
-        let mut events = [ethosu_pmu::events::CYCLE; NPU_EVENTS];
-        let places = events.iter_mut().zip(counted.iter());
-        let used = places.fold(0, |used, (place, (event, _))| {
-            *place = event;
-            used + 1
-        });
-        choose(&NPU_REGIONS, INFERENCES.sums()?, events.get(..used).unwrap_or_default())
+        choose(const { &Erased(&INFERENCES) }, || {
+            npu::is_attached().then_some(()).ok_or(Status::PmuErrorNotReady)
+        })
     })
 }
 
@@ -96,8 +89,7 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
     names: *const *const c_char,
     count: usize,
 ) -> Status {
-    static SHARED: Shared<Pmu<Bus, CClock>, CPU_EVENTS> = Shared::new();
-    static CPU_REGIONS: Table<Pmu<Bus, CClock>, CPU_EVENTS> = Table::new(&SHARED, || true);
+    static SHARED: Shared<Pmu<Bus, CClock>, EVENTS> = Shared::new();
     status(|| {
         let (bus, timing) = this_core(max_core_hz)?;
         let pmu = Pmu::probe(bus, timing)?;
@@ -106,7 +98,8 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
         let place = &mut [CPU_CYCLES; CPU_EVENTS];
         // SAFETY: the caller vouches for the names.
         let events = unsafe { arguments::events(names, count, CPU_CYCLES, find, place) }?;
-        choose(&CPU_REGIONS, pmu, events).map(|()| CAN_WRAP.store(true, Relaxed))
+        // A missed poll shows in the counts, as a lower bound.
+        choose(const { &Erased(&SHARED) }, || start(&SHARED, pmu, events, || _ = SHARED.poll()))
     })
 }
 
@@ -117,11 +110,12 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
 /// It runs privileged on a Cortex-M.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pmu_regions_count_cycles(max_core_hz: u32) -> Status {
-    static SHARED: Shared<Dwt<Bus, CClock>, 1> = Shared::new();
-    static DWT_REGIONS: Table<Dwt<Bus, CClock>, 1> = Table::new(&SHARED, || true);
+    static SHARED: Shared<Dwt<Bus, CClock>, EVENTS> = Shared::new();
     status(|| {
         let (bus, timing) = this_core(max_core_hz)?;
-        choose(&DWT_REGIONS, Dwt::probe(bus, timing)?, &[CPU_CYCLES])
-            .map(|()| CAN_WRAP.store(true, Relaxed))
+        let dwt = Dwt::probe(bus, timing)?;
+        choose(const { &Erased(&SHARED) }, || {
+            start(&SHARED, dwt, &[CPU_CYCLES], || _ = SHARED.poll())
+        })
     })
 }

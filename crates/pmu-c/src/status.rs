@@ -6,7 +6,7 @@ use core::fmt;
 
 use critical_section::Mutex;
 use pmu_profile::SamplerError;
-use pmu_traits::Error;
+use pmu_traits::{Error, Maybe};
 
 use crate::devices::BusError;
 
@@ -74,11 +74,11 @@ pub(crate) enum Failure {
     NoRoom(usize),
 }
 
-static LAST: Mutex<Cell<Option<Failure>>> = Mutex::new(Cell::new(None));
+static LAST: Mutex<Cell<Maybe<Failure>>> = Mutex::new(Cell::new(Maybe::Empty));
 
 impl Failure {
     pub fn last() -> Option<Self> {
-        critical_section::with(|section| LAST.borrow(section).get())
+        critical_section::with(|section| LAST.borrow(section).get()).as_ref().copied()
     }
 
     /// Keeps it for `pmu_print_error`, and gives its code.
@@ -98,7 +98,7 @@ impl Failure {
             Self::UnknownName(_) => Status::PmuErrorEvent,
             Self::NoRoom(_) => Status::PmuErrorTooManyEvents,
         };
-        critical_section::with(|section| LAST.borrow(section).set(Some(self)));
+        critical_section::with(|section| LAST.borrow(section).set(Maybe::Full(self)));
         status
     }
 }

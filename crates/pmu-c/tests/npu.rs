@@ -25,6 +25,7 @@ extern "C" fn clean(_: *mut c_void, bytes: usize) {
 fn from_set_up_to_capture() {
     before_set_up();
     set_up();
+    before_any_hook();
     choose_events();
     regions();
     output();
@@ -109,7 +110,7 @@ fn choose_events() {
     assert_eq!(pmu_reset(), PmuOk);
 }
 
-fn regions() {
+fn before_any_hook() {
     assert_eq!([pmu_regions_count_npu(), pmu_regions_count_npu()], [PmuOk, PmuErrorAlready]);
     let mut region = RegionHandle::default();
     // SAFETY: every pointer is null or valid.
@@ -123,8 +124,14 @@ fn regions() {
         assert_eq!(pmu_region_end(&mut region), PmuErrorHandle);
         *last_byte ^= 1;
         assert_eq!(pmu_region_end(&mut region), PmuOk);
-        assert_eq!(region_total(c"no hook", c"MAC_ACTIVE"), Err(PmuErrorNotCounted));
+        assert_eq!(region_total(c"no hook", c"NPU_ACTIVE"), Err(PmuErrorNotCounted));
+    }
+}
 
+fn regions() {
+    let mut region = RegionHandle::default();
+    // SAFETY: every pointer is valid.
+    unsafe {
         assert_eq!(pmu_region_begin(&mut region, c"model".as_ptr()), PmuOk);
         stream(1000, 30);
         stream(2000, 4);

@@ -1,34 +1,34 @@
 //! Measures every command stream that an accelerator's own driver runs.
 
-mod sums;
-
-use core::cell::RefCell;
 use core::fmt;
 use core::num::NonZeroU32;
 
-use critical_section::Mutex;
-use pmu_capture::Recorder;
-use pmu_traits::{Clock, Counts, Error, FnClock, PmuCounters, PmuEvent, PmuResult};
-use pmu_traits::{Tally, TallyMark};
+use critical_section::CriticalSection;
+use pmu_capture::{Recorder, exclusively};
+use pmu_traits::lap::{Lap, LapSource, Mark, Sums};
+use pmu_traits::{Clock, Counts, Error, FnClock, PmuCounters, PmuEvent, PmuResult, Reason, Tally};
 
+use crate::slot::Slot;
 use crate::{ENABLED, Sampler, SamplerError};
-pub use sums::StreamSums;
 
 /// Samples each command stream into a ring, and adds the streams up. It is made to be a `static`
-/// that the hooks of Arm's Ethos-U driver and a timer interrupt all reach.
+/// that the hooks of Arm's Ethos-U driver and a timer interrupt all reach, on one core.
 ///
 /// Each stream programs the PMU afresh, so the driver's resets and power-downs between streams lose
 /// nothing. `N` is the most events, cycles included. Every call masks interrupts while it runs.
+///
+/// Give it to [`Regions::count`](crate::Regions::count), and a region counts the streams that end
+/// inside it, however often the NPU is reset between them.
 pub struct Inferences<P: PmuCounters, const N: usize, C: Clock = FnClock> {
-    state: Mutex<RefCell<Option<Started<P, N, C>>>>,
+    state: Slot<Started<P, N, C>>,
 }
 
 #[repr(C)]
 struct Started<P: PmuCounters, const N: usize, C: Clock> {
     sampler: Sampler<Tally<P, N>, C, N>,
-    /// Changes with each `start`, after which older marks mean nothing.
-    generation: u32,
-    origin: TallyMark<P, N>,
+    /// Where the totals begin, and how many streams had ended there.
+    origin: Mark<P::Value, N>,
+    streams_before: u32,
 }
 
 /// What some command streams counted together. One that faulted or timed out is among them, with
@@ -44,7 +44,7 @@ pub struct StreamTotals<E, const N: usize> {
 impl<P: PmuCounters, const N: usize, C: Clock> Inferences<P, N, C> {
     /// Its hooks do nothing until it is started.
     pub const fn new() -> Self {
-        Self { state: Mutex::new(RefCell::new(None)) }
+        Self { state: Slot::new() }
     }
 
     /// Takes over `pmu`, in place of any earlier one, and zeroes the totals. It writes no register
@@ -55,13 +55,13 @@ impl<P: PmuCounters, const N: usize, C: Clock> Inferences<P, N, C> {
         events: &[P::Event],
         recorder: Recorder<C>,
     ) -> Result<(), SamplerError<P::BusError>> {
-        let sampler = Sampler::of_up_to(Tally::new(pmu), events, recorder)?;
-        let origin = sampler.pmu().mark();
-        critical_section::with(|section| {
-            let mut state = self.state.borrow(section).try_borrow_mut().or(Err(Error::Busy))?;
-            let generation = state.as_ref().map_or(0, |old| old.generation.wrapping_add(1));
-            *state = Some(Started { sampler, generation, origin });
-            Ok(())
+        critical_section::with(|_| {
+            let earlier = self.state.with(|earlier| earlier.sampler.pmu().history());
+            let sampler = Sampler::of_up_to(Tally::new(pmu, earlier), events, recorder)?;
+            self.state.clear();
+            let origin = sampler.pmu().mark();
+            let filled = self.state.fill(|| Ok(Started { sampler, origin, streams_before: 0 }));
+            filled.unwrap_or(Err(Error::Busy.into()))
         })
     }
 
@@ -89,10 +89,15 @@ impl<P: PmuCounters, const N: usize, C: Clock> Inferences<P, N, C> {
     #[inline(always)]
     pub fn sample(&self) {
         if ENABLED {
-            // Before `start` there is nothing to sample.
-            let _ = self.lock(
+            // Masking alone is quicker than a critical section, and is enough on the ring's core.
+            exclusively(
                 #[inline(always)]
-                |started| started.sampler.sample(),
+                |_| {
+                    self.state.with(
+                        #[inline(always)]
+                        |started| started.sampler.sample(),
+                    )
+                },
             );
         }
     }
@@ -102,15 +107,17 @@ impl<P: PmuCounters, const N: usize, C: Clock> Inferences<P, N, C> {
         if !ENABLED {
             return Err(Error::NotStarted);
         }
-        self.lock(|Started { sampler, origin, .. }| StreamTotals {
-            streams: sampler.pmu().runs_since(origin),
+        self.lock(|Started { sampler, origin, streams_before }| StreamTotals {
+            streams: sampler.pmu().runs().wrapping_sub(*streams_before),
             counts: sampler.pmu().since(origin),
         })
     }
 
     /// Zeroes the totals. The ring and regions keep what they have.
     pub fn reset(&self) -> PmuResult<(), P> {
-        self.lock(|started| started.origin = started.sampler.pmu().mark())
+        self.lock(|Started { sampler, origin, streams_before }| {
+            (*origin, *streams_before) = (sampler.pmu().mark(), sampler.pmu().runs());
+        })
     }
 
     /// Calls `access` with the driver, as for its identity.
@@ -120,14 +127,40 @@ impl<P: PmuCounters, const N: usize, C: Clock> Inferences<P, N, C> {
 
     #[inline(always)]
     fn lock<R>(&self, access: impl FnOnce(&mut Started<P, N, C>) -> R) -> PmuResult<R, P> {
-        critical_section::with(
-            #[inline(always)]
-            |section| match self.state.borrow(section).try_borrow_mut().as_deref_mut() {
-                Ok(Some(started)) => Ok(access(started)),
-                Ok(None) => Err(Error::NotStarted),
-                Err(_) => Err(Error::Busy),
-            },
-        )
+        critical_section::with(|_| match self.state.with(access) {
+            Some(output) => Ok(output),
+            None if self.state.is_empty() => Err(Error::NotStarted),
+            None => Err(Error::Busy),
+        })
+    }
+}
+
+/// It never touches the device: its counts rise as each stream ends.
+impl<P: PmuCounters, const N: usize, C: Clock> LapSource<N> for Inferences<P, N, C> {
+    type Event = P::Event;
+    type Value = P::Value;
+
+    #[inline(always)]
+    fn add_lap(
+        &self,
+        _: CriticalSection<'_>,
+        from: &mut Mark<P::Value, N>,
+        sums: &mut Sums<N>,
+    ) -> Lap {
+        self.state.with(|started| started.sampler.pmu().add_lap(from, sums)).unwrap_or(Lap::Failed)
+    }
+
+    fn device(&self) -> &'static str {
+        self.with_pmu(|pmu| pmu.capabilities().device).unwrap_or_default()
+    }
+
+    fn event(&self, position: usize) -> Option<(P::Event, usize)> {
+        self.lock(|started| started.sampler.pmu().event(position)).ok()?
+    }
+
+    fn unproven(&self) -> Option<Reason> {
+        let has_run = self.lock(|started| started.sampler.pmu().history().has_run);
+        matches!(has_run, Ok(false)).then_some(Reason::NoStream)
     }
 }
 
@@ -145,7 +178,7 @@ impl<E: PmuEvent, const N: usize> fmt::Display for StreamTotals<E, N> {
                 "No command stream has ended. If one has run, the driver called its own weak \
                  hooks, or ran it on another NPU.",
             ),
-            streams => write!(f, "Command streams: {streams}\n{}", self.counts),
+            streams => write!(f, "Command streams: {}\n{}", u64::from(streams), self.counts),
         }
     }
 }

@@ -9,11 +9,12 @@ mod multiplex;
 mod profiler;
 mod regions;
 mod sampler;
+mod slot;
 mod tap;
 
 pub use cci_log::{CciLog, CciLogError};
 pub use event_recorder::EventRecorderSampler;
-pub use inferences::{Inferences, StreamSums, StreamTotals};
+pub use inferences::{Inferences, StreamTotals};
 pub use multiplex::{Multiplexer, RepeatError, measure_repeated};
 pub use pmu_capture::record::Charge;
 pub use pmu_capture::{self as capture, Drain, ENABLED, Keep, Options, Recorder, Ring, ring};

@@ -1,6 +1,5 @@
 //! Finds where a program spends its time, its cycles or any other event, by looking at intervals.
 
-mod cell;
 #[cfg(all(target_arch = "arm", target_os = "none"))]
 mod cortex_m;
 mod histogram;
@@ -16,7 +15,7 @@ use pmu_capture::{Exclusive, TrackError, exclusively};
 use pmu_traits::{Count, Error, OverflowTrigger};
 
 use crate::ENABLED;
-use cell::Slot;
+use crate::slot::Slot;
 pub use histogram::{Buckets, Histogram, MapError, layout as histogram_layout};
 pub use hits::Hits;
 pub use period::Period;

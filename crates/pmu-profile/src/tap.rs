@@ -67,7 +67,7 @@ impl<'a, P: PmuCounters, const N: usize> Tap<'a, P, N> {
 }
 
 /// A count as a counter would show it: a number, and the health that qualifies it.
-pub(crate) fn split(count: Option<&Count>) -> (u64, Health) {
+fn split(count: Option<&Count>) -> (u64, Health) {
     match count {
         Some(Count::Exact(events)) => (*events, Health::Counting),
         Some(Count::AtLeast(events)) => (*events, Health::MayPause),
@@ -78,7 +78,7 @@ pub(crate) fn split(count: Option<&Count>) -> (u64, Health) {
     }
 }
 
-pub(crate) fn worsen(worst: &mut Health, health: Health) {
+fn worsen(worst: &mut Health, health: Health) {
     if *worst == Health::Counting || matches!(health, Health::Unavailable(_)) {
         *worst = health;
     }

@@ -50,7 +50,8 @@ fn profile<D: Device, P: PmuCounters + Send + 'static, const N: usize>(
 
     let shared = Box::leak(Box::new(Shared::new()));
     shared.start(Counters::new(probe(), events).unwrap()).unwrap();
-    let regions: Regions<P, N, 4, 4> = Regions::new(shared);
+    let regions: Regions<_, N, 4, 4> = Regions::new();
+    regions.count(&*shared);
     regions.measure("all", || {
         (0..LAPS).for_each(|_| regions.measure("lap", || model.apply(Action::Burst(LAP))));
     });

@@ -6,12 +6,12 @@ mod captures;
 
 use captures::{Capture, TestClock, ring};
 use ethosu_pmu::events::{CYCLE, MAC_ACTIVE, NPU_ACTIVE, WD_ACTIVE};
-use ethosu_pmu::{Count, Counters, Error, EthosU, Event, Reason, RegisterAccess, Shared};
+use ethosu_pmu::{Count, Error, EthosU, Event, Reason, RegisterAccess};
 use pmu_mock::{Action, Bus, EthosUConfig, EthosUModel};
-use pmu_profile::{Inferences, Options, Recorder, Regions, StreamSums};
+use pmu_profile::{Inferences, Options, Recorder, Regions};
 
 type Npu = EthosU<Bus<'static, pmu_mock::EthosU>>;
-type Sums = StreamSums<'static, Npu, 3, TestClock>;
+type Hooks = Inferences<Npu, 3, TestClock>;
 
 const EVENTS: [Event; 3] = [CYCLE, NPU_ACTIVE, MAC_ACTIVE];
 const LOST: Count = Count::Unavailable(Reason::StateLost);
@@ -29,7 +29,7 @@ enum Outcome {
 /// A model, and what Arm's driver does to it.
 struct Rig {
     model: &'static EthosUModel,
-    hooks: &'static Inferences<Npu, 3, TestClock>,
+    hooks: &'static Hooks,
     recorder: Recorder<TestClock>,
 }
 
@@ -91,10 +91,10 @@ impl Rig {
         Capture::of(&self.recorder).runs.iter().map(|run| run.totals[1]).collect()
     }
 
-    fn regions(&self) -> Regions<Sums, 3> {
-        let shared = Box::leak(Box::new(Shared::new()));
-        shared.start(Counters::new(self.hooks.sums().unwrap(), EVENTS).unwrap()).unwrap();
-        Regions::new(shared)
+    fn regions(&self) -> Regions<Hooks, 3, 16, 8, TestClock> {
+        let regions = Regions::new();
+        regions.count(self.hooks);
+        regions
     }
 }
 
@@ -209,18 +209,53 @@ fn a_region_counts_the_streams_that_end_inside_it() {
     regions.measure("restarted", || rig.hooks.start(rig.npu(), &EVENTS, rig.recorder).unwrap());
 
     assert_eq!(["model", "on the CPU", "after"].map(active), [1200, 0, 40].map(Count::Exact));
-    assert_eq!(["spoilt", "restarted"].map(active), [LOST; 2]);
+    assert_eq!(
+        ["spoilt", "restarted"].map(active),
+        [LOST, Count::Unavailable(Reason::Reconfigured)]
+    );
+}
+
+#[test]
+fn until_a_stream_has_ended_no_zero_is_exact() {
+    const UNSEEN: Count = Count::Unavailable(Reason::NoStream);
+    let rig = Rig::new(EthosUConfig::U55);
+    let regions = rig.regions();
+    let active = |name| regions.get(name).unwrap().total()[NPU_ACTIVE];
+    regions.record_spans(rig.recorder);
+    regions.measure("unhooked", || rig.model.infer(1000, &[(MAC_ACTIVE, 1)]));
+    assert_eq!((active("unhooked"), rig.active()), (UNSEEN, (0, UNSEEN)));
+    assert!(regions.to_string().contains("hooks were not called"));
+
+    // A stream shows that the hooks work, and so that the zeros before it were true.
+    regions.measure("frame", || {
+        regions.measure("on the CPU", || rig.model.advance(50));
+        rig.work(Outcome::Done, 1000);
+    });
+    assert_eq!(["frame", "on the CPU"].map(active), [1000, 0].map(Count::Exact));
+    let spans = Capture::of(&rig.recorder).spans;
+    let recorded: Vec<_> = spans.iter().map(|span| span.counts[1].1).collect();
+    assert_eq!(recorded, [UNSEEN, UNSEEN, Count::Exact(1000)]);
+}
+
+#[test]
+fn regions_follow_the_hooks_to_other_events() {
+    let rig = Rig::new(EthosUConfig::U55);
+    let regions = rig.regions();
+    regions.measure("before", || rig.work(Outcome::Done, 1000));
+    rig.hooks.start(rig.npu(), &[MAC_ACTIVE, WD_ACTIVE], rig.recorder).unwrap();
+    regions.measure("after", || rig.work(Outcome::Done, 500));
+    let macs = ["before", "after"].map(|name| regions.get(name).unwrap().total()[MAC_ACTIVE]);
+    assert_eq!(macs, [Count::Unavailable(Reason::Reconfigured), Count::Exact(50)]);
 }
 
 #[test]
 fn misuse_is_refused_and_changes_nothing() {
-    let unstarted = Inferences::<Npu, 3, TestClock>::new();
+    let unstarted = Hooks::new();
     assert_eq!(unstarted.begin(), Err(Error::NotStarted));
 
     let rig = Rig::new(EthosUConfig::U55);
     assert!(rig.hooks.totals().unwrap().to_string().contains("weak hooks"));
     rig.work(Outcome::Done, 1000);
     assert!(rig.hooks.start(rig.npu(), &[NPU_ACTIVE; 4], rig.recorder).is_err());
-    assert!(Counters::new(rig.hooks.sums().unwrap(), [WD_ACTIVE]).is_err());
     assert_eq!(rig.active(), (1, Count::Exact(1000)));
 }

@@ -22,17 +22,15 @@ type Npu = EthosU<Bus<'static, pmu_mock::EthosU>>;
 struct Rig<const NAMES: usize = 16, const OPEN: usize = 8> {
     model: &'static EthosUModel,
     shared: &'static Shared<Npu, 2>,
-    regions: Regions<Npu, 2, NAMES, OPEN>,
+    regions: Regions<Shared<Npu, 2>, 2, NAMES, OPEN>,
 }
 
 impl<const NAMES: usize, const OPEN: usize> Rig<NAMES, OPEN> {
     fn stopped() -> Self {
         let shared = Box::leak(Box::new(Shared::new()));
-        Self {
-            model: Box::leak(Box::new(EthosUModel::u55())),
-            shared,
-            regions: Regions::new(shared),
-        }
+        let regions = Regions::new();
+        regions.count(&*shared);
+        Self { model: Box::leak(Box::new(EthosUModel::u55())), shared, regions }
     }
 
     fn start(&self) {

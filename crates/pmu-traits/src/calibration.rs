@@ -1,11 +1,13 @@
 //! The probe's own cost, and its removal from counts.
 
+use crate::driver::rolled;
 use crate::{Count, Counts, Coverage, Error, PmuEvent, Reason};
 
 /// What an empty measurement shows for each event.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Calibration<const N: usize> {
     costs: [Cost; N],
+    is_learnt: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,7 +21,7 @@ impl<const N: usize> Calibration<N> {
 
     #[inline(always)]
     pub fn none() -> Self {
-        Self { costs: [Cost::default(); N] }
+        Self { costs: [Cost::default(); N], is_learnt: false }
     }
 
     /// Learns the costs from repeated calls of `measure_nothing`.
@@ -28,7 +30,7 @@ impl<const N: usize> Calibration<N> {
     ) -> Result<Self, Error<B>> {
         let mut costs = [None::<Cost>; N];
         for _ in 0..Self::RUNS {
-            for (cost, (_, count)) in costs.iter_mut().zip(measure_nothing()?.iter()) {
+            for (cost, (_, count)) in rolled(costs.iter_mut()).zip(measure_nothing()?.iter()) {
                 let seen = match count.even_if_inexact() {
                     Ok(value) => u32::try_from(value).unwrap_or(u32::MAX),
                     // The probe did not cause the event, whether or not the device has it.
@@ -41,7 +43,7 @@ impl<const N: usize> Calibration<N> {
                 cost.least = cost.least.min(seen);
             }
         }
-        Ok(Self { costs: costs.map(Option::unwrap_or_default) })
+        Ok(Self { costs: costs.map(Option::unwrap_or_default), is_learnt: true })
     }
 
     /// For a probe whose path depends on what it finds: any cost at all may vary.
@@ -52,11 +54,15 @@ impl<const N: usize> Calibration<N> {
         self
     }
 
-    /// Takes its cost from the count of the event at `position`.
+    /// Takes its cost from each count.
     #[inline(always)]
-    pub fn remove(&self, position: usize, count: &mut Count) {
-        if let Some(cost) = self.costs.get(position).filter(|cost| cost.least != 0 || cost.varies) {
-            *count = cost.remove_from(*count);
+    pub fn remove<E>(&self, counts: &mut Counts<E, N>) {
+        if self.is_learnt {
+            for (cost, entry) in rolled(self.costs.iter().zip(&mut counts.entries)) {
+                if let Some((_, count)) = entry {
+                    *count = cost.remove_from(*count);
+                }
+            }
         }
     }
 }
@@ -72,7 +78,12 @@ impl Cost {
             }
             // What is left of a lower bound, less an unknown amount, is no bound.
             Count::AtLeast(_) if self.varies => Count::Unavailable(Reason::NoBound),
-            count => count - Count::Exact(least),
+            Count::Exact(value) => Count::Exact(value - least),
+            Count::AtLeast(value) => Count::AtLeast(value.saturating_sub(least)),
+            Count::Estimated { value, coverage } => {
+                Count::Estimated { value: value.saturating_sub(least), coverage }
+            }
+            Count::Unavailable(_) => count,
         }
     }
 }

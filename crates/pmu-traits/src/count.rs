@@ -86,6 +86,9 @@ pub enum Reason {
     /// A reading at one end of the interval failed.
     #[error("the PMU could not be read; start it first, and check its bus and power")]
     ReadFailed = 12,
+    /// The inference hooks have seen no command stream end, so a zero proves nothing.
+    #[error("no command stream had ended; if one had run, the inference hooks were not called")]
+    NoStream = 13,
     /// A capture gives a reason that is newer than this code.
     #[error("the capture gives a reason that this version does not know; use a newer version")]
     Unknown = 0,
@@ -108,6 +111,7 @@ impl Reason {
             NoBound,
             Undefined,
             ReadFailed,
+            NoStream,
         ]
         .into_iter()
         .find(|reason| *reason as u8 == code)
@@ -145,7 +149,8 @@ impl Coverage {
 
 impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}%", self.0 / 10_000, self.0 / 1_000 % 10)
+        // As `u64`, whose formatting the count beside it has already linked.
+        write!(f, "{}.{}%", u64::from(self.0 / 10_000), u64::from(self.0 / 1_000 % 10))
     }
 }
 
@@ -252,7 +257,6 @@ impl Add for Count {
 
     #[inline]
     fn add(self, other: Self) -> Self {
-        // The usual case, kept inline for regions, which add on every entry and exit.
         if let (Self::Exact(left), Self::Exact(right)) = (self, other)
             && let Some(sum) = left.checked_add(right)
         {
@@ -318,7 +322,7 @@ impl Div for Count {
 
 impl fmt::Display for Count {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        crate::counts::pad(f, Quantity(*self, None))
+        crate::counts::pad(f, &Quantity(*self, None))
     }
 }
 
@@ -327,14 +331,22 @@ struct Quantity(Count, Option<Unit>);
 
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (space, unit) = self.1.map_or(("", ""), |unit| (" ", unit.name()));
+        // Text is written as it is: formatting a `str` would link the code that pads one.
+        let (before, value) = match self.0 {
+            Count::Exact(value) => ("", value),
+            Count::AtLeast(value) => ("at least ", value),
+            Count::Estimated { value, .. } => ("about ", value),
+            Count::Unavailable(reason) => return write!(f, "unavailable: {reason}"),
+        };
+        f.write_str(before)?;
+        write!(f, "{value}")?;
+        if let Some(unit) = self.1 {
+            f.write_str(" ")?;
+            f.write_str(unit.name())?;
+        }
         match self.0 {
-            Count::Exact(value) => write!(f, "{value}{space}{unit}"),
-            Count::AtLeast(value) => write!(f, "at least {value}{space}{unit}"),
-            Count::Estimated { value, coverage } => {
-                write!(f, "about {value}{space}{unit} (estimated, {coverage} coverage)")
-            }
-            Count::Unavailable(reason) => write!(f, "unavailable: {reason}"),
+            Count::Estimated { coverage, .. } => write!(f, " (estimated, {coverage} coverage)"),
+            _ => Ok(()),
         }
     }
 }

@@ -6,7 +6,7 @@ use crate::calibration::Calibration;
 use crate::ledger::{Ledger, Mark};
 use crate::selection::Selection;
 use crate::{
-    Count, Counter, Counts, Error, Lap, MeasureError, Placement, PmuCounters, PmuResult, Reason,
+    Count, Counter, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason,
     Snapshot,
 };
 
@@ -24,8 +24,8 @@ pub(crate) type Measured<R, P, const N: usize> = Result<
 #[derive(Debug)]
 pub struct Counters<P: PmuCounters, const N: usize> {
     pmu: P,
-    selection: Selection<P::Event, N>,
-    ledger: Ledger<P::Value, N>,
+    pub(crate) selection: Selection<P::Event, N>,
+    pub(crate) ledger: Ledger<P::Value, N>,
     pub(crate) calibration: Calibration<N>,
     /// The baseline, while the counters run between `begin` and `end`.
     open: Option<Mark<P::Value, N>>,
@@ -40,13 +40,9 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Chooses up to `N` events, and how they are given to counters.
     pub fn placed(mut pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
         let selection = Selection::new(&mut pmu, events, placement)?;
-        Ok(Self {
-            pmu,
-            selection,
-            ledger: Ledger::new(),
-            calibration: Calibration::none(),
-            open: None,
-        })
+        let mut ledger = Ledger::new();
+        ledger.reconfigure(&pmu, selection.lanes().len(), selection.has_cycles());
+        Ok(Self { pmu, selection, ledger, calibration: Calibration::none(), open: None })
     }
 
     /// Changes the events. This abandons an open measurement and the calibration, unless the
@@ -59,7 +55,11 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// The part of reconfiguring that changes nothing if it fails.
     pub(crate) fn select(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
         self.selection = Selection::new(&mut self.pmu, events, placement)?;
-        self.ledger.reconfigured();
+        self.ledger.reconfigure(
+            &self.pmu,
+            self.selection.lanes().len(),
+            self.selection.has_cycles(),
+        );
         self.calibration = Calibration::none();
         self.open = None;
         Ok(())
@@ -125,10 +125,10 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// [`end`](Self::end) gives the last one. A lap that holds a reset is unavailable, and the
     /// next is whole.
     pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
-        let baseline = self.open.ok_or(Error::NotStarted)?;
+        let mut baseline = self.open.ok_or(Error::NotStarted)?;
         self.mark()?;
-        let counts = self.since(&baseline).to_array();
-        self.open = Some(self.ledger.now);
+        let counts = self.lap_from(&mut baseline);
+        self.open = Some(baseline);
         Ok(counts)
     }
 
@@ -171,11 +171,17 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         &mut self.pmu
     }
 
+    /// Gives the counters a generation that no earlier marks of their owner have.
+    pub(crate) fn renumber(&mut self, generation: u32) {
+        self.ledger.now.generation = generation;
+        self.open.iter_mut().for_each(|baseline| baseline.generation = generation);
+    }
+
     /// A baseline on counters that are left running, which are first restarted if need be.
     #[inline(always)]
     pub(crate) fn mark(&mut self) -> PmuResult<&Mark<P::Value, N>, P> {
         if self.open.is_some() {
-            self.poll()?;
+            self.advance()?;
         }
         if self.open.is_none() || self.ledger.state_lost() {
             self.begin()?;
@@ -185,76 +191,53 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     /// The counts from `baseline` to the last reading, which becomes the baseline.
     #[inline(always)]
-    pub(crate) fn lap_from(&self, baseline: &mut Mark<P::Value, N>, lap: &mut Lap<N>) {
-        match lap {
-            Lap::Exact(values) if self.ledger.is_plain_since(baseline) => {
-                let moved = |counter| self.ledger.moved_since(baseline, counter);
-                for (position, value) in values.iter_mut().enumerate() {
-                    *value = self.selection.counter(position).map_or(0, moved);
-                }
-                *baseline = self.ledger.now;
-            }
-            _ => self.any_lap_from(baseline, lap),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn any_lap_from(&self, baseline: &mut Mark<P::Value, N>, lap: &mut Lap<N>) {
-        let counts = self.since(baseline).to_array();
-        *lap = if self.ledger.is_plain_since(baseline) {
-            Lap::Exact(counts.map(|count| count.exact().unwrap_or(0)))
-        } else {
-            Lap::Mixed(counts)
-        };
+    pub(crate) fn lap_from(&self, baseline: &mut Mark<P::Value, N>) -> [Count; N] {
+        let is_plain = self.ledger.is_plain_since(baseline);
+        let counts = core::array::from_fn(|position| match self.selection.counter(position) {
+            Some(counter) if is_plain => Count::Exact(self.ledger.moved_since(baseline, counter)),
+            Some(counter) => self.ledger.since(baseline, counter),
+            None => Count::Unavailable(Reason::NotMeasured),
+        });
         *baseline = self.ledger.now;
+        counts
     }
 
     /// The counts from `baseline` to the last reading.
-    #[inline(never)]
+    #[inline(always)]
     fn since(&self, baseline: &Mark<P::Value, N>) -> Counts<P::Event, N> {
-        self.selection.counts(|_, counter| self.ledger.since(baseline, counter))
+        let mut counts = Counts::EMPTY;
+        self.since_into(baseline, &mut counts);
+        counts
     }
 
-    /// The same, less the probe's own cost, into `counts`, which is empty.
+    /// The same into `counts`, which is empty.
+    #[inline(never)]
+    fn since_into(&self, baseline: &Mark<P::Value, N>, counts: &mut Counts<P::Event, N>) {
+        let is_plain = self.ledger.is_plain_since(baseline);
+        for (position, entry) in counts.entries.iter_mut().enumerate() {
+            let Some((event, counter)) = self.selection.get(position) else { return };
+            let (_, count) =
+                entry.insert((event, Count::Exact(self.ledger.moved_since(baseline, counter))));
+            if !is_plain {
+                *count = self.ledger.since(baseline, counter);
+            }
+        }
+    }
+
+    /// The same, less the probe's own cost.
     #[inline(always)]
     pub(crate) fn calibrated_into(
         &self,
         baseline: &Mark<P::Value, N>,
         counts: &mut Counts<P::Event, N>,
     ) {
-        if self.ledger.is_plain_since(baseline) {
-            for (position, entry) in counts.entries.iter_mut().enumerate() {
-                if let Some(counter) = self.selection.counter(position)
-                    && let Some(event) = self.selection.event_on(counter)
-                {
-                    *entry =
-                        Some((event, Count::Exact(self.ledger.moved_since(baseline, counter))));
-                }
-            }
-        } else {
-            *counts = self.since(baseline);
-        }
-        for (position, entry) in counts.entries.iter_mut().enumerate() {
-            if let Some((_, count)) = entry {
-                self.calibration.remove(position, count);
-            }
-        }
-    }
-
-    /// Every event as unavailable.
-    #[cold]
-    pub(crate) fn unavailable(&self, reason: Reason) -> Counts<P::Event, N> {
-        self.selection.counts(|_, _| Count::Unavailable(reason))
+        self.since_into(baseline, counts);
+        self.calibration.remove(counts);
     }
 
     #[inline(never)]
     fn advance(&mut self) -> PmuResult<(), P> {
-        self.ledger.advance(&mut self.pmu, self.selection.in_use)?;
-        if !self.pmu.capabilities().cycle_counter {
-            self.ledger.confirm(&self.pmu);
-        }
-        Ok(())
+        self.ledger.advance(&mut self.pmu)
     }
 
     fn arm(&mut self) -> PmuResult<Mark<P::Value, N>, P> {
@@ -262,7 +245,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         // The driver may have been given other events since, through `pmu_mut`.
         let armed = self.selection.apply(&mut self.pmu).and_then(|()| {
             let health = self.pmu.arm()?;
-            self.ledger.open(&mut self.pmu, self.selection.in_use, health)
+            self.ledger.open(&mut self.pmu, health)
         });
         self.release_on_error(armed).map(|()| self.ledger.now)
     }

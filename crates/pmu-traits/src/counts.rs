@@ -3,6 +3,7 @@
 use core::fmt::{self, Write};
 use core::ops::{AddAssign, Index};
 
+use crate::driver::rolled;
 use crate::{Count, PmuEvent, Reason, Unit};
 
 /// One [`Count`] for each event that was asked for, in that order.
@@ -18,8 +19,11 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
 
     /// The first `N` of `entries`, for code that measures in its own way.
     pub fn new(entries: impl IntoIterator<Item = (E, Count)>) -> Self {
-        let mut entries = entries.into_iter().fuse();
-        Self { entries: core::array::from_fn(|_| entries.next()) }
+        let mut counts = Self::EMPTY;
+        for (place, entry) in rolled(counts.entries.iter_mut()).zip(entries) {
+            *place = Some(entry);
+        }
+        counts
     }
 
     /// Each event with its count.
@@ -86,32 +90,46 @@ pub fn write_table<L: fmt::Display>(
 ) -> fmt::Result {
     // Reasons are long and carry no number, so they take no part in the alignment.
     let number_length = |count: Count| match count {
-        Count::Estimated { value, .. } => Some("about ".len() + length(value)),
+        Count::Estimated { value, .. } => Some("about ".len() + length(&value)),
         Count::Unavailable(_) => None,
-        _ => Some(length(count)),
+        _ => Some(length(&count)),
     };
-    let labels = rows.clone().map(|(label, ..)| length(label)).max().unwrap_or(0);
-    let numbers = rows.clone().filter_map(|(_, count, _)| number_length(count)).max().unwrap_or(0);
-    for (row, (label, count, unit)) in rows.enumerate() {
-        if row > 0 {
-            f.write_char('\n')?;
-        }
+    let (mut labels, mut numbers) = (0, 0);
+    for (label, count, _) in rolled(rows.clone()) {
+        labels = labels.max(length(&label));
+        numbers = numbers.max(number_length(count).unwrap_or(0));
+    }
+    let mut line_end = "";
+    for (label, count, unit) in rolled(rows) {
+        f.write_str(core::mem::replace(&mut line_end, "\n"))?;
         let gap = labels - length(&label) + 2 + number_length(count).map_or(0, |own| numbers - own);
-        write!(f, "{label}{:gap$}{}", "", count.with_unit(unit))?;
+        write!(f, "{label}{}{}", Spaces(gap), count.with_unit(unit))?;
     }
     Ok(())
 }
 
-/// Writes `text` within the formatter's width, to the right unless it asks for the left.
-pub(crate) fn pad(f: &mut fmt::Formatter<'_>, text: impl fmt::Display) -> fmt::Result {
-    let gap = f.width().map_or(0, |width| width.saturating_sub(length(&text)));
-    match f.align() {
-        Some(fmt::Alignment::Left) => write!(f, "{text}{:gap$}", ""),
-        _ => write!(f, "{:gap$}{text}", ""),
+/// Displays as this many spaces, with less code than padding a `str` takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Spaces(pub usize);
+
+impl fmt::Display for Spaces {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const RUN: &str = "                ";
+        let mut runs = (1..=self.0).rev().step_by(RUN.len());
+        runs.try_for_each(|left| f.write_str(RUN.get(..left).unwrap_or(RUN)))
     }
 }
 
-fn length(text: impl fmt::Display) -> usize {
+/// Writes `text` within the formatter's width, to the right unless it asks for the left.
+pub(crate) fn pad(f: &mut fmt::Formatter<'_>, text: &dyn fmt::Display) -> fmt::Result {
+    let gap = Spaces(f.width().map_or(0, |width| width.saturating_sub(length(text))));
+    match f.align() {
+        Some(fmt::Alignment::Left) => write!(f, "{text}{gap}"),
+        _ => write!(f, "{gap}{text}"),
+    }
+}
+
+fn length(text: &dyn fmt::Display) -> usize {
     struct Length(usize);
     impl Write for Length {
         fn write_str(&mut self, part: &str) -> fmt::Result {

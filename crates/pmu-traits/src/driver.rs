@@ -8,7 +8,7 @@ use crate::{
     Counter, CounterSet, Counters, Error, Placement, PmuCounters, PmuResult, Reason, RegisterAccess,
 };
 
-pub use crate::counts::write_table;
+pub use crate::counts::{Spaces, write_table};
 
 /// The register that an access was aimed at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,6 +120,15 @@ impl Phase {
 #[inline(always)]
 pub fn keep_rolled() {
     core::hint::black_box(());
+}
+
+/// The same for a loop over `items`, also when the compiler knows how many there are.
+#[inline(always)]
+pub fn rolled<I: Iterator>(mut items: I) -> impl Iterator<Item = I::Item> {
+    core::iter::from_fn(
+        #[inline(always)]
+        move || core::hint::black_box(&mut items).next(),
+    )
 }
 
 /// Reads a running cycle counter until it moves, and says whether it did.

@@ -3,48 +3,34 @@
 //! Each [`Ledger::advance`] judges the interval since the one before. A span is as good as the
 //! worst interval inside it, so the ledger numbers the bad intervals, and remembers the last that
 //! touched each counter. A span with no bad interval costs one comparison.
+//!
+//! Each event counter has the column of its number. If an event names the cycle counter, that
+//! leaves the last column free for it.
 
+use core::mem::{replace, take};
+
+use crate::driver::rolled;
+use crate::lap::{Lap, Sums};
 use crate::wrap::Flag;
 use crate::{
     Count, Counter, CounterSet, Health, PmuCounters, PmuResult, RawValue, Reason, Snapshot,
 };
 
-/// A value for the cycle counter and one for each event counter.
+/// Counters at one moment: where a span or a lap begins. The default is before any events.
 #[derive(Clone, Copy, Debug)]
-struct PerCounter<T, const N: usize> {
-    cycles: T,
-    events: [T; N],
-}
-
-impl<T: Copy + Default, const N: usize> PerCounter<T, N> {
-    #[inline(always)]
-    fn new() -> Self {
-        Self { cycles: T::default(), events: [T::default(); N] }
-    }
-
-    #[inline(always)]
-    fn get(&self, counter: Counter) -> T {
-        *self.events.get(Self::place(counter)).unwrap_or(&self.cycles)
-    }
-
-    #[inline(always)]
-    fn get_mut(&mut self, counter: Counter) -> &mut T {
-        self.events.get_mut(Self::place(counter)).unwrap_or(&mut self.cycles)
-    }
-
-    /// Past the end of `events` for the cycle counter, also when they are long enough to reach 31.
-    #[inline(always)]
-    fn place(counter: Counter) -> usize {
-        if N > Counter::CYCLES.index() && counter == Counter::CYCLES { N } else { counter.index() }
-    }
-}
-
-/// The ledger at one moment: the baseline of a span.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Mark<V: RawValue, const N: usize> {
-    totals: PerCounter<u64, N>,
+pub struct Mark<V: RawValue, const N: usize> {
+    totals: [u64; N],
     times: [V::Times; N],
     bad_intervals: u32,
+    /// Changes with the counters or their events, after which older marks mean nothing.
+    pub(crate) generation: u32,
+}
+
+impl<V: RawValue, const N: usize> Default for Mark<V, N> {
+    #[inline(always)]
+    fn default() -> Self {
+        Self { totals: [0; N], times: [V::Times::default(); N], bad_intervals: 0, generation: 0 }
+    }
 }
 
 #[derive(Debug)]
@@ -53,14 +39,21 @@ pub(crate) struct Ledger<V: RawValue, const N: usize> {
     raw: Snapshot<V, N>,
     /// The device's clock, read before `raw`.
     clock: Option<u64>,
+    /// Every counter that runs. The cycle counter is a witness even if no event names it.
+    in_use: CounterSet,
+    lanes: usize,
+    counts_cycles: bool,
     /// Flags seen since `raw`. Kept here because a bus error can follow their clearing.
     raised: CounterSet,
-    /// Counters whose zero cannot be trusted until they have moved.
+    /// Whether a counter went back with its flag clear. A bus error can follow that too.
+    fell: bool,
+    /// Counters that have moved, and those whose zero cannot be trusted until they do.
+    moved: CounterSet,
     unconfirmed: CounterSet,
     /// The device's health at `raw`.
     health: Health,
-    /// The last bad interval that left each counter with a lower bound.
-    last_doubt: PerCounter<u32, N>,
+    /// The last bad interval that left each column with a lower bound.
+    last_doubt: [u32; N],
     /// The last bad interval that left no counts at all, and why.
     last_fault: (u32, Reason),
 }
@@ -71,18 +64,39 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     #[inline(always)]
     pub fn new() -> Self {
         Self {
-            now: Mark {
-                totals: PerCounter::new(),
-                times: [V::Times::default(); N],
-                bad_intervals: 0,
-            },
+            now: Mark::default(),
             raw: Snapshot::default(),
             clock: None,
+            in_use: CounterSet::EMPTY,
+            lanes: 0,
+            counts_cycles: false,
             raised: CounterSet::EMPTY,
+            fell: false,
+            moved: CounterSet::EMPTY,
             unconfirmed: CounterSet::EMPTY,
             health: LOST,
-            last_doubt: PerCounter::new(),
+            last_doubt: [0; N],
             last_fault: (0, Reason::StateLost),
+        }
+    }
+
+    /// Starts again, for `lanes` event counters of `pmu`, and perhaps an event on its cycle counter.
+    #[inline]
+    pub fn reconfigure(&mut self, pmu: &impl PmuCounters, lanes: usize, counts_cycles: bool) {
+        let has_witness = pmu.capabilities().cycle_counter;
+        let witness = if has_witness { CounterSet::CYCLES } else { CounterSet::EMPTY };
+        self.in_use = CounterSet::first_events(lanes) | witness;
+        (self.lanes, self.counts_cycles) = (lanes, counts_cycles);
+        (self.moved, self.unconfirmed, self.health) = (CounterSet::EMPTY, CounterSet::EMPTY, LOST);
+        self.now.generation = self.now.generation.wrapping_add(1);
+    }
+
+    /// Out of range for a cycle counter that is only a witness.
+    #[inline(always)]
+    pub fn column(&self, counter: Counter) -> usize {
+        match counter {
+            Counter::CYCLES => N.wrapping_sub(self.counts_cycles.into()),
+            _ => counter.index(),
         }
     }
 
@@ -98,132 +112,152 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         self.health = LOST;
     }
 
-    /// Takes note of flags that someone else is about to clear.
+    /// Takes note of flags that are raised, or that someone else is about to clear.
+    #[inline(always)]
     pub fn note_raised(&mut self, counters: CounterSet) {
-        self.raised = self.raised | counters;
-    }
-
-    /// Starts again for other events.
-    pub fn reconfigured(&mut self) {
-        self.invalidate(Reason::Reconfigured);
-        self.now.totals = PerCounter::new();
+        self.raised = self.raised | (counters & self.in_use);
     }
 
     /// Takes the baseline of a device that has just been armed.
-    pub fn open<P>(&mut self, pmu: &mut P, in_use: CounterSet, health: Health) -> PmuResult<(), P>
+    pub fn open<P>(&mut self, pmu: &mut P, health: Health) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
     {
-        self.clock = pmu.clock();
-        let raw = pmu.snapshot()?;
-        self.rebase(&raw);
-        self.health = if raw.state_lost() { LOST } else { health };
-        self.unconfirmed = in_use;
+        let reading = Reading::take(pmu)?;
+        self.rebase(&reading);
+        self.health = if reading.raw.state_lost() { LOST } else { health };
+        self.fell = false;
+        self.unconfirmed = self.in_use - self.moved;
         self.confirm(pmu);
         Ok(())
     }
 
-    /// A device with no cycle counter confirms its zeros only once it has seen something counted.
     #[inline(never)]
-    pub fn confirm<P: PmuCounters>(&mut self, pmu: &P) {
-        self.unconfirmed = (self.unconfirmed.iter())
-            .filter(|&counter| !pmu.spec(counter).confirmed)
-            .fold(CounterSet::EMPTY, CounterSet::with);
+    fn confirm<P: PmuCounters>(&mut self, pmu: &P) {
+        for counter in rolled(self.unconfirmed.iter()) {
+            if spec(pmu, counter).confirmed {
+                self.unconfirmed = self.unconfirmed - CounterSet::of(counter);
+            }
+        }
     }
 
     /// Reads the counters and adds what they counted since the last reading.
-    #[inline]
-    pub fn advance<P>(&mut self, pmu: &mut P, in_use: CounterSet) -> PmuResult<(), P>
+    #[inline(always)]
+    pub fn advance<P>(&mut self, pmu: &mut P) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
     {
-        let clock = pmu.clock();
-        let mut raw = self.raw;
-        pmu.snapshot_into(&mut raw)?;
-        self.raised = self.raised | (raw.overflow & in_use);
-        // The rare paths take copies, so that `raw` can stay in registers on the usual one.
-        if !(pmu.capabilities().overflow_flags && self.raised.is_empty()) {
-            return self.advance_by_time(pmu, in_use, Snapshot { ..raw }, clock);
+        if !(pmu.capabilities().overflow_flags && (self.raised | self.unconfirmed).is_empty()) {
+            return self.advance_in_any_case(pmu);
         }
+        let (clock, raw) = (pmu.clock(), pmu.snapshot()?);
+        if !(raw.overflow & self.in_use).is_empty() {
+            self.note_raised(raw.overflow);
+            return self.advance_past_flags(pmu);
+        }
+        self.add_unwrapped(&raw);
+        self.clock = clock;
         // Checked last, so that it vouches for everything read above.
         let health = pmu.check()?;
-        let untroubled = health == Health::Counting && self.health == Health::Counting;
-        if !(untroubled && !raw.state_lost() && self.add_if_rising(&raw)) {
-            self.judge(pmu, in_use, &Snapshot { ..raw }, None, health);
+        if self.fell || health != Health::Counting || self.health != Health::Counting {
+            self.take_health(health);
         }
-        self.rebase(&raw);
-        self.clock = clock;
         Ok(())
-    }
-
-    /// The rest of an interval that clear flags do not vouch for.
-    #[inline(never)]
-    fn advance_by_time<P: PmuCounters<Value = V>>(
-        &mut self,
-        pmu: &mut P,
-        in_use: CounterSet,
-        mut raw: Snapshot<V, N>,
-        mut clock: Option<u64>,
-    ) -> PmuResult<(), P> {
-        if !self.raised.is_empty() {
-            // The next interval's proof needs flags that were cleared before its first values.
-            pmu.clear_overflow(self.raised)?;
-            clock = pmu.clock();
-            pmu.snapshot_into(&mut raw)?;
-        }
-        let elapsed = self.ticks_until_now(pmu)?;
-        let health = pmu.check()?;
-        self.judge(pmu, in_use, &raw, elapsed, health);
-        self.rebase(&raw);
-        self.clock = clock;
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn rebase(&mut self, raw: &Snapshot<V, N>) {
-        self.raw = *raw;
-        self.raised = CounterSet::EMPTY;
-        for (times, value) in self.now.times.iter_mut().zip(&raw.events) {
-            *times = value.times();
-        }
     }
 
     /// The usual interval: with no wrap, widths and rates do not matter.
     #[inline(always)]
-    fn add_if_rising(&mut self, raw: &Snapshot<V, N>) -> bool {
-        let pairs = || self.raw.events.iter().zip(&raw.events).map(|(a, b)| (a.value(), b.value()));
-        if raw.cycles < self.raw.cycles || pairs().any(|(earlier, later)| later < earlier) {
-            return false;
+    fn add_unwrapped(&mut self, raw: &Snapshot<V, N>) {
+        let (cycles, fell) = raw.cycles.overflowing_sub(replace(&mut self.raw.cycles, raw.cycles));
+        if fell {
+            self.fell = true;
         }
-        let totals = &mut self.now.totals;
-        totals.cycles = totals.cycles.wrapping_add(raw.cycles - self.raw.cycles);
-        for (total, (earlier, later)) in totals.events.iter_mut().zip(pairs()) {
-            *total = total.wrapping_add(later - earlier);
+        if self.counts_cycles
+            && let Some(total) = self.now.totals.last_mut()
+        {
+            *total = total.wrapping_add(cycles);
         }
-        true
+        let readings = self.raw.events.iter_mut().zip(&raw.events);
+        for (total, (last, new)) in self.now.totals.iter_mut().zip(readings).take(self.lanes) {
+            match new.value().checked_sub(replace(last, *new).value()) {
+                Some(events) => *total = total.wrapping_add(events),
+                None => self.fell = true,
+            }
+        }
+        if raw.state_lost() {
+            self.health = LOST;
+        }
+        self.raw.overflow = raw.overflow;
+        self.take_times();
     }
 
-    /// Any interval.
-    #[cold]
-    fn judge<P: PmuCounters>(
-        &mut self,
-        pmu: &P,
-        in_use: CounterSet,
-        raw: &Snapshot<V, N>,
-        elapsed: Option<u64>,
-        health: Health,
-    ) {
-        let health = if raw.state_lost() || self.state_lost() { LOST } else { health };
-        let before = core::mem::replace(&mut self.health, health);
-        if let (_, Health::Unavailable(reason)) | (Health::Unavailable(reason), _) =
-            (before, health)
-        {
-            return self.fault(reason);
+    /// [`advance`](Self::advance) without its short cut, which is all that a rare reading needs.
+    #[inline(never)]
+    pub fn advance_in_any_case<P>(&mut self, pmu: &mut P) -> PmuResult<(), P>
+    where
+        P: PmuCounters<Value = V>,
+    {
+        let reading = Reading::take(pmu)?;
+        self.note_raised(reading.raw.overflow);
+        if self.raised.is_empty() {
+            self.judge(pmu, &reading)
+        } else {
+            self.advance_past_flags(pmu)
         }
-        let steady = before == Health::Counting && health == Health::Counting;
+    }
+
+    #[inline(never)]
+    fn advance_past_flags<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
+        // The next interval's proof needs flags that were cleared before its first values.
+        pmu.clear_overflow(self.raised)?;
+        let reading = Reading::take(pmu)?;
+        self.judge(pmu, &reading)
+    }
+
+    #[inline(never)]
+    fn judge<P>(&mut self, pmu: &mut P, reading: &Reading<V, N>) -> PmuResult<(), P>
+    where
+        P: PmuCounters<Value = V>,
+    {
+        let flags_vouch = pmu.capabilities().overflow_flags && self.raised.is_empty();
+        let elapsed = if flags_vouch { None } else { self.ticks_until_now(pmu)? };
+        let health = pmu.check()?;
+        if self.take_health(if reading.raw.state_lost() { LOST } else { health }) {
+            self.add_each(pmu, &reading.raw, elapsed);
+        }
+        self.rebase(reading);
+        if !pmu.capabilities().cycle_counter {
+            // Such a device confirms its zeros only once it has seen something counted.
+            self.confirm(pmu);
+        }
+        Ok(())
+    }
+
+    /// Judges the last interval by the health at both its ends, and says whether it has counts.
+    #[cold]
+    #[inline(never)]
+    fn take_health(&mut self, health: Health) -> bool {
+        let health = if self.state_lost() { LOST } else { health };
+        match (replace(&mut self.health, health), health, take(&mut self.fell)) {
+            (_, Health::Unavailable(reason), _) | (Health::Unavailable(reason), ..) => {
+                self.fault(reason);
+            }
+            // Only a reset or a write takes a counter back without raising its flag.
+            (.., true) => self.invalidate(Reason::StateLost),
+            (Health::Counting, Health::Counting, _) => return true,
+            _ => {
+                self.last_doubt = [self.next_bad_interval(); N];
+                return true;
+            }
+        }
+        false
+    }
+
+    #[inline(always)]
+    fn add_each<P: PmuCounters>(&mut self, pmu: &P, raw: &Snapshot<V, N>, elapsed: Option<u64>) {
         let has_flags = pmu.capabilities().overflow_flags;
-        for counter in in_use.iter() {
-            let spec = pmu.spec(counter);
+        for counter in rolled(self.in_use.iter()) {
+            let spec = spec(pmu, counter);
             let count = spec.width.count_between(
                 self.raw.value(counter).unwrap_or_default(),
                 raw.value(counter).unwrap_or_default(),
@@ -234,19 +268,40 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
                 Ok(events) => events,
                 Err(reason) => return self.invalidate(reason),
             };
-            let total = self.now.totals.get_mut(counter);
-            *total = total.wrapping_add(events);
-            if !steady || count.exact().is_none() {
-                *self.last_doubt.get_mut(counter) = self.next_bad_interval();
+            if events != 0 {
+                self.moved = self.moved.with(counter);
+                self.unconfirmed = self.unconfirmed - self.moved;
             }
+            let column = self.column(counter);
+            if let Some(total) = self.now.totals.get_mut(column) {
+                *total = total.wrapping_add(events);
+            }
+            if count.exact().is_none() {
+                let interval = self.next_bad_interval();
+                self.last_doubt.get_mut(column).into_iter().for_each(|last| *last = interval);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn rebase(&mut self, reading: &Reading<V, N>) {
+        (self.raw, self.clock, self.raised) = (reading.raw, reading.clock, CounterSet::EMPTY);
+        self.take_times();
+    }
+
+    #[inline(always)]
+    fn take_times(&mut self) {
+        for (times, value) in self.now.times.iter_mut().zip(&self.raw.events) {
+            *times = value.times();
         }
     }
 
     /// Time from before the last reading until after the one just taken, which encloses both
     /// however long the code was held up between any two accesses.
+    #[inline(always)]
     fn ticks_until_now<P: PmuCounters>(&self, pmu: &mut P) -> PmuResult<Option<u64>, P> {
-        if let Some(earlier) = self.clock {
-            return Ok(pmu.clock().and_then(|now| now.checked_sub(earlier)));
+        if let Some(now) = pmu.clock() {
+            return Ok(self.clock.and_then(|earlier| now.checked_sub(earlier)));
         }
         let after = pmu.snapshot::<0>()?;
         let wrapped = (self.raised | after.overflow).contains(Counter::CYCLES);
@@ -263,37 +318,51 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         }
     }
 
+    #[inline(always)]
     fn next_bad_interval(&mut self) -> u32 {
         self.now.bad_intervals = self.now.bad_intervals.wrapping_add(1);
         self.now.bad_intervals
     }
 
-    fn fault(&mut self, reason: Reason) {
+    /// Spoils every open span with `reason`.
+    #[inline(always)]
+    pub fn fault(&mut self, reason: Reason) {
         self.last_fault = (self.next_bad_interval(), reason);
     }
 
     /// Whether every count from `mark` to the last reading is exact as it stands.
     #[inline(always)]
     pub fn is_plain_since(&self, mark: &Mark<V, N>) -> bool {
-        size_of::<V::Times>() == 0
-            && self.now.bad_intervals == mark.bad_intervals
-            && self.unconfirmed.is_empty()
+        let news = (self.now.bad_intervals ^ mark.bad_intervals)
+            | (self.now.generation ^ mark.generation)
+            | self.unconfirmed.bits();
+        size_of::<V::Times>() == 0 && news == 0
     }
 
     /// How far `counter` moved from `mark` to the last reading.
     #[inline(always)]
     pub fn moved_since(&self, mark: &Mark<V, N>, counter: Counter) -> u64 {
-        self.now.totals.get(counter).wrapping_sub(mark.totals.get(counter))
+        let column = self.column(counter);
+        let totals = self.now.totals.get(column).zip(mark.totals.get(column));
+        totals.map_or(0, |(now, then)| now.wrapping_sub(*then))
     }
 
     /// What `counter` counted from `mark` to the last reading.
-    #[inline(always)]
+    #[inline(never)]
     pub fn since(&self, mark: &Mark<V, N>, counter: Counter) -> Count {
+        let age = |interval: u32| self.now.bad_intervals.wrapping_sub(interval);
+        let inside = |interval: &u32| age(*interval) < age(mark.bad_intervals);
         let events = self.moved_since(mark, counter);
-        let count = if self.is_plain_since(mark) {
-            Count::Exact(events)
+        let count = if self.now.generation != mark.generation {
+            Count::Unavailable(Reason::Reconfigured)
+        } else if inside(&self.last_fault.0) {
+            Count::Unavailable(self.last_fault.1)
+        } else if self.unconfirmed.contains(counter) {
+            Count::Unavailable(Reason::EventUnconfirmed)
+        } else if self.last_doubt.get(self.column(counter)).is_some_and(inside) {
+            Count::AtLeast(events)
         } else {
-            self.qualify(events, mark.bad_intervals, counter)
+            Count::Exact(events)
         };
         match (mark.times.get(counter.index()), self.now.times.get(counter.index())) {
             (Some(&earlier), Some(&later)) => V::allow_for_multiplexing(count, earlier, later),
@@ -301,18 +370,50 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         }
     }
 
-    #[cold]
-    fn qualify(&self, events: u64, bad_before: u32, counter: Counter) -> Count {
-        let age = |interval: u32| self.now.bad_intervals.wrapping_sub(interval);
-        let inside = |interval| age(interval) < age(bad_before);
-        if inside(self.last_fault.0) {
-            Count::Unavailable(self.last_fault.1)
-        } else if self.unconfirmed.contains(counter) && self.now.totals.get(counter) == 0 {
-            Count::Unavailable(Reason::EventUnconfirmed)
-        } else if inside(self.last_doubt.get(counter)) {
-            Count::AtLeast(events)
-        } else {
-            Count::Exact(events)
+    /// Adds the counts from `from` to the last reading to `sums`, and moves `from` there.
+    #[inline(always)]
+    pub fn add_lap(&self, from: &mut Mark<V, N>, sums: &mut Sums<N>) -> Lap {
+        if !self.is_plain_since(from) {
+            return self.add_any_lap(from, sums);
         }
+        for (sum, (then, &now)) in
+            sums.values.iter_mut().zip(from.totals.iter_mut().zip(&self.now.totals))
+        {
+            *sum = sum.wrapping_add(now.wrapping_sub(replace(then, now)));
+        }
+        Lap::Added
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_any_lap(&self, from: &mut Mark<V, N>, sums: &mut Sums<N>) -> Lap {
+        for counter in rolled(self.in_use.iter()) {
+            let count = match self.since(from, counter) {
+                // The event may yet occur in a later lap, which an unavailable sum would hide.
+                Count::Unavailable(Reason::EventUnconfirmed) => Count::AtLeast(0),
+                count => count,
+            };
+            sums.add_count(self.column(counter), count);
+        }
+        let is_current = replace(from, self.now).generation == self.now.generation;
+        if is_current { Lap::Added } else { Lap::Reconfigured }
+    }
+}
+
+/// One copy of the driver's answer, for all who ask.
+#[inline(never)]
+fn spec(pmu: &impl PmuCounters, counter: Counter) -> crate::CounterSpec {
+    pmu.spec(counter)
+}
+
+struct Reading<V, const N: usize> {
+    clock: Option<u64>,
+    raw: Snapshot<V, N>,
+}
+
+impl<V: RawValue, const N: usize> Reading<V, N> {
+    #[inline(never)]
+    fn take<P: PmuCounters<Value = V>>(pmu: &mut P) -> PmuResult<Self, P> {
+        Ok(Self { clock: pmu.clock(), raw: pmu.snapshot()? })
     }
 }

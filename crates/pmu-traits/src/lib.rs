@@ -12,8 +12,9 @@ mod counts;
 pub mod driver;
 mod error;
 mod event;
-mod lap;
+pub mod lap;
 mod ledger;
+mod maybe;
 mod pmu;
 mod selection;
 mod shared;
@@ -30,12 +31,12 @@ pub use counters::Counters;
 pub use counts::Counts;
 pub use error::{Error, MeasureError};
 pub use event::{EventDescriptor, PmuEvent, Unit};
-pub use lap::Lap;
+pub use maybe::Maybe;
 pub use pmu::{Capabilities, CommandStream, CounterSpec, Health, PmuCounters, PmuResult};
 pub use selection::{Placement, Selection};
 pub use shared::{Shared, Span};
 pub use snapshot::{RawValue, Snapshot, TimedValue};
-pub use tally::{Tally, TallyMark};
+pub use tally::{Tally, TallyHistory};
 pub use trigger::{Counted, OverflowTrigger};
 
 /// What firmware needs to count. Each driver crate re-exports it, so one dependency is enough.

@@ -1,7 +1,7 @@
 //! Which counter each event gets.
 
-use crate::driver::ensure_fit;
-use crate::{Count, Counter, CounterSet, Counts, PmuCounters, PmuEvent, PmuResult};
+use crate::driver::{ensure_fit, rolled};
+use crate::{Counter, PmuCounters, PmuEvent, PmuResult};
 
 /// How events are given to counters. Either way, they take event counters in order from 0, and the
 /// first cycles event takes the cycle counter.
@@ -25,8 +25,6 @@ pub struct Selection<E, const N: usize> {
     cycles: Option<E>,
     lanes: Option<[E; N]>,
     used: usize,
-    /// Every counter that runs, which includes the cycle counter even if no event names it.
-    pub(crate) in_use: CounterSet,
 }
 
 impl<E: PmuEvent, const N: usize> Selection<E, N> {
@@ -40,14 +38,14 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         let has_cycle_counter = pmu.capabilities().cycle_counter;
         let (mut counters, mut cycles, mut used) = ([None; N], None, 0);
         let mut lanes = events.first().map(|&filler| [filler; N]);
-        for (&event, counter) in events.iter().zip(&mut counters) {
+        for (&event, counter) in rolled(events.iter().zip(&mut counters)) {
             let shares = |other: E| placement == Placement::Packed && other == event;
             let takes_cycles = has_cycle_counter && cycles.is_none() && event.is_cycles();
             if takes_cycles || cycles.is_some_and(shares) {
                 cycles.get_or_insert(event);
                 *counter = Some(Counter::CYCLES);
             } else if let Some(lanes) = &mut lanes {
-                let twin = lanes.iter().take(used).position(|&other| shares(other));
+                let twin = rolled(lanes.iter().take(used)).position(|&other| shares(other));
                 *counter = Counter::event(twin.unwrap_or(used));
                 if let (None, Some(free)) = (twin, lanes.get_mut(used)) {
                     *free = event;
@@ -57,9 +55,7 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         }
         ensure_fit(used, Counter::MAX_EVENT_COUNTERS)?;
 
-        let witness = if has_cycle_counter { CounterSet::CYCLES } else { CounterSet::EMPTY };
-        let in_use = CounterSet::first_events(used) | witness;
-        let selection = Self { counters, cycles, lanes, used, in_use };
+        let selection = Self { counters, cycles, lanes, used };
         selection.apply(pmu)?;
         Ok(selection)
     }
@@ -79,6 +75,12 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         }
     }
 
+    /// Whether an event has the cycle counter.
+    #[inline(always)]
+    pub(crate) fn has_cycles(&self) -> bool {
+        self.cycles.is_some()
+    }
+
     /// The event that `counter` counts.
     #[inline(always)]
     pub fn event_on(&self, counter: Counter) -> Option<E> {
@@ -91,29 +93,19 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
     /// Each event with its counter.
     #[inline(always)]
     pub fn iter(&self) -> impl Iterator<Item = (E, Counter)> + '_ {
-        self.counters
-            .iter()
-            .flatten()
-            .filter_map(|&counter| Some((self.event_on(counter)?, counter)))
+        (0..N).map_while(|position| self.get(position))
     }
 
-    /// The counter of the event at each position.
+    /// The counter of the event at `position`.
     #[inline(always)]
     pub(crate) fn counter(&self, position: usize) -> Option<Counter> {
         *self.counters.get(position)?
     }
 
-    /// One count for each event, from its position and its counter.
+    /// The event at `position`, with its counter.
     #[inline(always)]
-    pub(crate) fn counts(&self, mut count_of: impl FnMut(usize, Counter) -> Count) -> Counts<E, N> {
-        let mut counts = Counts { entries: [None; N] };
-        for (position, slot) in counts.entries.iter_mut().enumerate() {
-            if let Some(counter) = self.counter(position)
-                && let Some(event) = self.event_on(counter)
-            {
-                *slot = Some((event, count_of(position, counter)));
-            }
-        }
-        counts
+    pub(crate) fn get(&self, position: usize) -> Option<(E, Counter)> {
+        let counter = self.counter(position)?;
+        Some((self.event_on(counter)?, counter))
     }
 }

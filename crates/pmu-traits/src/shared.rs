@@ -2,13 +2,13 @@
 
 use core::cell::RefCell;
 
-use critical_section::Mutex;
+use critical_section::{CriticalSection, Mutex};
 
 use crate::calibration::Calibration;
 use crate::counters::Measured;
-use crate::ledger::Mark;
+use crate::lap::{Lap, LapSource, Mark, Sums};
 use crate::{
-    Count, Counters, Counts, Error, Lap, MeasureError, Placement, PmuCounters, PmuResult, Reason,
+    Count, Counters, Counts, Error, Maybe, MeasureError, Placement, PmuCounters, PmuResult,
 };
 
 /// The one owner of a PMU whose counters run free, for any number of users through `&`.
@@ -24,37 +24,56 @@ pub struct Shared<P: PmuCounters, const N: usize> {
 }
 
 struct Owner<P: PmuCounters, const N: usize> {
-    counters: Option<Counters<P, N>>,
-    /// Changes with `counters` or their events, after which older baselines mean nothing.
+    counters: Maybe<Counters<P, N>>,
+    /// That of the last counters to be given up. The next must have another.
     generation: u32,
+}
+
+impl<P: PmuCounters, const N: usize> Owner<P, N> {
+    /// The place of the counters, which the caller is about to empty or fill.
+    fn give_up(&mut self) -> &mut Maybe<Counters<P, N>> {
+        if let Maybe::Full(counters) = &self.counters {
+            self.generation = counters.ledger.now.generation;
+        }
+        &mut self.counters
+    }
+
+    #[inline(never)]
+    fn clear(&mut self) {
+        *self.give_up() = Maybe::Empty;
+    }
 }
 
 /// An open measurement on a [`Shared`] PMU. Dropping it costs nothing and disturbs no other.
 #[must_use = "a span gives its counts when it is ended"]
 pub struct Span<'a, P: PmuCounters, const N: usize> {
     shared: &'a Shared<P, N>,
-    generation: u32,
     baseline: Mark<P::Value, N>,
 }
 
 impl<P: PmuCounters, const N: usize> Shared<P, N> {
-    /// An owner with no PMU yet, to be placed in a `static`.
+    /// An owner with no PMU yet, to be placed in a `static`, where it takes no flash.
     pub const fn new() -> Self {
-        Self { owner: Mutex::new(RefCell::new(Owner { counters: None, generation: 0 })) }
+        Self { owner: Mutex::new(RefCell::new(Owner { counters: Maybe::Empty, generation: 0 })) }
     }
 
     /// Takes over `counters`, in place of any earlier ones, and lets them run.
     pub fn start(&self, mut counters: Counters<P, N>) -> PmuResult<(), P> {
         // The earlier counters go first: they may be of the same device, and dropping stops it.
-        drop(self.replace(None)?);
+        self.lock_owner(Owner::clear)?;
         counters.calibration = Calibration::none();
         counters.begin()?;
-        self.replace(Some(counters)).map(drop)
+        self.lock_owner(|owner| {
+            owner.clear();
+            counters.renumber(owner.generation.wrapping_add(1));
+            owner.counters = Maybe::Full(counters);
+        })
     }
 
     /// Stops the counters and hands them back.
     pub fn stop(&self) -> PmuResult<Counters<P, N>, P> {
-        let mut counters = self.replace(None)?.ok_or(Error::NotStarted)?;
+        let taken = self.lock_owner(|owner| core::mem::replace(owner.give_up(), Maybe::Empty))?;
+        let Maybe::Full(mut counters) = taken else { return Err(Error::NotStarted) };
         counters.calibration = Calibration::none();
         match counters.end() {
             Ok(_) | Err(Error::NotStarted) => Ok(counters),
@@ -64,10 +83,8 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
 
     /// Changes the events. Open spans become unavailable, unless the events are refused.
     pub fn reconfigure(&self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
-        self.lock_owner(|owner| {
-            let counters = owner.counters.as_mut().ok_or(Error::NotStarted)?;
+        self.lock(|counters| {
             counters.select(events, placement)?;
-            owner.generation = owner.generation.wrapping_add(1);
             counters.pmu_mut().release()?;
             counters.begin()
         })
@@ -76,15 +93,13 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     /// Reads the counters, so that no wrap is missed. Call it from a timer, at least twice in the
     /// time that the fastest counter needs to wrap. It also acknowledges an overflow interrupt.
     pub fn poll(&self) -> PmuResult<(), P> {
-        self.lock(|counters, _| counters.poll())
+        self.lock(Counters::poll)
     }
 
     /// Opens a span. Spans may nest or overlap, and may end in another task.
     #[inline]
     pub fn begin(&self) -> PmuResult<Span<'_, P, N>, P> {
-        self.lock(|counters, generation| {
-            Ok(Span { shared: self, generation, baseline: *counters.mark()? })
-        })
+        self.lock(|counters| Ok(Span { shared: self, baseline: *counters.mark()? }))
     }
 
     /// Counts the events while `work` runs. It runs exactly once even if the PMU fails.
@@ -100,7 +115,7 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     /// probe itself causes becomes an estimate.
     pub fn calibrate(&self) -> PmuResult<(), P> {
         let store = |calibration| {
-            self.lock(|counters, _| {
+            self.lock(|counters| {
                 counters.calibration = calibration;
                 Ok(())
             })
@@ -109,50 +124,76 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
         store(Calibration::learn(|| Ok(self.measure(|| ())?.1))?.assume_varying())
     }
 
-    /// The events that are being counted, in order.
-    pub fn events(&self) -> PmuResult<[Option<P::Event>; N], P> {
-        self.lock(|counters, _| {
-            let mut events = counters.events().map(|(event, _)| event);
-            Ok(core::array::from_fn(|_| events.next()))
-        })
-    }
-
     /// Calls `access` with the driver, for its own features, inside the critical section.
     pub fn with_pmu<R>(&self, access: impl FnOnce(&mut P) -> R) -> PmuResult<R, P> {
-        self.lock(|counters, _| Ok(access(counters.pmu_mut())))
-    }
-
-    fn replace(&self, counters: Option<Counters<P, N>>) -> PmuResult<Option<Counters<P, N>>, P> {
-        self.lock_owner(|owner| {
-            owner.generation = owner.generation.wrapping_add(1);
-            Ok(core::mem::replace(&mut owner.counters, counters))
-        })
+        self.lock(|counters| Ok(access(counters.pmu_mut())))
     }
 
     #[inline(always)]
     fn lock<R>(
         &self,
-        access: impl FnOnce(&mut Counters<P, N>, u32) -> PmuResult<R, P>,
+        access: impl FnOnce(&mut Counters<P, N>) -> PmuResult<R, P>,
     ) -> PmuResult<R, P> {
-        self.lock_owner(
+        critical_section::with(
             #[inline(always)]
-            |owner| access(owner.counters.as_mut().ok_or(Error::NotStarted)?, owner.generation),
+            |section| self.lock_in(section, access),
         )
     }
 
     #[inline(always)]
-    fn lock_owner<R>(
+    fn lock_in<R>(
         &self,
-        access: impl FnOnce(&mut Owner<P, N>) -> PmuResult<R, P>,
+        section: CriticalSection<'_>,
+        access: impl FnOnce(&mut Counters<P, N>) -> PmuResult<R, P>,
     ) -> PmuResult<R, P> {
-        critical_section::with(
+        let Ok(mut owner) = self.owner.borrow(section).try_borrow_mut() else {
+            return Err(Error::Busy);
+        };
+        let Maybe::Full(counters) = &mut owner.counters else { return Err(Error::NotStarted) };
+        access(counters)
+    }
+
+    #[inline(always)]
+    fn lock_owner<R>(&self, access: impl FnOnce(&mut Owner<P, N>) -> R) -> PmuResult<R, P> {
+        critical_section::with(|section| match self.owner.borrow(section).try_borrow_mut() {
+            Ok(mut owner) => Ok(access(&mut owner)),
+            Err(_) => Err(Error::Busy),
+        })
+    }
+}
+
+impl<P: PmuCounters, const N: usize> LapSource<N> for Shared<P, N> {
+    type Event = P::Event;
+    type Value = P::Value;
+
+    #[inline(always)]
+    fn add_lap(
+        &self,
+        section: CriticalSection<'_>,
+        from: &mut Mark<P::Value, N>,
+        sums: &mut Sums<N>,
+    ) -> Lap {
+        let lap = self.lock_in(
+            section,
             #[inline(always)]
-            |section| {
-                let mut owner =
-                    self.owner.borrow(section).try_borrow_mut().map_err(|_| Error::Busy)?;
-                access(&mut owner)
+            |counters| {
+                counters.mark()?;
+                Ok(counters.ledger.add_lap(from, sums))
             },
-        )
+        );
+        lap.unwrap_or(Lap::Failed)
+    }
+
+    fn device(&self) -> &'static str {
+        self.with_pmu(|pmu| pmu.capabilities().device).unwrap_or_default()
+    }
+
+    fn event(&self, position: usize) -> Option<(P::Event, usize)> {
+        let placed = self.lock(|counters| {
+            let placed = counters.selection.get(position);
+            Ok(placed.map(|(event, counter)| (event, counters.ledger.column(counter))))
+        });
+        placed.ok()?
     }
 }
 
@@ -178,43 +219,25 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
 
     #[inline(never)]
     fn read_into(&self, counts: &mut Counts<P::Event, N>) -> PmuResult<(), P> {
-        self.shared.lock(|counters, generation| {
-            if generation == self.generation {
+        self.shared.lock(|counters| {
+            if counters.ledger.now.generation == self.baseline.generation {
                 counters.poll()?;
-                counters.calibrated_into(&self.baseline, counts);
-            } else {
-                *counts = counters.unavailable(Reason::Reconfigured);
             }
+            counters.calibrated_into(&self.baseline, counts);
             Ok(())
         })
     }
 
-    /// Stores the counts since the last lap in `lap`. The span begins again from the same reading,
-    /// so laps add up with nothing lost between them. They are not calibrated.
+    /// The counts since the last lap, in the order of the events. The span begins again from the
+    /// same reading, so laps add up with nothing lost between them. They are not calibrated.
     ///
     /// A lap that holds a reset or a change of events is unavailable, and the next is whole. After
     /// an error the span is as it was, so the next lap covers this one too.
-    #[inline(always)]
-    pub fn lap_into(&mut self, lap: &mut Lap<N>) -> PmuResult<(), P> {
-        self.shared.lock(
-            #[inline(always)]
-            |counters, generation| {
-                let now = counters.mark()?;
-                if generation == self.generation {
-                    counters.lap_from(&mut self.baseline, lap);
-                } else {
-                    (self.generation, self.baseline) = (generation, *now);
-                    *lap = Lap::Mixed([Count::Unavailable(Reason::Reconfigured); N]);
-                }
-                Ok(())
-            },
-        )
-    }
-
-    /// [`lap_into`](Self::lap_into), as an array. Places past the last event mean nothing.
     pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
-        let mut lap = Lap::Exact([0; N]);
-        self.lap_into(&mut lap).map(|()| lap.to_array())
+        self.shared.lock(|counters| {
+            counters.mark()?;
+            Ok(counters.lap_from(&mut self.baseline))
+        })
     }
 
     /// Closes the span and returns its counts.

@@ -2,10 +2,12 @@
 
 use core::num::NonZeroU32;
 
-use crate::ledger::{Ledger, Mark};
+use crate::driver::{ensure_fit, rolled};
+use crate::lap::{Lap, Mark, Sums};
+use crate::ledger::Ledger;
 use crate::{
-    Capabilities, CommandStream, Counter, CounterSet, CounterSpec, Counts, Health, PmuCounters,
-    PmuResult, Reason, Snapshot,
+    Capabilities, CommandStream, Count, Counter, CounterSet, CounterSpec, Counts, Health,
+    PmuCounters, PmuResult, Reason, Snapshot,
 };
 
 /// A PMU that also adds up what it counts in each run, from `arm` to `stop` and `release`.
@@ -16,9 +18,11 @@ use crate::{
 pub struct Tally<P: PmuCounters, const N: usize> {
     pmu: P,
     events: [Option<(P::Event, Counter)>; N],
-    in_use: CounterSet,
     run: Run,
+    /// Whether the open run was armed again, and so has lost its earlier part.
+    rearmed: bool,
     runs: u32,
+    has_run: bool,
     ledger: Ledger<P::Value, N>,
 }
 
@@ -29,17 +33,30 @@ enum Run {
     Stopped,
 }
 
-/// A [`Tally`] at one moment.
-pub struct TallyMark<P: PmuCounters, const N: usize> {
-    runs: u32,
-    ledger: Mark<P::Value, N>,
+/// What outlasts a [`Tally`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct TallyHistory {
+    /// Whether any run has ended, in it or in those before it.
+    pub has_run: bool,
+    generation: u32,
 }
 
 impl<P: PmuCounters, const N: usize> Tally<P, N> {
-    /// No runs yet.
-    pub fn new(pmu: P) -> Self {
-        let (events, in_use) = ([None; N], CounterSet::EMPTY);
-        Self { pmu, events, in_use, run: Run::Released, runs: 0, ledger: Ledger::new() }
+    /// No runs yet. If it takes the place of an `earlier` tally, that one's marks give no counts.
+    #[inline(always)]
+    pub fn new(pmu: P, earlier: Option<TallyHistory>) -> Self {
+        let mut ledger = Ledger::new();
+        let TallyHistory { has_run, generation } = earlier.unwrap_or_default();
+        ledger.now.generation = generation;
+        Self {
+            pmu,
+            events: [None; N],
+            run: Run::Released,
+            rearmed: false,
+            runs: 0,
+            has_run,
+            ledger,
+        }
     }
 
     /// The driver.
@@ -47,28 +64,41 @@ impl<P: PmuCounters, const N: usize> Tally<P, N> {
         &self.pmu
     }
 
+    /// How many runs have ended, modulo 2^32.
+    pub fn runs(&self) -> u32 {
+        self.runs
+    }
+
+    /// What a tally that takes its place must know.
+    pub fn history(&self) -> TallyHistory {
+        TallyHistory { has_run: self.has_run, generation: self.ledger.now.generation }
+    }
+
     /// A baseline. A run that is open belongs wholly to what follows it.
-    pub fn mark(&self) -> TallyMark<P, N> {
-        TallyMark { runs: self.runs, ledger: self.ledger.now }
+    pub fn mark(&self) -> Mark<P::Value, N> {
+        self.ledger.now
     }
 
-    /// How many runs have ended since `mark`, modulo 2^32.
-    #[inline(always)]
-    pub fn runs_since(&self, mark: &TallyMark<P, N>) -> u32 {
-        self.runs.wrapping_sub(mark.runs)
-    }
-
-    /// What those runs counted. Cycles come first.
+    /// What the runs since `mark` counted. Cycles come first.
     #[inline(never)]
-    pub fn since(&self, mark: &TallyMark<P, N>) -> Counts<P::Event, N> {
-        let count = |(event, counter)| (event, self.ledger.since(&mark.ledger, counter));
-        Counts { entries: self.events.map(|entry| entry.map(count)) }
+    pub fn since(&self, mark: &Mark<P::Value, N>) -> Counts<P::Event, N> {
+        let count = |counter| match self.has_run {
+            true => self.ledger.since(mark, counter),
+            false => Count::Unavailable(Reason::NoStream),
+        };
+        let placed = self.events.iter().map_while(|placed| *placed);
+        Counts::new(placed.map(|(event, counter)| (event, count(counter))))
     }
 
-    /// Whether `event` is counted, and the device is known to implement it.
-    pub fn confirms(&self, event: P::Event) -> bool {
-        let mut placed = self.events.iter().flatten();
-        placed.any(|&(own, counter)| own == event && self.pmu.spec(counter).confirmed)
+    /// As [`LapSource::add_lap`](crate::lap::LapSource::add_lap), for the runs since `from`.
+    #[inline(always)]
+    pub fn add_lap(&self, from: &mut Mark<P::Value, N>, sums: &mut Sums<N>) -> Lap {
+        self.ledger.add_lap(from, sums)
+    }
+
+    /// The event at `position`, and its column in a lap.
+    pub fn event(&self, position: usize) -> Option<(P::Event, usize)> {
+        self.events.get(position)?.map(|(event, counter)| (event, self.ledger.column(counter)))
     }
 }
 
@@ -81,26 +111,23 @@ impl<P: PmuCounters, const N: usize> PmuCounters for Tally<P, N> {
     const SNAPSHOT_SHOWS_RESET: bool = P::SNAPSHOT_SHOWS_RESET;
 
     fn configure(&mut self, cycles: Option<P::Event>, events: &[P::Event]) -> PmuResult<(), P> {
-        crate::driver::ensure_fit(events.len() + usize::from(cycles.is_some()), N)?;
+        ensure_fit(events.len() + usize::from(cycles.is_some()), N)?;
         self.pmu.configure(cycles, events)?;
-        let lanes = events.iter().copied().zip(Counter::events());
-        let mut placed = cycles.map(|event| (event, Counter::CYCLES)).into_iter().chain(lanes);
-        self.events.fill_with(|| placed.next());
-        self.in_use = CounterSet::first_events(events.len());
-        if self.pmu.capabilities().cycle_counter {
-            self.in_use = self.in_use.with(Counter::CYCLES);
+        let first_lane = usize::from(cycles.is_some());
+        for (position, place) in rolled(self.events.iter_mut().enumerate()) {
+            *place = match position.checked_sub(first_lane) {
+                Some(lane) => events.get(lane).copied().zip(Counter::event(lane)),
+                None => cycles.map(|event| (event, Counter::CYCLES)),
+            };
         }
-        self.ledger.reconfigured();
+        self.ledger.reconfigure(&self.pmu, events.len(), cycles.is_some());
         Ok(())
     }
 
     fn arm(&mut self) -> PmuResult<Health, P> {
-        if core::mem::replace(&mut self.run, Run::Open) != Run::Released {
-            // The run so far is lost with the values that arming overwrites.
-            self.ledger.invalidate(Reason::StateLost);
-        }
+        self.rearmed = core::mem::replace(&mut self.run, Run::Open) != Run::Released;
         let health = self.pmu.arm()?;
-        self.ledger.open(&mut self.pmu, self.in_use, health).map(|()| health)
+        self.ledger.open(&mut self.pmu, health).map(|()| health)
     }
 
     fn start(&mut self) -> PmuResult<(), P> {
@@ -112,7 +139,7 @@ impl<P: PmuCounters, const N: usize> PmuCounters for Tally<P, N> {
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> PmuResult<(), P> {
-        self.ledger.note_raised(counters & self.in_use);
+        self.ledger.note_raised(counters);
         self.pmu.clear_overflow(counters)
     }
 
@@ -121,8 +148,11 @@ impl<P: PmuCounters, const N: usize> PmuCounters for Tally<P, N> {
         if run == Run::Released {
             return self.pmu.release();
         }
-        self.runs = self.runs.wrapping_add(1);
-        let read = self.ledger.advance(&mut self.pmu, self.in_use);
+        (self.runs, self.has_run) = (self.runs.wrapping_add(1), true);
+        if self.rearmed {
+            self.ledger.fault(Reason::StateLost);
+        }
+        let read = self.ledger.advance_in_any_case(&mut self.pmu);
         // A run that was abandoned holds only part of the work, however sound its counters are.
         if read.is_err() || run == Run::Open && !self.ledger.state_lost() {
             self.ledger.invalidate(Reason::ReadFailed);

@@ -11,7 +11,7 @@ use target_cost::{CALLS, RamClock, U55_EVENTS};
 const OUTER: [&str; 7] = ["a", "b", "c", "d", "e", "f", "g"];
 
 static PMU: Shared<EthosU<Mmio>, 5> = Shared::new();
-static REGIONS: Regions<EthosU<Mmio>, 5, 16, 8, RamClock> = Regions::new(&PMU);
+static REGIONS: Regions<Shared<EthosU<Mmio>, 5>, 5, 16, 8, RamClock> = Regions::new();
 ring!(static SPANS: 1024 words);
 
 #[cortex_m_rt::entry]
@@ -22,6 +22,7 @@ fn main() -> ! {
     PMU.start(Counters::new(EthosU::probe(ram_u55()).unwrap(), events).unwrap()).unwrap();
     // RAM does not count by itself, and a PMU that has never counted is reported as silent.
     NPU.set(0x1A0, 1);
+    REGIONS.count(&PMU);
     REGIONS.switch_to(0);
 
     report_region("region_instructions");

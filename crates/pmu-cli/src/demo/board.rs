@@ -29,7 +29,7 @@ const SYSTEM_PERIOD: u64 = 50 * MICROSECOND;
 const STREAM_ADDRESS: u64 = 0x7000_0400;
 
 type Cpu = PmuV3<Bus<'static, pmu_mock::PmuV3>>;
-type CpuRegions = Regions<Cpu, 5, 16, 8, Time>;
+type CpuRegions = Regions<Shared<Cpu, 5>, 5, 16, 8, Time>;
 
 #[derive(Clone, Copy)]
 struct Time(&'static Cell<u64>);
@@ -73,7 +73,8 @@ pub fn record() -> Result<Vec<u8>> {
 
     let shared = forever(Shared::new());
     shared.start(Counters::new(PmuV3::probe(models.0.bus())?, CPU_EVENTS)?)?;
-    let regions = forever(CpuRegions::new(shared));
+    let regions = forever(CpuRegions::new());
+    regions.count(shared);
     regions.switch_to(1);
     regions.record_spans(recorder);
     let timing = Timing { clock: time, max_interconnect_hz: HZ };

@@ -1,205 +1,280 @@
 //! The open calls of every task, as linked frames in one pool.
 //!
 //! Each lap of the counters is added to exactly one frame, and a frame that ends hands what it
-//! holds to the one around it. Nothing is ever subtracted, so lower bounds stay valid.
+//! holds to the one around it. No count is ever subtracted from another, so lower bounds stay valid.
 
-use super::amounts::Amounts;
+use core::iter::successors;
 
-/// No frame. It is out of range, so one bounds check also tests for it.
-const NONE: usize = usize::MAX;
+use pmu_traits::driver::rolled;
+use pmu_traits::lap::Sums;
+
+use super::link::Link;
 
 /// A thread of execution, whose regions nest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Context {
+pub(super) struct Context {
+    pub kind: ContextKind,
+    /// The task's number, or how many other handlers this one has interrupted.
+    pub id: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ContextKind {
+    AnyTask = 0,
+    Task,
+    Interrupt,
+}
+
+impl Context {
     /// Every task, until the context-switch hook is first called.
-    AnyTask,
-    Task(usize),
-    /// An interrupt handler, and how many others it has interrupted.
-    Interrupt(u32),
+    pub const ANY_TASK: Self = Self { kind: ContextKind::AnyTask, id: 0 };
 }
 
 /// What a guard needs to end its call.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Ticket {
-    Frame(usize),
+    Frame(Link),
     /// The pool was empty.
     Frameless {
         context: Context,
         serial: u64,
-        row: Option<usize>,
+        row: Link,
     },
+    /// The call came in the middle of another.
+    Ignored,
 }
 
+/// What a call has counted, apart from the open frames inside it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Frame<const N: usize> {
-    /// `None` while the frame is free.
-    pub context: Option<Context>,
-    pub row: Option<usize>,
-    /// When it was entered, if it is to be recorded.
-    pub start: Option<u64>,
-    /// The frame around this one, or the next free frame.
-    outer: usize,
-    inner: usize,
-    /// Its place in the order of entry.
-    serial: u64,
-    /// Frameless calls that are open directly inside it.
-    frameless: u32,
+pub(super) struct Held<const N: usize> {
     /// Counted while it was innermost.
-    pub own: Amounts<N>,
-    /// `own`, and the counts of calls inside it that have ended or have no frame.
-    pub held: Amounts<N>,
+    pub own: Sums<N>,
+    /// Counted by calls inside it that have ended or have no frame.
+    pub inside: Sums<N>,
 }
 
-impl<const N: usize> Frame<N> {
-    /// Whether a call that was entered later is still open inside it.
-    #[inline(always)]
-    pub fn ends_early(&self) -> bool {
-        self.inner != NONE
+impl<const N: usize> Held<N> {
+    pub const ZERO: Self = Self { own: Sums::ZERO, inside: Sums::ZERO };
+
+    pub fn add_to(&self, sums: &mut Sums<N>) {
+        sums.add(&self.own);
+        sums.add(&self.inside);
     }
 }
 
+/// While it is free, `held` is zero: ending a call takes the counts out.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Frame<const N: usize> {
+    pub held: Held<N>,
+    pub context: Context,
+    pub row: Link,
+    /// How many frames are around it.
+    pub depth: u16,
+    /// The name of its span and when it was entered, if it is to be recorded.
+    pub span: Option<&'static str>,
+    pub start: u64,
+    /// The frame around this one, or the next free frame.
+    outer: Link,
+    /// The frame inside this one, or [`Link::FREE`].
+    inner: Link,
+    /// How many frameless calls there had been when it was entered.
+    serial: u64,
+    /// Frameless calls that are open directly inside it.
+    frameless: u32,
+}
+
+impl<const N: usize> Frame<N> {
+    const UNUSED: Self = Self {
+        held: Held::ZERO,
+        context: Context::ANY_TASK,
+        row: Link::NONE,
+        depth: 0,
+        span: None,
+        start: 0,
+        outer: Link::NONE,
+        inner: Link::NONE,
+        serial: 0,
+        frameless: 0,
+    };
+
+    /// Whether a call that was entered later is still open inside it.
+    #[inline(always)]
+    pub fn ends_early(&self) -> bool {
+        self.inner != Link::NONE
+    }
+}
+
+#[repr(C)]
 pub(super) struct Nest<const N: usize, const OPEN: usize> {
-    frames: [Frame<N>; OPEN],
-    free: usize,
     context: Context,
     /// The innermost frame of `context`.
-    innermost: usize,
-    entries: u64,
+    innermost: Link,
+    /// The first of the frames that have been used and are free again.
+    free: Link,
+    /// How many frames have ever been used.
+    used: usize,
+    frameless_calls: u64,
+    /// Takes what is counted in no region. Nobody reads it.
+    outside: Sums<N>,
+    frames: [Frame<N>; OPEN],
 }
 
 impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     pub const fn new() -> Self {
-        let mut frames = [Frame {
-            context: None,
-            row: None,
-            start: None,
-            outer: NONE,
-            inner: NONE,
-            serial: 0,
-            frameless: 0,
-            own: Amounts::ZERO,
-            held: Amounts::ZERO,
-        }; OPEN];
-        let (mut rest, mut next): (&mut [Frame<N>], _) = (&mut frames, 1);
-        while let [frame, later @ ..] = rest {
-            frame.outer = next;
-            (rest, next) = (later, next + 1);
+        const { assert!(OPEN <= Link::MOST, "OPEN is at most 65,534") };
+        Self {
+            context: Context::ANY_TASK,
+            innermost: Link::NONE,
+            free: Link::NONE,
+            used: 0,
+            frameless_calls: 0,
+            outside: Sums::ZERO,
+            frames: [Frame::UNUSED; OPEN],
         }
-        Self { frames, free: 0, context: Context::AnyTask, innermost: NONE, entries: 0 }
     }
 
-    pub fn open_calls(&self) -> usize {
-        self.frames.iter().filter(|frame| frame.context.is_some()).count()
+    pub fn open_frames(&mut self) -> impl Iterator<Item = &mut Frame<N>> {
+        rolled(self.frames.iter_mut().take(self.used)).filter(|frame| frame.inner != Link::FREE)
     }
 
     #[inline(always)]
-    pub fn frame(&self, slot: usize) -> Option<&Frame<N>> {
-        self.frames.get(slot)
+    pub fn frame(&self, link: Link) -> Option<&Frame<N>> {
+        self.frames.get(link.index())
     }
 
-    /// The frames around the one in `slot`, from the nearest outwards.
-    pub fn around(&self, slot: usize) -> impl Iterator<Item = &Frame<N>> {
-        core::iter::successors(self.frame(slot), |frame| self.frame(frame.outer)).skip(1)
+    #[inline(always)]
+    fn frame_mut(&mut self, link: Link) -> Option<&mut Frame<N>> {
+        self.frames.get_mut(link.index())
     }
 
-    /// The frame in `slot`, and then those inside it.
-    pub fn inwards_from(&self, slot: usize) -> impl Iterator<Item = &Frame<N>> {
-        core::iter::successors(self.frame(slot), |frame| self.frame(frame.inner))
+    /// The frames around `frame`, from the nearest outwards.
+    pub fn around(&self, frame: &Frame<N>) -> impl Iterator<Item = &Frame<N>> {
+        successors(self.frame(frame.outer), |frame| self.frame(frame.outer))
     }
 
-    /// All that the call in `slot` has counted.
-    pub fn whole(&self, slot: usize) -> Amounts<N> {
-        let mut whole = Amounts::ZERO;
-        self.inwards_from(slot).for_each(|part| whole.add(&part.held));
-        whole
-    }
-
-    pub fn forget_starts(&mut self) {
-        self.frames.iter_mut().for_each(|frame| frame.start = None);
+    /// The frames inside `frame`, from the nearest inwards.
+    pub fn inside(&self, frame: &Frame<N>) -> impl Iterator<Item = &Frame<N>> {
+        successors(self.frame(frame.inner), |frame| self.frame(frame.inner))
     }
 
     /// Whether the running context is in a region.
     #[inline(always)]
     pub fn is_counting(&self) -> bool {
-        self.innermost < OPEN
+        self.innermost != Link::NONE
     }
 
-    /// Gives `lap` to the running context.
+    /// Where the work of the running context is counted.
     #[inline(always)]
-    pub fn credit(&mut self, lap: &Amounts<N>) {
-        if let Some(frame) = self.frames.get_mut(self.innermost) {
-            frame.held.add(lap);
-            if frame.frameless == 0 {
-                frame.own.add(lap);
-            }
+    pub fn account(&mut self) -> &mut Sums<N> {
+        match self.frames.get_mut(self.innermost.index()) {
+            Some(Frame { held, frameless: 0, .. }) => &mut held.own,
+            Some(Frame { held, .. }) => &mut held.inside,
+            None => &mut self.outside,
         }
     }
 
-    /// Weakens the counts of the open frames that `affected` picks by their context.
+    #[inline(always)]
+    pub fn innermost_of(&self, context: Context) -> Link {
+        let is_it = |frame: &Frame<N>| frame.inner == Link::NONE && frame.context == context;
+        self.frames.iter().take(self.used).position(is_it).map_or(Link::NONE, Link::to)
+    }
+
+    #[inline(always)]
+    pub fn resume(&mut self, context: Context, innermost: Link) {
+        (self.context, self.innermost) = (context, innermost);
+    }
+
+    #[inline(always)]
+    pub fn open(&mut self, row: Link, span: Option<&'static str>, start: u64) -> Ticket {
+        if self.free == Link::NONE && !self.free_another() {
+            return self.open_frameless(row);
+        }
+        let (link, outer) = (self.free, self.innermost);
+        let depth = self.frame_mut(outer).map_or(0, |outer| {
+            outer.inner = link;
+            outer.depth.wrapping_add(1)
+        });
+        if let Some(frame) = self.frames.get_mut(link.index()) {
+            (self.free, self.innermost) = (frame.outer, link);
+            (frame.context, frame.row, frame.depth) = (self.context, row, depth);
+            (frame.span, frame.start) = (span, start);
+            (frame.outer, frame.inner) = (outer, Link::NONE);
+            (frame.serial, frame.frameless) = (self.frameless_calls, 0);
+        }
+        Ticket::Frame(link)
+    }
+
+    #[inline(always)]
+    fn free_another(&mut self) -> bool {
+        let has_one = self.used < OPEN;
+        if has_one {
+            self.free = Link::to(self.used);
+            self.used += 1;
+        }
+        has_one
+    }
+
+    #[inline(always)]
+    fn open_frameless(&mut self, row: Link) -> Ticket {
+        if let Some(host) = self.frame_mut(self.innermost) {
+            host.frameless = host.frameless.saturating_add(1);
+        }
+        self.frameless_calls = self.frameless_calls.wrapping_add(1);
+        Ticket::Frameless { context: self.context, serial: self.frameless_calls, row }
+    }
+
+    /// Lets a frame that ends early hold what the frames inside it have counted so far. They will
+    /// hand that on themselves, so the frame around it is left owing as much, until the close.
     #[cold]
-    pub fn weaken(&mut self, by: &Amounts<N>, affected: impl Fn(Context) -> bool) {
-        for frame in self.frames.iter_mut().filter(|frame| frame.context.is_some_and(&affected)) {
-            frame.own.add(by);
-            frame.held.add(by);
+    pub fn gather_inner(&mut self, link: Link) {
+        let Some(&Frame { outer, inner, .. }) = self.frame(link) else { return };
+        let (mut gathered, mut next) = (Sums::ZERO, inner);
+        while let Some(frame) = self.frame_mut(next) {
+            frame.held.add_to(&mut gathered);
+            frame.depth = frame.depth.wrapping_sub(1);
+            next = frame.inner;
         }
-    }
-
-    #[inline(always)]
-    pub fn innermost_of(&self, context: Context) -> Option<usize> {
-        self.frames.iter().position(|frame| frame.context == Some(context) && frame.inner == NONE)
-    }
-
-    #[inline(always)]
-    pub fn resume(&mut self, context: Context, innermost: Option<usize>) {
-        (self.context, self.innermost) = (context, innermost.unwrap_or(NONE));
-    }
-
-    #[inline(always)]
-    pub fn open(&mut self, row: Option<usize>, start: Option<u64>) -> Ticket {
-        self.entries = self.entries.wrapping_add(1);
-        let (slot, outer, serial) = (self.free, self.innermost, self.entries);
-        let Some(frame) = self.frames.get_mut(slot) else {
-            if let Some(host) = self.frames.get_mut(outer) {
-                host.frameless = host.frameless.saturating_add(1);
-            }
-            return Ticket::Frameless { context: self.context, serial, row };
-        };
-        (self.free, self.innermost) = (frame.outer, slot);
-        (frame.context, frame.row, frame.start) = (Some(self.context), row, start);
-        (frame.outer, frame.inner, frame.serial, frame.frameless) = (outer, NONE, serial, 0);
-        frame.own.clear();
-        frame.held.clear();
-        if let Some(outer) = self.frames.get_mut(outer) {
-            outer.inner = slot;
+        if let Some(frame) = self.frame_mut(link) {
+            frame.held.inside.add(&gathered);
         }
-        Ticket::Frame(slot)
-    }
-
-    #[inline(always)]
-    pub fn close(&mut self, slot: usize) {
-        let Some(frame) = self.frames.get_mut(slot) else { return };
-        let (outer, inner) = (frame.outer, frame.inner);
-        (frame.context, frame.outer, self.free) = (None, self.free, slot);
-        if let Ok([frame, outer]) = self.frames.get_disjoint_mut([slot, outer]) {
-            outer.held.add(&frame.held);
-            outer.frameless = outer.frameless.saturating_add(frame.frameless);
-            outer.inner = inner;
-        }
-        if let Some(inner) = self.frames.get_mut(inner) {
+        if let Some(inner) = self.frame_mut(inner) {
             inner.outer = outer;
         }
-        if self.innermost == slot {
+        if let Some(outer) = self.frame_mut(outer) {
+            for (sum, owed) in rolled(outer.held.inside.values.iter_mut().zip(&gathered.values)) {
+                *sum = sum.wrapping_sub(*owed);
+            }
+        }
+    }
+
+    /// Frees a frame. The caller must move what it held to the second part of the result.
+    #[inline(always)]
+    pub fn close(&mut self, link: Link) -> Option<(&mut Held<N>, &mut Sums<N>)> {
+        let frame = self.frames.get_mut(link.index())?;
+        let (outer, inner) = (frame.outer, frame.inner);
+        (frame.outer, frame.inner, self.free) = (self.free, Link::FREE, link);
+        if self.innermost == link {
             self.innermost = outer;
         }
+        if outer == Link::NONE {
+            return Some((&mut self.frames.get_mut(link.index())?.held, &mut self.outside));
+        }
+        let [frame, outer] = self.frames.get_disjoint_mut([link.index(), outer.index()]).ok()?;
+        (outer.inner, outer.frameless) = (inner, outer.frameless.saturating_add(frame.frameless));
+        Some((&mut frame.held, &mut outer.held.inside))
     }
 
     /// Its host is the last frame entered before it that is still open.
-    #[cold]
+    #[inline(always)]
     pub fn close_frameless(&mut self, context: Context, serial: u64) {
-        let earlier =
-            |frame: &&mut Frame<N>| frame.context == Some(context) && frame.serial < serial;
-        if let Some(host) = self.frames.iter_mut().filter(earlier).max_by_key(|frame| frame.serial)
-        {
+        let mut host: Option<&mut Frame<N>> = None;
+        for frame in self.open_frames() {
+            let is_later = host.as_ref().is_none_or(|host| frame.depth > host.depth);
+            if frame.context == context && frame.serial < serial && is_later {
+                host = Some(frame);
+            }
+        }
+        if let Some(host) = host {
             host.frameless = host.frameless.saturating_sub(1);
         }
     }

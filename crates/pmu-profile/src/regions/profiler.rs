@@ -1,264 +1,312 @@
 //! What entries, exits and switches do, under the lock.
 
+use core::mem::replace;
+
+use critical_section::CriticalSection;
 use pmu_capture::Recorder;
 use pmu_capture::record::{DeviceName, EventId, SpanRecord};
-use pmu_traits::{Clock, Count, PmuCounters, Reason, Shared, Span};
+use pmu_traits::driver::rolled;
+use pmu_traits::lap::{Lap, LapSource, Mark, Sums};
+use pmu_traits::{Clock, Count, Maybe, Reason, Unit};
 
-use super::amounts::Amounts;
-use super::nest::{Context, Nest, Ticket};
+use super::link::Link;
+use super::nest::{Context, ContextKind, Held, Nest, Ticket};
 use super::report::{RegionCounts, RegionStatus};
 use super::table::Table;
 
-const RECONFIGURED: Count = Count::Unavailable(Reason::Reconfigured);
-
 // The large fields come last, so that short offsets reach the others.
 #[repr(C)]
-pub(super) struct Profiler<
-    P: PmuCounters + 'static,
-    const N: usize,
-    const NAMES: usize,
-    const OPEN: usize,
-    C,
-> {
-    shared: &'static Shared<P, N>,
-    /// Runs from the last entry, exit or switch, unless that could not read the PMU.
-    span: Option<Span<'static, P, N>>,
-    /// Kept here, where it needs no initialising.
-    last_lap: Amounts<N>,
+pub(super) struct Profiler<S, const N: usize, const NAMES: usize, const OPEN: usize, C>
+where
+    S: LapSource<N> + ?Sized + 'static,
+{
+    /// What is counted, and its last reading.
+    source: Maybe<(&'static S, Mark<S::Value, N>)>,
+    /// Whether the last entry, exit or switch had no reading.
+    unread: bool,
     /// The task that runs, or that will when the interrupts return.
     task: Context,
-    interrupts: u32,
-    recorder: Option<Recorder<C>>,
-    status: RegionStatus,
-    /// What the columns of `nest` and `table` count.
-    events: [Option<P::Event>; N],
-    device: &'static str,
+    interrupts: usize,
+    recorder: Maybe<Recorder<C>>,
+    pub status: RegionStatus,
+    /// Each event with its column in `nest` and `table`, and the same for a span.
+    events: [Maybe<(S::Event, usize)>; N],
+    ids: [(EventId, usize); N],
+    event_count: usize,
+    device: Option<&'static str>,
     nest: Nest<N, OPEN>,
     pub table: Table<N, NAMES>,
 }
 
-impl<P: PmuCounters, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock>
-    Profiler<P, N, NAMES, OPEN, C>
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock>
+    Profiler<S, N, NAMES, OPEN, C>
+where
+    S: LapSource<N> + ?Sized,
 {
-    pub const fn new(shared: &'static Shared<P, N>) -> Self {
+    pub const fn new() -> Self {
         Self {
-            shared,
-            span: None,
-            last_lap: Amounts::ZERO,
-            events: [None; N],
-            device: "",
+            source: Maybe::Empty,
+            unread: false,
+            task: Context::ANY_TASK,
+            interrupts: 0,
+            recorder: Maybe::Empty,
+            status: RegionStatus::CLEAR,
+            events: [Maybe::Empty; N],
+            ids: [(EventId { code: 0, variant: 0, unit: Unit::Events }, 0); N],
+            event_count: 0,
+            device: None,
             nest: Nest::new(),
             table: Table::new(),
-            task: Context::AnyTask,
-            interrupts: 0,
-            recorder: None,
-            status: RegionStatus::CLEAR,
         }
     }
 
-    #[inline(never)]
-    pub fn enter(&mut self, name: &'static str) -> Ticket {
-        self.lap();
+    pub fn count(&mut self, source: &'static S) {
+        if self.source.as_ref().is_some() {
+            self.spoil();
+        }
+        self.source = Maybe::Full((source, Mark::default()));
+    }
+
+    #[inline(always)]
+    pub fn enter(&mut self, section: CriticalSection<'_>, name: &'static str) -> Ticket {
+        self.lap(section);
         let row = self.table.begin_call(name);
-        self.nest.open(row, self.recorder.as_mut().map(Recorder::now))
+        let (span, start) = match &mut self.recorder {
+            Maybe::Full(recorder) => (Some(name), recorder.now()),
+            Maybe::Empty => (None, 0),
+        };
+        self.nest.open(row, span, start)
     }
 
-    #[inline(never)]
-    pub fn exit(&mut self, name: &'static str, ticket: &Ticket) {
-        self.lap();
-        let slot = match *ticket {
-            Ticket::Frame(slot) => slot,
-            Ticket::Frameless { context, serial, row } => {
-                self.nest.close_frameless(context, serial);
-                return self.end_unobserved(row);
-            }
-        };
-        let Some(frame) = self.nest.frame(slot) else { return };
-        match self.table.row_mut(frame.row) {
-            Some(row) if row.open == 1 && !frame.ends_early() => {
-                row.total.add(&frame.held);
-                row.end_call(&frame.held, &frame.own);
-            }
-            _ => self.end_any_call(slot),
+    #[inline(always)]
+    pub fn exit(&mut self, section: CriticalSection<'_>, ticket: &Ticket) {
+        self.lap(section);
+        let &Ticket::Frame(link) = ticket else { return self.end_unobserved(ticket) };
+        let Some(frame) = self.nest.frame(link) else { return };
+        let (row, is_recorded) = (frame.row, frame.span.is_some());
+        if frame.ends_early() || self.table.row(row).is_some_and(|row| row.open > 1) {
+            self.allow_for_overlap(link);
         }
-        if self.recorder.is_some() {
-            self.record(name, slot);
+        if is_recorded {
+            self.record(link);
         }
-        self.nest.close(slot);
+        let Some((held, outer)) = self.nest.close(link) else { return };
+        match self.table.row(row) {
+            Some(row) => row.end_call(held, outer),
+            None => end_rowless(&mut self.status, held, outer),
+        }
     }
 
-    /// Allows for recursion, for exits out of order and for a full table.
+    /// Allows for recursion, and for exits out of order.
     #[inline(never)]
-    fn end_any_call(&mut self, slot: usize) {
-        let Some(frame) = self.nest.frame(slot) else { return };
-        let Some(row) = self.table.row_mut(frame.row) else {
-            self.status.calls_without_row = self.status.calls_without_row.saturating_add(1);
-            return;
-        };
-        // What another open call of this region also covers is left for that call to add.
-        let mut covered = self.nest.around(slot).any(|outer| outer.row == frame.row);
-        for (position, part) in self.nest.inwards_from(slot).enumerate() {
-            covered |= position > 0 && part.row == frame.row;
-            (if covered { &mut row.repeated } else { &mut row.total }).add(&part.held);
+    fn allow_for_overlap(&mut self, link: Link) {
+        let Some(frame) = self.nest.frame(link) else { return };
+        if let Some(row) = self.table.row(frame.row) {
+            // What another open call of this region also covers is left for that call to add.
+            let mut covered = self.nest.around(frame).any(|outer| outer.row == frame.row);
+            if covered {
+                row.repeat(&frame.held);
+            }
+            for part in self.nest.inside(frame) {
+                covered |= part.row == frame.row;
+                if covered {
+                    row.repeat(&part.held);
+                }
+            }
         }
-        row.end_call(&self.nest.whole(slot), &frame.own);
+        if frame.ends_early() {
+            self.nest.gather_inner(link);
+        }
     }
 
     #[cold]
-    fn end_unobserved(&mut self, row: Option<usize>) {
+    #[inline(never)]
+    fn end_unobserved(&mut self, ticket: &Ticket) {
+        let &Ticket::Frameless { context, serial, row } = ticket else { return };
+        self.nest.close_frameless(context, serial);
         self.status.calls_too_deep = self.status.calls_too_deep.saturating_add(1);
-        if let Some(row) = self.table.row_mut(row) {
-            row.total.add(&Amounts::UNOBSERVED);
-            row.end_call(&Amounts::UNOBSERVED, &Amounts::UNOBSERVED);
+        if let Some(row) = self.table.row(row) {
+            let (mut held, mut nowhere) = (Held::ZERO, Sums::ZERO);
+            held.own.bound();
+            row.end_call(&mut held, &mut nowhere);
         }
     }
 
     #[inline(never)]
-    fn record(&mut self, name: &str, slot: usize) {
-        let (Some(recorder), Some(frame)) = (&mut self.recorder, self.nest.frame(slot)) else {
+    fn record(&mut self, link: Link) {
+        let unproven = self.unproven();
+        let (Maybe::Full(recorder), Some(frame)) = (&mut self.recorder, self.nest.frame(link))
+        else {
             return;
         };
-        let Some(start) = frame.start else { return };
         let span = SpanRecord {
-            name,
-            device: DeviceName(self.device),
+            name: frame.span.unwrap_or_default(),
+            device: DeviceName(self.device.unwrap_or_default()),
             task: match frame.context {
-                Some(Context::Task(task)) => task as u32,
-                Some(Context::Interrupt(level)) => u32::MAX - level,
-                Some(Context::AnyTask) | None => 0,
+                Context { kind: ContextKind::Interrupt, id } => u32::MAX - id as u32,
+                Context { id, .. } => id as u32,
             },
-            depth: self.nest.around(slot).count().try_into().unwrap_or(u8::MAX),
-            includes_preemption: self.task == Context::AnyTask
-                || frame.context == Some(Context::AnyTask),
-            start,
+            depth: frame.depth.try_into().unwrap_or(u8::MAX),
+            includes_preemption: self.task.kind == ContextKind::AnyTask
+                || frame.context.kind == ContextKind::AnyTask,
+            start: frame.start,
             end: recorder.now(),
         };
-        let summed;
-        let whole = if frame.ends_early() {
-            summed = self.nest.whole(slot);
-            &summed
+        let Held { own, inside } = &frame.held;
+        let mut weakened;
+        let kinds = if inside.is_exact() && unproven.is_none() {
+            own
         } else {
-            &frame.held
+            weakened = *own;
+            weakened.weaken_like(inside);
+            unproven.into_iter().for_each(|reason| weakened.spoil(reason));
+            &weakened
         };
-        let counts = self.events.iter().enumerate().map_while(|(position, event)| {
-            Some((EventId::of(event.as_ref()?), whole.get(position)?))
-        });
-        recorder.span(&span, counts);
+        let count = |column: usize| -> Count {
+            let parts = own.values.get(column).zip(inside.values.get(column));
+            kinds.qualify(column, parts.map_or(0, |(own, inside)| own.wrapping_add(*inside)))
+        };
+        let ids = self.ids.get(..self.event_count).unwrap_or_default();
+        recorder.span(&span, ids.iter().map(|&(id, column)| (id, count(column))));
     }
 
-    pub fn switch_to(&mut self, task: usize) {
-        if self.task == Context::AnyTask {
+    #[inline(always)]
+    fn unproven(&self) -> Option<Reason> {
+        self.source.as_ref()?.0.unproven()
+    }
+
+    #[inline(always)]
+    pub fn switch_to(&mut self, section: CriticalSection<'_>, task: usize) {
+        if self.task.kind == ContextKind::AnyTask {
             self.begin_telling_tasks_apart();
         }
-        self.task = Context::Task(task);
+        self.task = Context { kind: ContextKind::Task, id: task };
         if self.interrupts == 0 {
-            self.resume(self.task);
+            self.resume(section, self.task);
         }
     }
 
     #[cold]
+    #[inline(never)]
     fn begin_telling_tasks_apart(&mut self) {
-        self.status.includes_preemption = self.table.is_used();
+        self.status.includes_preemption = self.table.rows().any(|row| row.name.is_some());
         // Their task may run again, and will not be recognised.
-        self.nest.weaken(&Amounts::UNOBSERVED, |context| context == Context::AnyTask);
+        for frame in self.nest.open_frames().filter(|frame| frame.context == Context::ANY_TASK) {
+            frame.held.own.bound();
+        }
     }
 
-    pub fn enter_interrupt(&mut self) {
-        self.resume(Context::Interrupt(self.interrupts));
+    pub fn enter_interrupt(&mut self, section: CriticalSection<'_>) {
+        self.resume(section, Context { kind: ContextKind::Interrupt, id: self.interrupts });
         self.interrupts = self.interrupts.wrapping_add(1);
     }
 
-    pub fn leave_interrupt(&mut self) {
+    pub fn leave_interrupt(&mut self, section: CriticalSection<'_>) {
         self.interrupts = self.interrupts.wrapping_sub(1);
-        self.resume(self.interrupts.checked_sub(1).map_or(self.task, Context::Interrupt));
+        let handler = |id| Context { kind: ContextKind::Interrupt, id };
+        self.resume(section, self.interrupts.checked_sub(1).map_or(self.task, handler));
     }
 
     #[inline(never)]
-    fn resume(&mut self, context: Context) {
+    fn resume(&mut self, section: CriticalSection<'_>, context: Context) {
         let next = self.nest.innermost_of(context);
         // Between two contexts that are in no region, the PMU is left alone.
-        if self.nest.is_counting() || next.is_some() {
-            self.lap();
+        if self.nest.is_counting() || next != Link::NONE {
+            self.lap(section);
         }
         self.nest.resume(context, next);
     }
 
-    /// Reads the PMU, and gives what it counted since the last reading to the running context.
+    /// Takes a reading, and gives what was counted since the last one to the running context.
     #[inline(never)]
-    fn lap(&mut self) {
-        match self.span.as_mut().map(|span| span.lap_into(self.last_lap.as_lap())) {
-            Some(Ok(())) if self.last_lap.is_plain() => self.nest.credit(&self.last_lap),
-            Some(Ok(())) => self.credit_inexact(),
-            Some(Err(_)) => self.credit_unread(false),
-            None => self.credit_unread(true),
+    fn lap(&mut self, section: CriticalSection<'_>) {
+        let lap = match &mut self.source {
+            Maybe::Full((source, mark)) => source.add_lap(section, mark, self.nest.account()),
+            Maybe::Empty => Lap::Failed,
+        };
+        if lap != Lap::Added || self.unread {
+            self.allow_for_lap(lap);
         }
     }
 
     #[cold]
-    fn credit_inexact(&mut self) {
-        let mut lap = self.last_lap.to_array();
-        if lap.first() == Some(&RECONFIGURED) {
+    #[inline(never)]
+    fn allow_for_lap(&mut self, lap: Lap) {
+        // A failed reading spoils the laps on both sides of it.
+        if replace(&mut self.unread, lap == Lap::Failed) || lap == Lap::Failed {
+            self.nest.account().spoil(Reason::ReadFailed);
+        }
+        if lap != Lap::Added {
             self.learn_events();
         }
-        for count in &mut lap {
-            // The event may yet occur in this call, which an unavailable lap would hide.
-            if *count == Count::Unavailable(Reason::EventUnconfirmed) {
-                *count = Count::AtLeast(0);
-            }
-        }
-        self.nest.credit(&Amounts::of(lap));
-    }
-
-    /// A failed reading spoils the laps on both sides of it, so only the next begins a new span.
-    #[cold]
-    fn credit_unread(&mut self, begin_again: bool) {
-        self.span = if begin_again { self.shared.begin().ok() } else { None };
-        self.nest.credit(&Amounts::of([Count::Unavailable(Reason::ReadFailed); N]));
-        self.learn_events();
     }
 
     /// Counts of other events must not appear under the names of these.
+    #[inline(always)]
     fn learn_events(&mut self) {
-        let Ok(events) = self.shared.events() else { return };
-        self.device = self.shared.with_pmu(|pmu| pmu.capabilities().device).unwrap_or_default();
-        if self.events != events && self.events != [None; N] {
-            self.table.spoil(Amounts::of([RECONFIGURED; N]));
-            self.nest.weaken(&Amounts::of([RECONFIGURED; N]), |_| true);
+        let &Maybe::Full((source, _)) = &self.source else { return };
+        let device = source.device();
+        if device.is_empty() {
+            return;
         }
-        self.events = events;
+        let (mut changed, mut count) = (false, 0);
+        for (position, (known, id)) in rolled(self.events.iter_mut().zip(&mut self.ids).enumerate())
+        {
+            let placed = source.event(position);
+            changed |= known.as_ref() != placed.as_ref();
+            *known = placed.map_or(Maybe::Empty, Maybe::Full);
+            if let Some((event, column)) = placed {
+                (*id, count) = ((EventId::of(&event), column), position + 1);
+            }
+        }
+        self.event_count = count;
+        if self.device.replace(device).is_some() && changed {
+            self.spoil();
+        }
     }
 
-    pub fn record_to(&mut self, recorder: Option<Recorder<C>>) {
+    #[cold]
+    #[inline(never)]
+    fn spoil(&mut self) {
+        self.table.rows().for_each(|row| row.spoil(Reason::Reconfigured));
+        self.nest.open_frames().for_each(|frame| frame.held.own.spoil(Reason::Reconfigured));
+    }
+
+    #[inline(always)]
+    pub fn record_to(&mut self, recorder: Maybe<Recorder<C>>) {
         // Another ring may have another clock.
-        self.nest.forget_starts();
+        self.nest.open_frames().for_each(|frame| frame.span = None);
         self.recorder = recorder;
-    }
-
-    pub fn note_pin_error(&mut self) {
-        self.status.pin_errors = self.status.pin_errors.saturating_add(1);
     }
 
     pub fn reset(&mut self) {
         self.table.reset();
-        let includes_preemption = self.nest.innermost_of(Context::AnyTask).is_some();
+        let includes_preemption = self.nest.innermost_of(Context::ANY_TASK) != Link::NONE;
         self.status = RegionStatus { includes_preemption, ..RegionStatus::CLEAR };
     }
 
-    pub fn status(&self) -> RegionStatus {
+    pub fn status(&mut self) -> RegionStatus {
         RegionStatus {
-            includes_preemption: self.status.includes_preemption || self.task == Context::AnyTask,
-            open_calls: self.nest.open_calls(),
+            includes_preemption: self.status.includes_preemption || self.task == Context::ANY_TASK,
+            open_calls: self.nest.open_frames().count(),
             ..self.status
         }
     }
 
-    pub fn counts(&self, row: usize) -> Option<RegionCounts<P::Event, N>> {
-        let (name, row) = self.table.get(row).filter(|(_, row)| row.calls != 0)?;
-        let mut row = *row;
-        // Calls inside one that is still open, or was never ended, are not in the total yet.
-        if row.open != 0 && !row.repeated.is_empty() {
-            row.total.add(&Amounts::UNOBSERVED);
-        }
-        Some(RegionCounts { name, events: self.events, row })
+    #[inline(never)]
+    pub fn counts(&mut self, row: Link) -> Option<RegionCounts<S::Event, N>> {
+        let unproven = self.unproven();
+        let row = self.table.row(row).filter(|row| row.calls != 0)?;
+        let mut counts = RegionCounts { events: self.events, row: *row };
+        unproven.into_iter().for_each(|reason| counts.row.spoil(reason));
+        Some(counts)
     }
+}
+
+#[cold]
+#[inline(never)]
+fn end_rowless<const N: usize>(status: &mut RegionStatus, held: &mut Held<N>, outer: &mut Sums<N>) {
+    status.calls_without_row = status.calls_without_row.saturating_add(1);
+    held.add_to(outer);
+    *held = Held::ZERO;
 }

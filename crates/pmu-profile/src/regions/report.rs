@@ -2,26 +2,27 @@
 
 use core::fmt;
 
-use pmu_traits::{Clock, Count, Counts, PmuCounters, PmuEvent};
+use pmu_traits::driver::{Spaces, rolled};
+use pmu_traits::lap::LapSource;
+use pmu_traits::{Clock, Count, Counts, Maybe, PmuEvent};
 
 use super::Regions;
-use super::amounts::Amounts;
-use super::table::Row;
+use super::row::{Figure, Row};
 use crate::ENABLED;
 
 /// What the calls of one region that have ended add up to. One call that is a lower bound or
 /// unavailable makes the figures so, until [`Regions::reset`].
 #[derive(Clone, Copy, Debug)]
 pub struct RegionCounts<E, const N: usize> {
-    pub(super) name: &'static str,
-    pub(super) events: [Option<E>; N],
+    /// Each event with its column in `row`.
+    pub(super) events: [Maybe<(E, usize)>; N],
     pub(super) row: Row<N>,
 }
 
 impl<E: PmuEvent, const N: usize> RegionCounts<E, N> {
     /// The region.
     pub fn name(&self) -> &'static str {
-        self.name
+        self.row.name.unwrap_or_default()
     }
 
     /// How many calls have ended, recursive ones included.
@@ -31,62 +32,75 @@ impl<E: PmuEvent, const N: usize> RegionCounts<E, N> {
 
     /// Counted in the region and in those inside it. Recursion counts nothing twice.
     pub fn total(&self) -> Counts<E, N> {
-        self.label(self.row.total)
+        self.label(Figure::Total)
     }
 
     /// Counted in the region and in none inside it: the table's `self`.
     pub fn own(&self) -> Counts<E, N> {
-        self.label(self.row.own)
+        self.label(Figure::Own)
     }
 
     /// The least that one call counted, with the regions inside it.
     pub fn min(&self) -> Counts<E, N> {
-        self.label(self.row.min)
+        self.label(Figure::Min)
     }
 
     /// The most that one call counted, with the regions inside it.
     pub fn max(&self) -> Counts<E, N> {
-        self.label(self.row.max)
+        self.label(Figure::Max)
     }
 
     /// What the average call counted, with the regions inside it, rounded down. With recursion
     /// that is more than the total divided by the calls.
     pub fn mean(&self) -> Counts<E, N> {
-        let mut sum = self.row.total;
-        sum.add(&self.row.repeated);
-        self.label(Amounts::of(sum.to_array().map(|count| count / Count::Exact(self.row.calls))))
+        self.label(Figure::Mean)
     }
 
-    fn label(&self, amounts: Amounts<N>) -> Counts<E, N> {
-        Counts::new(self.events.into_iter().flatten().zip(amounts.to_array()))
+    fn events(&self) -> impl Iterator<Item = &(E, usize)> {
+        self.events.iter().map_while(Maybe::as_ref)
+    }
+
+    #[inline(always)]
+    fn label(&self, figure: Figure) -> Counts<E, N> {
+        Counts::new(self.events().map(|&(event, column)| (event, self.row.figure(figure, column))))
     }
 
     /// One line for each event. The event comes last, since only its `Display` knows its length.
     fn write_lines(&self, f: &mut fmt::Formatter<'_>, width: usize) -> fmt::Result {
-        let columns = [self.total(), self.own(), self.min(), self.max(), self.mean()];
-        write!(f, "\n{:width$} {:>8}", self.name, self.calls())?;
-        if self.events.iter().all(Option::is_none) {
-            return f.write_str("  no counts: the PMU was not started");
+        f.write_str("\n")?;
+        f.write_str(self.name())?;
+        write!(f, "{} {:>8}", Spaces(width.saturating_sub(self.name_width())), self.calls())?;
+        if self.events().next().is_none() {
+            return f.write_str("  no counts: the PMU was not started, or not given to `count`");
         }
-        for (position, event) in self.events.into_iter().flatten().enumerate() {
+        for (position, (event, column)) in rolled(self.events().enumerate()) {
             if position > 0 {
-                write!(f, "\n{:width$} {:8}", "", "")?;
+                write!(f, "\n{}", Spaces(width + " ".len() + 8))?;
             }
             let mut missing = None;
-            for (_, count) in columns.iter().filter_map(|column| column.iter().nth(position)) {
-                if let Count::Unavailable(reason) = count {
-                    missing.get_or_insert(reason);
-                    write!(f, " {:>CELL$}", "-")?;
-                } else {
-                    write!(f, " {count:>CELL$}")?;
+            let figures = [Figure::Total, Figure::Own, Figure::Min, Figure::Max, Figure::Mean];
+            for &figure in rolled(figures.iter()) {
+                match self.row.figure(figure, *column) {
+                    count @ Count::Unavailable(_) => {
+                        missing.get_or_insert(count);
+                        write!(f, "{}-", Spaces(CELL))?;
+                    }
+                    count => write!(f, " {count:>CELL$}")?,
                 }
             }
-            write!(f, "  {event} ({})", event.descriptor().unit.name())?;
-            if let Some(reason) = missing {
-                write!(f, " {}", Count::Unavailable(reason))?;
+            write!(f, "  {event} (")?;
+            f.write_str(event.descriptor().unit.name())?;
+            match missing {
+                Some(why) => write!(f, ") {why}")?,
+                None => f.write_str(")")?,
             }
         }
         Ok(())
+    }
+
+    /// In characters. Asking the `str` for them would link a kilobyte that is tuned for long text.
+    fn name_width(&self) -> usize {
+        rolled(self.name().chars()).count()
     }
 }
 
@@ -137,26 +151,31 @@ impl fmt::Display for RegionStatus {
             (self.reentered, "Calls ignored in the middle of another (use none in an NMI)"),
             (self.pin_errors, "Failures to drive a pin"),
         ];
-        let mut notes = notes.into_iter().filter(|(count, _)| *count != 0);
-        notes.try_for_each(|(count, note)| write!(f, "\n{note}: {count}"))
+        for &(count, note) in rolled(notes.iter()).filter(|(count, _)| *count != 0) {
+            f.write_str("\n")?;
+            f.write_str(note)?;
+            write!(f, ": {}", u64::from(count))?;
+        }
+        Ok(())
     }
 }
 
 /// The table, with no line end after the last line. No lock is held while it is formatted.
-impl<P: PmuCounters, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> fmt::Display
-    for Regions<P, N, NAMES, OPEN, C>
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> fmt::Display
+    for Regions<S, N, NAMES, OPEN, C>
+where
+    S: LapSource<N> + ?Sized,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !ENABLED {
             return f.write_str("Profiling is off.");
         }
-        let lengths = self.iter().map(|region| region.name.chars().count());
-        let width = lengths.fold("region".len(), usize::max);
-        write!(f, "{:width$} {:>8}", "region", "calls")?;
-        for heading in ["total", "self", "min", "max", "mean"] {
-            write!(f, " {heading:>CELL$}")?;
-        }
-        f.write_str("  event")?;
+        let width = self.iter().map(|region| region.name_width()).fold("region".len(), usize::max);
+        write!(
+            f,
+            "region{}    calls        total         self          min          max         mean  event",
+            Spaces(width - "region".len())
+        )?;
         self.iter().try_for_each(|region| region.write_lines(f, width))?;
         write!(f, "\n{}", self.status())
     }

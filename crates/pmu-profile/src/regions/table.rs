@@ -1,102 +1,91 @@
-//! What the calls that have ended add up to, in one row for each name.
+//! One row for each name.
 
-use super::amounts::Amounts;
+use pmu_traits::driver::rolled;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Row<const N: usize> {
-    pub calls: u64,
-    /// Calls that are open, in all tasks.
-    pub open: u32,
-    pub total: Amounts<N>,
-    /// What calls counted inside another call of the same region. `total` has it only once.
-    pub repeated: Amounts<N>,
-    pub own: Amounts<N>,
-    pub min: Amounts<N>,
-    pub max: Amounts<N>,
-}
+use super::link::Link;
+use super::row::Row;
 
-impl<const N: usize> Row<N> {
-    const EMPTY: Self = Self {
-        calls: 0,
-        open: 0,
-        total: Amounts::ZERO,
-        repeated: Amounts::ZERO,
-        own: Amounts::ZERO,
-        min: Amounts::ZERO,
-        max: Amounts::ZERO,
-    };
+/// Hints for each name. With more, fewer names share one.
+const HINTS: usize = 4;
 
-    /// Notes the end of a call, apart from its share of `total` and `repeated`.
-    #[inline(always)]
-    pub fn end_call(&mut self, whole: &Amounts<N>, own: &Amounts<N>) {
-        self.calls = self.calls.wrapping_add(1);
-        self.open = self.open.wrapping_sub(1);
-        self.own.add(own);
-        self.min.keep_least(whole);
-        self.max.keep_most(whole);
-    }
-}
-
+#[repr(C)]
 pub(super) struct Table<const N: usize, const NAMES: usize> {
-    names: [Option<&'static str>; NAMES],
+    /// The row that was last found for a name, placed by the name's address.
+    hints: [[Link; HINTS]; NAMES],
     rows: [Row<N>; NAMES],
 }
 
 impl<const N: usize, const NAMES: usize> Table<N, NAMES> {
     pub const fn new() -> Self {
-        Self { names: [None; NAMES], rows: [Row::EMPTY; NAMES] }
+        const { assert!(NAMES <= Link::MOST, "NAMES is at most 65,534") };
+        Self { hints: [[Link::NONE; HINTS]; NAMES], rows: [Row::EMPTY; NAMES] }
     }
 
-    pub fn is_used(&self) -> bool {
-        self.names.iter().any(Option::is_some)
+    pub fn rows(&mut self) -> impl Iterator<Item = &mut Row<N>> {
+        rolled(self.rows.iter_mut())
     }
 
-    pub fn find(&self, name: &str) -> Option<usize> {
-        self.names.iter().position(|known| *known == Some(name))
-    }
-
-    pub fn get(&self, row: usize) -> Option<(&'static str, &Row<N>)> {
-        Some(((*self.names.get(row)?)?, self.rows.get(row)?))
+    #[inline(never)]
+    pub fn find(&self, name: &str) -> Link {
+        let found = rolled(self.rows.iter()).position(|row| row.name == Some(name));
+        found.map_or(Link::NONE, Link::to)
     }
 
     #[inline(always)]
-    pub fn row_mut(&mut self, row: Option<usize>) -> Option<&mut Row<N>> {
-        self.rows.get_mut(row?)
+    pub fn row(&mut self, link: Link) -> Option<&mut Row<N>> {
+        self.rows.get_mut(link.index())
     }
 
     /// Notes the start of a call, and gives its row unless the table is full.
     #[inline(always)]
-    pub fn begin_call(&mut self, name: &'static str) -> Option<usize> {
+    pub fn begin_call(&mut self, name: &'static str) -> Link {
         // A name usually comes from one place, so its address finds it without reading it.
-        let same = |known: &Option<&str>| known.is_some_and(|known| core::ptr::eq(known, name));
-        let index = self.names.iter().position(same).or_else(|| self.find_or_add(name));
-        let row = self.row_mut(index)?;
-        row.open = row.open.wrapping_add(1);
-        index
+        let hash = (name.as_ptr().addr() as u32).wrapping_mul(0x9E37_79B9);
+        let place = ((u64::from(hash) * (HINTS * NAMES) as u64) >> 32) as usize;
+        let mut link = self.hints.as_flattened().get(place).copied().unwrap_or(Link::NONE);
+        if !self.row(link).is_some_and(|row| is_from(row, name)) {
+            link = self.find_or_add(name, link);
+            self.hints.as_flattened_mut().get_mut(place).into_iter().for_each(|hint| *hint = link);
+        }
+        if let Some(row) = self.row(link) {
+            row.open = row.open.wrapping_add(1);
+        }
+        link
     }
 
     #[cold]
-    fn find_or_add(&mut self, name: &'static str) -> Option<usize> {
-        self.find(name).or_else(|| {
-            let (index, free) =
-                self.names.iter_mut().enumerate().find(|(_, name)| name.is_none())?;
-            *free = Some(name);
-            Some(index)
-        })
-    }
-
-    /// Replaces every count so far.
-    pub fn spoil(&mut self, with: Amounts<N>) {
-        for row in self.rows.iter_mut().filter(|row| row.calls != 0) {
-            (row.total, row.repeated, row.own, row.min, row.max) = (with, with, with, with, with);
+    #[inline(never)]
+    fn find_or_add(&mut self, name: &'static str, hint: Link) -> Link {
+        // The same text at another address, and then a name that shares its hint with another.
+        if self.row(hint).is_some_and(|row| row.name == Some(name)) {
+            return hint;
         }
+        let known = self.rows.iter().position(|row| {
+            pmu_traits::driver::keep_rolled();
+            is_from(row, name)
+        });
+        let known = known.map_or_else(|| self.find(name), Link::to);
+        if known != Link::NONE {
+            return known;
+        }
+        let free = self.rows().enumerate().find(|(_, row)| row.name.is_none());
+        free.map_or(Link::NONE, |(index, row)| {
+            row.name = Some(name);
+            Link::to(index)
+        })
     }
 
     /// Empties the rows, and frees those that no open call needs.
     pub fn reset(&mut self) {
-        for (name, row) in self.names.iter_mut().zip(&mut self.rows) {
-            *row = Row { open: row.open, ..Row::EMPTY };
-            name.take_if(|_| row.open == 0);
+        for row in self.rows() {
+            let (name, open) = (row.name.filter(|_| row.open != 0), row.open);
+            *row = Row::EMPTY;
+            (row.name, row.open) = (name, open);
         }
     }
+}
+
+#[inline(always)]
+fn is_from<const N: usize>(row: &Row<N>, name: &str) -> bool {
+    row.name.is_some_and(|known| core::ptr::eq(known, name))
 }

@@ -126,7 +126,8 @@ fn regions_say_that_the_pmu_was_not_started_and_work_once_it_is() {
 fn an_unconfirmed_event_that_occurs_late_is_not_hidden() {
     static MODEL: EthosUModel = EthosUModel::u85();
     static PMU: Shared<Npu, 1> = Shared::new();
-    let (regions, event) = (Regions::<Npu, 1>::new(&PMU), Event::raw(0x21));
+    let (regions, event) = (Regions::<_, 1>::new(), Event::raw(0x21));
+    regions.count(&PMU);
     PMU.start(Counters::new(EthosU::probe(MODEL.bus()).unwrap(), [event]).unwrap()).unwrap();
     regions.measure("outer", || regions.measure("inner", || MODEL.occur(event, 6)));
     let totals = ["outer", "inner"].map(|name| regions.get(name).unwrap().total()[event]);
@@ -135,8 +136,7 @@ fn an_unconfirmed_event_that_occurs_late_is_not_hidden() {
 
 #[test]
 fn a_call_in_the_middle_of_another_is_ignored_and_counted() {
-    static PMU: Shared<Npu, 1> = Shared::new();
-    static REGIONS: Regions<Npu, 1> = Regions::new(&PMU);
+    static REGIONS: Regions<Shared<Npu, 1>, 1> = Regions::new();
     static RING: Ring<128> = Ring::new();
     // The clock is read under the lock, at entry and at exit, so it stands in for an NMI.
     let clock: FnClock = FnClock::new(NonZeroU32::MIN, || REGIONS.measure("nmi", || 0));

@@ -58,7 +58,7 @@ struct Reference<'a, const OPEN: usize> {
     rig: &'a Rig<4, OPEN>,
     task: usize,
     interrupts: usize,
-    open: Vec<Call<pmu_profile::Region<'a, crate::Npu, 2, 4, OPEN>>>,
+    open: Vec<Call<pmu_profile::Region<'a, pmu_traits::Shared<crate::Npu, 2>, 2, 4, OPEN>>>,
     truths: BTreeMap<&'static str, Truth>,
 }
 

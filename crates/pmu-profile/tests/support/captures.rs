@@ -77,6 +77,7 @@ pub struct Capture {
     pub hits: Vec<Hit>,
     pub samples: Vec<Sample>,
     pub runs: Vec<Run>,
+    pub spans: Vec<pmu_profile::capture::decode::Span>,
     pub statistics: Statistics,
 }
 
@@ -109,6 +110,7 @@ impl Capture {
                 record: hit.record,
                 frames: hit.frames.to_vec(),
             }),
+            Item::Span(span) => capture.spans.push(span.clone()),
             _ => {}
         };
         let mut decoder = Decoder::new();

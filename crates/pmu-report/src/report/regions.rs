@@ -3,12 +3,12 @@
 //! A span comes after those that it encloses. So each task keeps, for each depth, what has ended
 //! there and still waits for the span around it.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use pmu_capture::decode::Span;
 use pmu_capture::record::EventId;
-use pmu_traits::{Count, Coverage};
+use pmu_traits::{Count, Coverage, Reason};
 
 use super::devices::Extremes;
 use super::{Options, TooMany, estimated, nanoseconds};
@@ -21,6 +21,9 @@ const MAX_TASKS: usize = 4096;
 /// Beyond this many spans at one depth, the oldest are merged.
 const MAX_WAITING: usize = 16;
 
+/// A zero that is true if any span of the same set-up shows that the inference hooks ran.
+const UNPROVEN: Count = Count::Unavailable(Reason::NoStream);
+
 /// The time in nanoseconds, then each event's count.
 type Amounts = Vec<Count>;
 
@@ -31,6 +34,8 @@ pub(super) struct Regions {
     by_name: HashMap<String, Vec<usize>>,
     /// The different devices and events that spans have counted.
     setups: Vec<(String, Vec<EventId>)>,
+    /// The set-ups that have a span with no [`UNPROVEN`] count.
+    proven: BTreeSet<usize>,
     /// For each core, task and set-up, what waits at each depth.
     tasks: BTreeMap<(u32, u32, usize), Vec<VecDeque<Ended>>>,
     includes_preemption: bool,
@@ -78,6 +83,10 @@ impl Regions {
         let start = (span.origin.restarts, span.start);
         let time = nanoseconds(span.end.saturating_sub(span.start), span.origin.clock_hz);
         let counts = span.counts.iter().map(|(_, count)| *count);
+        if counts.clone().all(|count| count != UNPROVEN) {
+            self.proven.insert(self.all[place].setup);
+        }
+        let counts = counts.map(|count| if count == UNPROVEN { Count::Exact(0) } else { count });
         let amounts: Amounts = [Count::Exact(time)].into_iter().chain(counts).collect();
         let mut children = Amounts::new();
         let mut totals = BTreeMap::new();
@@ -130,12 +139,13 @@ impl Regions {
         for region in &self.all {
             let (device, events) = &self.setups[region.setup];
             let events: Vec<_> = events.iter().map(|id| names::canonical(device, *id)).collect();
+            let judged = |count| if self.proven.contains(&region.setup) { count } else { UNPROVEN };
             let measures = [None].into_iter().chain(events.iter().map(Some));
             for (at, (event, calls)) in measures.zip(region.calls.iter().flatten()).enumerate() {
                 let label =
                     event.map_or("time".into(), |id| options.ports.event_label(device, *id));
                 let cell = |count| match event {
-                    Some(event) => Cell::count(count, event.unit),
+                    Some(event) => Cell::count(judged(count), event.unit),
                     None => Cell::decimal(count, 3, "us"),
                 };
                 table.push([
@@ -154,7 +164,7 @@ impl Regions {
                 name: region.name.clone(),
                 device: device.clone(),
                 events,
-                counts: region.total[1..].iter().copied().map(guess).collect(),
+                counts: region.total[1..].iter().copied().map(guess).map(judged).collect(),
                 elapsed: Some(Duration::from_nanos(time(region))).filter(|time| !time.is_zero()),
             });
         }

@@ -61,7 +61,8 @@ where
     kept(span.end())?;
     sample(kept(Tap::new(shared))?, recorder)?;
 
-    let regions = Regions::<P, 4>::new(shared);
+    let regions = Regions::<_, 4>::new();
+    regions.count(shared);
     let regions = any(&regions);
     regions.record_spans(recorder);
     regions.switch_to(any(0));

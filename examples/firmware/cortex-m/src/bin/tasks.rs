@@ -26,7 +26,7 @@ const TICK_READS: u64 = 1_013;
 
 static MODEL: EthosUModel = EthosUModel::u55();
 static PMU: Shared<Npu, 1> = Shared::new();
-static REGIONS: Regions<Npu, 1> = Regions::new(&PMU);
+static REGIONS: Regions<Shared<Npu, 1>, 1> = Regions::new();
 static URGENT_CALLS: AtomicU32 = AtomicU32::new(0);
 
 /// One step of work, and then a wait, during which the caller is preempted.
@@ -56,6 +56,7 @@ fn PendSV() {
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
+    REGIONS.count(&PMU);
     PMU.start(Counters::new(EthosU::probe(MODEL.bus()).unwrap(), [READS]).unwrap()).unwrap();
     REGIONS.switch_to(BACKGROUND);
     start_ticking();

@@ -15,7 +15,7 @@ const IN_USE: u32 = 2;
 /// It stands in for `Mutex<RefCell<Option<T>>>`, at a third of the instructions, and is all zeros
 /// while it is empty, so that a `static` of it takes no flash.
 #[repr(C)]
-pub(super) struct Slot<T> {
+pub(crate) struct Slot<T> {
     state: AtomicU32,
     value: UnsafeCell<MaybeUninit<T>>,
 }
@@ -63,17 +63,32 @@ impl<T> Slot<T> {
 
     /// Calls `access` with the value, unless there is none or it is in use.
     #[inline(always)]
-    pub fn with(&self, access: impl FnOnce(&mut T)) {
-        if self.seize(FULL) {
-            // SAFETY: this call has seized a full slot.
-            access(unsafe { (*self.value.get()).assume_init_mut() });
-            self.state.store(FULL, Release);
+    pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> Option<R> {
+        if !self.seize(FULL) {
+            return None;
         }
+        // SAFETY: this call has seized a full slot.
+        let output = access(unsafe { (*self.value.get()).assume_init_mut() });
+        self.state.store(FULL, Release);
+        Some(output)
+    }
+
+    /// Drops the value where it lies, unless there is none or it is in use.
+    pub fn clear(&self) {
+        if self.seize(FULL) {
+            // SAFETY: this call has seized a full slot, and marks it empty.
+            unsafe { (*self.value.get()).assume_init_drop() };
+            self.state.store(EMPTY, Release);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.state.load(Relaxed) == EMPTY
     }
 }
 
 impl<T> Drop for Slot<T> {
     fn drop(&mut self) {
-        self.take();
+        self.clear();
     }
 }
