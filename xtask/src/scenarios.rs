@@ -20,7 +20,8 @@ pub enum Scenario {
     Pmuv3,
     /// Real code measured from AArch32, on a PMUv3 and a PMUv2 in Supervisor and Hyp modes
     Aarch32,
-    /// The Ethos-U, PMU and DWT drivers on a Cortex-M55, without the devices and then with models
+    /// The Ethos-U, PMU and DWT drivers on a Cortex-M55, without the devices and then with models,
+    /// and the profiler under TrustZone
     CortexM,
     /// The FVP images, as far as QEMU has their devices, and their scenarios on models
     Fvp,
@@ -85,8 +86,10 @@ fn aarch32() -> Result<()> {
 }
 
 fn cortex_m() -> Result<()> {
-    let image = Image::new(Family::CortexM, "cortex-m-firmware", "cortex-m").build()?;
-    println!("== cortex-m: mps3-an547");
-    print!("{}", Board::An547.run(&image)?);
+    for binary in ["cortex-m", "trustzone"] {
+        let image = Image::new(Family::CortexM, "cortex-m-firmware", binary).build()?;
+        println!("== {binary}: mps3-an547");
+        print!("{}", Board::An547.run(&image)?);
+    }
     Ok(())
 }

@@ -14,34 +14,54 @@ use super::{Interrupted, Profiler, Sink};
 ///
 /// The name is the symbol in the vector table: `SysTick`, `DebugMonitor` or a device interrupt with
 /// cortex-m-rt, or `SysTick_Handler` and the like with CMSIS. It finds the exception's frame on
-/// either stack, with or without floating-point state. The interrupted code must be in the same
-/// security state as the handler. It needs Armv7-M or Armv8-M Mainline.
+/// either stack, with or without floating-point state. Code in the other security state than the
+/// handler's is charged to [`Interrupted::OTHER_SECURITY_STATE`]. It needs Armv7-M or Armv8-M Mainline.
 #[macro_export]
 macro_rules! profiler_handler {
     ($exception:ident => $($profiler:expr),+) => {
         const _: () = {
+            static OUT_OF_SIGHT: [usize; 8] =
+                [0, 0, 0, 0, 0, 0, $crate::Interrupted::OTHER_SECURITY_STATE, 0];
+
             unsafe extern "C" fn hit(frame: *const [usize; 8], frame_pointer: usize) {
                 $({
                     let profiler = &$profiler;
-                    // SAFETY: the entry below passes the frame that the core has just pushed.
+                    // SAFETY: the entry below passes the frame that the core has pushed, or ours.
                     unsafe { profiler.hit_from_frame(frame, frame_pointer) }
                 })+
             }
 
-            // Bit 2 of EXC_RETURN says which stack has the frame. A branch leaves LR as it is, so
-            // `hit` returns from the exception.
-            // SAFETY: it changes only r0 and r1, which the core has saved.
+            // In EXC_RETURN, bit 2 says which stack has the frame. Bits 6 and 0 differ if that is
+            // the other security state's. Bit 5 is clear if r4 to r11 lie below the frame, as after
+            // a Non-secure handler. A branch leaves LR as it is, so `hit` returns from the exception.
+            // SAFETY: it changes only r0 to r2 and the flags, which the core has saved.
             #[unsafe(naked)]
             #[unsafe(export_name = stringify!($exception))]
             unsafe extern "C" fn entry() {
                 ::core::arch::naked_asm!(
                     "mov r1, r7",
                     "mov r0, sp",
-                    "tst lr, #4",
+                    "eor r2, lr, lr, lsl #6",
+                    "and r2, r2, #0x64",
+                    "cmp r2, #0x20",
                     "beq {hit}",
                     "mrs r0, psp",
+                    "cmp r2, #0x24",
+                    "beq {hit}",
+                    "tst r2, #0x40",
+                    "bne 2f",
+                    "tst r2, #4",
+                    "it eq",
+                    "moveq r0, sp",
+                    "ldr r1, [r0, #20]",
+                    "adds r0, #40",
+                    "b {hit}",
+                    "2: movw r0, :lower16:{out_of_sight}",
+                    "movt r0, :upper16:{out_of_sight}",
+                    "movs r1, #0",
                     "b {hit}",
                     hit = sym hit,
+                    out_of_sight = sym OUT_OF_SIGHT,
                 )
             }
         };
@@ -54,6 +74,7 @@ impl<T: OverflowTrigger, S: Sink> Profiler<T, S> {
     /// # Safety
     ///
     /// `frame` points at the eight words that the core pushed on entry.
+    #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn hit_from_frame(&self, frame: *const [usize; 8], frame_pointer: usize) {
         // SAFETY: the caller vouched for it. Floating-point state lies above these words.

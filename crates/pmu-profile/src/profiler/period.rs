@@ -38,7 +38,12 @@ impl Period {
             return Err(ProfilerError::PeriodTooLong { period, most });
         }
         let swing = if self.jittered { period / 2 } else { 0 };
-        Ok(Schedule { random: 0x2545_F491, shortest: period - swing, spread: 2 * swing })
+        Ok(Schedule {
+            random: 0x2545_F491,
+            multiplier: 0x93D7_65DD,
+            shortest: period - swing,
+            spread: 2 * swing,
+        })
     }
 
     pub(super) fn describe(self, trigger: DeviceEvent<&str>, charge: Charge) -> ProfileRecord<'_> {
@@ -70,7 +75,10 @@ pub(super) fn least(trigger: &impl OverflowTrigger, frames: usize) -> u32 {
 /// The periods of a running profiler.
 #[repr(C)]
 pub(super) struct Schedule {
+    /// An odd number from a multiplicative generator, of which only the top bits are used.
     random: u32,
+    /// A field, so that one instruction loads it with the others.
+    multiplier: u32,
     shortest: u32,
     /// The longest period less the shortest.
     spread: u32,
@@ -79,10 +87,7 @@ pub(super) struct Schedule {
 impl Schedule {
     #[inline(always)]
     pub fn next(&mut self) -> u32 {
-        // Marsaglia's xorshift: three instructions on Arm, and no constant to load.
-        self.random ^= self.random << 13;
-        self.random ^= self.random >> 17;
-        self.random ^= self.random << 5;
+        self.random = self.random.wrapping_mul(self.multiplier);
         // `shortest + random * (spread + 1) / 2^32`, written as one multiply-accumulate.
         let random = u64::from(self.random);
         let start = u64::from(self.shortest) << 32 | random;

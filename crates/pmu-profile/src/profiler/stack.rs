@@ -10,11 +10,14 @@ pub struct Interrupted {
     pub pc: usize,
     /// Its link register: x30 on AArch64.
     pub link: usize,
-    /// Its frame pointer: x29 on AArch64, and r7 in Thumb code.
+    /// Its frame pointer: x29 on AArch64, r7 in Thumb code and r11 in A32 code.
     pub frame_pointer: usize,
 }
 
 impl Interrupted {
+    /// The `pc` of Cortex-M code whose registers a handler in the other security state cannot see.
+    pub const OTHER_SECURITY_STATE: usize = 0xFFFF_FFFE;
+
     /// The place of this call. On a host, only `pc` is known.
     #[inline(always)]
     pub fn here() -> Self {
@@ -30,17 +33,20 @@ impl Interrupted {
                 options(nomem, nostack, preserves_flags),
             );
             #[cfg(all(target_arch = "arm", target_os = "none"))]
-            core::arch::asm!(
-                "mov {}, pc", "mov {}, r7",
-                out(reg) here.pc, out(reg) here.frame_pointer,
-                options(nomem, nostack, preserves_flags),
-            );
+            {
+                let (r7, r11, first, second): (usize, usize, usize, usize);
+                core::arch::asm!(
+                    "mov {}, r7", "mov {}, r11", "mov {}, pc", "mov {}, pc",
+                    out(reg) r7, out(reg) r11, out(reg) first, out(reg) second,
+                    options(nomem, nostack, preserves_flags),
+                );
+                // The PC reads two instructions ahead, and their length tells Thumb from A32.
+                let length = second.wrapping_sub(first);
+                here.pc = first.wrapping_sub(length.wrapping_mul(2));
+                here.frame_pointer = if length == 2 { r7 } else { r11 };
+            }
             #[cfg(target_arch = "x86_64")]
             core::arch::asm!("lea {}, [rip - 1]", out(reg) here.pc, options(nomem, nostack, preserves_flags));
-        }
-        if cfg!(all(target_arch = "arm", target_os = "none")) {
-            // The PC reads four ahead, which is past both instructions.
-            here.pc = here.pc.wrapping_sub(4);
         }
         here
     }
