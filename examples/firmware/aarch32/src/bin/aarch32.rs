@@ -9,7 +9,7 @@ use armv8_pmu::Count::{Exact, Unavailable};
 use armv8_pmu::SystemRegister::{Count, Pmcr, Pmselr};
 use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED, L1D_CACHE_REFILL, SW_INCR};
 use armv8_pmu::traits::OverflowTrigger;
-use armv8_pmu::{Counter, CounterSet, Error, PmuCounters, Reason, Version};
+use armv8_pmu::{Counter, CounterSet, Error, Level, PmuCounters, Reason, Version};
 use semihosting::println;
 use workload::checks::{calibrated_counts_are_exact, count_in_loop};
 
@@ -38,7 +38,7 @@ fn run() -> Check {
     count_crosses_a_wrap(pmu)?;
     trigger_fires_after_its_period(probe_pmu())?;
     // One level is enough for a run that takes seconds.
-    if level == armv8_pmu::Level::El1 { polls_keep_a_long_count_exact(probe_pmu()) } else { Ok(()) }
+    if level == Level::El1 { polls_keep_a_long_count_exact(probe_pmu()) } else { Ok(()) }
 }
 
 /// QEMU models no cache. PMUv3 says so, and PMUv2 cannot.
@@ -65,6 +65,12 @@ fn zeroing_is_reported(pmu: &mut Pmu) -> Check {
 
 /// On PMUv2, saving the counters goes through the selection that is being saved.
 fn restore_carries_on(pmu: &mut Pmu) -> Check {
+    // QEMU's PMUv2 has PMOVSSET, which restores the flags, only if it starts in Hyp mode.
+    if pmu.features().version == Version::V2 && pmu.features().level == Level::El1 {
+        assert!(matches!(pmu.save(), Err(Error::NoSuchRegister(_))));
+        println!("ok: a state that could not be restored is not saved");
+        return Ok(());
+    }
     let mut counters = pmu.count([SW_INCR])?;
     counters.begin()?;
     let pmu = counters.pmu_mut();
