@@ -3,8 +3,6 @@
 //! A way of counting makes a capture with one run for each repeat, and [`Presentation`] does the rest.
 
 mod command;
-#[cfg(target_os = "linux")]
-mod credentials;
 mod debugger;
 mod presentation;
 
@@ -31,7 +29,7 @@ pub struct Arguments {
     /// Run the command this many times, or until it fails
     #[arg(short, long, value_name = "N", default_value = "1")]
     repeat: NonZeroU32,
-    /// Leave out the kernel's work, which needs less permission
+    /// Leave out the kernel's work, except from task-clock and cpu-clock; needs less permission
     #[arg(long)]
     user_only: bool,
     #[command(flatten)]

@@ -19,8 +19,8 @@ pub(crate) enum Family {
     Generic,
     /// `PERF_TYPE_SOFTWARE`.
     Software,
-    /// The system's CCI.
-    Cci,
+    /// The system's CCI, if it is a model that has this event.
+    Cci(cci_pmu::Event),
     /// The PMU in sysfs that has this type.
     Pmu(u32),
 }
@@ -53,15 +53,17 @@ impl Event {
         armv8_pmu::Event::raw(code.into()).into()
     }
 
-    /// The event, with your word that the core counts it, so that zero is reported as zero.
+    /// The event, with your word that its PMU counts it, so that zero is reported as zero.
     pub const fn assume_supported(mut self) -> Self {
         self.assumed = true;
         self
     }
 
-    /// Whether the kernel counts it itself, with no PMU.
-    pub fn is_software(&self) -> bool {
-        self.family == Family::Software
+    /// Whether it takes in the kernel's work even where only user space is asked for. The clocks
+    /// cannot tell the two apart, and switches and migrations happen only in the kernel.
+    pub fn always_includes_kernel(&self) -> bool {
+        use events::*;
+        [CPU_CLOCK, TASK_CLOCK, CONTEXT_SWITCHES, CPU_MIGRATIONS].contains(self)
     }
 
     /// Whether it is one of the kernel's own [`events`], whose codes mean nothing to hardware.
@@ -69,7 +71,7 @@ impl Event {
         matches!(self.family, Family::Software | Family::Generic)
     }
 
-    /// What a generic event stands for on an Arm core, where all kernels agree. Others are unchanged.
+    /// What a generic event stands for on most Arm cores, in every kernel. Others are unchanged.
     pub(crate) fn on_arm(self) -> Self {
         use armv8_pmu::events::*;
         let same = match (self.family, self.config[0]) {
@@ -93,7 +95,7 @@ impl From<armv8_pmu::Event> for Event {
 
 impl From<cci_pmu::Event> for Event {
     fn from(event: cci_pmu::Event) -> Self {
-        Self::described(Family::Cci, event.descriptor())
+        Self::described(Family::Cci(event), event.descriptor())
     }
 }
 

@@ -4,9 +4,10 @@ use std::io;
 
 use pmu_traits::TimedValue;
 
-use crate::kernel::{Kernel, Request};
+use crate::kernel::{DUMMY, Kernel, Request};
 use crate::page::GroupPages;
 use crate::placement::{Part, TYPE_SOFTWARE};
+use crate::watch::Watch;
 use crate::{Event, OsError, System, Target};
 
 // Linux's numbers, which are the same on every architecture.
@@ -15,8 +16,6 @@ const ENODEV: i32 = 19;
 const ENFILE: i32 = 23;
 const EMFILE: i32 = 24;
 
-/// The software event that counts nothing.
-const DUMMY: u64 = 9;
 /// The bit of `config1` that asks arm64 for reads from user space.
 const USER_ACCESS: u64 = 1 << 1;
 
@@ -35,7 +34,11 @@ pub(crate) struct Groups<K: Kernel> {
     /// swap the thread's events with a child's copies, and later children then go uncounted.
     anchors: Vec<K::Descriptor>,
     members: Vec<TimedValue>,
+    /// The lanes of a CCI's events, each with its first value once that has been read.
+    gated: Vec<(usize, Option<u64>)>,
+    has_seen_traffic: bool,
     pub pages: Option<GroupPages>,
+    pub watch: Watch,
 }
 
 impl<K: Kernel> Groups<K> {
@@ -52,8 +55,21 @@ impl<K: Kernel> Groups<K> {
             parts.extend(system.place(lane, event, target, with_kernel)?.0);
         }
         let direct = target == Target::Thread && allows_direct_reads(system, &parts);
-        let mut this =
-            Self { groups: Vec::new(), anchors: Vec::new(), members: Vec::new(), pages: None };
+        let is_inherited = matches!(target, Target::Children | Target::Task(_))
+            && parts.iter().any(|part| !part.is_uncore);
+        let mut this = Self {
+            groups: Vec::new(),
+            anchors: Vec::new(),
+            members: Vec::new(),
+            gated: parts.iter().filter(|it| it.may_be_gated).map(|it| (it.lane, None)).collect(),
+            has_seen_traffic: false,
+            pages: None,
+            // First, so that its thread inherits no counter.
+            watch: match is_inherited {
+                true => kernel.watch(target, &system.present_cpus()?),
+                false => Watch::default(),
+            },
+        };
         for mut part in parts {
             part.request.config[1] |= if direct { USER_ACCESS } else { 0 };
             let explain = |cause| explain(system, events[part.lane], &part.request, cause);
@@ -65,9 +81,12 @@ impl<K: Kernel> Groups<K> {
             group.add_witness(kernel).map_err(explain)?;
             if request.target == Target::Children {
                 let own = Request { target: Target::Thread, ..request };
-                let mut anchor = kernel.open(&own, None).map_err(explain)?;
-                kernel.set_enabled(&mut anchor, false).map_err(OsError::Failed)?;
-                this.anchors.push(anchor);
+                // Before Linux 6.2, the watch's software events are kept apart from hardware's.
+                for own in [own, dummy(own)] {
+                    let mut anchor = kernel.open(&own, None).map_err(explain)?;
+                    kernel.set_enabled(&mut anchor, false).map_err(OsError::Failed)?;
+                    this.anchors.push(anchor);
+                }
             } else {
                 kernel.set_enabled(&mut group.leader, false).map_err(OsError::Failed)?;
             }
@@ -136,8 +155,21 @@ impl<K: Kernel> Groups<K> {
                 }
             }
         }
+        for (lane, first) in &mut self.gated {
+            let now = into.get(*lane).map(|reading| reading.value);
+            self.has_seen_traffic |= now.is_some_and(|now| *first.get_or_insert(now) != now);
+        }
         Ok(true)
     }
+
+    /// Whether `lane` is an event of a CCI that has been seen to count, so that its zero is true.
+    pub fn vouches_for(&self, lane: usize) -> bool {
+        self.has_seen_traffic && self.gated.iter().any(|gated| gated.0 == lane)
+    }
+}
+
+fn dummy(like: Request) -> Request {
+    Request { perf_type: TYPE_SOFTWARE, config: [DUMMY, 0, 0], ..like }
 }
 
 impl<D> Group<D> {
@@ -146,8 +178,7 @@ impl<D> Group<D> {
     fn add_witness(&mut self, kernel: &impl Kernel<Descriptor = D>) -> io::Result<()> {
         let Part { request, is_uncore, .. } = self.first;
         if matches!(request.target, Target::Cpu(_)) && !is_uncore && self.followers.is_empty() {
-            let dummy = Request { perf_type: TYPE_SOFTWARE, config: [DUMMY, 0, 0], ..request };
-            self.followers.push(kernel.open(&dummy, Some(&mut self.leader))?);
+            self.followers.push(kernel.open(&dummy(request), Some(&mut self.leader))?);
         }
         Ok(())
     }

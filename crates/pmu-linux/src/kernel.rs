@@ -6,6 +6,10 @@ use pmu_traits::TimedValue;
 
 use crate::Target;
 pub use crate::page::Page;
+pub use crate::watch::Watch;
+
+/// The software event that counts nothing.
+pub(crate) const DUMMY: u64 = 9;
 
 /// One event to open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +49,11 @@ pub trait Kernel {
     fn map(&self, _descriptor: &Self::Descriptor) -> Option<Page> {
         None
     }
+
+    /// Starts to look, on each of `cpus`, for programs of `target` that lose their counters.
+    fn watch(&self, _target: Target, _cpus: &[u32]) -> Watch {
+        Watch::default()
+    }
 }
 
 /// The kernel that this runs on. On another system it refuses everything.
@@ -57,9 +66,10 @@ mod arm32;
 #[cfg(all(target_os = "linux", not(target_arch = "arm")))]
 mod calls {
     use perf_event::events::Software;
-    use perf_event::{Builder, Counter, ReadFormat};
+    use perf_event::{Builder, Clock, Counter, ReadFormat, SampleFlag, Sampler};
 
     use super::*;
+    use crate::watch::{Record, Ring};
 
     impl Kernel for Linux {
         type Descriptor = Counter;
@@ -103,6 +113,25 @@ mod calls {
 
         fn map(&self, descriptor: &Counter) -> Option<Page> {
             Page::map(descriptor)
+        }
+
+        fn watch(&self, target: Target, cpus: &[u32]) -> Watch {
+            Watch::start::<Sampler>(target, cpus)
+        }
+    }
+
+    impl Ring for Sampler {
+        fn open(task: u32, cpu: u32, bytes: usize) -> io::Result<Self> {
+            let mut builder = Builder::new(Software::DUMMY);
+            builder.observe_pid(task.cast_signed()).one_cpu(cpu as usize).inherit(true);
+            builder.comm(true).comm_exec(true).mmap(true).task(true).enabled(true);
+            builder.sample_id_all(true).sample(SampleFlag::TIME).clockid(Clock::MONOTONIC);
+            builder.build()?.sampled(bytes)
+        }
+
+        fn next(&mut self) -> Option<Record> {
+            let record = self.next_record()?;
+            Some(Record { kind: record.ty(), misc: record.misc(), body: record.to_vec() })
         }
     }
 }

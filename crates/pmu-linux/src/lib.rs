@@ -11,6 +11,7 @@ mod placement;
 mod pmu;
 pub mod recording;
 mod system;
+mod watch;
 
 pub use error::OsError;
 pub use event::Event;
@@ -21,3 +22,4 @@ pub use pmu_traits as traits;
 pub use pmu_traits::TimedValue;
 pub use pmu_traits::prelude::*;
 pub use system::{Pmu, System};
+pub use watch::Omission;

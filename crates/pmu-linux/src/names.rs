@@ -42,7 +42,8 @@ impl System {
             return self.pmu_named(pmu)?.event(name, terms);
         }
         if let Some(event) = events::from_name(name) {
-            return Ok(if self.has_arm_pmu() { event.on_arm() } else { event });
+            let mut forms = self.core_types().map(|pmu| pmu.own_form(event));
+            return Ok(forms.next().filter(|&first| forms.all(|it| it == first)).unwrap_or(event));
         }
         // A core's own table comes first, because some give a common name another number.
         let own: Vec<_> = self.core_types().map(|pmu| pmu.table()?.event_named(name)).collect();

@@ -16,6 +16,16 @@ pub(crate) const TYPE_SOFTWARE: u32 = 1;
 /// it lists only those that it is new enough to know.
 const ALWAYS_LISTED: RangeInclusive<u64> = 0x01..=0x26;
 
+/// The highest event number of Armv8.0, whose cores ignore any further bits.
+const TEN_BITS: u64 = 0x3FF;
+
+/// The number that the Armv7 and CCI-400 drivers give to the cycle counter.
+const CYCLE_COUNTER: u64 = 0xFF;
+
+/// The Armv7 cores whose generic events are Armv8's. On a Cortex-A9, `instructions` is 0x68.
+const LIKE_ARMV8: [&str; 4] =
+    ["armv7_cortex_a7", "armv7_cortex_a12", "armv7_cortex_a15", "armv7_cortex_a17"];
+
 /// Whose events are counted. An uncore PMU counts for the whole system, whichever this is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -34,7 +44,7 @@ pub enum Target {
 pub enum Support {
     /// The event is known to be counted.
     Confirmed,
-    /// The kernel takes the event, and cannot say whether the core has it.
+    /// The kernel takes the event, and cannot say whether the core has it or the CCI may count.
     Unconfirmed,
 }
 
@@ -53,6 +63,8 @@ pub(crate) struct Part {
     /// Parts can share a group only if this, and the request's target, are equal.
     pub pmu: u32,
     pub is_uncore: bool,
+    /// A CCI's event. Debug authentication stops all of them, though not the cycle counter.
+    pub may_be_gated: bool,
     pub request: Request,
 }
 
@@ -74,7 +86,7 @@ impl System {
 
     fn named_by(&self, event: Event) -> Result<Option<&Pmu>, OsError> {
         match event.family {
-            Family::Cci => self.pmu_named("cci").map(Some),
+            Family::Cci(_) => self.pmu_named("cci").map(Some),
             Family::Pmu(number) => (self.pmus.iter().find(|pmu| pmu.perf_type == number).map(Some))
                 .ok_or_else(|| OsError::UnknownEvent(event.to_string())),
             _ => Ok(None),
@@ -91,10 +103,10 @@ impl System {
     ) -> Result<(Vec<Part>, Support), OsError> {
         let part = |pmu, perf_type, config| {
             let request = Request { perf_type, config, target, with_kernel };
-            Part { lane, pmu, is_uncore: false, request }
+            Part { lane, pmu, is_uncore: false, may_be_gated: false, request }
         };
         let named = self.named_by(event)?;
-        if event.is_software() {
+        if event.family == Family::Software {
             let mut part = part(TYPE_SOFTWARE, TYPE_SOFTWARE, event.config);
             // These happen only in the kernel, and would otherwise read as zero.
             part.request.with_kernel |=
@@ -105,6 +117,16 @@ impl System {
             // Such PMUs take no filter. Each CPU in the mask stands for one instance of the PMU.
             let mut part = part(pmu.perf_type, pmu.perf_type, event.config);
             part.request.with_kernel = true;
+            let model = pmu.cci_model();
+            if let Family::Cci(own) = event.family
+                && !model.is_some_and(|model| own.exists_on(model))
+            {
+                return Err(pmu.lacks(event));
+            }
+            let is_cycles =
+                model.is_some_and(|it| !it.is_5xx()) && event.config[0] == CYCLE_COUNTER;
+            part.may_be_gated = pmu.is_cci() && !is_cycles;
+            let is_doubted = part.may_be_gated && !event.assumed;
             let parts = match pmu.cpus[..] {
                 [] => vec![part],
                 [cpu] => {
@@ -118,7 +140,7 @@ impl System {
                     ));
                 }
             };
-            return Ok((parts, Support::Confirmed));
+            return Ok((parts, if is_doubted { Support::Unconfirmed } else { Support::Confirmed }));
         }
 
         let runs_on = |pmu: &&Pmu| !matches!(target, Target::Cpu(cpu) if !pmu.covers(cpu));
@@ -138,7 +160,7 @@ impl System {
         }
         let (mut parts, mut support) = (Vec::new(), Support::Confirmed);
         for &pmu in &cores {
-            let event = if pmu.is_arm_core() { event.on_arm() } else { event };
+            let event = pmu.own_form(event);
             let [number, config1, config2] = event.config;
             parts.push(match event.family {
                 Family::Generic => {
@@ -150,9 +172,8 @@ impl System {
                     if pmu.support(event)? == Support::Unconfirmed {
                         support = Support::Unconfirmed;
                     }
-                    // The Armv7 driver has a number of its own for the cycle counter.
-                    let own = event.is_cycles() && pmu.name.starts_with("armv7");
-                    let number = if own { 0xFF } else { number };
+                    let number =
+                        if event.is_cycles() && pmu.is_armv7() { CYCLE_COUNTER } else { number };
                     part(pmu.perf_type, pmu.perf_type, [number, config1, config2])
                 }
             });
@@ -166,10 +187,28 @@ impl Pmu {
         self.cpus.is_empty() || self.cpus.contains(&cpu)
     }
 
+    /// A generic event under Arm's number, where that is known to be what the kernel would count.
+    pub(crate) fn own_form(&self, event: Event) -> Event {
+        let is_usual = !self.is_armv7() || event.is_cycles() || LIKE_ARMV8.contains(&self.name());
+        if self.is_arm_core() && is_usual { event.on_arm() } else { event }
+    }
+
+    /// Whether the core is known to have an event whose number needs more than ten bits.
+    fn takes_long_numbers(&self) -> bool {
+        let tabled = self.table().into_iter().flat_map(|core| core.events());
+        let tabled = tabled.map(|event| event.descriptor().code.into());
+        self.listed.iter().copied().chain(tabled).any(|number| number > TEN_BITS)
+    }
+
+    fn lacks(&self, event: Event) -> OsError {
+        let (pmu, listing) = (self.name.clone(), self.directory.join("events"));
+        OsError::Unsupported { event: event.to_string(), pmu, listing }
+    }
+
     /// The kernel checks no number, and drops its high bits without a word.
     fn support(&self, event: Event) -> Result<Support, OsError> {
         let number = event.config[0];
-        let most = if self.name.starts_with("armv7") { 0xFF } else { 0xFFFF };
+        let most = if self.is_armv7() { 0xFF } else { 0xFFFF };
         let lacks = match self.is_arm_core() {
             false => event.family == Family::Arm,
             true if number > most => true,
@@ -177,15 +216,9 @@ impl Pmu {
             true if self.table().is_some_and(|core| ![0, core.id()].contains(&event.core)) => true,
             true if event.assumed || event.is_cycles() || self.listed.contains(&number) => false,
             true if ALWAYS_LISTED.contains(&number) && !self.listed.is_empty() => true,
+            true if number > TEN_BITS && !self.takes_long_numbers() => true,
             true => return Ok(Support::Unconfirmed),
         };
-        match lacks {
-            false => Ok(Support::Confirmed),
-            true => Err(OsError::Unsupported {
-                event: event.to_string(),
-                pmu: self.name.clone(),
-                listing: self.directory.join("events"),
-            }),
-        }
+        if lacks { Err(self.lacks(event)) } else { Ok(Support::Confirmed) }
     }
 }

@@ -10,9 +10,10 @@ use pmu_traits::{
     Snapshot, TimedValue,
 };
 
+use crate::event::Family;
 use crate::groups::Groups;
 use crate::kernel::{Kernel, Linux};
-use crate::{Event, OsError, Support, System, Target, events};
+use crate::{Event, Omission, OsError, Support, System, Target, events};
 
 type Outcome<T = ()> = Result<T, Error<OsError>>;
 
@@ -24,6 +25,8 @@ pub struct LinuxPmu<E = Event, K: Kernel = Linux> {
     /// From `arm` until `release`.
     open: Option<Groups<K>>,
     whole: bool,
+    /// That of the measurement that was released last.
+    omission: Option<Omission>,
     events: Vec<Event>,
     support: Vec<Support>,
     target: Target,
@@ -35,7 +38,8 @@ pub struct LinuxPmu<E = Event, K: Kernel = Linux> {
 
 impl<E> LinuxPmu<E> {
     /// Counts for `target`: on a CPU everything, and otherwise user space, which needs the least
-    /// permission. Nothing is opened until a measurement begins.
+    /// permission; but see [`Event::always_includes_kernel`]. Nothing is opened until a
+    /// measurement begins.
     pub fn new(target: Target) -> Outcome<Self> {
         Ok(Self::on(Linux, System::this().map_err(Error::System)?, target))
     }
@@ -47,6 +51,7 @@ impl<E, K: Kernel> LinuxPmu<E, K> {
         Self {
             open: None,
             whole: false,
+            omission: None,
             events: Vec::new(),
             support: Vec::new(),
             target,
@@ -61,6 +66,12 @@ impl<E, K: Kernel> LinuxPmu<E, K> {
     pub fn with_kernel(mut self, included: bool) -> Self {
         self.with_kernel = included;
         self
+    }
+
+    /// Why the latest counts of [`Target::Children`] or [`Target::Task`] are lower bounds, if so.
+    #[inline]
+    pub fn omission(&self) -> Option<Omission> {
+        self.open.as_ref().map_or(self.omission, |open| open.watch.omission())
     }
 
     /// Whether the running counters can be read without a system call.
@@ -86,10 +97,12 @@ impl<E, K: Kernel> LinuxPmu<E, K> {
     /// An event that the core lacks gives the same error as on bare metal.
     fn support(&self, event: Event) -> Outcome<Support> {
         self.system.support(event, self.target).map_err(|error| match error {
-            OsError::Unsupported { .. } => Error::UnsupportedEvent {
-                device: self.system.core_device(),
-                event: event.descriptor(),
-            },
+            OsError::Unsupported { .. } if !matches!(event.family, Family::Cci(_)) => {
+                Error::UnsupportedEvent {
+                    device: self.system.core_device(),
+                    event: event.descriptor(),
+                }
+            }
             error => Error::System(error),
         })
     }
@@ -138,7 +151,10 @@ impl<E: PmuEvent + Into<Event>, K: Kernel> PmuCounters for LinuxPmu<E, K> {
     }
 
     fn spec(&self, counter: Counter) -> CounterSpec {
-        self.support.get(counter.index()).copied().unwrap_or(Support::Confirmed).into()
+        let lane = counter.index();
+        let is_doubted = self.support.get(lane) == Some(&Support::Unconfirmed)
+            && !self.open.as_ref().is_some_and(|open| open.vouches_for(lane));
+        if is_doubted { Support::Unconfirmed } else { Support::Confirmed }.into()
     }
 
     fn arm(&mut self) -> Outcome<Health> {
@@ -173,11 +189,15 @@ impl<E: PmuEvent + Into<Event>, K: Kernel> PmuCounters for LinuxPmu<E, K> {
     /// Nobody else can change an open event, and each reading shows whether its CPU went offline.
     #[inline]
     fn check(&mut self) -> Outcome<Health> {
-        Ok(if self.whole { Health::Counting } else { Health::Unavailable(Reason::StateLost) })
+        Ok(match (self.whole, self.omission()) {
+            (true, None) => Health::Counting,
+            (true, Some(_)) => Health::MayPause,
+            (false, _) => Health::Unavailable(Reason::StateLost),
+        })
     }
 
     fn release(&mut self) -> Outcome {
-        (self.open, self.whole) = (None, false);
+        (self.omission, self.open, self.whole) = (self.omission(), None, false);
         Ok(())
     }
 

@@ -139,11 +139,12 @@ impl<K: Kernel> Recording<K> {
                 && open.read(&self.kernel, readings)?
             {
                 source.interrupted = false;
-                source
-                    .tallies
-                    .iter_mut()
-                    .zip(readings)
-                    .for_each(|(tally, now)| tally.advance(*now));
+                for (lane, (tally, now)) in source.tallies.iter_mut().zip(readings).enumerate() {
+                    tally.advance(*now);
+                    if open.vouches_for(lane) {
+                        tally.support = Support::Confirmed;
+                    }
+                }
             }
         }
         // Afterwards, so that it delays no other CPU's reading.

@@ -18,7 +18,8 @@ pub struct Pmu {
     /// The cores of this type, or the CPUs through which an uncore PMU is read. Empty if it has
     /// no such list.
     pub(crate) cpus: Vec<u32>,
-    /// The numbers of the events that a core says it has.
+    /// The numbers of the events that a core says it has. Armv7's list is the same for many cores,
+    /// whatever they have, so it is not read.
     pub(crate) listed: Vec<u64>,
     /// That of its cores, on arm64.
     midr: Option<u32>,
@@ -38,7 +39,7 @@ impl Pmu {
             name,
             directory,
         };
-        if pmu.is_arm_core() {
+        if pmu.is_arm_core() && !pmu.is_armv7() {
             pmu.midr = pmu.cpus.iter().find_map(|&cpu| midr(root, cpu));
             let files = entries(&pmu.directory.join("events"));
             let number = |file| crate::names::number(text(file).ok()?.strip_prefix("event=")?);
@@ -62,8 +63,18 @@ impl Pmu {
         armv8_pmu::Core::from_midr(self.midr?)
     }
 
+    pub(crate) fn cci_model(&self) -> Option<cci_pmu::Model> {
+        let name = Self::device_name(&self.name);
+        cci_pmu::Model::ALL.into_iter().find(|model| model.name() == name)
+    }
+
+    /// Whether it takes the architecture's event numbers, which began with Armv7.
     pub(crate) fn is_arm_core(&self) -> bool {
-        self.is_core && self.name.starts_with("arm")
+        self.is_core && self.name.starts_with("arm") && !self.name.starts_with("armv6")
+    }
+
+    pub(crate) fn is_armv7(&self) -> bool {
+        self.name.starts_with("armv7")
     }
 
     /// What a capture calls the PMU that sysfs calls `name`, if it is no core.
@@ -122,16 +133,10 @@ impl System {
         self.pmus.iter().filter(|pmu| pmu.is_core)
     }
 
-    /// Whether the cores have PMUs that take Arm's event numbers.
-    #[inline]
-    pub fn has_arm_pmu(&self) -> bool {
-        self.has_arm_pmu
-    }
-
     /// What a capture calls the cores.
     #[inline]
     pub fn core_device(&self) -> &'static str {
-        if self.has_arm_pmu() { "pmuv3" } else { "linux" }
+        if self.has_arm_pmu { "pmuv3" } else { "linux" }
     }
 
     /// The MIDR of an online CPU, on arm64.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pmu_capture::decode::Decoder;
-use pmu_linux::System;
-use pmu_linux::recording::Source;
+use pmu_linux::recording::{Source, Tally};
+use pmu_linux::{Support, System};
 use pmu_report::export::{CciLog, Exporter};
 use pmu_report::input::Format;
 
@@ -30,10 +30,10 @@ struct Encoder {
 }
 
 impl Encoder {
-    fn new(system: &System, sources: &[Source]) -> Result<Self> {
+    fn new(system: &System, sources: &[Source], support: fn(&Tally) -> Support) -> Result<Self> {
         let mut writer = Writer::default();
         for Source { plan, tallies, .. } in sources {
-            let support = tallies.iter().map(|tally| tally.support).collect();
+            let support = tallies.iter().map(support).collect();
             writer.add(system, plan, system.midr(plan.cpu), support)?;
         }
         Ok(Self { writer, broken: vec![false; sources.len()] })
@@ -63,7 +63,7 @@ pub struct Capture(Encoder, Output);
 impl Capture {
     pub fn new(system: &System, sources: &[Source], output: Output) -> Result<Self> {
         anyhow::ensure!(!output.is_terminal(), "a capture is binary; give a file after -o");
-        Ok(Self(Encoder::new(system, sources)?, output))
+        Ok(Self(Encoder::new(system, sources, |tally| tally.support)?, output))
     }
 }
 
@@ -83,6 +83,7 @@ pub struct CciLines {
     decoder: Decoder,
     exporter: CciLog,
     output: Output,
+    has_header: bool,
     left_out: u64,
 }
 
@@ -95,8 +96,17 @@ impl CciLines {
             sources.iter().all(is_cci_400),
             "cci-log is for a CCI-400; use another format"
         );
-        let (encoder, exporter) = (Encoder::new(system, sources)?, CciLog::new(Format::Capture));
-        Ok(Self { encoder, decoder: Decoder::new(), exporter, output, left_out: 0 })
+        // One event that occurs confirms the others' zeros, so each line is judged as it comes.
+        let encoder = Encoder::new(system, sources, |_| Support::Confirmed)?;
+        let exporter = CciLog::new(Format::Capture);
+        Ok(Self {
+            encoder,
+            decoder: Decoder::new(),
+            exporter,
+            output,
+            has_header: false,
+            left_out: 0,
+        })
     }
 }
 
@@ -106,6 +116,13 @@ impl Sink for CciLines {
         let bytes = self.encoder.sample(time, sources)?;
         self.decoder.push(&bytes, &mut |item| self.exporter.take(item, &mut line))?;
         anyhow::ensure!(!line.is_empty(), "cci-log cannot hold these events; use another format");
+        let mut tallies = sources.iter().flat_map(|source| &source.tallies);
+        if std::mem::replace(&mut self.has_header, true)
+            && tallies.any(|it| it.support == Support::Unconfirmed)
+        {
+            line =
+                b"# left out, as no event has occurred yet and counting may be prohibited\n".into();
+        }
         self.left_out += u64::from(line.starts_with(b"#"));
         // One write for each line, which makes one entry in a trace.
         line.split_inclusive(|&byte| byte == b'\n').try_for_each(|line| self.output.write(line))
@@ -114,7 +131,8 @@ impl Sink for CciLines {
     fn finish(&mut self, _: &[Source]) -> Result<()> {
         if self.left_out != 0 {
             terminal::note(format_args!(
-                "{} intervals were not exact and are left out; stop the CCI's other users",
+                "{} intervals were not exact and are left out; stop the CCI's other users, and \
+                 count an event that occurs",
                 self.left_out
             ));
         }

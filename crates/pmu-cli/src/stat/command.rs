@@ -1,12 +1,14 @@
 //! Counts a command on Linux.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
+use pmu_capture::record::EventId;
 use pmu_linux::kernel::Linux;
 use pmu_linux::recording::Plan;
-use pmu_linux::{Counter, Error, Event, LinuxPmu, OsError, PmuCounters, System, Target};
+use pmu_linux::{Error, Event, LinuxPmu, OsError, PmuCounters, Support, System, Target};
 use pmu_report::catalogue;
+use pmu_traits::{Counter, CounterSet, Health, TimedValue};
 
 use super::Arguments;
 use crate::linux::capture::Writer;
@@ -14,6 +16,14 @@ use crate::linux::command::Running;
 use crate::{interrupt, linux};
 
 const DEFAULT_EVENTS: &str = "cycles,instructions,task-clock,page-faults";
+const MOST: usize = Counter::MAX_EVENT_COUNTERS;
+
+struct Run {
+    /// The readings before and after it, with their times.
+    samples: [([TimedValue; MOST], Duration); 2],
+    /// Whether some of its programs may have gone uncounted.
+    is_partial: bool,
+}
 
 pub struct Counted {
     pub capture: Vec<u8>,
@@ -29,45 +39,40 @@ pub fn count(arguments: &Arguments) -> Result<Counted> {
         (None, []) => linux::named_events(&system, &[DEFAULT_EVENTS.to_owned()])?,
         (None, lists) => linux::named_events(&system, lists)?,
     };
-    let (plans, mut writer) = plan(&system, &events, arguments.user_only, &mut notes)?;
-    #[cfg(target_os = "linux")]
-    if plans.iter().any(|plan| plan.uncore.is_none()) {
-        super::credentials::ensure_countable(&arguments.command[0])?;
-    }
+    let plans = plan(&system, &events, arguments.user_only, &mut notes)?;
     let events: Vec<_> = plans.iter().flat_map(|plan| plan.events.clone()).collect();
-    let most = Counter::MAX_EVENT_COUNTERS;
     ensure!(
-        (1..=most).contains(&events.len()),
-        "give from 1 to {most} events, not {}",
+        (1..=MOST).contains(&events.len()),
+        "give from 1 to {MOST} events, not {}",
         events.len()
     );
-    let mut pmu = LinuxPmu::on(Linux, system, Target::Children).with_kernel(!arguments.user_only);
+    // The library's refusal would not say where the events are listed.
+    events.iter().try_for_each(|&event| system.support(event, Target::Children).map(drop))?;
+    let mut pmu =
+        LinuxPmu::on(Linux, system.clone(), Target::Children).with_kernel(!arguments.user_only);
     pmu.configure(None, &events)?;
-    notes.extend(arguments.user_only.then(|| "The kernel's work is left out.".to_owned()));
 
     interrupt::catch()?;
     let origin = Instant::now();
-    let mut sample = |pmu: &mut LinuxPmu, is_last| -> Result<()> {
-        let snapshot = pmu.snapshot::<{ Counter::MAX_EVENT_COUNTERS }>()?;
-        let (time, mut rest) = (origin.elapsed(), &snapshot.events[..]);
-        for (source, plan) in plans.iter().enumerate() {
-            let own;
-            (own, rest) = rest.split_at(plan.events.len());
-            writer.sample(source, time, own)?;
-            if is_last {
-                writer.stop(source)?;
-            }
-        }
-        Ok(())
-    };
-    let (mut status, repeats) = (0, arguments.repeat.get());
+    let sample = |pmu: &mut LinuxPmu| pmu.snapshot().map(|it| (it.events, origin.elapsed()));
+    let (mut runs, mut status, repeats) = (Vec::new(), 0, arguments.repeat.get());
+    let mut support = vec![Support::Confirmed; events.len()];
     for run in 1..=repeats {
         pmu.arm().map_err(with_remedy)?;
-        sample(&mut pmu, false)?;
+        let before = sample(&mut pmu)?;
         let (ran, controlled) = pmu.bracket(|| Running::start(&arguments.command)?.wait());
         status = ran?;
         controlled?;
-        sample(&mut pmu, true)?;
+        let (samples, omission) = ([before, sample(&mut pmu)?], pmu.omission());
+        runs.push(Run { samples, is_partial: omission.is_some() });
+        let note = omission.map(|cause| format!("The counts are lower bounds, as {cause}."));
+        notes.extend(note.filter(|note| !notes.contains(note)));
+        // A CCI's zeros are confirmed only by what it counts, so the capture is written afterwards.
+        for (counter, support) in CounterSet::first_events(events.len()).iter().zip(&mut support) {
+            if !pmu.spec(counter).confirmed {
+                *support = Support::Unconfirmed;
+            }
+        }
         if status != 0 || interrupt::requested() {
             notes.push(format!(
                 "Run {run} of {repeats} ended with status {status}, and was the last."
@@ -75,31 +80,69 @@ pub fn count(arguments: &Arguments) -> Result<Counted> {
             break;
         }
     }
-    Ok(Counted { capture: writer.bytes, notes, status })
+    let capture = write(&system, &plans, &support, &runs, arguments.user_only)?;
+    Ok(Counted { capture, notes, status })
 }
 
-/// The command's events and then each uncore PMU's, each as a source of the capture.
+/// The sources of the capture: the command's events, those of them that `user_only` cannot narrow,
+/// and then each uncore PMU's.
 fn plan(
     system: &System,
     events: &[Event],
     user_only: bool,
     notes: &mut Vec<String>,
-) -> Result<(Vec<Plan>, Writer)> {
-    let mut plans = vec![Plan { cpu: 0, uncore: None, events: Vec::new() }];
+) -> Result<Vec<Plan>> {
+    let mut plans = vec![Plan { cpu: 0, uncore: None, events: Vec::new() }; 2];
     for &event in events {
         if system.uncore_of(event)?.is_none() {
-            plans[0].include(event);
+            plans[usize::from(user_only && event.always_includes_kernel())].include(event);
         }
+    }
+    if user_only {
+        let whole: Vec<_> = plans[1].events.iter().map(Event::to_string).collect();
+        notes.push(match whole.join(", ").as_str() {
+            "" => "The kernel's work is left out.".to_owned(),
+            whole => format!("The kernel's work is left out, except from {whole}."),
+        });
     }
     plans.extend(Plan::everywhere(system, &[], events)?);
     plans.retain(|plan| !plan.events.is_empty());
-    let mut writer = Writer::with_scope(user_only);
-    for plan in &plans {
-        let support = plan.events.iter().map(|&event| system.support(event, Target::Children));
-        writer.add(system, plan, system.common_midr(), support.collect::<Result<_, _>>()?)?;
-        notes.extend(plan.uncore.iter().map(|name| format!("{name} counts for the whole system.")));
+    let uncore = plans.iter().flat_map(|plan| &plan.uncore);
+    notes.extend(uncore.map(|name| format!("{name} counts for the whole system.")));
+    Ok(plans)
+}
+
+fn write(
+    system: &System,
+    plans: &[Plan],
+    support: &[Support],
+    runs: &[Run],
+    user_only: bool,
+) -> Result<Vec<u8>> {
+    let (mut writer, mut lanes, mut end) = (Writer::with_scope(user_only), Vec::new(), 0);
+    for plan in plans {
+        let own = end..end + plan.events.len();
+        if user_only && plan.events.iter().all(Event::always_includes_kernel) {
+            let column = |event| (EventId::of(event), Support::Confirmed.into());
+            writer.add_source(0, "linux", [0; 2], plan.events.iter().map(column).collect())?;
+        } else {
+            writer.add(system, plan, system.common_midr(), support[own.clone()].to_vec())?;
+        }
+        end = own.end;
+        lanes.push(own);
     }
-    Ok((plans, writer))
+    for Run { samples, is_partial } in runs {
+        for (readings, time) in samples {
+            for (source, own) in lanes.iter().enumerate() {
+                writer.sample(source, *time, &readings[own.clone()])?;
+            }
+        }
+        for (source, plan) in plans.iter().enumerate() {
+            let is_short = *is_partial && plan.uncore.is_none();
+            writer.stop_as(source, if is_short { Health::MayPause } else { Health::Counting })?;
+        }
+    }
+    Ok(writer.bytes)
 }
 
 /// The events of a preset's metrics, less the metrics that these cores cannot give.

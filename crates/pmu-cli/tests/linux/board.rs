@@ -159,3 +159,10 @@ fn bad_arguments_are_explained_and_the_old_file_is_kept() {
         assert_eq!(fs::read_to_string(path).unwrap(), "old");
     }
 }
+
+#[test]
+fn the_cci_loggers_zeros_need_an_event_that_occurs() {
+    // Event 0 never does.
+    assert!(lines("--format cci-log -e cci/0x0/")[1].starts_with("# left out"));
+    assert!(lines("--format cci-log -e cci/0x0/,cci/0x6a/")[1].contains("Counter_0: 00000000"));
+}

@@ -1,5 +1,8 @@
 //! Software events on this host's kernel. Where it forbids them, the refusal must say so.
 
+#[path = "../../../pmu-linux/tests/linux/uncountable.rs"]
+mod uncountable;
+
 use std::fs;
 use std::time::{Duration, Instant};
 
@@ -27,7 +30,10 @@ fn stat_passes_on_the_status_and_saves_a_capture() {
     let (status, shown) = stat(&["--repeat", "3", "--save", "a.pmu", "--", "true"]);
     assert!(status == 0 && shown.contains("page-faults") && shown.contains("Mean"), "{shown}");
     let totals = totals(&directory.path().join("a.pmu"));
-    assert_eq!(totals.iter().map(|row| &row[1]).collect::<Vec<_>>(), ["task-clock", "page-faults"]);
+    let scopes: Vec<_> =
+        totals.iter().map(|row| (&*row[1], row[0].ends_with("(user only)"))).collect();
+    assert_eq!(scopes, [("page-faults", true), ("task-clock", false)]);
+    assert!(shown.contains("left out, except from task-clock"), "{shown}");
     assert!(totals.iter().all(|row| row[2] != "0" && row[3] == "exact"), "{totals:?}");
     assert_eq!(outcome(&mut pmu(directory.path(), &["diff", "a.pmu", "a.pmu"])).0, 0);
 
@@ -111,18 +117,16 @@ fn stat_refuses_two_names_for_one_new_output() {
 }
 
 #[test]
-fn stat_refuses_a_program_that_would_lose_its_counters() {
-    use std::os::unix::fs::{PermissionsExt, chown};
-    let directory = TempDir::new().unwrap();
-    let program = directory.path().join("program");
-    fs::write(&program, "").unwrap();
-    // Only root can give a file to any group, and only others can be kept from reading one.
-    let (mode, cause) = match chown(&program, Some(1), Some(1)) {
-        Ok(()) => (0o2755, "is set-group-ID"),
-        Err(_) => (0o111, "is not readable"),
-    };
-    fs::set_permissions(&program, PermissionsExt::from_mode(mode)).unwrap();
-    let mut command = pmu(directory.path(), &STAT);
-    let (status, message) = outcome(command.env("PATH", directory.path()).args(["--", "program"]));
-    assert!(status == 1 && message.contains(cause), "{message}");
+fn a_program_that_loses_its_counters_leaves_lower_bounds() {
+    let Some(directory) = allowed(&STAT) else { return };
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let program = uncountable::program(folder.path());
+    for start in [&[][..], &["sh", "-c", "\"$0\"; true"]] {
+        let mut command = pmu(directory.path(), &STAT);
+        let (status, shown) =
+            outcome(command.args(["--save", "a.pmu", "--"]).args(start).arg(&program));
+        assert!(status == 0 && shown.contains("the kernel dropped the counters"), "{shown}");
+        let totals = totals(&directory.path().join("a.pmu"));
+        assert!(totals.len() == 2 && totals.iter().all(|row| row[3] == "at_least"), "{totals:?}");
+    }
 }

@@ -4,38 +4,63 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, FromRawFd};
+use std::sync::atomic::{AtomicU64, Ordering};
 
+use memmap2::{MmapOptions, MmapRaw};
 use pmu_traits::{Counter, TimedValue};
 
-use super::{Kernel, Linux, Request};
+use super::{DUMMY, Kernel, Linux, Request, Watch};
 use crate::Target;
+use crate::placement::TYPE_SOFTWARE;
+use crate::watch::{HEADER_BYTES, Record, Ring};
 
 // From `uapi/linux/perf_event.h`.
 const DISABLED: u64 = 1 << 0;
 const INHERIT: u64 = 1 << 1;
 const EXCLUDE_KERNEL_AND_HYPERVISOR: u64 = 1 << 5 | 1 << 6;
 const ENABLE_ON_EXEC: u64 = 1 << 12;
+const MMAP_COMM_AND_TASK: u64 = 1 << 8 | 1 << 9 | 1 << 13 | 1 << 24;
+const SAMPLE_ID_ALL_WITH_CLOCK: u64 = 1 << 18 | 1 << 25;
+const SAMPLE_TIME: u64 = 1 << 2;
+/// The offset of `data_head`, `data_tail`, `data_offset` and `data_size` in the mapped page.
+const RING_FIELDS: usize = 1024;
 const GROUP_WITH_TIMES: u64 = 1 << 0 | 1 << 1 | 1 << 3;
 const CLOSE_ON_EXEC: libc::c_ulong = 1 << 3;
 const ENABLE: u16 = 0x2400;
 const DISABLE: u16 = 0x2401;
 
-/// The second version of `perf_event_attr`, which every later kernel takes.
+/// The fourth version of `perf_event_attr`, which every later kernel takes.
 #[derive(Default)]
 #[repr(C)]
 struct Attributes {
     perf_type: u32,
     size: u32,
     config: u64,
-    sampling: [u64; 2],
+    sample_period: u64,
+    sample_type: u64,
     read_format: u64,
     flags: u64,
     wakeup_and_breakpoint: [u32; 2],
     config1: u64,
     config2: u64,
+    branches_registers_and_stack: [u32; 5],
+    clock: libc::clockid_t,
 }
 
-const _: () = assert!(size_of::<Attributes>() == 72);
+const _: () = assert!(size_of::<Attributes>() == 96);
+
+impl Attributes {
+    fn open(mut self, task: i32, cpu: i32, leader: Option<&mut File>) -> io::Result<File> {
+        self.size = size_of::<Self>() as u32;
+        let (call, group) = (libc::SYS_perf_event_open, leader.map_or(-1, |it| it.as_raw_fd()));
+        // SAFETY: the kernel touches only the attributes, up to the size that they state.
+        match unsafe { libc::syscall(call, &raw mut self, task, cpu, group, CLOSE_ON_EXEC) } {
+            ..0 => Err(io::Error::last_os_error()),
+            // SAFETY: the descriptor is new, so nothing else owns it.
+            descriptor => Ok(unsafe { File::from_raw_fd(descriptor as _) }),
+        }
+    }
+}
 
 impl Kernel for Linux {
     type Descriptor = File;
@@ -49,9 +74,8 @@ impl Kernel for Linux {
             Target::Cpu(cpu) => (-1, cpu.cast_signed(), 0),
         };
         let [config, config1, config2] = request.config;
-        let mut attributes = Attributes {
+        let attributes = Attributes {
             perf_type: request.perf_type,
-            size: size_of::<Attributes>() as u32,
             config,
             read_format: GROUP_WITH_TIMES,
             flags: flags | if request.with_kernel { 0 } else { EXCLUDE_KERNEL_AND_HYPERVISOR },
@@ -59,13 +83,7 @@ impl Kernel for Linux {
             config2,
             ..Attributes::default()
         };
-        let (call, group) = (libc::SYS_perf_event_open, leader.map_or(-1, |it| it.as_raw_fd()));
-        // SAFETY: the kernel touches only the attributes, up to the size that they state.
-        match unsafe { libc::syscall(call, &raw mut attributes, task, cpu, group, CLOSE_ON_EXEC) } {
-            ..0 => Err(io::Error::last_os_error()),
-            // SAFETY: the descriptor is new, so nothing else owns it.
-            descriptor => Ok(unsafe { File::from_raw_fd(descriptor as _) }),
-        }
+        attributes.open(task, cpu, leader)
     }
 
     fn set_enabled(&self, leader: &mut File, enabled: bool) -> io::Result<()> {
@@ -88,5 +106,53 @@ impl Kernel for Linux {
         let values = values.iter().copied().map(u64::from_ne_bytes);
         into.extend(values.map(|value| TimedValue { value, enabled, running }));
         Ok(())
+    }
+
+    fn watch(&self, target: Target, cpus: &[u32]) -> Watch {
+        Watch::start::<Mapped>(target, cpus)
+    }
+}
+
+/// An event's page and its ring. The mapping keeps the event open.
+struct Mapped(MmapRaw);
+
+impl Ring for Mapped {
+    fn open(task: u32, cpu: u32, bytes: usize) -> io::Result<Self> {
+        // With larger pages this is rounded up to one page more than the ring, or refused.
+        const PAGE_BYTES: usize = 4096;
+        let attributes = Attributes {
+            perf_type: TYPE_SOFTWARE,
+            config: DUMMY,
+            sample_type: SAMPLE_TIME,
+            flags: INHERIT
+                | EXCLUDE_KERNEL_AND_HYPERVISOR
+                | MMAP_COMM_AND_TASK
+                | SAMPLE_ID_ALL_WITH_CLOCK,
+            clock: libc::CLOCK_MONOTONIC,
+            ..Attributes::default()
+        };
+        let event = attributes.open(task.cast_signed(), cpu.cast_signed(), None)?;
+        MmapOptions::new().len(PAGE_BYTES + bytes).map_raw(&event).map(Self)
+    }
+
+    fn next(&mut self) -> Option<Record> {
+        // SAFETY: the mapping is whole pages, and lives as long as `self`. Atomics let the kernel
+        // write it meanwhile.
+        let words: &[AtomicU64] =
+            unsafe { std::slice::from_raw_parts(self.0.as_ptr().cast(), self.0.len() / 8) };
+        let [head, tail, offset, size] = words[RING_FIELDS / 8..].first_chunk()?;
+        let [start, offset, size] = [tail, offset, size].map(|it| it.load(Ordering::Relaxed));
+        if head.load(Ordering::Acquire) == start {
+            return None;
+        }
+        let word = |at: usize| {
+            let place = offset + (start + at as u64) % size;
+            words[place as usize / 8].load(Ordering::Relaxed).to_ne_bytes()
+        };
+        let [kind @ .., m0, m1, s0, s1] = word(0);
+        let length = u16::from_ne_bytes([s0, s1]);
+        let body = (HEADER_BYTES..length.into()).step_by(8).flat_map(word).collect();
+        tail.store(start + u64::from(length), Ordering::Release);
+        Some(Record { kind: u32::from_ne_bytes(kind), misc: u16::from_ne_bytes([m0, m1]), body })
     }
 }

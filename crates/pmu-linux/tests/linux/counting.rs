@@ -130,3 +130,18 @@ fn refusals_give_the_cause_and_the_remedy() {
         assert!(message.contains(expected), "{message}");
     }
 }
+
+#[test]
+fn a_ccis_zero_is_trusted_once_one_of_its_events_has_occurred() {
+    let kernel = Fake::with_counters(6);
+    let mut pmu = pmu(&kernel, Target::Cpu(0));
+    let mut counters = pmu.count([0xFF, 0x6A, 0x8A].map(cci_pmu::Event::raw)).unwrap();
+    let mut count = |moving: &[u64]| {
+        let work = || kernel.0.borrow_mut().run(0, 10, |code| moving.contains(&code).into());
+        counters.measure(work).unwrap().1.to_array()
+    };
+    // Gating stops the events and not the cycles.
+    let unconfirmed = Count::Unavailable(Reason::EventUnconfirmed);
+    assert_eq!(count(&[0xFF]), [Count::Exact(1), unconfirmed, unconfirmed]);
+    assert_eq!(count(&[0xFF, 0x6A]), [1, 1, 0].map(Count::Exact));
+}

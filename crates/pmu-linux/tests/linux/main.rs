@@ -8,3 +8,5 @@ mod recording;
 #[cfg(target_os = "linux")]
 mod software;
 mod sysfs;
+#[cfg(target_os = "linux")]
+mod uncountable;

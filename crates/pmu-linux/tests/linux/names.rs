@@ -1,9 +1,9 @@
 //! Events as people type them, and those that a system cannot count.
 
 use pmu_linux::recording::Plan;
-use pmu_linux::{Event, PmuEvent, Target, events, split_list};
+use pmu_linux::{Event, PmuEvent, Support, Target, events, split_list};
 
-use crate::sysfs::board;
+use crate::sysfs::{board, changed_board};
 
 #[test]
 fn every_spelling_finds_its_event() {
@@ -34,7 +34,7 @@ fn a_cores_own_event_is_counted_only_on_that_core() {
     let named = system.event("armv8_cortex_a72/L1D_CACHE_RD/").unwrap();
     assert_eq!(named.descriptor().code, 0x40);
     assert!(system.event("L1D_CACHE_RD").is_ok_and(|it| {
-        system.support(it, Target::Cpu(0)).is_ok_and(|it| it == pmu_linux::Support::Unconfirmed)
+        system.support(it, Target::Cpu(0)).is_ok_and(|it| it == Support::Unconfirmed)
     }));
     let own = armv8_pmu::Core::from_midr(0x410F_D034).unwrap().event(0xC2).into();
     assert_eq!([0, 4].map(|cpu| system.support(own, Target::Cpu(cpu)).is_ok()), [true, false]);
@@ -67,4 +67,51 @@ fn what_cannot_be_counted_is_refused_with_a_remedy() {
         let message = counted.unwrap_err().to_string();
         assert!(message.contains(expected), "{name}: {message}");
     }
+}
+
+#[test]
+fn a_number_that_the_core_would_cut_to_ten_bits_is_refused() {
+    let support =
+        |files: &[_], event| changed_board(&[], files).0.support(event, Target::Cpu(0)).ok();
+    let (stalls, other) = (Event::raw(0x4005), Event::raw(0x8005));
+    assert_eq!([stalls, other].map(|event| support(&[], event)), [None; 2]);
+    assert_eq!(support(&[], Event::raw(0x3FF)), Some(Support::Unconfirmed));
+    assert_eq!(support(&[], stalls.assume_supported()), Some(Support::Confirmed));
+    let listed = [("armv8_cortex_a53/events/stall_backend_mem", "event=0x4005")];
+    assert_eq!(support(&listed, stalls), Some(Support::Confirmed));
+    assert_eq!(support(&listed, other), Some(Support::Unconfirmed));
+}
+
+#[test]
+fn older_cores_keep_the_kernels_own_meanings() {
+    let (cycles, retired) = (Event::raw(0x11), Event::raw(8));
+    for (name, expected, support) in [
+        ("armv6_1176", [events::CYCLES, events::INSTRUCTIONS], None),
+        ("armv7_cortex_a9", [cycles, events::INSTRUCTIONS], Some(Support::Unconfirmed)),
+        ("armv7_cortex_a15", [cycles, retired], Some(Support::Unconfirmed)),
+    ] {
+        let [kind, cpus, listed] =
+            ["type", "cpus", "events/inst_retired"].map(|it| format!("{name}/{it}"));
+        let files = [(&*kind, "8"), (&cpus, "0-1"), (&listed, "event=0x08")];
+        let (system, _files) = changed_board(&["armv8"], &files);
+        assert_eq!(
+            ["cycles", "instructions"].map(|it| system.event(it).unwrap()),
+            expected,
+            "{name}"
+        );
+        assert_eq!(system.support(retired, Target::Thread).ok(), support, "{name}");
+    }
+}
+
+#[test]
+fn an_event_of_another_model_of_cci_is_refused() {
+    use cci_pmu::events::{SI_RRQ_HS_ANY, cci5xx};
+    let (system, _files) =
+        changed_board(&["CCI"], &[("CCI_550/type", "10"), ("CCI_550/cpumask", "1")]);
+    let support = |event: cci_pmu::SlaveEvent| {
+        system.support(event.on(cci_pmu::Slave::S3).into(), Target::Thread)
+    };
+    assert_eq!(support(cci5xx::SI_RRQ_HS_ARVALID).unwrap(), Support::Unconfirmed);
+    let message = support(SI_RRQ_HS_ANY).unwrap_err().to_string();
+    assert!(message.contains("CCI_550 does not count SI_RRQ_HS_ANY"), "{message}");
 }

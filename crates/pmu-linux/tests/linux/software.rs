@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::process::Command;
 
 use pmu_linux::events::{PAGE_FAULTS, TASK_CLOCK};
-use pmu_linux::{Error, LinuxPmu, OsError, PmuCounters, Target};
+use pmu_linux::{Count, Error, LinuxPmu, Omission, OsError, PmuCounters, Target};
 
 /// Page faults and nanoseconds.
 fn measure(target: Target, work: impl FnOnce()) -> Option<[u64; 2]> {
@@ -51,4 +51,27 @@ fn a_running_process_is_counted() {
     // Waiting closes its input.
     let counts = measure(Target::Task(child.id()), || assert!(child.wait().unwrap().success()));
     assert!(counts.is_none_or(|[_, time]| time > 0), "{counts:?}");
+}
+
+#[test]
+fn a_descendant_that_loses_its_counters_leaves_lower_bounds() {
+    use std::process::Stdio;
+    let Some(_) = measure(Target::Children, || ()) else { return };
+    let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", "read line; \"$0\"; true"])
+        .arg(crate::uncountable::program(directory.path()));
+    let expect_partial = |target, work: &mut dyn FnMut() -> bool| {
+        let mut pmu = LinuxPmu::new(target).unwrap();
+        let mut counters = pmu.count([TASK_CLOCK]).unwrap();
+        let (succeeded, counts) = counters.measure(work).unwrap();
+        assert!(succeeded && matches!(counts[TASK_CLOCK], Count::AtLeast(1..)), "{counts}");
+        assert_eq!(counters.pmu().omission(), Some(Omission::Dropped));
+    };
+    expect_partial(Target::Children, &mut || {
+        shell.stdin(Stdio::null()).status().unwrap().success()
+    });
+    let mut child = shell.stdin(Stdio::piped()).spawn().unwrap();
+    expect_partial(Target::Task(child.id()), &mut || child.wait().unwrap().success());
 }

@@ -42,9 +42,16 @@ const PMUS: &[(&str, &str)] = &[
 
 /// The board, less the PMUs whose names start with any of `without`.
 pub fn board(without: &[&str]) -> (System, TempDir) {
+    changed_board(without, &[])
+}
+
+/// The same, with further files for PMUs.
+pub fn changed_board(without: &[&str], with: &[(&str, &str)]) -> (System, TempDir) {
     let root = TempDir::new().unwrap();
     let kept = PMUS.iter().filter(|(path, _)| !without.iter().any(|name| path.starts_with(name)));
-    let pmus = kept.map(|&(path, text)| (format!("sys/bus/event_source/devices/{path}"), text));
+    let pmus = kept
+        .chain(with)
+        .map(|&(path, text)| (format!("sys/bus/event_source/devices/{path}"), text));
     for (path, text) in pmus.chain(CPUS.iter().map(|&(path, text)| (path.to_owned(), text))) {
         let path = root.path().join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
