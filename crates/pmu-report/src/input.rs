@@ -30,6 +30,8 @@ use pmu_capture::event_recorder as recorder;
 pub(crate) use cci_log::SIMULATED_LINE;
 
 const CHUNK_BYTES: usize = 64 << 10;
+/// Other tools' formats may hold anything between samples, so only this stops an endless wrong file.
+const MAX_BYTES_BEFORE_SAMPLES: u64 = 256 << 20;
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +105,12 @@ pub enum Cause {
     OtherFormat { stated: Format, found: Format },
     #[error("it holds no samples in the format `{}`", .0.name())]
     NoSamples(Format),
+    #[error(
+        "its first {} MiB hold no samples in the format `{}`; if some come later, cut off the start",
+        MAX_BYTES_BEFORE_SAMPLES >> 20,
+        .0.name()
+    )]
+    NoEarlySamples(Format),
     #[error("Event Recorder samples do not name their NPU; give it, as in `--npu ethos-u55`")]
     NpuNeeded,
     #[error("before byte {position}: {error}")]
@@ -244,13 +252,18 @@ impl<R: Read> Input<R> {
     fn advance(&mut self, take: &mut impl FnMut(Item<'_>)) -> Result<bool, Cause> {
         self.position += self.chunk.len() as u64;
         let position = self.position;
-        match &mut self.reader {
-            Reader::Capture(decoder) => decoder
-                .push(&self.chunk, take)
-                .map_err(|error| Cause::Capture { position, error })?,
-            Reader::EventRecorder(reader) => reader.push(&self.chunk, take)?,
-            Reader::CciLog(reader) => reader.push(&self.chunk, take)?,
-            Reader::Tsv(reader) => reader.push(&self.chunk, take)?,
+        let samples = match &mut self.reader {
+            Reader::Capture(decoder) => {
+                let pushed = decoder.push(&self.chunk, take);
+                pushed.map_err(|error| Cause::Capture { position, error })?;
+                None
+            }
+            Reader::EventRecorder(reader) => Some(reader.push(&self.chunk, take)?),
+            Reader::CciLog(reader) => Some(reader.push(&self.chunk, take)?),
+            Reader::Tsv(reader) => Some(reader.push(&self.chunk, take)?),
+        };
+        if samples == Some(0) && position > MAX_BYTES_BEFORE_SAMPLES {
+            return Err(Cause::NoEarlySamples(self.contents.format));
         }
         fill(&mut self.bytes, &mut self.chunk, CHUNK_BYTES)?;
         Ok(!self.chunk.is_empty())

@@ -56,8 +56,10 @@ impl Reader {
         Self { lines: Lines::new(), log: Log::default() }
     }
 
-    pub fn push(&mut self, bytes: &[u8], take: &mut impl FnMut(Item<'_>)) -> Result<(), Cause> {
-        self.lines.push(bytes, |text| self.log.line(text, take))
+    /// Gives the number of samples so far.
+    pub fn push(&mut self, bytes: &[u8], take: &mut impl FnMut(Item<'_>)) -> Result<u64, Cause> {
+        self.lines.push(bytes, |text| self.log.line(text, take))?;
+        Ok(self.log.statistics.samples)
     }
 
     pub fn finish(&mut self, contents: &mut Contents, take: &mut impl FnMut(Item<'_>)) {

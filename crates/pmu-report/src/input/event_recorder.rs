@@ -76,9 +76,10 @@ impl Reader {
         Self { decoder: Decoder::new(format), runs }
     }
 
-    pub fn push(&mut self, bytes: &[u8], take: &mut impl FnMut(Item<'_>)) -> Result<(), Cause> {
+    /// Gives the number of samples so far.
+    pub fn push(&mut self, bytes: &[u8], take: &mut impl FnMut(Item<'_>)) -> Result<u64, Cause> {
         self.decoder.push(bytes, |item| self.runs.take(item, take));
-        self.runs.problem.take().map_or(Ok(()), Err)
+        self.runs.problem.take().map_or(Ok(self.runs.statistics.samples), Err)
     }
 
     pub fn finish(

@@ -4,10 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
 use csv::StringRecord;
-use roxmltree::{Document, Node};
+use roxmltree::{Document, Node, ParsingOptions};
 
 /// Vela refuses to write a longer command stream.
 const MAX_STREAM_BYTES: u32 = 1 << 24;
+const MAX_STREAMS: usize = 1024;
+/// Vela writes a few dozen nodes and attributes. Parsing takes time by the square of the attributes.
+const MAX_NODES: u32 = 1000;
+const MAX_ATTRIBUTES: usize = 4096;
+/// For each table.
+const MAX_LINES: usize = 1_000_000;
+const MAX_CELLS: usize = 10_000_000;
+const MAX_COLUMNS: usize = 256;
 
 /// Why a file is not a usable debug database.
 #[derive(Debug, thiserror::Error)]
@@ -17,8 +25,16 @@ pub enum DatabaseError {
     #[error("it is not UTF-8 text, as Vela's *_debug.xml is: {0}")]
     Encoding(#[from] std::str::Utf8Error),
     /// It is not XML.
-    #[error("it is not well-formed XML, as Vela's *_debug.xml is: {0}")]
+    #[error("it is not well-formed XML, as Vela's *_debug.xml is: {0:.200}")]
     Xml(String),
+    /// It is past a limit.
+    #[error("it has more than {limit} {what}; is it the *_debug.xml that Vela wrote?")]
+    TooMany {
+        /// The limit.
+        limit: usize,
+        /// What it applies to.
+        what: &'static str,
+    },
     /// It is some other XML.
     #[error("it has no `{0}` table; give the *_debug.xml that `vela --enable-debug-db` writes")]
     MissingTable(&'static str),
@@ -94,8 +110,7 @@ pub struct Database {
 impl Database {
     /// Reads the file of either of Vela's cores.
     pub fn parse(xml: &[u8]) -> Result<Self, DatabaseError> {
-        let document = Document::parse(std::str::from_utf8(xml)?)
-            .map_err(|error| DatabaseError::Xml(error.to_string()))?;
+        let document = document(std::str::from_utf8(xml)?)?;
         let required =
             |name| Table::find(&document, name)?.ok_or(DatabaseError::MissingTable(name));
         let (queue, optimised, source) =
@@ -133,6 +148,7 @@ impl Database {
                 })?);
             }
             streams.entry(stream).or_default().push(Operation { offset, layer });
+            at_most(streams.len(), MAX_STREAMS, "command streams")?;
         }
         if layers.is_empty() {
             return Err(DatabaseError::NoOperations);
@@ -157,6 +173,22 @@ impl Database {
     pub fn streams(&self) -> &[Stream] {
         &self.streams
     }
+}
+
+fn at_most(count: usize, limit: usize, what: &'static str) -> Result<(), DatabaseError> {
+    if count <= limit { Ok(()) } else { Err(DatabaseError::TooMany { limit, what }) }
+}
+
+fn document(xml: &str) -> Result<Document<'_>, DatabaseError> {
+    let values = xml.split('=').filter(|after| after.trim_start().starts_with(['"', '\'']));
+    at_most(values.count(), MAX_ATTRIBUTES, "XML attributes")?;
+    let options = ParsingOptions { nodes_limit: MAX_NODES, ..ParsingOptions::default() };
+    Document::parse_with_options(xml, options).map_err(|error| match error {
+        roxmltree::Error::NodesLimitReached => {
+            DatabaseError::TooMany { limit: MAX_NODES as usize, what: "XML nodes" }
+        }
+        error => DatabaseError::Xml(error.to_string()),
+    })
 }
 
 fn added_by_vela(source_id: i64) -> Layer {
@@ -211,6 +243,8 @@ impl Table {
         let Some(node) = document.root_element().children().find(named) else { return Ok(None) };
         let text: String =
             node.children().filter(Node::is_text).filter_map(|part| part.text()).collect();
+        at_most(text.lines().count(), MAX_LINES, "lines in a table")?;
+        at_most(memchr::memchr_iter(b',', text.as_bytes()).count(), MAX_CELLS, "cells in a table")?;
         let first_line = document.text_pos_at(node.range().start).row.into();
         let mut table = Self { name, first_line, header: StringRecord::new(), records: Vec::new() };
         let mut reader = csv::ReaderBuilder::new();
@@ -222,6 +256,7 @@ impl Table {
             if record.iter().all(str::is_empty) {
                 continue;
             } else if table.header.is_empty() {
+                at_most(record.len(), MAX_COLUMNS, "columns in a table")?;
                 table.header = record;
             } else {
                 table.records.push(record);
@@ -262,7 +297,7 @@ impl Row<'_> {
 
     fn get<T: FromStr>(&self, column: &str) -> Result<T, DatabaseError> {
         let text = self.text(column)?;
-        text.parse().map_err(|_| self.error(format!("{text:?} is not a valid `{column}`")))
+        text.parse().map_err(|_| self.error(format!("\"{text:.40}\" is not a valid `{column}`")))
     }
 
     fn error(&self, problem: String) -> DatabaseError {

@@ -37,6 +37,25 @@ fn the_newer_dialect_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn a_file_past_a_limit_is_refused() {
+    let clean = xml(&[&[0, 1]], &[70, 30]);
+    let attributes: String = (0..5000).map(|number| format!(" a{number} = ''")).collect();
+    for (file, cause) in [
+        ("<a>".repeat(2000), "more than 1000 XML nodes"),
+        (format!("<debug{attributes}/>"), "more than 4096 XML attributes"),
+        (clean.replace("420,1,102", &"\n".repeat(1_000_000)), "more than 1000000 lines"),
+        (clean.replace("420,1,102", &",".repeat(10_000_000)), "more than 10000000 cells"),
+        (clean.replace("\"ext_key\"", &"x,".repeat(300)), "more than 256 columns"),
+        (xml(&[&[0][..]; 1025], &[70]), "more than 1024 command streams"),
+        (clean.replace("420", &"x".repeat(5000)), "is not a valid `offset`"),
+        (format!("<{}></b>", "a".repeat(5000)), "not well-formed XML"),
+    ] {
+        let error = error(&file);
+        assert!(error.contains(cause) && error.len() < 300, "{error:.300}");
+    }
+}
+
+#[test]
 fn damage_is_named_with_its_line() {
     let clean = xml(&[&[0, 1]], &[70, 30]);
     for (to, problem) in [

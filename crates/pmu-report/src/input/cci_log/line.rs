@@ -82,9 +82,13 @@ fn field(fields: &mut &str, name: &str) -> Result<u64, String> {
 /// The last `SECONDS.FRACTION` that a colon (a trace) or a bracket (dmesg) follows. Workload
 /// Automation also takes whole seconds before `bprint:`.
 fn timestamp(prefix: &str) -> Option<u64> {
+    let is_decimal = |character| matches!(character, '0'..='9' | '.');
     memchr::memrchr2_iter(b':', b']', prefix.as_bytes()).find_map(|end| {
         let (before, after) = prefix.split_at(end);
-        let number = before.rsplit([' ', '\t', '[']).next()?;
+        let (label, number) = before.split_at(before.trim_end_matches(is_decimal).len());
+        if !(label.is_empty() || label.ends_with([' ', '\t', '['])) {
+            return None;
+        }
         let (seconds, fraction) = match number.split_once('.') {
             Some(parts) => parts,
             None if after[1..].trim_start().starts_with("bprint:") => (number, "0"),

@@ -11,6 +11,10 @@ use crate::names::Family;
 const FIXED_TITLES: [&str; 4] = ["Sample Count", "Delta Time", "Time Stamp", "Time Milliseconds"];
 const MICROSECONDS: u32 = 1_000_000;
 const CPU: &str = "pmuv3";
+/// As many as a report holds.
+const MAX_PMUS: usize = 4096;
+/// A PMU's name is copied into each row of some formats.
+const MAX_TITLE_BYTES: usize = 256;
 
 /// A source, and the place among a row's counts of each of its columns.
 type Placed = (Source, Vec<usize>);
@@ -52,6 +56,9 @@ impl Header {
         };
         let mut sources = Vec::new();
         for (place, title) in titles.iter().enumerate() {
+            if title.len() > MAX_TITLE_BYTES {
+                return Err(format!("the title `{title:.40}` has over {MAX_TITLE_BYTES} bytes"));
+            }
             let (core, device, event) = identify(title)
                 .ok_or_else(|| format!("`{title}` is not a title such as `Core 0 Event 0x08`"))?;
             add_column(&mut sources, core, device, event, place)?;
@@ -73,13 +80,13 @@ impl Header {
         }
         let [number, seconds, ..] = FIXED_TITLES.map(|_| cells.next().unwrap_or_default());
         let number =
-            number.parse().map_err(|_| format!("`{number}` is not the number of a row"))?;
+            number.parse().map_err(|_| format!("`{number:.40}` is not the number of a row"))?;
         let delta =
             seconds.replace(',', ".").parse().ok().filter(|it: &f64| (0.0..1e12).contains(it));
-        let delta = delta.ok_or_else(|| format!("`{seconds}` is not a time in seconds"))?;
+        let delta = delta.ok_or_else(|| format!("`{seconds:.40}` is not a time in seconds"))?;
         for cell in cells.by_ref().take(self.counts) {
             let count = (!cell.is_empty()).then(|| cell.parse()).transpose();
-            counts.push(count.map_err(|_| format!("`{cell}` is not a count in plain digits"))?);
+            counts.push(count.map_err(|_| format!("`{cell:.40}` is not a count in plain digits"))?);
         }
         if counts.len() != self.counts || cells.any(|cell| !cell.is_empty()) {
             return Err(format!(
@@ -131,13 +138,17 @@ fn add_column(
     place: usize,
 ) -> Result<(), String> {
     let known = sources.iter().rposition(|(it, _)| (it.origin.core, &it.device) == (core, &device));
-    let index = known.unwrap_or_else(|| {
+    let index = known.unwrap_or(sources.len());
+    if index == MAX_PMUS {
+        return Err(format!("the titles name more than {MAX_PMUS} PMUs"));
+    }
+    if known.is_none() {
         let origin = Origin { core, clock_hz: MICROSECONDS, simulated: false, restarts: 0 };
-        let number = sources.iter().filter(|(it, _)| it.origin.core == core).count() as u8;
+        let number = u8::try_from(sources.iter().filter(|(it, _)| it.origin.core == core).count())
+            .map_err(|_| "the titles name more than 255 PMUs outside the cores")?;
         let source = Source { origin, number, device, identification: [0; 2], columns: Vec::new() };
         sources.push((source, Vec::new()));
-        sources.len() - 1
-    });
+    }
     let (source, places) = &mut sources[index];
     // Columns for the same event share a counter.
     if source.columns.iter().all(|column| column.event != event) {
