@@ -17,6 +17,15 @@ pub fn open_file(path: &Path) -> Result<File> {
     File::open(path).with_context(|| format!("cannot open {}", path.display()))
 }
 
+/// A whole file, which may be one without an end, such as `/dev/zero`.
+pub fn read_at_most(path: &Path, mebibytes: u64) -> Result<Vec<u8>> {
+    let (mut bytes, most) = (Vec::new(), mebibytes << 20);
+    let read = open_file(path)?.take(most + 1).read_to_end(&mut bytes);
+    let length = read.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(length as u64 <= most, "{} is over {mebibytes} MiB", path.display());
+    Ok(bytes)
+}
+
 /// Bytes to be read once, from start to end.
 pub struct Input {
     name: String,

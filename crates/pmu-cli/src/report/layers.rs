@@ -1,16 +1,15 @@
 //! The arguments that add the NPU's layers to a report.
 
-use std::io::Read;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use pmu_report::layers::{Database, MAX_LEAD, Options};
 
-use crate::input::open_file;
+use crate::input::read_at_most;
 use crate::values;
 
 /// Far more than Vela writes for a network that fits an Ethos-U.
-const MAX_DATABASE_BYTES: u64 = 256 << 20;
+const MAX_DATABASE_MIB: u64 = 256;
 
 /// Where the network's layers are described, and what the capture does not say about them.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -32,14 +31,8 @@ impl LayerArguments {
     /// Reads the database, if there is one.
     pub fn database(&self) -> Result<Option<Database>> {
         let Some(path) = &self.vela else { return Ok(None) };
-        let mut file = open_file(path)?.take(MAX_DATABASE_BYTES + 1);
-        let mut read = || {
-            let mut xml = Vec::new();
-            let bytes = file.read_to_end(&mut xml)? as u64;
-            ensure!(bytes <= MAX_DATABASE_BYTES, "it is over {} MiB", MAX_DATABASE_BYTES >> 20);
-            Ok(Some(Database::parse(&xml)?))
-        };
-        read().with_context(|| path.display().to_string())
+        let xml = read_at_most(path, MAX_DATABASE_MIB)?;
+        Database::parse(&xml).map(Some).with_context(|| path.display().to_string())
     }
 
     /// What the attribution needs.

@@ -1,16 +1,15 @@
 //! The JSON file that says where a host sees a target's memory.
 
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::input::open_file;
+use crate::input::read_at_most;
 use crate::values::hexadecimal;
 
 /// Far more than any map, so that a wrong file is not read whole.
-const MAX_BYTES: u64 = 1 << 20;
+const MAX_MIB: u64 = 1;
 
 /// Memory that the host and the target both see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,10 +24,9 @@ pub struct Window {
 
 /// Reads `{"memoryMap": [{"host": "0x…", "device": "0x…", "size": "0x…"}]}`.
 pub fn read(path: &Path) -> Result<Vec<Window>> {
-    let mut text = String::new();
-    let read = open_file(path)?.take(MAX_BYTES).read_to_string(&mut text);
-    read.context("it is not UTF-8 text")
-        .and_then(|_| parse(text.trim_start_matches('\u{FEFF}')))
+    String::from_utf8(read_at_most(path, MAX_MIB)?)
+        .context("it is not UTF-8 text")
+        .and_then(|text| parse(text.trim_start_matches('\u{FEFF}')))
         .with_context(|| format!("{} is not a memory map", path.display()))
 }
 
@@ -46,7 +44,8 @@ fn window(entry: &Value) -> Result<Window> {
     // A JSON number is refused: beside strings that are hexadecimal, its base would be a guess.
     let field = |key| {
         entry[key].as_str().map(str::trim).and_then(hexadecimal).with_context(|| {
-            format!("`{key}` is {}, not a hexadecimal string such as \"0x1000\"", entry[key])
+            let found = entry[key].to_string();
+            format!("`{key}` is {found:.40}, not a hexadecimal string such as \"0x1000\"")
         })
     };
     let (host, device, size) = (field("host")?, field("device")?, field("size")?);

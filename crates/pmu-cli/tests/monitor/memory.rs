@@ -62,6 +62,9 @@ fn a_bad_map_is_refused() {
     };
     for (map, cause) in [
         ("{".into(), "map.json is not a memory map: EOF"),
+        ("[".repeat(1000), "recursion limit exceeded"),
+        (" ".repeat(1 << 20) + "{}", "map.json is over 1 MiB"),
+        (map(&format!("{:?}", "x".repeat(100)), "0", "4"), "xxx, not a hexadecimal string"),
         ("[]".into(), "no `memoryMap` list"),
         (map("1024", "0x20000400", "0x4000"), "entry 1: `host` is 1024, not a hexadecimal string"),
         (map("\"2\"", "0x20000400", "0x100"), "multiples of 4"),

@@ -1,6 +1,5 @@
 //! A probe-rs session.
 
-use std::io::read_to_string;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +12,7 @@ use probe_rs::{
 };
 
 use super::Options;
-use crate::input::open_file;
+use crate::input::read_at_most;
 use crate::terminal;
 use crate::transport::{Stops, Transport, TransportError, WriteMemory};
 
@@ -100,7 +99,7 @@ fn describe_chip(options: &Options) -> Result<(Registry, Target)> {
     let mut registry = Registry::from_builtin_families();
     if let Some(path) = &options.chip_description {
         let failure = || format!("{} is not a probe-rs target description", path.display());
-        let yaml = read_to_string(open_file(path)?).with_context(failure)?;
+        let yaml = String::from_utf8(read_at_most(path, 64)?).with_context(failure)?;
         registry.add_target_family_from_yaml(&yaml).with_context(failure)?;
     }
     // probe-rs has no MPS boards, and reading memory needs only the kind of core.
