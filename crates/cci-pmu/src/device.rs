@@ -213,7 +213,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
 impl<B, C> Cci5xx<B, C> {
     /// Takes a count of zero as exact even if no counter has moved. Call it if you know that debug
     /// gating (NIDEN) is off: with no cycle counter, the driver cannot tell gating from no traffic.
-    pub fn assume_supported(&mut self) {
+    pub fn assume_ungated(&mut self) {
         self.assumed = true;
     }
 }

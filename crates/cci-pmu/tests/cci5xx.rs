@@ -54,7 +54,7 @@ fn a_zero_is_exact_only_beside_a_counter_that_moved_or_on_the_users_word() {
     assert_eq!(counts.to_array(), [Unavailable(Reason::Silent); 2]);
 
     model.apply(Action::Ungate);
-    counters.pmu_mut().assume_supported();
+    counters.pmu_mut().assume_ungated();
     assert_eq!(counters.measure(|| ()).unwrap().1.to_array(), [Exact(0); 2]);
 }
 

@@ -10,7 +10,7 @@ use pmu_traits::{
 use crate::device::NpuResult;
 use crate::registers::{CMD, PMCCNTR_CFG, PMCR, PMEVTYPER, control};
 use crate::setup::Setup;
-use crate::{EthosU, Event, Product, Register, events};
+use crate::{EthosU, Event, Product, Register, compatibility, events};
 
 /// Where the cycle counter starts: 19 hours' worth at 1 GHz. A reset takes it below that, which
 /// shows even if someone has since restored the whole configuration.
@@ -18,37 +18,6 @@ const CYCLES_HIGH_AT_START: u32 = 0x4000;
 
 /// CMD reads back its run bit, so these are the only bits that are safe to write back.
 const POWER_BITS: u32 = CMD::CLOCK_MAY_STOP::SET.value | CMD::POWER_MAY_DROP::SET.value;
-
-#[inline(always)]
-fn is_shaped(event: &Event) -> bool {
-    event.is_filtered() || event.table().is_some()
-}
-
-/// There is one filter and one truth table, and each applies to fixed counters.
-fn require_shapes<E>(
-    product: Product,
-    cycles: Option<Event>,
-    events: &[Event],
-) -> Result<(), Error<E>> {
-    let any_filtered = events.iter().any(|event| event.is_filtered());
-    for (position, event) in events.iter().chain(&cycles).enumerate() {
-        let remedy = match event.table() {
-            _ if event.is_cycles() && is_shaped(event) => "cycles take no filter or truth table",
-            Some(_) if product != Product::U85 => "only a U85 has a truth table",
-            Some(_) if position != 0 => "list the one event that is `combined` first",
-            _ if event.is_filtered() != (any_filtered && event.is_bus_event()) => {
-                "use `filtered` on every bus event or on none, and on no other event"
-            }
-            _ => continue,
-        };
-        return Err(Error::InvalidSetting {
-            setting: "an event's code",
-            value: event.code,
-            remedy,
-        });
-    }
-    Ok(())
-}
 
 impl<B: RegisterAccess> EthosU<B> {
     #[inline(always)]
@@ -155,11 +124,11 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     #[inline(always)]
     fn configure(&mut self, cycles: Option<Event>, events: &[Event]) -> NpuResult<(), B> {
         let mut refused = cycles.as_ref().filter(|cycles| !self.can_count(cycles, true));
-        let mut shaped = cycles.is_some_and(|cycles| is_shaped(&cycles));
+        let mut shaped = cycles.is_some_and(|cycles| cycles.is_shaped());
         unroll!(index below events.len(), [7 6 5 4 3 2 1 0] => {
             if let Some(event) = events.get(index) {
                 refused = if self.can_count(event, false) { refused } else { Some(event) };
-                shaped |= is_shaped(event);
+                shaped |= event.is_shaped();
             }
         });
         let product = self.identity.product();
@@ -175,9 +144,12 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             self.require_known_edges(gated.window())?;
         }
         if shaped {
-            require_shapes(product, cycles, events)?;
+            compatibility::require(self.identity, cycles, events)?;
         }
         self.setup.choose(cycles, events);
+        if shaped {
+            self.setup.shape(events);
+        }
         Ok(())
     }
 
@@ -294,13 +266,15 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         if self.phase == Phase::Released {
             return Ok(());
         }
-        self.set(Register::Pmcntenclr, self.setup.in_use.bits())?;
-        self.set(Register::Pmcr, 0)?;
+        let stopped = (self.set(Register::Pmcntenclr, self.setup.in_use.bits()))
+            .and_then(|()| self.set(Register::Pmcr, 0));
+        // Even if that failed, the NPU gets its leave to sleep back.
         if self.taken_from_cmd != 0 {
             let allowed = driver::read(&mut self.bus, control::CMD)? & POWER_BITS;
             driver::write(&mut self.bus, control::CMD, allowed | self.taken_from_cmd)?;
         }
         self.taken_from_cmd = 0;
+        stopped?;
         self.phase = Phase::Released;
         Ok(())
     }

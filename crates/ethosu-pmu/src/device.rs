@@ -6,7 +6,7 @@ use pmu_traits::{Error, RegisterAccess};
 
 use crate::registers::{PMCR, U85_PMU_SHIFT, control};
 use crate::setup::Setup;
-use crate::{AxiFilter, Channel, Identity, Product, Register, Route, Status};
+use crate::{Identity, Product, Register, Status};
 
 pub(crate) type NpuResult<T, B> = Result<T, Error<<B as RegisterAccess>::Error>>;
 
@@ -14,7 +14,6 @@ pub(crate) type NpuResult<T, B> = Result<T, Error<<B as RegisterAccess>::Error>>
 ///
 /// It never writes RESET or a queue register, and the only bits that it writes to CMD are the two
 /// that hold clock and power. So it cannot start, stop, reset or acknowledge an inference.
-/// Settings take effect when the next measurement begins.
 #[derive(Debug)]
 // Keeps the first two fields together, so that one instruction loads both.
 #[repr(C)]
@@ -110,34 +109,8 @@ impl<B: RegisterAccess> EthosU<B> {
         Ok(cycles & Width::BITS_48.max_value())
     }
 
-    /// Chooses the traffic that latency events and [filtered](crate::Event::filtered) events watch.
-    pub fn set_axi_filter(&mut self, filter: AxiFilter) -> NpuResult<(), B> {
-        let is_u85 = self.identity.product() == Product::U85;
-        if matches!(filter.channel, Channel::StreamedInputReads | Channel::CopyIndexReads)
-            && !is_u85
-        {
-            let (setting, value) = ("the AXI channel", filter.channel as u32);
-            return Err(Error::InvalidSetting { setting, value, remedy: "only a U85 has it" });
-        }
-        let route = match (filter.route, is_u85) {
-            (Route::Axi0Limit0, false) | (Route::Sram, true) => 0,
-            (Route::Axi0Limit1, false) | (Route::Ext, true) => 1,
-            (Route::Axi1Limit2, false) => 2,
-            (Route::Axi1Limit3, false) => 3,
-            (route, _) => {
-                return Err(Error::InvalidSetting {
-                    setting: "the AXI route",
-                    value: route as u32,
-                    remedy: "use `Sram` or `Ext` on a U85, and an `Axi` route on a U55 or U65",
-                });
-            }
-        };
-        self.setup.watch(filter.channel as u32, route);
-        Ok(())
-    }
-
     /// Lets mask commands in the command stream turn counting on and off. Counts are lost where
-    /// they switch, so every count is then a lower bound.
+    /// they switch, so every count is then a lower bound. Call it between measurements.
     pub fn obey_stream_mask(&mut self, obey: bool) {
         self.setup.obey_mask(obey);
     }

@@ -5,7 +5,7 @@ use core::fmt;
 use pmu_traits::{EventDescriptor, PmuEvent, Unit};
 
 use crate::registers::{PMCCNTR_CFG, PMEVTYPER};
-use crate::{Lut, Product, events};
+use crate::{AxiFilter, Lut, Product, events};
 
 /// Which products have an event. The U55 and U65 have the same ones.
 pub(crate) mod family {
@@ -23,7 +23,7 @@ const HAS_TABLE: u8 = 1 << 5;
 pub struct Event {
     name: Option<&'static str>,
     pub(crate) code: u32,
-    /// The value for PMCCNTR_CFG, or else a truth table in the top half.
+    /// The value for PMCCNTR_CFG, or else a filter in bits 15:8 and a truth table above them.
     operand: u32,
     /// The excluded ports, [`FILTERED`] and [`HAS_TABLE`].
     shape: u8,
@@ -106,26 +106,44 @@ impl Event {
         self
     }
 
-    /// The bus event, on the channel of [`set_axi_filter`](crate::EthosU::set_axi_filter) alone.
-    /// The NPU filters all of a measurement's bus events or none.
-    pub const fn filtered(mut self) -> Self {
+    /// The latency or bus event, for the traffic of `filter` alone. Without one, a latency event
+    /// watches command reads on the first route.
+    ///
+    /// The NPU has one filter. It applies to all the latency events of a measurement, and to all
+    /// its bus events or none.
+    pub const fn filtered(mut self, filter: AxiFilter) -> Self {
+        self.operand = self.operand & 0xFFFF_0000 | (filter.to_byte() as u32) << 8;
         self.shape |= FILTERED;
         self
     }
 
-    /// The cycles in which `table` is true of this event and the three after it, which are also
-    /// counted as usual. List it first, apart from [`CYCLE`](events::CYCLE). U85 only.
+    /// The cycles in which `table` is true. U85 only.
+    ///
+    /// List it first. The table's inputs are this event and the next three different events other
+    /// than cycles, which are also counted as usual.
     pub const fn combined(mut self, table: Lut) -> Self {
-        (self.operand, self.shape) = ((table.0 as u32) << 16, self.shape | HAS_TABLE);
+        self.operand = self.operand & 0xFFFF | (table.0 as u32) << 16;
+        self.shape |= HAS_TABLE;
         self
     }
 
+    /// What it was [`filtered`](Self::filtered) by.
+    #[inline(always)]
+    pub fn filter(&self) -> Option<AxiFilter> {
+        if self.shape & FILTERED == 0 {
+            None
+        } else {
+            AxiFilter::from_byte((self.operand >> 8) as u8)
+        }
+    }
+
     /// The form of the event that a capture records as [`PmuEvent::variant`].
+    #[doc(hidden)]
     pub fn with_variant(self, variant: u32) -> Self {
         if self.is_cycles() && variant != 0 {
             return Self { operand: variant, ..Self::cycles_between(self, self) };
         }
-        Self { operand: variant & 0xFFFF_0000, shape: variant as u8, ..self }
+        Self { operand: variant & !0xFF, shape: variant as u8, ..self }
     }
 
     /// The event, with your word that this NPU counts it, so that zero is reported as zero.
@@ -146,7 +164,7 @@ impl Event {
     /// The value for PMCCNTR_CFG.
     #[inline(always)]
     pub(crate) const fn window(&self) -> u32 {
-        if self.table().is_some() { 0 } else { self.operand }
+        if self.is_shaped() { 0 } else { self.operand }
     }
 
     #[inline(always)]
@@ -154,9 +172,15 @@ impl Event {
         if self.shape & HAS_TABLE != 0 { Some(Lut((self.operand >> 16) as u16)) } else { None }
     }
 
+    /// Whether it has a filter or a truth table.
     #[inline(always)]
-    pub(crate) const fn is_filtered(&self) -> bool {
-        self.shape & FILTERED != 0
+    pub(crate) const fn is_shaped(&self) -> bool {
+        self.shape & (FILTERED | HAS_TABLE) != 0
+    }
+
+    #[inline(always)]
+    pub(crate) const fn filters_bus(&self) -> bool {
+        self.shape & FILTERED != 0 && is_on_bus(self.code)
     }
 
     /// The value for PMEVTYPER.
@@ -166,17 +190,11 @@ impl Event {
             | u32::from(self.shape & EXCLUDED_PORTS) << PMEVTYPER::EXCLUDED_PORTS.shift
     }
 
-    /// A bus event is a port's base plus an offset that says what is counted.
-    #[inline(always)]
-    pub(crate) const fn is_bus_event(&self) -> bool {
-        matches!(self.code, 0x080..=0x08F | 0x180..=0x18F | 0x200..=0x2FF)
-    }
-
     #[inline(always)]
     const fn unit(&self) -> Unit {
         match self.code {
             _ if self.table().is_some() => Unit::Cycles,
-            _ if self.is_bus_event() => match self.code & 0xF {
+            _ if is_on_bus(self.code) => match self.code & 0xF {
                 0x2 | 0x7 => Unit::Beats,
                 0x3 | 0x8 | 0x9 | 0xC | 0xE | 0xF => Unit::Cycles,
                 _ => Unit::Events,
@@ -185,6 +203,16 @@ impl Event {
             _ => Unit::Events,
         }
     }
+}
+
+/// A bus event is a port's base plus an offset that says what is counted.
+#[inline(always)]
+pub(crate) const fn is_on_bus(code: u32) -> bool {
+    matches!(code, 0x080..=0x08F | 0x180..=0x18F | 0x200..=0x2FF)
+}
+
+pub(crate) const fn is_latency(code: u32) -> bool {
+    matches!(code, 0x0A0..=0x0A6)
 }
 
 impl PartialEq for Event {
@@ -229,8 +257,8 @@ impl fmt::Display for Event {
                 write!(f, " P{port}")?;
             }
         }
-        if self.is_filtered() {
-            f.write_str(" on one channel")?;
+        if let Some(AxiFilter { channel, route }) = self.filter() {
+            write!(f, " of {channel:?} on {route:?}")?;
         }
         self.table().map_or(Ok(()), |Lut(table)| write!(f, " combined by table {table:#06x}"))
     }

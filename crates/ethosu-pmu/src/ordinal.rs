@@ -24,7 +24,7 @@ const fn codes_of(product: Product) -> Codes {
 
 impl Event {
     /// The event's position in `enum ethosu_pmu_event_type` when Arm's driver is built for
-    /// `product`. `None` if the product lacks it, or if it is narrowed to a window or to some ports.
+    /// `product`. `None` if the product lacks it, or if it is not in its plain form.
     pub fn ordinal(&self, product: Product) -> Option<u16> {
         if !self.exists_on(product) || self.variant() != 0 {
             return None;

@@ -22,6 +22,7 @@ pub(crate) const U85_PMU_SHIFT: usize = 0x1000;
 /// [`write_register`](crate::EthosU::write_register).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub enum Register {
     /// Global enable, counter resets, mask enable and the number of counters.
     Pmcr,

@@ -2,7 +2,7 @@
 
 use pmu_traits::{Counter, CounterSet, unroll};
 
-use crate::registers::{PMCAXI_CHAN, PMCLUT, PMCR};
+use crate::registers::{PMCLUT, PMCR};
 use crate::{Event, Lut, Product, Register};
 
 // Places in the settings. Those of a U55 or U65 come first.
@@ -70,13 +70,12 @@ impl Setup {
     /// Takes events that the NPU can count together.
     #[inline(always)]
     pub fn choose(&mut self, cycles: Option<Event>, events: &[Event]) {
-        let (mut assumed, mut filtered) = (CounterSet::EMPTY, false);
+        let mut assumed = CounterSet::EMPTY;
         unroll!(index below 8, [0 1 2 3 4 5 6 7] => {
             let mut selector = 0;
             if let (Some(event), Some(counter)) = (events.get(index), Counter::event(index)) {
                 selector = event.selector();
                 assumed = if event.assumed { assumed.with(counter) } else { assumed };
-                filtered |= event.is_filtered();
             }
             if let Some(setting) = self.settings.get_mut(SELECTORS + index) {
                 *setting = selector;
@@ -85,23 +84,23 @@ impl Setup {
         self.in_use = CounterSet::first_events(events.len()).with(Counter::CYCLES);
         self.assumed = assumed;
         self.settings[WINDOW] = cycles.map_or(0, |cycles| cycles.window());
-        let bus_events = PMCAXI_CHAN::BANDWIDTH_TOO.val(filtered.into());
-        self.settings[AXI_CHANNEL] = bus_events.modify(self.settings[AXI_CHANNEL]);
-        self.settings[LUT] = match events.first().and_then(|first| first.table()) {
-            Some(Lut(table)) => (PMCLUT::ENABLE::SET + PMCLUT::TABLE.val(table.into())).value,
-            None => 0,
-        };
+        (self.settings[AXI_CHANNEL], self.settings[LUT]) = (0, 0);
+    }
+
+    /// Adds their filter and truth table.
+    pub fn shape(&mut self, events: &[Event]) {
+        if let Some(filter) = events.iter().find_map(Event::filter) {
+            self.settings[AXI_CHANNEL] = filter.register(events.iter().any(Event::filters_bus));
+        }
+        if let Some(Lut(table)) = events.first().and_then(Event::table) {
+            self.settings[LUT] = (PMCLUT::ENABLE::SET + PMCLUT::TABLE.val(table.into())).value;
+        }
     }
 
     #[inline(always)]
     pub fn selector(&self, counter: Counter) -> u32 {
         let selectors = self.settings.get(SELECTORS..LUT).unwrap_or_default();
         selectors.get(counter.index()).copied().unwrap_or(0)
-    }
-
-    pub fn watch(&mut self, channel: u32, route: u32) {
-        let watched = PMCAXI_CHAN::CHANNEL.val(channel) + PMCAXI_CHAN::ROUTE.val(route);
-        self.settings[AXI_CHANNEL] = watched.modify(self.settings[AXI_CHANNEL]);
     }
 
     #[inline(always)]

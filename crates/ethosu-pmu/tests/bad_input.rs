@@ -73,29 +73,56 @@ fn too_many_events() {
 #[test]
 fn settings_that_the_product_lacks() {
     for (config, channel, route, words) in [
-        (Config::U55, Channel::CopyIndexReads, Route::Axi0Limit0, ["0x6", "only a U85"]),
-        (Config::U55, Channel::WeightReads, Route::Ext, ["route", "an `Axi` route on a U55"]),
-        (Config::U85, Channel::WeightReads, Route::Axi0Limit1, ["route", "use `Sram` or `Ext`"]),
+        (Config::U55, Channel::CopyIndexReads, Route::Axi0Limit0, ["0xa0", "only a U85"]),
+        (Config::U55, Channel::WeightReads, Route::Ext, ["0xa0", "an `Axi` route on a U55"]),
+        (Config::U85, Channel::WeightReads, Route::Axi0Limit1, ["0xa0", "by `Sram` or `Ext`"]),
     ] {
-        let filter = AxiFilter { channel, route };
-        assert_refused(config, |npu| npu.set_axi_filter(filter).err(), words);
+        let event = AXI_LATENCY_ANY.filtered(AxiFilter { channel, route });
+        assert_refused(config, |npu| npu.count([event]).err(), words);
     }
 }
 
 #[test]
-fn filters_and_truth_tables_that_would_count_something_else() {
-    let combined = MAC_ACTIVE.combined(Lut::from_fn(|[first, ..]| first));
+fn filters_that_would_count_something_else() {
+    let [weights, inputs] = [Channel::WeightReads, Channel::InputReads].map(|channel| {
+        move |event: Event| event.filtered(AxiFilter { channel, route: Route::Ext })
+    });
     let (reads, writes) = (SRAM_RD_DATA_BEAT_RECEIVED, EXT_WR_DATA_BEAT_WRITTEN);
+    assert_ne!(weights(reads), inputs(reads));
+    assert_eq!(weights(reads).to_string(), "SRAM_RD_DATA_BEAT_RECEIVED of WeightReads on Ext");
+    let between = |start| Event::cycles_between(start, NPU_IDLE);
+    for (events, words) in [
+        ([weights(reads), writes], ["0x187", "every bus event"]),
+        ([weights(reads), inputs(writes)], ["0x187", "one filter"]),
+        ([weights(reads), AXI_LATENCY_32], ["0xa1", "every latency event"]),
+        ([reads, weights(MAC_ACTIVE)], ["0x30", "no other event"]),
+        ([weights(CYCLE), WD_ACTIVE], ["0x11", "take no filter"]),
+        ([between(weights(reads)), WD_ACTIVE], ["0x11", "take no filter"]),
+        ([between(writes), weights(reads)], ["0x11", "take no filter"]),
+        ([between(AXI_LATENCY_32), weights(AXI_LATENCY_ANY)], ["0x11", "take no filter"]),
+    ] {
+        assert_refused(Config::U85, |npu| npu.count(events).err(), words);
+    }
+}
+
+#[test]
+fn truth_tables_that_would_count_something_else() {
+    let combined = MAC_ACTIVE.combined(Lut::from_fn(|[first, _, third, _]| first && !third));
+    let (second, reserved) = (WD_ACTIVE, CC_STALLED_ON_BLOCKDEP);
+    let between = Event::cycles_between(combined, NPU_IDLE);
     for (config, events, words) in [
-        (Config::U65, [combined, WD_ACTIVE], ["0x30", "only a U85"]),
-        (Config::U85, [WD_ACTIVE, combined], ["0x30", "`combined` first"]),
-        (Config::U85, [reads.filtered(), writes], ["0x187", "every bus event"]),
-        (Config::U85, [reads, MAC_ACTIVE.filtered()], ["0x82", "every bus event"]),
-        (Config::U85, [WD_ACTIVE, MAC_ACTIVE.filtered()], ["0x30", "no other event"]),
-        (Config::U85, [CYCLE.filtered(), WD_ACTIVE], ["0x11", "cycles take no"]),
-        (Config::U85, [Event::cycles_between(combined, NPU_IDLE), reads], ["0x11", "cycles take"]),
+        (Config::U65, [combined, second, AO_ACTIVE], ["0x30", "only a U85"]),
+        (Config::U85, [second, combined, AO_ACTIVE], ["0x30", "`combined` first"]),
+        (Config::U85, [combined, second, second], ["0x30", "a different event for each"]),
+        (Config::U85, [combined, CYCLE, second], ["0x30", "a different event for each"]),
+        (Config::U85, [combined, second, reserved], ["0x30", "`assume_supported` on that"]),
+        (Config::U85, [between, second, AO_ACTIVE], ["0x11", "no filter or truth table"]),
     ] {
         assert_refused(config, |npu| npu.count(events).err(), words);
+    }
+    let model = EthosUModel::u85();
+    for events in [[combined, reserved, second], [combined, second, reserved.assume_supported()]] {
+        assert!(probe(&model).count(events).is_ok());
     }
 }
 

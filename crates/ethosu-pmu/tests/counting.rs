@@ -94,10 +94,9 @@ fn the_axi_filter_chooses_what_latency_events_watch() {
         (EthosUConfig::U85, Route::Ext, 1, 0x11AC, EXT_RD_DATA_BEAT_RECEIVED),
     ] {
         let model = EthosUModel::new(config);
-        for (counted, bit, beats) in [(beat, 0, 57), (beat.filtered(), 0x400, 7)] {
-            let mut counters = counters(&model, [AXI_LATENCY_ANY, counted]);
-            let filter = AxiFilter { channel: Channel::WeightReads, route };
-            counters.pmu_mut().set_axi_filter(filter).unwrap();
+        let filter = AxiFilter { channel: Channel::WeightReads, route };
+        for (counted, bit, beats) in [(beat, 0, 57), (beat.filtered(filter), 0x400, 7)] {
+            let mut counters = counters(&model, [AXI_LATENCY_ANY.filtered(filter), counted]);
             let counts = measure(&mut counters, || {
                 for event in [AXI_LATENCY_ANY, beat] {
                     model.occur_on_channel(2, route_number, event, 7);

@@ -167,12 +167,13 @@ fn settings_go_to_arms_fields() {
             false => (Ports::NONE, Route::Axi1Limit2, ("AXI_CNT_SEL", 2)),
         };
         let beats = Event::raw(0x182).excluding(ports);
-        let table = Lut::from_fn(|[.., last]| last);
-        let first = if is_u85 { beats.combined(table) } else { beats }.filtered();
-        let mut counters = counters(&model, [Event::cycles_between(NPU_ACTIVE, beats), first]);
-        let npu = counters.pmu_mut();
+        let table = Lut::from_fn(|[first, ..]| first);
         let filter = AxiFilter { channel: Channel::CopyWrites, route };
-        npu.set_axi_filter(filter).unwrap();
+        let first = if is_u85 { beats.combined(table) } else { beats };
+        let stop = ethosu_pmu::events::NPU_IDLE.excluding(ports);
+        let events = [Event::cycles_between(NPU_ACTIVE, stop), first.filtered(filter)];
+        let mut counters = counters(&model, events);
+        let npu = counters.pmu_mut();
         npu.obey_stream_mask(true);
 
         let holds = |register, fields: &[_]| map.assert_holds(&model, register, fields);
@@ -181,11 +182,11 @@ fn settings_go_to_arms_fields() {
             holds("PMCR", &[("cnt_en", 1), ("mask_en", 1), ("num_event_cnt", counters)]);
             holds("PMCNTENSET", &[("EVENT_CNT_0", 1), ("CYCLE_CNT", 1)]);
             holds("PMCAXI_CHAN", &[("CH_SEL", 9), route_field, ("BW_CH_SEL_EN", 1)]);
-            let edges = [("CYCLE_CNT_CFG_START", 0x23), ("CYCLE_CNT_CFG_STOP", 0x182), ("E2", 1)];
+            let edges = [("CYCLE_CNT_CFG_START", 0x23), ("CYCLE_CNT_CFG_STOP", 0x20), ("E2", 1)];
             holds("PMCCNTR_CFG", &edges[..2 + usize::from(is_u85)]);
             holds("PMEVTYPER0", &[("EV_TYPE", 0x182), ("D2", 1)][..1 + usize::from(is_u85)]);
             if is_u85 {
-                holds("PMCLUT", &[("PCM_LUT_EN_0", 1), ("PMC_LUT_0", 0xFF00)]);
+                holds("PMCLUT", &[("PCM_LUT_EN_0", 1), ("PMC_LUT_0", 0xAAAA)]);
             }
         });
         holds("CMD", &[("clock_q_enable", 1), ("power_q_enable", 1)]);

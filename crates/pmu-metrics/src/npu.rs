@@ -1,7 +1,7 @@
 //! The metrics of an Ethos-U.
 
 use ethosu_pmu::events::*;
-use ethosu_pmu::{Event, Identity, Product};
+use ethosu_pmu::{AxiFilter, Event, Identity, Product};
 
 use crate::layers::has_npu_active;
 use crate::{Metric, MetricUnit, Preset, Term};
@@ -47,7 +47,7 @@ const UNITS: [(&str, Preset, Event); 6] = [
     ("weight_decoder_stalls", Preset::Stalls, WD_STALLED),
 ];
 
-/// The events are cumulative, and see only the channel that the driver's `AxiFilter` chooses.
+/// The events are cumulative.
 const LATENCIES: [(&str, Event); 6] = [
     ("latency_32_or_more", AXI_LATENCY_32),
     ("latency_64_or_more", AXI_LATENCY_64),
@@ -110,9 +110,17 @@ fn all(
         metrics.map(move |metric| Metric { port: Some(port), ..metric })
     });
 
-    let latencies =
-        LATENCIES.map(|(name, slow)| Metric::share(name, Preset::Latency, slow, AXI_LATENCY_ANY));
-    [utilisation].into_iter().chain(units).chain(ports).chain(latencies)
+    [utilisation].into_iter().chain(units).chain(ports).chain(latencies_of(|event| event))
+}
+
+/// The latency metrics of some traffic. Those among [`metrics`] are of command reads.
+pub fn latencies(filter: AxiFilter) -> [Metric<Event>; 6] {
+    latencies_of(|event| event.filtered(filter))
+}
+
+fn latencies_of(form: impl Fn(Event) -> Event) -> [Metric<Event>; 6] {
+    let any = form(AXI_LATENCY_ANY);
+    LATENCIES.map(|(name, slow)| Metric::share(name, Preset::Latency, form(slow), any))
 }
 
 fn traffic(

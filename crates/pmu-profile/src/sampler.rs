@@ -131,14 +131,18 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
 
     #[inline(always)]
     fn start_as(&mut self, starting: State) -> PmuResult<(), P> {
-        if ENABLED && !self.is_running() {
-            self.state = starting;
-            self.take_sample();
-        }
         if !ENABLED || self.is_running() {
             return Ok(());
         }
-        Err(self.failure.take().unwrap_or(Error::NotStarted))
+        self.state = starting;
+        self.take_sample();
+        // Once a PMU is armed only its bus can fail, so a target need not link what follows that.
+        let bus_can_fail = size_of::<Option<P::BusError>>() != 0;
+        match self.state {
+            State::Stopped => Err(self.failure.take().unwrap_or(Error::NotStarted)),
+            _ if bus_can_fail && self.failure.is_some() => self.stop(),
+            _ => Ok(()),
+        }
     }
 
     /// Takes a sample. It does nothing, and leaves the device alone, while no run is open.
@@ -227,5 +231,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Drop for Sampler<P, C, N> {
     fn drop(&mut self) {
         // There is nobody to tell; call `stop` first to see a failure.
         let _ = self.stop();
+        // An earlier release may have failed.
+        let _ = self.pmu.release();
     }
 }

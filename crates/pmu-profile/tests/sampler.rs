@@ -3,6 +3,7 @@
 #[path = "support/captures.rs"]
 mod captures;
 
+use std::cell::Cell;
 use std::num::NonZeroU32;
 
 use captures::{Capture, TestClock, ring};
@@ -12,7 +13,9 @@ use pmu_mock::{Action, Cci400Model, Commands, EthosUModel, PmuV3Model};
 use pmu_profile::capture::TrackError;
 use pmu_profile::{Options, Sampler, SamplerError, Tap};
 use pmu_traits::Count::{AtLeast, Exact, Unavailable};
-use pmu_traits::{Clock, CommandStream, Count, Counters, Error, PmuCounters, Reason, Shared};
+use pmu_traits::{
+    Clock, CommandStream, Count, Counters, Error, PmuCounters, Reason, RegisterAccess, Shared,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -132,6 +135,69 @@ fn a_bus_error_is_in_the_capture_and_is_returned_by_stop() {
     assert!(matches!(sampler.stop(), Err(Error::Bus { .. })));
     assert_eq!(Capture::of(&recorder).column(2), [Unavailable(Reason::StateLost)]);
     assert!(model.running().is_empty());
+}
+
+#[test]
+fn a_bus_error_at_any_access_of_start_is_returned_and_leaves_the_npu_free() {
+    let model = EthosUModel::u55();
+    let (mut sampler, _) = npu_sampler(&model);
+    let (before, power) = (model.accesses(), model.peek(0x008));
+    sampler.start().unwrap();
+    let in_start = model.accesses() - before;
+    sampler.stop().unwrap();
+    for access in 0..in_start {
+        model.before_access(access, Action::FailOnce);
+        assert!(matches!(sampler.start(), Err(Error::Bus { .. })), "access {access}");
+        assert!(!sampler.is_running() && model.running().is_empty());
+        assert_eq!((model.peek(0x008), sampler.stop()), (power, Ok(())));
+    }
+}
+
+#[test]
+fn a_run_may_start_anywhere_in_the_ring_while_time_stands_still() {
+    /// The model's own cycle counter moves when it is read twice.
+    struct Simulator<'a>(pmu_mock::Bus<'a, pmu_mock::EthosU>, &'a Cell<u32>);
+    impl RegisterAccess for Simulator<'_> {
+        type Error = pmu_mock::BusError;
+
+        fn read(&mut self, offset: usize) -> Result<u32, Self::Error> {
+            if offset == 0x1A0 { Ok(self.1.get()) } else { self.0.read(offset) }
+        }
+
+        fn write(&mut self, offset: usize, value: u32) -> Result<(), Self::Error> {
+            self.0.write(offset, value)
+        }
+    }
+
+    let (model, cycles) = (EthosUModel::u55(), Cell::new(0));
+    let recorder = ring::<256, _>(TestClock::new(), Options::default());
+    let npu = EthosU::probe(Simulator(model.bus(), &cycles)).unwrap();
+    let mut sampler = Sampler::new(npu, [READS], recorder).unwrap();
+    for samples in 0..100 {
+        cycles.set(0);
+        sampler.start().unwrap();
+        cycles.set(10);
+        model.infer(10, &[(READS, 5)]);
+        (0..samples % 3).for_each(|_| sampler.sample());
+        sampler.stop().unwrap();
+        assert_eq!(Capture::of(&recorder).runs.last().unwrap().totals[1], Exact(5));
+    }
+}
+
+#[test]
+fn a_full_ring_still_gets_the_check_at_the_end_of_a_run() {
+    let model = EthosUModel::u55();
+    let options = Options { keep: pmu_profile::Keep::Oldest, ..Options::default() };
+    let recorder = ring::<256, _>(TestClock::new(), options);
+    let mut sampler = Sampler::new(EthosU::probe(model.bus()).unwrap(), [READS], recorder).unwrap();
+    sampler.start().unwrap();
+    for _ in 0..50 {
+        model.infer(10, &[(READS, 5)]);
+        sampler.sample();
+    }
+    model.poke(0x380, 0x30);
+    sampler.stop().unwrap();
+    assert_eq!(Capture::of(&recorder).runs[0].totals[1], Unavailable(Reason::StateLost));
 }
 
 #[test]

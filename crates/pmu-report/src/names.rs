@@ -129,9 +129,10 @@ mod tests {
     #[test]
     fn a_narrowed_event_does_not_pass_for_the_plain_one() {
         use ethosu_pmu::events::{NPU_ACTIVE, NPU_IDLE, SRAM_RD_DATA_BEAT_RECEIVED};
-        use ethosu_pmu::{Lut, Ports as NpuPorts};
+        use ethosu_pmu::{AxiFilter, Channel, Lut, Ports as NpuPorts, Route};
         let narrowed = [
-            SRAM_RD_DATA_BEAT_RECEIVED.filtered(),
+            SRAM_RD_DATA_BEAT_RECEIVED
+                .filtered(AxiFilter { channel: Channel::CopyWrites, route: Route::Sram }),
             NPU_ACTIVE.combined(Lut::from_fn(|[active, other, ..]| active && !other)),
             SRAM_RD_DATA_BEAT_RECEIVED.excluding(NpuPorts::P1.and(NpuPorts::P3)),
             ethosu_pmu::Event::cycles_between(NPU_ACTIVE, NPU_IDLE),

@@ -61,7 +61,7 @@ pub const COSTS: &[Cost] = &[
     cost("ethosu_sample_bytes", AtMost(42), "Arm's monitor: 96"),
     cost(
         "ethosu_monitor_flash_bytes",
-        Missed { ceiling: 1500, reached: 2100 },
+        Missed { ceiling: 1500, reached: 2150 },
         "Arm's whole image: 2,220; 1,628 with LTO",
     ),
     cost("event_recorder_sample_instructions", AtMost(280), "Arm's monitor: 721; 608 with LTO"),

@@ -196,12 +196,8 @@ impl<const N: usize> SourceWords<N> {
     }
 
     #[inline(always)]
-    pub fn words(&self) -> impl Iterator<Item = u32> {
-        // By index, so that the compiler sees one run of memory and makes one loop of it.
-        (0..Self::WORDS - 1).map(|index| {
-            let in_events = || self.events.as_flattened().get(index - self.fixed.len());
-            self.fixed.get(index).or_else(in_events).copied().unwrap_or(0)
-        })
+    pub fn parts(&self) -> [&[u32]; 2] {
+        [&self.fixed, self.events.as_flattened()]
     }
 }
 

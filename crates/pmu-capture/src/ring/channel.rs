@@ -1,4 +1,4 @@
-//! What every source in a ring has: a number, a window to write in, and a description that is due.
+//! What every source in a ring has: a number, and a window to write in.
 
 use core::sync::atomic::Ordering::Release;
 

@@ -214,6 +214,19 @@ impl Storage {
         self.publish(refused, load(refused).wrapping_add(1));
     }
 
+    /// Stores `words` from `position` on, and adds them to `check`.
+    #[inline(never)]
+    fn store_all(&self, mut position: u32, mut check: Check, words: &[u32]) -> Check {
+        let storage = *self;
+        for &word in words {
+            pmu_traits::driver::keep_rolled();
+            store(storage.at(position), word);
+            check.add(word);
+            position = position.wrapping_add(1);
+        }
+        check
+    }
+
     /// Stores a control word where a reader can see it.
     #[inline(always)]
     pub fn publish(&self, word: &AtomicU32, value: u32) {
@@ -310,20 +323,9 @@ impl<'a> Appender<'a> {
     }
 
     #[inline(always)]
-    pub fn extend(&mut self, words: impl Iterator<Item = u32>) {
-        let (storage, mut check, mut next) = (*self.storage, self.check, self.next);
-        for word in words {
-            pmu_traits::driver::keep_rolled();
-            store(storage.at(next), word);
-            check.add(word);
-            next = next.wrapping_add(1);
-        }
-        (self.check, self.next) = (check, next);
-    }
-
-    #[inline(never)]
     pub fn put_all(&mut self, words: &[u32]) {
-        self.extend(words.iter().copied());
+        self.check = self.storage.store_all(self.next, self.check, words);
+        self.next = self.next.wrapping_add(words.len() as u32);
     }
 
     #[inline(always)]

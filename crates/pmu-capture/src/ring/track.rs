@@ -242,20 +242,23 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
     #[inline(never)]
     fn describe(&mut self, lock: Exclusive<'_>, stage: Stage) -> bool {
         let Self { channel, description, .. } = self;
-        let Some(room) = channel.storage.room().checked_sub(Self::DESCRIPTION as u32) else {
+        // A ring that keeps the oldest leaves room for the run's end, which has its last check.
+        let (kept_free, most) = match stage {
+            Stage::Start | Stage::Repeat => (Self::DESCRIPTION as u32, self.between_descriptions),
+            Stage::Stop | Stage::Broken => (0, 0),
+        };
+        let room = channel.storage.room() as i32 - (Self::DESCRIPTION as u32 + kept_free) as i32;
+        let Ok(room) = u32::try_from(room) else {
             channel.window.close();
             return false;
         };
         let control = channel.storage.control();
-        let window = match stage {
-            Stage::Start | Stage::Repeat => room.min(self.between_descriptions),
-            Stage::Stop | Stage::Broken => 0,
-        };
+        let window = room.min(most);
         let end = load(&control.head).wrapping_add(Self::DESCRIPTION as u32);
         channel.window = channel.storage.window(end, window);
         description.place(stage, load(&control.samples), (self.clock.now() >> 32) as u32);
         let mut record = channel.append(lock, Kind::Source, Self::DESCRIPTION);
-        record.extend(description.words());
+        description.parts().into_iter().for_each(|part| record.put_all(part));
         record.commit();
         true
     }

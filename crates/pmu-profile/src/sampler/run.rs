@@ -10,6 +10,8 @@ use super::Sampler;
 pub(super) enum State {
     Stopped,
     Running,
+    /// The PMU is programmed, and waits for its baseline before it is started.
+    Armed,
     /// The next sample programs the PMU, and is the first of a run.
     Starting,
     /// The same, for the run of an inference.
@@ -93,15 +95,17 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
     }
 
     /// Does what is due before a sample. It is a call and not a loop so that the usual sample keeps
-    /// nothing for it in registers. It is at most two deep, when a description ends near the end of
-    /// the ring.
+    /// nothing for it in registers. It goes one level deeper for a run's baseline, and one for a
+    /// description that ends near the end of the ring.
     #[cold]
     #[inline(never)]
     fn prepare_and_retry(&mut self, lock: Exclusive<'_>) {
         match self.state {
             State::Stopped => {}
-            State::Running => {
-                if self.track.repeat(lock) && self.verify(lock, false) {
+            State::Running | State::Armed => {
+                if self.track.repeat(lock)
+                    && (self.state == State::Armed || self.verify(lock, false))
+                {
                     self.take_sample();
                 }
             }
@@ -126,15 +130,18 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         sound
     }
 
-    /// Says whether the run is under way. If a broken run cannot be opened, it stays broken, and
-    /// the next sample tries again.
+    /// Says whether the run is under way. A broken run that cannot be opened stays broken, and the
+    /// next sample tries again.
     #[inline(always)]
     fn open_run(&mut self, lock: Exclusive<'_>) -> bool {
         let found = self.state;
         let opened = self.pmu.arm().and_then(|health| {
-            self.state = State::Running;
+            self.state = State::Armed;
             self.track.start(lock, health, found == State::StartingInference);
             self.take_sample();
+            if self.state == State::Armed {
+                self.state = State::Running;
+            }
             // It is armed, so that error cannot come. Without it, most PMUs have none to handle.
             self.pmu.start().or_else(|error| match error {
                 Error::NotStarted => Ok(()),
@@ -144,9 +151,12 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         if let Err(error) = opened {
             self.failure.get_or_insert(error);
             self.track.close_window();
-            self.state = if found == State::Broken { found } else { State::Stopped };
-            // The first error names the cause; a second would only repeat it.
-            let _ = self.pmu.release();
+            self.state = State::Broken;
+            if found != State::Broken {
+                self.state = State::Stopped;
+                // The first error names the cause; a second would only repeat it.
+                let _ = self.pmu.release();
+            }
         }
         self.state == State::Running
     }

@@ -1,9 +1,11 @@
 //! The table of metrics, for whole devices and for regions.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ethosu_pmu::Identity;
+use ethosu_pmu::events::AXI_LATENCY_ANY;
+use ethosu_pmu::{AxiFilter, Identity};
 use pmu_capture::record::EventId;
 use pmu_metrics::{Metric, MetricUnit, Operands, Value, cci, cortex_m, cpu, npu};
 use pmu_traits::{Count, Coverage, PmuEvent, Reason, Unit};
@@ -20,6 +22,20 @@ use crate::table::{Cell, Column, Table};
 enum Subject<'a> {
     Device(&'a Device),
     Region(&'a RegionTotals),
+}
+
+impl Subject<'_> {
+    /// The filters that an NPU's latency was counted with.
+    fn latency_filters(self) -> impl Iterator<Item = AxiFilter> {
+        let events: Vec<_> = match self {
+            Self::Device(device) => device.groups.iter().flat_map(|group| &group.events).collect(),
+            Self::Region(region) => region.events.iter().collect(),
+        };
+        let any = EventId::of(&AXI_LATENCY_ANY);
+        let counted = events.into_iter().filter(|event| event.code == any.code);
+        let variants: BTreeSet<_> = counted.map(|event| event.variant).collect();
+        variants.into_iter().filter_map(|variant| AXI_LATENCY_ANY.with_variant(variant).filter())
+    }
 }
 
 struct Rows<'a> {
@@ -62,10 +78,13 @@ impl Rows<'_> {
         subject: Subject<'_>,
     ) {
         match Family::of(device) {
-            Some(Family::Npu(product)) => match Identity::from_registers(id, config) {
-                Some(identity) => self.add(label, npu::metrics(identity), subject),
-                None => self.add(label, npu::metrics_of_product(product), subject),
-            },
+            Some(Family::Npu(product)) => {
+                match Identity::from_registers(id, config) {
+                    Some(identity) => self.add(label, npu::metrics(identity), subject),
+                    None => self.add(label, npu::metrics_of_product(product), subject),
+                }
+                self.add(label, subject.latency_filters().flat_map(npu::latencies), subject);
+            }
             Some(Family::Cci(model)) => {
                 self.add(label, cci::metrics(model, self.options.transaction_bytes), subject);
             }

@@ -35,7 +35,7 @@ pub fn npu(recorder: Recorder<FnClock>) -> Option<()> {
     kept(npu.read_register(register))?;
     kept(npu.write_register(register, any(0)))?;
     let (channel, route) = (Channel::CommandReads, Route::Axi0Limit0);
-    kept(npu.set_axi_filter(any(AxiFilter { channel, route })))?;
+    any(any(ethosu_pmu::events::AXI_LATENCY_ANY).filtered(any(AxiFilter { channel, route })));
     any((npu.status().ok(), npu.qread().ok(), npu.cycles().ok()));
     any(ethosu_pmu::events::from_name(identity.product(), any("")));
 
