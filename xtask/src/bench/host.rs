@@ -10,7 +10,7 @@ pub fn measure() -> Result<Figures> {
     let output = Command::new(env!("CARGO"))
         .current_dir(crate::root())
         .args(["bench", "--quiet", "--package", "pmu-cli"])
-        .args(["--bench", "decode", "--bench", "report", "--bench", "profile"])
+        .args(["--bench", "host"])
         // This program, with its debug information, is an ELF file of the size that is wanted.
         .env("PMU_BENCH_ELF", std::env::current_exe()?)
         // None uses probe-rs, which takes minutes to build.

@@ -1,9 +1,10 @@
-//! Writes captures of given hits.
+//! Writes what a profiler would: captures of given hits, and histograms.
 
 use std::num::NonZeroU32;
 
 use pmu_capture::record::{Charge, DeviceEvent, EventId, HitRecord, ProfileRecord};
 use pmu_capture::{Drain, HitTrack, Ring, exclusively};
+use pmu_profile::histogram_layout as layout;
 use pmu_traits::FnClock;
 
 pub const TIMER: ProfileRecord<'static> = ProfileRecord {
@@ -44,4 +45,21 @@ pub fn drained_every<'a>(
     }
     drain.write_to(&mut capture).unwrap();
     capture
+}
+
+/// The words of a running histogram with no map.
+pub fn histogram(capacity: u32, map: u32, address_words: u32) -> Vec<u32> {
+    let length = layout::ADDRESSES + ((2 + map) * address_words + 2 * capacity) as usize;
+    let mut words = vec![0; length.next_multiple_of(2)];
+    words[..6].copy_from_slice(&[
+        layout::MAGIC[0],
+        layout::MAGIC[1],
+        1,
+        4 * address_words,
+        capacity,
+        map,
+    ]);
+    words[layout::ATTACHED] = 1;
+    words[layout::PROFILE..][..ProfileRecord::WORDS].copy_from_slice(&TIMER.encode());
+    words
 }

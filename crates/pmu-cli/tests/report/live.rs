@@ -1,29 +1,11 @@
 //! `pmu profile`, against memory that holds a histogram. `cargo xtask qemu profile` has real ones.
 
-use pmu_capture::record::ProfileRecord;
 use pmu_profile::histogram_layout as layout;
 
-use crate::hits::TIMER;
-use crate::monitor::support::stub::{acknowledged, plain_reply, scripted};
+use crate::hits::histogram;
+use crate::monitor::support::stub::{acknowledged, plain_reply_at, scripted};
 use crate::program::{HISTOGRAM, Program};
 use crate::support::{Desk, Report, Run};
-
-/// The words of a running histogram with no map.
-fn histogram(capacity: u32, map: u32, address_words: u32) -> Vec<u32> {
-    let length = layout::ADDRESSES + ((2 + map) * address_words + 2 * capacity) as usize;
-    let mut words = vec![0; length.next_multiple_of(2)];
-    words[..6].copy_from_slice(&[
-        layout::MAGIC[0],
-        layout::MAGIC[1],
-        1,
-        4 * address_words,
-        capacity,
-        map,
-    ]);
-    words[layout::ATTACHED] = 1;
-    words[layout::PROFILE..][..ProfileRecord::WORDS].copy_from_slice(&TIMER.encode());
-    words
-}
 
 /// Runs the command on `words`, and leaves in them what it wrote.
 fn profile(words: &mut [u32], arguments: &str) -> Run {
@@ -31,11 +13,8 @@ fn profile(words: &mut [u32], arguments: &str) -> Run {
     let program = Program { histogram_bytes: memory.len() as u64, ..Program::default() };
     let place = |digits: &str| usize::from_str_radix(digits, 16).unwrap();
     let stub = scripted(move |command| {
-        let read = command.strip_prefix('m').and_then(|range| range.split_once(','));
-        let data =
-            read.map(|(at, bytes)| &memory[place(at) - HISTOGRAM as usize..][..place(bytes)]);
         let written = command.starts_with('M').then(|| "OK".into());
-        acknowledged(data.map(hex::encode).or(written).or_else(|| plain_reply(&[], command)))
+        acknowledged(written.or_else(|| plain_reply_at(HISTOGRAM, &memory, command)))
     });
     let desk = Desk::new().with("elf", program.elf());
     let run = desk.pmu(&format!("profile gdb {} elf {arguments}", stub.address));

@@ -50,7 +50,7 @@ pub fn blank_ram() -> Ram {
 }
 
 /// A ring shows safe code its words only by printing them, which it does in their order.
-fn ring_bytes(ring: &Ring<RING_WORDS>) -> Vec<u8> {
+pub fn ring_bytes<const WORDS: usize>(ring: &Ring<WORDS>) -> Vec<u8> {
     let printed = format!("{ring:?}");
     let bytes = bytes_of(printed.split([' ', ',', '[', ']']).filter_map(|word| word.parse().ok()));
     assert_eq!(bytes.len(), size_of_val(ring));
@@ -62,7 +62,7 @@ pub fn sampling(cores: &[u32], samples: usize, step: usize) -> Vec<Ram> {
     let mut moments = vec![blank_ram(); samples / step];
     for (&core, offset) in cores.iter().zip(RING_OFFSETS) {
         let mut taken = 0;
-        npu::record(core, samples, |ring| {
+        npu::record::<RING_WORDS>(core, samples, |ring| {
             taken += 1;
             if taken % step == 0 {
                 put(&mut moments[taken / step - 1], offset, &ring_bytes(ring));

@@ -1,7 +1,7 @@
 //! GDB stubs on this machine: one from the `gdbstub` crate, and one that follows a script.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::thread::JoinHandle;
 
@@ -166,18 +166,11 @@ pub fn packet(data: &str) -> String {
 pub fn scripted(mut answer: impl FnMut(&str) -> String + Send + 'static) -> Stub<Vec<String>> {
     Stub::serve(move |mut stream| {
         stream.set_nodelay(true).unwrap();
-        let mut input = BufReader::new(stream.try_clone().unwrap());
-        let (mut heard, mut byte) = (Vec::new(), [0]);
-        while input.read_exact(&mut byte).is_ok() {
-            let mut command = Vec::new();
-            match byte {
-                [3] => command.extend(b"^C"),
-                [b'-'] => command.push(b'-'),
-                [b'$'] if input.read_until(b'#', &mut command).is_ok() => drop(command.pop()),
-                _ => continue,
-            }
-            heard.push(String::from_utf8(command).unwrap());
-            if stream.write_all(answer(heard.last().unwrap()).as_bytes()).is_err() {
+        let mut heard = Vec::new();
+        for command in commands(&stream) {
+            let answer = answer(&command);
+            heard.push(command);
+            if stream.write_all(answer.as_bytes()).is_err() {
                 break;
             }
         }
@@ -185,8 +178,25 @@ pub fn scripted(mut answer: impl FnMut(&str) -> String + Send + 'static) -> Stub
     })
 }
 
+/// Each command, interrupt (`^C`) and `-` that comes in.
+pub fn commands(stream: &TcpStream) -> impl Iterator<Item = String> + use<> {
+    let mut bytes = BufReader::new(stream.try_clone().unwrap()).bytes().map_while(Result::ok);
+    std::iter::from_fn(move || {
+        Some(match bytes.find(|byte| b"\x03-$".contains(byte))? {
+            3 => "^C".into(),
+            b'-' => "-".into(),
+            _ => bytes.by_ref().take_while(|&byte| byte != b'#').map(char::from).collect(),
+        })
+    })
+}
+
 /// The reply of a plain stub whose target has `memory`, before it is framed.
 pub fn plain_reply(memory: &[u8], command: &str) -> Option<String> {
+    plain_reply_at(FLASH, memory, command)
+}
+
+/// The same, with that memory at `base`.
+pub fn plain_reply_at(base: u64, memory: &[u8], command: &str) -> Option<String> {
     let read = command.strip_prefix('m').and_then(|range| range.split_once(','));
     Some(match (command, read) {
         ("c", _) => return None,
@@ -195,7 +205,7 @@ pub fn plain_reply(memory: &[u8], command: &str) -> Option<String> {
         (_, Some((address, bytes))) => {
             let [address, bytes] =
                 [address, bytes].map(|hex| u64::from_str_radix(hex, 16).unwrap());
-            hex::encode(&memory[(address - FLASH) as usize..][..bytes as usize])
+            hex::encode(&memory[(address - base) as usize..][..bytes as usize])
         }
         _ => String::new(),
     })
