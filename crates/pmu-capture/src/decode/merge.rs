@@ -1,6 +1,7 @@
 //! Merges the items of several rings on their common clock, in bounded memory.
 
-use alloc::collections::{BTreeMap, VecDeque};
+use alloc::collections::{BTreeMap, BinaryHeap, VecDeque};
+use core::cmp::Reverse;
 
 /// Puts items from several lanes in the order of their times, and keeps each lane's own order.
 ///
@@ -20,6 +21,8 @@ use alloc::collections::{BTreeMap, VecDeque};
 #[derive(Debug)]
 pub struct Merge<Time, T> {
     lanes: BTreeMap<u32, VecDeque<Held<Time, T>>>,
+    /// The time, number and lane of each lane's first item.
+    heads: BinaryHeap<Reverse<(Time, u64, u32)>>,
     window: usize,
     weight: usize,
     /// Whether every lane has had its chance to show itself.
@@ -28,6 +31,8 @@ pub struct Merge<Time, T> {
     pushed_before_round: u64,
     /// Items with a lower number wait for nothing.
     due_below: u64,
+    /// How many of those are held.
+    due: usize,
     /// The lane and time of the latest item to leave.
     latest: Option<(u32, Time)>,
     late: u64,
@@ -46,12 +51,14 @@ impl<Time: Ord + Copy, T> Merge<Time, T> {
     pub fn new(window: usize) -> Self {
         Self {
             lanes: BTreeMap::new(),
+            heads: BinaryHeap::new(),
             window,
             weight: 0,
             lanes_known: false,
             pushed: 0,
             pushed_before_round: 0,
             due_below: 0,
+            due: 0,
             latest: None,
             late: 0,
         }
@@ -59,34 +66,55 @@ impl<Time: Ord + Copy, T> Merge<Time, T> {
 
     /// Adds an item. Memory is bounded if [`pop`](Self::pop) is then called until it has no more.
     pub fn push(&mut self, lane: u32, time: Time, weight: usize, item: T) {
-        let held = Held { number: self.pushed, time, weight, item };
-        self.lanes.entry(lane).or_default().push_back(held);
+        let (number, queue) = (self.pushed, self.lanes.entry(lane).or_default());
+        if queue.is_empty() {
+            self.heads.push(Reverse((time, number, lane)));
+        }
+        queue.push_back(Held { number, time, weight, item });
+        self.due += usize::from(number < self.due_below);
         self.pushed += 1;
         self.weight += weight;
         self.lanes_known |= self.weight > self.window;
     }
 
+    /// Whether an item is next in order, as there is no other lane. If so it counts as having left,
+    /// and is not to be pushed.
+    pub fn lets_through(&mut self, lane: u32, time: Time) -> bool {
+        let is_alone = self.lanes_known && self.lanes.len() == 1 && self.lanes.contains_key(&lane);
+        let is_next = is_alone && self.heads.is_empty();
+        if is_next {
+            self.latest = Some((lane, time));
+        }
+        is_next
+    }
+
     /// Says that every lane has been read once more. Nothing to come can precede the items of the
     /// round before, so a quiet lane no longer holds them up.
     pub fn end_round(&mut self) {
-        self.due_below = core::mem::replace(&mut self.pushed_before_round, self.pushed);
+        let before = core::mem::replace(&mut self.pushed_before_round, self.pushed);
+        self.make_due_below(before);
     }
 
     /// Says that no more items will come.
     pub fn finish(&mut self) {
-        self.due_below = u64::MAX;
+        self.make_due_below(u64::MAX);
+    }
+
+    fn make_due_below(&mut self, number: u64) {
+        let due = |queue: &VecDeque<Held<_, _>>| queue.partition_point(|held| held.number < number);
+        (self.due_below, self.due) = (number, self.lanes.values().map(due).sum());
     }
 
     /// The next item in order, if it need not wait.
     pub fn pop(&mut self) -> Option<T> {
-        let heads = || self.lanes.values().map(VecDeque::front);
         let ready = self.weight > self.window
-            || self.lanes_known && heads().all(|head| head.is_some())
-            || heads().flatten().any(|head| head.number < self.due_below);
-        let lanes = self.lanes.iter_mut().filter(|(_, queue)| ready && !queue.is_empty());
-        let (&lane, queue) =
-            lanes.min_by_key(|(_, queue)| queue.front().map(|head| (head.time, head.number)))?;
-        let Held { time, weight, item, .. } = queue.pop_front()?;
+            || self.lanes_known && self.heads.len() == self.lanes.len()
+            || self.due != 0;
+        let Reverse((time, number, lane)) = ready.then(|| self.heads.pop())??;
+        let queue = self.lanes.get_mut(&lane)?;
+        let Held { weight, item, .. } = queue.pop_front()?;
+        self.heads.extend(queue.front().map(|next| Reverse((next.time, next.number, lane))));
+        self.due -= usize::from(number < self.due_below);
         self.weight -= weight;
         // A lane that has been long must not keep its room, or each in turn could take a window.
         if queue.capacity() > 64 + 4 * queue.len() {
@@ -142,6 +170,18 @@ mod tests {
         assert_eq!(feed(&mut merge, 0, &[10, 20, 30]), [10, 20, 30]);
         assert_eq!(feed(&mut merge, 1, &[15, 40, 50, 60]), [15, 40]);
         assert_eq!(merge.late(), 1);
+    }
+
+    #[test]
+    fn only_a_lane_that_is_known_to_be_alone_is_let_through() {
+        let mut merge = Merge::new(2);
+        feed(&mut merge, 0, &[10]);
+        assert!(!merge.lets_through(0, 20));
+        feed(&mut merge, 0, &[20, 30]);
+        assert!(merge.lets_through(0, 40) && !merge.lets_through(1, 35));
+        assert_eq!(feed(&mut merge, 1, &[35]), []);
+        assert!(!merge.lets_through(0, 50));
+        assert_eq!((feed(&mut merge, 0, &[50]), merge.late()), ([35].into(), 1));
     }
 
     #[test]
