@@ -119,10 +119,11 @@ impl Elf {
     pub fn ensure_runs_on(&self, target: &mut dyn Transport) -> Result<()> {
         let fixed = self.sections.iter().filter(|section| section.is_fixed);
         for (address, expected) in fixed.flat_map(Section::pieces) {
-            let found = match read_bytes(target, address..address + expected.len() as u64) {
+            let mut found = Vec::new();
+            match read_bytes(target, address..address + expected.len() as u64, &mut found) {
                 Err(TransportError::Unreachable { .. }) => continue,
                 read => read?,
-            };
+            }
             if let Some(offset) = found.iter().zip(expected).position(|(one, other)| one != other) {
                 bail!(
                     "{} is not the target's firmware: they differ at {:#x}; give the ELF file that \

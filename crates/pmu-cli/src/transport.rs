@@ -112,19 +112,20 @@ pub fn pause(target: &mut dyn Transport, time: Duration) -> Result<(), Transport
     Ok(())
 }
 
-/// The bytes at `addresses`, whose ends are 4-byte-aligned. The caller bounds their number.
-pub fn read_bytes(
+/// Appends the bytes at `addresses`, whose ends are 4-byte-aligned. The caller bounds their number.
+pub(crate) fn read_bytes(
     target: &mut dyn Transport,
     addresses: Range<u64>,
-) -> Result<Vec<u8>, TransportError> {
+    bytes: &mut Vec<u8>,
+) -> Result<(), TransportError> {
     const TRANSFER_BYTES: u64 = 64 * 1024;
-    let mut bytes = Vec::new();
     for start in addresses.clone().step_by(TRANSFER_BYTES as usize) {
         let mut words = vec![0; (addresses.end - start).min(TRANSFER_BYTES) as usize / 4];
         target.read_words(start, &mut words)?;
-        bytes.extend(words.into_iter().flat_map(u32::to_le_bytes));
+        let words: Vec<_> = words.into_iter().map(u32::to_le_bytes).collect();
+        bytes.extend_from_slice(words.as_flattened());
     }
-    Ok(bytes)
+    Ok(())
 }
 
 fn fill_words(words: &mut [u32], bytes: &[u8]) {

@@ -21,6 +21,7 @@
 mod collect;
 mod folded;
 mod map;
+mod places;
 mod pprof;
 mod resolve;
 mod table;
@@ -28,16 +29,17 @@ mod tree;
 
 use std::ops::{AddAssign, Range};
 
+use indexmap::IndexSet;
 use pmu_capture::decode;
 use pmu_capture::record::{Charge, DeviceEvent};
 use pmu_traits::{Count, Coverage};
+use rustc_hash::FxBuildHasher;
 
 pub use collect::{Collector, Naming};
 pub use folded::Folded;
 pub use map::{FunctionMap, MapError};
 pub use pprof::Pprof;
 pub use table::{By, table};
-pub use tree::{Node, Tree};
 
 use crate::Report;
 use crate::names::event_label;
@@ -117,7 +119,7 @@ pub struct Profile {
     /// Each site's frames, innermost first.
     frames: Vec<Frame>,
     /// The names of functions and files. The first is empty.
-    names: Vec<String>,
+    names: IndexSet<String, FxBuildHasher>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -4,6 +4,7 @@ mod devices;
 mod inferences;
 mod metrics;
 mod regions;
+mod sums;
 mod totals;
 
 use pmu_capture::decode::{Item, Statistics};

@@ -46,11 +46,10 @@ pub fn attach(target: &mut dyn Transport, symbols: &[Symbol]) -> Result<Option<B
 /// Adds the addresses in `image` at which a ring seems to start.
 pub fn add_candidates(base: u64, image: &[u8], candidates: &mut Vec<u64>) {
     let magic = MAGIC.map(u32::to_le_bytes);
-    let first = (base.wrapping_neg() % ALIGNMENT) as usize;
-    for offset in (first..image.len()).step_by(ALIGNMENT as usize) {
+    for offset in memchr::memmem::find_iter(image, magic.as_flattened()) {
         let address = base + offset as u64;
-        let is_new = || candidates.len() < MAX_RINGS && !candidates.contains(&address);
-        if image[offset..].starts_with(magic.as_flattened()) && is_new() {
+        let is_new = candidates.len() < MAX_RINGS && !candidates.contains(&address);
+        if is_new && address.is_multiple_of(ALIGNMENT) {
             candidates.push(address);
         }
     }

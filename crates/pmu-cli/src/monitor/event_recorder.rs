@@ -3,12 +3,15 @@
 use anyhow::{Context, Result, anyhow};
 use pmu_capture::decode::Statistics;
 use pmu_capture::event_recorder::{
-    self, Decoder, Format, INFO_BYTES, Item, Layout, LostSamples, RingError, RingReader,
+    self, Decoder, Format, Item, Layout, LostSamples, RingError, RingReader,
 };
 
 use super::format::{Decode, Poll, Rings, Tally};
 use crate::elf::{Elf, Symbol};
 use crate::transport::{Transport, TransportError};
+
+/// The first byte of every info block.
+const PROTOCOL_TYPE: u8 = 1;
 
 /// The layout in the info block at `symbol`, which the target must share if it can be read there.
 pub fn layout_at(mut target: &mut dyn Transport, elf: &Elf, symbol: &Symbol) -> Result<Layout> {
@@ -37,7 +40,9 @@ pub fn find_described(
     base: u64,
     image: &[u8],
 ) -> Option<Box<dyn Rings>> {
-    let blocks = image.windows(INFO_BYTES).skip((base.wrapping_neg() % 4) as usize).step_by(4);
+    let starts = memchr::memchr_iter(PROTOCOL_TYPE, image);
+    let aligned = starts.filter(|&offset| base.wrapping_add(offset as u64).is_multiple_of(4));
+    let blocks = aligned.map(|offset| &image[offset..]);
     let mut layouts = blocks.filter_map(|info| Layout::from_info(info).ok());
     layouts.find_map(|layout| attach(target, layout).ok()?)
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Result, bail};
-use pmu_capture::event_recorder::{INFO_SYMBOL, Layout};
+use pmu_capture::event_recorder::{INFO_BYTES, INFO_SYMBOL, Layout};
 
 use super::arguments::{RingFormat, Search};
 use super::capture::{self, SYMBOL_PREFIX};
@@ -118,17 +118,26 @@ fn scan(
     let mut contents = elf.contents().filter(|_| wants_recorder);
     let mut recorder =
         contents.find_map(|(base, image)| event_recorder::find_described(target, base, image));
-    let mut candidates = Vec::new();
-    for window in ranges.iter().flat_map(windows) {
-        let image = read_bytes(target, window.clone())?;
-        if search.allows(RingFormat::Pmu) {
-            capture::add_candidates(window.start, &image, &mut candidates);
-        }
-        if wants_recorder && recorder.is_none() {
-            recorder = match event_recorder::find_described(target, window.start, &image) {
-                None => event_recorder::find_undescribed(target, window.start, &image, poll)?,
-                described => described,
-            };
+    let (mut candidates, mut image) = (Vec::new(), Vec::new());
+    for range in ranges {
+        image.clear();
+        for Range { start, end } in windows(range) {
+            // The second half of one window is the first of the next.
+            image.drain(..image.len() / 2);
+            let known = image.len();
+            read_bytes(target, start + known as u64..end, &mut image)?;
+            // An info block, or a ring's shorter magic, may straddle the two.
+            let searched = known.saturating_sub(INFO_BYTES);
+            let (base, fresh) = (start + searched as u64, &image[searched..]);
+            if search.allows(RingFormat::Pmu) {
+                capture::add_candidates(base, fresh, &mut candidates);
+            }
+            if wants_recorder && recorder.is_none() {
+                recorder = match event_recorder::find_described(target, base, fresh) {
+                    None => event_recorder::find_undescribed(target, start, &image, poll)?,
+                    described => described,
+                };
+            }
         }
     }
     match capture::attach_genuine(target, &candidates) {

@@ -142,7 +142,7 @@ impl Histogram {
 
     /// Whether it has the map of `plan` already.
     pub fn follows(&self, target: &mut dyn WriteMemory, plan: &Plan) -> Result<bool> {
-        Ok(self.read_all(target)?[layout::ADDRESSES..self.totals()] == plan.addresses)
+        Ok(self.fetch(target, layout::ADDRESSES, plan.addresses.len())? == plan.addresses)
     }
 
     /// Replaces the map, clears the totals and leaves `token`.
@@ -157,37 +157,39 @@ impl Histogram {
 
     /// Its totals, unless the target has been reset or has cleared them since it was found.
     pub fn read(&self, target: &mut dyn WriteMemory, restarts: u32) -> Result<Option<Reading>> {
-        let words = self.read_all(target)?;
+        // The target may be halted meanwhile, so ranges that are not in use are not read.
+        let header = self.fetch(target, 0, layout::ADDRESSES)?;
+        let used = self.capacity().min(header[layout::RANGES] as usize);
+        let address_words = (2 + self.map_capacity().min(used + 1)) * self.address_words();
+        let addresses = self.fetch(target, layout::ADDRESSES, address_words)?;
+        let totals = self.fetch(target, self.totals(), 2 * used)?;
         // A probe reads while the target runs, so the token counts only after the totals.
-        let mut after = [0; layout::TOKEN + 1];
-        target.read_words(self.address, &mut after)?;
+        let after = self.fetch(target, 0, layout::TOKEN + 1)?;
         if !after.starts_with(&layout::MAGIC) || after[layout::TOKEN] != self.token() {
             return Ok(None);
         }
 
         let number =
             |words: &[u32]| words.iter().rev().fold(0, |high, &low| high << 32 | u64::from(low));
-        let count = |place: usize| match number(&words[place..][..2]) {
-            total if total == u64::MAX || words[layout::INEXACT] != 0 => Count::AtLeast(total),
+        let count = |words: &[u32]| match number(&words[..2]) {
+            total if total == u64::MAX || header[layout::INEXACT] != 0 => Count::AtLeast(total),
             total => Count::Exact(total),
         };
-        let addresses = words[layout::ADDRESSES..self.totals()].chunks(self.address_words());
-        let addresses: Vec<_> = addresses.map(number).collect();
+        let addresses: Vec<_> = addresses.chunks(self.address_words()).map(number).collect();
         let (first, end, starts) = (addresses[0], addresses[1], &addresses[2..]);
-        let bucket = 1u64.unbounded_shl(words[layout::SHIFT]);
+        let bucket = 1u64.unbounded_shl(header[layout::SHIFT]);
         let start = |index: usize| match starts {
             [] => first.saturating_add((index as u64).saturating_mul(bucket)).min(end),
             _ => starts.get(index).map_or(end, |&start| start.min(end)),
         };
-        let used = self.capacity().min(words[layout::RANGES] as usize);
-        let range = |index| (start(index)..start(index + 1), count(self.totals() + 2 * index));
+        let range = |index| (start(index)..start(index + 1), count(&totals[2 * index..]));
         Ok(Some(Reading {
             restarts,
-            hits: number(&words[layout::HITS..][..2]),
-            profile: self.profile(&words)?,
+            hits: number(&header[layout::HITS..][..2]),
+            profile: self.profile(&header)?,
             is_by_function: self.token() != 0 && !starts.is_empty(),
             ranges: (0..used).map(range).collect(),
-            outside: count(layout::OUTSIDE),
+            outside: count(&header[layout::OUTSIDE..]),
         }))
     }
 
@@ -196,9 +198,9 @@ impl Histogram {
         profile.with_context(|| format!("the histogram at {:#x} is damaged", self.address))
     }
 
-    fn read_all(&self, target: &mut dyn WriteMemory) -> Result<Vec<u32>> {
-        let mut words = vec![0; self.words()];
-        target.read_words(self.address, &mut words)?;
+    fn fetch(&self, target: &mut dyn WriteMemory, place: usize, length: usize) -> Result<Vec<u32>> {
+        let mut words = vec![0; length];
+        target.read_words(self.address + 4 * place as u64, &mut words)?;
         Ok(words)
     }
 

@@ -83,6 +83,11 @@ impl Gdb {
         let size = stated.unwrap_or(DEFAULT_PACKET_BYTES);
         let size = size.clamp(MIN_PACKET_BYTES, packet::MAX_BYTES / 2);
         gdb.words_per_packet = (size - PACKET_OVERHEAD) / 8;
+        if features.split(|&byte| byte == b';').any(|feature| feature == b"QStartNoAckMode+")
+            && gdb.request("QStartNoAckMode")? == b"OK"
+        {
+            gdb.link.end_acknowledgements();
+        }
         gdb.state = State::Halting;
         gdb.link.send("?");
         gdb.await_state(|gdb| gdb.state == State::Halted).map_err(|error| match error {

@@ -50,6 +50,20 @@ fn garbled_packets_are_sent_again_both_ways() {
 }
 
 #[test]
+fn a_stub_that_can_do_without_acknowledgements_is_not_waited_for() {
+    let stub = |garbles: bool| {
+        quirky(move |command, reply| match command {
+            _ if command.starts_with("qSupported") => acknowledged(Some("QStartNoAckMode+".into())),
+            "QStartNoAckMode" => acknowledged(Some("OK".into())),
+            _ if garbles && command.starts_with('m') => "$00#ff".into(),
+            _ => reply.as_deref().map(packet).unwrap_or_default(),
+        })
+    };
+    assert_eq!(download(stub(false)).1[1], "QStartNoAckMode");
+    desk().refuse(&stub(true).arguments(), "sent a garbled packet");
+}
+
+#[test]
 fn short_replies_console_text_and_stray_stop_replies_do_no_harm() {
     download(quirky(|command, reply| match reply {
         Some(data) if command.starts_with('m') => {

@@ -2,6 +2,7 @@
 
 use pmu_capture::decode::{Item, Sample, Source};
 use pmu_traits::Count;
+use rustc_hash::FxHashMap;
 
 use super::csv::inert;
 use super::{ExportError, Exporter};
@@ -11,8 +12,11 @@ use crate::table::{fraction, kind_name};
 
 const HEADING: &str = "time,ticks,clock_hz,core,source,run,gap,qread,status,simulated,device,event,unit,count,kind,coverage\n";
 
-/// Sources beyond these are named anew when they come back.
-const REMEMBERED_SOURCES: usize = 64;
+/// How many sets of events may take turns on one source before they are named anew each time.
+const REMEMBERED_SETS: usize = 16;
+
+/// A source, with the fields from `simulated` to `unit` for each of its columns.
+type Named = (Source, Vec<Vec<u8>>);
 
 /// The `csv` format for samples: one line for each event in each interval, since the events can
 /// change from run to run.
@@ -20,8 +24,8 @@ const REMEMBERED_SOURCES: usize = 64;
 pub struct SeriesCsv {
     ports: Ports,
     started: bool,
-    /// Sources, with the fields from `simulated` to `unit` for each of their columns.
-    known: Vec<(Source, Vec<Vec<u8>>)>,
+    /// By core and source number.
+    known: FxHashMap<(u32, u8), Vec<Named>>,
     /// The fields that the lines of one interval share.
     shared: Vec<u8>,
 }
@@ -36,22 +40,6 @@ impl SeriesCsv {
         if !std::mem::replace(&mut self.started, true) {
             out.extend_from_slice(HEADING.as_bytes());
         }
-    }
-
-    fn place_of(&mut self, source: &Source) -> usize {
-        self.known.iter().position(|(known, _)| known == source).unwrap_or_else(|| {
-            if self.known.len() == REMEMBERED_SOURCES {
-                self.known.clear();
-            }
-            let labels = source.columns.iter().map(|column| {
-                let own = names::identified(&source.device, source.identification, column.event);
-                let event = self.ports.event_label(&source.device, own);
-                let simulated = source.origin.simulated.to_string();
-                fields([&simulated, &source.device, &event, column.event.unit.name()])
-            });
-            self.known.push((source.clone(), labels.collect()));
-            self.known.len() - 1
-        })
     }
 
     fn sample(&mut self, sample: &Sample<'_>, out: &mut Vec<u8>) {
@@ -74,8 +62,8 @@ impl SeriesCsv {
         ] {
             number(value, &mut self.shared);
         }
-        let place = self.place_of(source);
-        for (labels, count) in self.known[place].1.iter().zip(interval.counts) {
+        let known = self.known.entry((source.origin.core, source.number)).or_default();
+        for (labels, count) in labels(source, known, &self.ports).iter().zip(interval.counts) {
             out.extend_from_slice(&self.shared);
             out.extend_from_slice(labels);
             number(count.even_if_inexact().ok(), out);
@@ -104,6 +92,23 @@ impl Exporter for SeriesCsv {
     fn remarks(&self, report: &Report) -> Vec<String> {
         report.notes.iter().cloned().chain(report.reasons()).collect()
     }
+}
+
+fn labels<'a>(source: &Source, known: &'a mut Vec<Named>, ports: &Ports) -> &'a [Vec<u8>] {
+    let place = known.iter().rposition(|(own, _)| own == source).unwrap_or_else(|| {
+        if known.len() == REMEMBERED_SETS {
+            known.clear();
+        }
+        let labels = source.columns.iter().map(|column| {
+            let own = names::identified(&source.device, source.identification, column.event);
+            let event = ports.event_label(&source.device, own);
+            let simulated = source.origin.simulated.to_string();
+            fields([&simulated, &source.device, &event, column.event.unit.name()])
+        });
+        known.push((source.clone(), labels.collect()));
+        known.len() - 1
+    });
+    &known[place].1
 }
 
 #[inline]

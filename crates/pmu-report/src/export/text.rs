@@ -113,6 +113,9 @@ pub fn is_control(character: char) -> bool {
 
 /// `text` on one line, with its control characters spelt out.
 pub fn printable(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if is_control(character) {

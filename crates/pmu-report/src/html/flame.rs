@@ -3,7 +3,7 @@
 use pmu_traits::Count;
 
 use super::{Escaped, Section, list};
-use crate::profile::{Profile, Tree};
+use crate::profile::Profile;
 use crate::table::Cell;
 
 pub const SCRIPT: &str = include_str!("flame.js");
@@ -18,7 +18,7 @@ pub fn section(profile: &Profile, among_others: bool) -> Section {
     let (mut frames, mut whole, mut rows, mut is_pruned) = (String::new(), None, 1, false);
     // Where the next frame starts, at each depth.
     let mut lefts = vec![0.0];
-    Tree::new(profile).walk(|node| {
+    profile.walk(|node| {
         let whole = *whole.get_or_insert(node.total);
         let width = value(node.total) / value(whole).max(1.0);
         let left = lefts[node.depth];
@@ -29,7 +29,7 @@ pub fn section(profile: &Profile, among_others: bool) -> Section {
             return false;
         }
         rows = rows.max(node.depth + 1);
-        let (name, size) = (Escaped(&node.name), Cell::decimal(node.total, 0, ""));
+        let (name, size) = (Escaped(node.name), Cell::decimal(node.total, 0, ""));
         let tip = format!("{size} {measure}, {}", profile.share(node.total));
         let class =
             if node.name.starts_with('[') || node.depth == 0 { " class=\"mark\"" } else { "" };
@@ -37,7 +37,7 @@ pub fn section(profile: &Profile, among_others: bool) -> Section {
             "<button{class} style=\"--left:{left:.6};--width:{width:.6};--depth:{};--hue:{}\" \
              title=\"{name}: {}\">{name}</button>\n",
             node.depth,
-            hue(&node.name),
+            hue(node.name),
             Escaped(&tip),
         );
         true

@@ -69,8 +69,9 @@ impl Pool {
         self.ticks = self.ticks.saturating_add(pass.ticks);
         self.hits.resize(operations, Hits::default());
         self.all.add(pass.idle);
-        for stay in &pass.stays {
-            self.hits[stream.position(stay.qread)].add(stay.hits);
+        let stays: Vec<_> = pass.stays.iter().map(|it| (it, stream.position(it.qread))).collect();
+        for &(stay, position) in &stays {
+            self.hits[position].add(stay.hits);
             self.all.add(stay.hits);
         }
         let hits = pass.stays.iter().map(|stay| stay.hits.count).sum();
@@ -90,8 +91,8 @@ impl Pool {
             event.passes += 1;
             event.total = event.total.saturating_add(pass.totals[index]);
             let share = |count: u64| count as f64 / pass.totals[index].max(1) as f64;
-            for stay in &pass.stays {
-                let (hits, least, most) = &mut event.seen[stream.position(stay.qread)];
+            for &(stay, position) in &stays {
+                let (hits, least, most) = &mut event.seen[position];
                 *hits += stay.hits.count;
                 *least = least.min(share(stay.first[index]));
                 *most = most.max(share(stay.last[index]));

@@ -1,10 +1,10 @@
-//! Sums the hits that have the same addresses.
+//! Shares a capture's hits out among its profiles.
 
 use pmu_capture::decode::{self, Hit, Item};
 use pmu_traits::Coverage;
-use rustc_hash::FxHashMap;
 
-use super::{Amount, Profile, ProfileError, resolve};
+use super::places::Places;
+use super::{Profile, ProfileError, resolve};
 use crate::symbols::Symbols;
 
 const MOST_PROFILES: usize = 256;
@@ -20,17 +20,6 @@ pub struct Naming {
     pub no_inlines: bool,
 }
 
-/// What tells one hit's place from another's.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RawStack {
-    /// `None` outside a histogram's map.
-    pub address: Option<u64>,
-    pub link: Option<u64>,
-    pub frames: Box<[u64]>,
-    pub task: Option<u32>,
-    pub truncated: bool,
-}
-
 /// A profile whose addresses have no names yet.
 #[derive(Debug)]
 pub struct RawProfile {
@@ -38,7 +27,7 @@ pub struct RawProfile {
     pub restarts: u32,
     /// Whether its addresses are the starts of a histogram's ranges.
     pub is_histogram: bool,
-    pub stacks: FxHashMap<RawStack, Amount>,
+    pub places: Places,
 }
 
 /// Sums a stream of items into profiles. Those of several cores are added up. Those with different
@@ -59,28 +48,25 @@ impl Collector {
         }
     }
 
-    fn add(&mut self, &Hit { origin, profile, record, frames }: &Hit<'_>) {
+    fn add(&mut self, hit @ &Hit { origin, profile, record, .. }: &Hit<'_>) {
         let (restarts, is_histogram) = (origin.restarts, record.hits.is_some());
         let known = self.profiles.iter().rposition(|own| {
             (&own.setting, own.restarts, own.is_histogram) == (profile, restarts, is_histogram)
         });
         let place = known.unwrap_or_else(|| {
-            let (setting, stacks) = (profile.clone(), FxHashMap::default());
-            self.profiles.push(RawProfile { setting, restarts, is_histogram, stacks });
+            let (setting, places) = (profile.clone(), Places::default());
+            self.profiles.push(RawProfile { setting, restarts, is_histogram, places });
             self.profiles.len() - 1
         });
-        let stack = RawStack {
-            address: (!record.outside).then_some(record.address),
-            link: record.link,
-            frames: frames.into(),
-            task: record.task,
-            truncated: record.truncated,
-        };
-        *self.profiles[place].stacks.entry(stack).or_insert_with(|| {
-            self.addresses += 4 + frames.len();
-            Amount::default()
-        }) += Amount { hits: record.hits.unwrap_or(1), weight: record.weight };
+        self.change(place, |places| places.add(hit));
+    }
 
+    /// Changes the places of one profile, and holds all to the limits.
+    fn change(&mut self, profile: usize, change: impl FnOnce(&mut Places)) {
+        let places = &mut self.profiles[profile].places;
+        self.addresses -= places.size;
+        change(places);
+        self.addresses += places.size;
         if self.profiles.len() > MOST_PROFILES {
             self.refusal = Some((MOST_PROFILES, "profiles"));
         } else if self.addresses > MOST_ADDRESSES {
@@ -95,20 +81,21 @@ impl Collector {
 
     /// The profiles, of a capture that lacks `lost_hits` more.
     pub fn finish(
-        self,
+        mut self,
         symbols: &Symbols,
         naming: Naming,
         lost_hits: u64,
     ) -> Result<Vec<Profile>, ProfileError> {
-        self.check()?;
         let found = self.profiles.len();
+        (0..found).for_each(|profile| self.change(profile, Places::settle));
+        self.check()?;
         if let Some(wanted) = naming.only.filter(|wanted| !(1..=found).contains(wanted)) {
             return Err(ProfileError::NoSuchProfile { wanted, found });
         }
         // A lost record of a histogram stands for many hits, so records are what is compared.
         let records = |raw: &RawProfile| match raw.is_histogram {
-            true => raw.stacks.len() as u64,
-            false => raw.stacks.values().map(|amount| amount.hits).sum(),
+            true => raw.places.tallies.len() as u64,
+            false => raw.places.tallies.iter().map(|tally| tally.amount.hits).sum(),
         };
         let arrived: u64 = self.profiles.iter().map(records).sum();
         let coverage = Coverage::of(arrived, arrived.saturating_add(lost_hits));

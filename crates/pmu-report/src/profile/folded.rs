@@ -1,8 +1,6 @@
 //! Folded stacks, which flamegraph.pl, inferno and speedscope read.
 
-use std::io::Write;
-
-use super::{Tree, only, remarks};
+use super::{only, remarks};
 use crate::Report;
 use crate::export::{ExportError, Exporter, printable};
 use crate::table::kind_name;
@@ -18,20 +16,25 @@ impl Exporter for Folded {
         let total = profile.size(profile.total);
         let simulated = report.simulated.then_some("simulated");
         let marks = simulated.into_iter().chain(total.exact().is_none().then(|| kind_name(total)));
-        let mut path: Vec<_> = marks.map(|mark| format!("[{mark}]")).collect();
-        let (base, mut written) = (path.len(), Ok(()));
-        Tree::new(profile).walk(|node| {
-            if node.depth != 0 {
-                path.truncate(base + node.depth - 1);
+        // Each name has a separator after it.
+        let mut path: String = marks.map(|mark| format!("[{mark}];")).collect();
+        let mut lengths = Vec::new();
+        profile.walk(|node| {
+            lengths.truncate(node.depth);
+            if let Some(&above) = lengths.last() {
+                path.truncate(above);
                 // As in `[u8; 4]`.
-                path.push(printable(&node.name).replace(';', ","));
+                path.extend([&printable(node.name).replace(';', ","), ";"]);
             }
+            lengths.push(path.len());
             if let Ok(size @ 1..) = node.own.even_if_inexact() {
-                written = writeln!(out, "{} {size}", path.join(";"));
+                for part in [path.trim_end_matches(';'), " ", itoa::Buffer::new().format(size), "\n"] {
+                    out.extend_from_slice(part.as_bytes());
+                }
             }
-            written.is_ok()
+            true
         });
-        Ok(written?)
+        Ok(())
     }
 
     fn remarks(&self, report: &Report) -> Vec<String> {

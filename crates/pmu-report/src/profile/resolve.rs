@@ -1,10 +1,13 @@
 //! Names the addresses of a profile.
 
+use std::ops::Range;
+
 use pmu_capture::record::Charge;
 use pmu_traits::Coverage;
 use rustc_hash::FxHashMap;
 
-use super::collect::{RawProfile, RawStack};
+use super::collect::RawProfile;
+use super::places::{Context, Tally};
 use super::{Amount, Frame, Naming, Profile, ProfileError, Site, Stack};
 use crate::symbols::{Caller, Callers, Source, SourceFrame, SymbolError, Symbols, demangle};
 use crate::table::Cell;
@@ -32,14 +35,11 @@ pub fn profile(
     symbols: &Symbols,
     naming: Naming,
 ) -> Result<Profile, ProfileError> {
-    let RawProfile { setting, restarts, is_histogram, stacks } = raw;
+    let RawProfile { setting, restarts, is_histogram, places } = raw;
     let displacement = symbols.displacement(setting.anchor)?;
-    let mut stacks: Vec<_> = stacks.into_iter().collect();
-    // The output is then the same each time, and neighbours share their debug information.
-    stacks.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
     let mut total = Amount::default();
-    stacks.iter().for_each(|(_, amount)| total += *amount);
-    let has_callers = stacks.iter().any(|(stack, _)| stack.link.is_some());
+    places.tallies.iter().for_each(|tally| total += tally.amount);
+    let has_callers = places.contexts.iter().any(|context| context.link.is_some());
 
     let source = Source::new(symbols)?;
     let mut resolver = Resolver {
@@ -52,7 +52,7 @@ pub fn profile(
         sites: FxHashMap::default(),
         innermost: None,
         mangled: FxHashMap::default(),
-        names: FxHashMap::default(),
+        chains: vec![None; places.contexts.len()],
         scratch: Vec::new(),
         broken: 0,
         profile: Profile {
@@ -63,17 +63,28 @@ pub fn profile(
             coverage,
             places_hits: !is_histogram || setting.weight.is_none(),
             setting,
-            stacks: Vec::with_capacity(stacks.len()),
+            stacks: Vec::with_capacity(places.tallies.len()),
             stack_sites: Vec::new(),
             sites: Vec::new(),
             frames: Vec::new(),
-            names: Vec::new(),
+            names: Default::default(),
         },
     };
     resolver.name("");
-    stacks.iter().try_for_each(|(stack, amount)| resolver.add(stack, *amount))?;
+    // In the order of their addresses, neighbours share their debug information.
+    for tally in &places.tallies {
+        resolver.add(tally, &places.contexts[tally.context as usize])?;
+    }
     resolver.profile.notes = resolver.notes(restarts, has_callers);
     Ok(resolver.profile)
+}
+
+/// The sites of a context's frames.
+#[derive(Clone)]
+struct Chain {
+    /// Where they first stood in the profile's `stack_sites`.
+    sites: Range<usize>,
+    is_whole: bool,
 }
 
 struct Resolver<'a, 's> {
@@ -88,7 +99,8 @@ struct Resolver<'a, 's> {
     /// Where the last stack began. Stacks come in that order, so those places need no map.
     innermost: Option<(Place, u32)>,
     mangled: FxHashMap<&'s [u8], u32>,
-    names: FxHashMap<String, u32>,
+    /// For each context, once it has been needed.
+    chains: Vec<Option<Chain>>,
     scratch: Vec<SourceFrame<'s>>,
     /// Hits whose chain led to something that is no return address.
     broken: u64,
@@ -96,19 +108,18 @@ struct Resolver<'a, 's> {
 }
 
 impl<'s> Resolver<'_, 's> {
-    fn add(&mut self, raw: &RawStack, amount: Amount) -> Result<(), SymbolError> {
+    fn add(&mut self, tally: &Tally, context: &Context) -> Result<(), SymbolError> {
         let (start, displacement) = (self.profile.stack_sites.len(), self.displacement);
         let in_file = |address: u64| address.wrapping_sub(displacement);
-        let mut chain = raw.frames.iter().copied().map(in_file).peekable();
-        let place = match raw.address.map(in_file) {
+        let place = match (!context.outside).then(|| in_file(tally.address)) {
             None => Place::Mark(OUTSIDE),
             Some(address) if self.profile.setting.charge != Charge::Pc => Place::Data(address),
             Some(address) if self.is_histogram => Place::Range(address),
             Some(address) => Place::Instruction(self.symbols.code_address(address)),
         };
-        let caller = match (place, raw.link.map(in_file)) {
+        let caller = match (place, context.link.map(in_file)) {
             (Place::Instruction(pc), Some(link)) => {
-                match self.callers.of(pc, link, chain.peek().copied()) {
+                match self.callers.of(pc, link, context.frames.first().copied().map(in_file)) {
                     Caller::Link => Some(Place::Return(link)),
                     Caller::Unknown => Some(Place::Mark(UNKNOWN_CALLER)),
                     Caller::Chain => None,
@@ -118,23 +129,43 @@ impl<'s> Resolver<'_, 's> {
             (Place::Data(_), Some(_)) => Some(Place::Mark(UNKNOWN_CALLER)),
             _ => None,
         };
-        let rest = chain.map(Place::Return).chain(raw.truncated.then_some(Place::Mark(TRUNCATED)));
         let site = match self.innermost {
             Some((last, site)) if last == place => site,
             _ => self.new_site(place)?,
         };
         self.innermost = Some((place, site));
         self.profile.stack_sites.push(site);
-        for place in caller.into_iter().chain(rest) {
-            let Some(site) = self.site(place)? else {
-                self.broken += amount.hits;
-                break;
-            };
-            self.profile.stack_sites.push(site);
+        let is_whole = self.push_sites(caller)? && self.push_chain(tally.context, context)?;
+        if !is_whole {
+            self.broken += tally.amount.hits;
         }
         let sites = start..self.profile.stack_sites.len();
-        self.profile.stacks.push(Stack { sites, task: raw.task, amount });
+        self.profile.stacks.push(Stack { sites, task: context.task, amount: tally.amount });
         Ok(())
+    }
+
+    /// [`push_sites`](Self::push_sites), for the frames of the context with this number.
+    fn push_chain(&mut self, number: u32, context: &Context) -> Result<bool, SymbolError> {
+        if let Some(Chain { sites, is_whole }) = self.chains[number as usize].clone() {
+            self.profile.stack_sites.extend_from_within(sites);
+            return Ok(is_whole);
+        }
+        let (start, displacement) = (self.profile.stack_sites.len(), self.displacement);
+        let frames = context.frames.iter().map(|at| Place::Return(at.wrapping_sub(displacement)));
+        let is_whole =
+            self.push_sites(frames.chain(context.truncated.then_some(Place::Mark(TRUNCATED))))?;
+        let sites = start..self.profile.stack_sites.len();
+        self.chains[number as usize] = Some(Chain { sites, is_whole });
+        Ok(is_whole)
+    }
+
+    /// Adds callers to the stack up to the first that is false, and says whether none was.
+    fn push_sites(&mut self, places: impl IntoIterator<Item = Place>) -> Result<bool, SymbolError> {
+        for place in places {
+            let Some(site) = self.site(place)? else { return Ok(false) };
+            self.profile.stack_sites.push(site);
+        }
+        Ok(true)
     }
 
     fn site(&mut self, place: Place) -> Result<Option<u32>, SymbolError> {
@@ -194,10 +225,8 @@ impl<'s> Resolver<'_, 's> {
     }
 
     fn name(&mut self, name: &str) -> u32 {
-        self.names.get(name).copied().unwrap_or_else(|| {
-            self.profile.names.push(name.into());
-            *self.names.entry(name.into()).or_insert(self.profile.names.len() as u32 - 1)
-        })
+        let names = &mut self.profile.names;
+        names.get_index_of(name).unwrap_or_else(|| names.insert_full(name.into()).0) as u32
     }
 
     fn notes(&self, restarts: u32, has_callers: bool) -> Vec<String> {

@@ -19,9 +19,15 @@ pub enum By {
     Task,
 }
 
-#[derive(Clone, Default)]
+/// What a row is about.
+#[derive(Clone, Copy)]
+enum Subject {
+    Frame(Frame),
+    Task(Option<u32>),
+}
+
 struct Row {
-    labels: Vec<Cell>,
+    subject: Subject,
     /// The hits in it.
     own: Amount,
     /// Those, and the hits in what it called or inlined.
@@ -64,7 +70,8 @@ pub fn table(profiles: &[Profile], by: By, most: Option<usize>) -> Result<Table,
         rows.truncate(rows.len() - left_out);
         for row in rows {
             let number = number.map_or(Cell::Empty, Cell::Integer);
-            table.push([number].into_iter().chain(cells(profile, &row, by)).chain(row.labels));
+            let (numbers, labels) = (cells(profile, &row, by), label_cells(profile, row.subject));
+            table.push([number].into_iter().chain(numbers).chain(labels));
         }
         let more = (left_out != 0).then(|| {
             format!("{left_out} more are left out; `--by {}` lists all.", key.trim_end_matches('s'))
@@ -83,13 +90,8 @@ fn frame_rows(profile: &Profile, by: By) -> Vec<Row> {
     let mut row_of = |&frame: &Frame| {
         let key = if by == By::Line { frame } else { Frame { file: 0, line: 0, ..frame } };
         *places.entry(key).or_insert_with(|| {
-            let mut labels = vec![Cell::text(profile.name(key.function))];
-            if key.file != 0 {
-                let line = Some(key.line.into()).filter(|line| *line != 0);
-                labels.push(line.map_or(Cell::Empty, Cell::Integer));
-                labels.push(Cell::text(profile.name(key.file)));
-            }
-            rows.push(Row { labels, ..Row::default() });
+            let none = Amount::default();
+            rows.push(Row { subject: Subject::Frame(key), own: none, total: none });
             rows.len() as u32 - 1
         })
     };
@@ -114,9 +116,20 @@ fn frame_rows(profile: &Profile, by: By) -> Vec<Row> {
 fn task_rows(profile: &Profile) -> Vec<Row> {
     let mut tasks = std::collections::BTreeMap::<_, Amount>::new();
     profile.stacks.iter().for_each(|stack| *tasks.entry(stack.task).or_default() += stack.amount);
-    let label = |task: Option<u32>| task.map_or(Cell::Empty, |task| Cell::Integer(task.into()));
     let rows = tasks.into_iter();
-    rows.map(|(task, own)| Row { labels: vec![label(task)], own, total: own }).collect()
+    rows.map(|(task, own)| Row { subject: Subject::Task(task), own, total: own }).collect()
+}
+
+fn label_cells(profile: &Profile, subject: Subject) -> Vec<Cell> {
+    let integer = |own: Option<u32>| own.map_or(Cell::Empty, |own| Cell::Integer(own.into()));
+    let name = |name| Cell::text(profile.name(name));
+    match subject {
+        Subject::Task(task) => vec![integer(task)],
+        Subject::Frame(Frame { function, file: 0, .. }) => vec![name(function)],
+        Subject::Frame(Frame { function, file, line }) => {
+            vec![name(function), integer((line != 0).then_some(line)), name(file)]
+        }
+    }
 }
 
 /// Self and total as shares, as hits and as weights. A task has no total.

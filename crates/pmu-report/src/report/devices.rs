@@ -6,6 +6,7 @@ use pmu_capture::decode::{Run, Sample, Source};
 use pmu_capture::record::EventId;
 use pmu_traits::{CommandStream, Count, Counter, Reason};
 
+use super::sums::{Extremes, Sum};
 use super::{TooMany, nanoseconds};
 use crate::input::Contents;
 use crate::names;
@@ -58,15 +59,6 @@ pub(super) struct Observed {
     ticks: u64,
 }
 
-/// A sum in which a count that is unavailable leaves the others as a lower bound.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Sum {
-    known: Option<Count>,
-    pub missing: Option<Reason>,
-    /// Those of its parts that are exact.
-    pub exact: Option<Extremes>,
-}
-
 /// The inferences of one command stream.
 #[derive(Debug, Default)]
 pub(super) struct Inferences {
@@ -74,14 +66,6 @@ pub(super) struct Inferences {
     /// Those whose cycles are exact, and the time that they took.
     pub exact_cycles: Option<Extremes>,
     pub exact_nanoseconds: u64,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Extremes {
-    pub count: u64,
-    pub sum: Count,
-    pub min: Count,
-    pub max: Count,
 }
 
 impl Devices {
@@ -125,7 +109,9 @@ impl Devices {
                 && device.name == source.device
         };
         if !self.all.get(self.latest).is_some_and(is_it) {
-            self.latest = self.all.iter().position(is_it).unwrap_or(self.all.len());
+            // Rings are read in turn, so the search goes on from the last device.
+            let mut places = (self.latest..self.all.len()).chain(0..self.latest);
+            self.latest = places.find(|&place| is_it(&self.all[place])).unwrap_or(self.all.len());
             if self.latest == self.all.len() {
                 TooMany::check(self.all.len(), MAX_DEVICES, "devices")?;
                 self.all.push(Device::new(source));
@@ -271,49 +257,5 @@ impl Observed {
         self.counts.resize(self.counts.len().max(counts.len()), 0);
         self.counts.iter_mut().zip(counts).for_each(|(sum, own)| *sum = sum.saturating_add(own));
         self.ticks = self.ticks.saturating_add(ticks);
-    }
-}
-
-impl Sum {
-    pub fn add(&mut self, count: Count) {
-        let missing = count.even_if_inexact().err();
-        let (known, exact) =
-            (missing.is_none().then_some(count), count.exact().map(|_| Extremes::of(count)));
-        *self = self.merge(Self { known, missing, exact });
-    }
-
-    pub fn merge(self, other: Self) -> Self {
-        Self {
-            known: self.known.into_iter().chain(other.known).reduce(|sum, own| sum + own),
-            missing: self.missing.or(other.missing),
-            exact: self.exact.into_iter().chain(other.exact).reduce(Extremes::merge),
-        }
-    }
-
-    pub fn count(self) -> Count {
-        match (self.known, self.missing) {
-            (Some(known), None) => known,
-            (Some(known), Some(_)) => known + Count::AtLeast(0),
-            (None, reason) => Count::Unavailable(reason.unwrap_or(Reason::NotMeasured)),
-        }
-    }
-}
-
-impl Extremes {
-    pub fn of(value: Count) -> Self {
-        Self { count: 1, sum: value, min: value, max: value }
-    }
-
-    pub fn merge(self, other: Self) -> Self {
-        let (min, max) = (self.min.min(other.min), self.max.max(other.max));
-        Self { count: self.count + other.count, sum: self.sum + other.sum, min, max }
-    }
-
-    pub fn add(extremes: &mut Option<Self>, value: Count) {
-        *extremes = Some(extremes.map_or(Self::of(value), |own| own.merge(Self::of(value))));
-    }
-
-    pub fn mean(&self) -> Count {
-        self.sum / Count::Exact(self.count)
     }
 }

@@ -10,7 +10,7 @@ use pmu_capture::decode::Span;
 use pmu_capture::record::EventId;
 use pmu_traits::{Count, Coverage, Reason};
 
-use super::devices::Extremes;
+use super::sums::Extremes;
 use super::{Options, TooMany, estimated, nanoseconds};
 use crate::input::Contents;
 use crate::names;
@@ -218,8 +218,14 @@ fn add(sum: &mut Amounts, amounts: &[Count]) {
     sum.iter_mut().zip(amounts).for_each(|(sum, amount)| *sum += *amount);
 }
 
-fn merge(sums: &mut BTreeMap<usize, Amounts>, totals: BTreeMap<usize, Amounts>) {
-    totals.into_iter().for_each(|(place, amounts)| add(sums.entry(place).or_default(), &amounts));
+fn merge(sums: &mut BTreeMap<usize, Amounts>, mut totals: BTreeMap<usize, Amounts>) {
+    // A span at each depth takes over the totals under it, which must not be copied each time.
+    if sums.len() < totals.len() {
+        std::mem::swap(sums, &mut totals);
+    }
+    for (place, amounts) in totals {
+        sums.entry(place).and_modify(|sum| add(sum, &amounts)).or_insert(amounts);
+    }
 }
 
 /// Adds calls that no later span encloses to their regions' totals.

@@ -3,7 +3,8 @@
 use pmu_capture::record::EventId;
 use pmu_traits::{Count, Coverage};
 
-use super::devices::{Device, Group, Sum};
+use super::devices::{Device, Group};
+use super::sums::Sum;
 use super::{Options, estimated};
 use crate::input::Contents;
 use crate::names::identified;

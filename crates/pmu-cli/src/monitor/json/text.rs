@@ -16,9 +16,22 @@ pub trait JsonText {
         if value { self.raw(prefix).raw("true") } else { self.raw(prefix).raw("false") }
     }
 
+    /// A string in hexadecimal, as many readers of JSON round a number past 53 bits.
+    #[inline(always)]
+    fn address(&mut self, prefix: &str, value: u64) -> &mut Self {
+        let mut digits = [0; 16];
+        hex::encode_to_slice(value.to_be_bytes(), &mut digits).expect("a byte has two digits");
+        let zeros = (value | 1).leading_zeros() as usize / 4;
+        self.raw(prefix).raw("\"0x").raw(&digits[zeros..]).raw("\"")
+    }
+
     /// It escapes more than JSON requires, because the line may be shown on a terminal.
     fn string(&mut self, prefix: &str, value: &str) -> &mut Self {
         self.raw(prefix).raw("\"");
+        let is_plain = |byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\');
+        if value.bytes().all(is_plain) {
+            return self.raw(value).raw("\"");
+        }
         for character in value.chars() {
             match character {
                 '"' | '\\' => self.raw([b'\\', character as u8]),
@@ -41,6 +54,13 @@ impl JsonText for Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_address_has_no_leading_zero() {
+        for value in [0, 1, 0xF, 0x10, 0x2000_0ABC, u64::MAX] {
+            assert_eq!(Vec::new().address("", value), format!("\"{value:#x}\"").as_bytes());
+        }
+    }
 
     #[test]
     fn any_string_reads_back_and_shows_no_control_character() {

@@ -16,6 +16,7 @@ pub struct Link {
     parser: Parser,
     /// The last packet sent, until the stub acknowledges it.
     unacknowledged: Option<Vec<u8>>,
+    acknowledges: bool,
     retries: u32,
 }
 
@@ -29,6 +30,7 @@ impl Link {
             stream: BufReader::new(stream),
             parser: Parser::default(),
             unacknowledged: None,
+            acknowledges: true,
             retries: 0,
         })
     }
@@ -41,7 +43,13 @@ impl Link {
     pub fn send(&mut self, command: &str) {
         let frame = packet::frame(command);
         self.write(&frame);
-        self.unacknowledged = Some(frame);
+        self.unacknowledged = self.acknowledges.then_some(frame);
+    }
+
+    /// Call it once the stub has agreed. A stub that leaves Nagle's algorithm on holds each reply
+    /// back behind its `+` until TCP has acknowledged that, which takes 40 ms or more.
+    pub fn end_acknowledgements(&mut self) {
+        (self.acknowledges, self.unacknowledged) = (false, None);
     }
 
     pub fn send_interrupt(&mut self) {
@@ -66,11 +74,16 @@ impl Link {
                     return Ok(Some(message));
                 }
                 Message::Packet(_) => {
-                    self.write(b"+");
+                    if self.acknowledges {
+                        self.write(b"+");
+                    }
                     self.retries = 0;
                     return Ok(Some(message));
                 }
                 Message::TooLong => return Err(self.failure("sent an oversized packet")),
+                Message::Garbled if !self.acknowledges => {
+                    return Err(self.failure("sent a garbled packet"));
+                }
                 _ if self.retries >= MAX_RETRIES => {
                     return Err(self.failure("keeps garbling packets; is it a GDB stub?"));
                 }
@@ -88,6 +101,9 @@ impl Link {
             if left.is_zero() {
                 return Ok(None);
             }
+            // For a stub that must acknowledge: see `end_acknowledgements`. The setting wears off.
+            #[cfg(target_os = "linux")]
+            let _ = std::os::linux::net::TcpStreamExt::set_quickack(self.stream.get_ref(), true);
             let limited = self.stream.get_ref().set_read_timeout(Some(left));
             // macOS refuses a time limit on a closed socket, whose last bytes can still be read.
             let bytes = match self.stream.fill_buf() {
