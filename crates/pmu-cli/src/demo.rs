@@ -14,8 +14,9 @@ use pmu_report::export::Text;
 use pmu_report::html::Html;
 use pmu_report::table::Cell;
 
+use crate::export::Export;
 use crate::output::Output;
-use crate::report::{Analysis, Export, ProfileArguments};
+use crate::report::{Analysis, ProfileArguments};
 use crate::terminal;
 
 /// Profile a simulated NPU, CPU and interconnect, with no hardware

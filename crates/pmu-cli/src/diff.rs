@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use pmu_report::diff::{self, Limit, Outcome};
 
+use crate::export::{Export, TableFormat};
 use crate::output::{Output, was_closed};
-use crate::report::{Analysis, Export, TableFormat};
+use crate::report::Analysis;
 use crate::terminal;
 
 /// Errors exit with 1, and mistakes in the arguments with 2.

@@ -6,8 +6,8 @@ use anyhow::{Result, anyhow};
 use pmu_report::catalogue;
 use pmu_report::export::{Json, TableCsv, Text};
 
+use crate::export::TableFormat;
 use crate::output::Output;
-use crate::report::TableFormat;
 
 /// List the devices, or the events of one
 #[derive(clap::Args, Debug)]

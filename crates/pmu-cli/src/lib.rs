@@ -1,20 +1,22 @@
 #![doc = include_str!("../README.md")]
 
+mod command;
 pub mod demo;
-pub mod diff;
-pub mod elf;
-pub mod events;
-pub mod input;
-pub mod interrupt;
+mod diff;
+mod elf;
+mod events;
+mod export;
+mod input;
+mod interrupt;
 mod linux;
-pub mod monitor;
-pub mod output;
-pub mod profile;
+mod monitor;
+mod output;
+mod profile;
 pub mod record;
-pub mod report;
-pub mod stat;
-pub mod terminal;
+mod report;
+mod stat;
+mod terminal;
 pub mod transport;
-pub mod values;
+mod values;
 
-pub use linux::command::NotRun;
+pub use command::run;

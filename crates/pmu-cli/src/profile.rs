@@ -15,8 +15,9 @@ use histogram::Reading;
 use session::Session;
 
 use crate::elf::Elf;
+use crate::export::Export;
 use crate::output::Output;
-use crate::report::{Export, read_symbols};
+use crate::report::read_symbols;
 use crate::transport::WriteMemory;
 use crate::transport::gdb::Gdb;
 use crate::{interrupt, terminal};

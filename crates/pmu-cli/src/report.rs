@@ -4,25 +4,20 @@ mod analysis;
 mod layers;
 mod profiles;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use pmu_capture::decode::Item;
-use pmu_report::Report;
 use pmu_report::export::{CciLog, Csv, Exporter, Json, SeriesCsv, TableCsv, Text};
 use pmu_report::html::Html;
 use pmu_report::perfetto::Perfetto;
 use pmu_report::profile::{self, Folded, Pprof};
 
-pub use analysis::{Analysis, Opened, Watcher};
+pub use analysis::{Analysis, Opened};
 pub use profiles::{ProfileArguments, read_symbols};
 
-use crate::output::{Output, WholeOutput};
-use crate::terminal;
-
-/// Output waits until there is this much, so a short one is not begun if its input is bad.
-const BUFFER_BYTES: usize = 256 << 10;
+use crate::export::{Export, Format, format_by_extension};
+use crate::output::Output;
 
 /// Summarise a capture, Event Recorder samples or cci_pmu_logger text
 #[derive(clap::Args, Debug)]
@@ -42,49 +37,6 @@ pub struct Arguments {
     analysis: Analysis,
     #[command(flatten)]
     profiles: ProfileArguments,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Format {
-    /// Text for a terminal
-    Table,
-    /// For a spreadsheet
-    Csv,
-    /// For a program
-    Json,
-    /// One page with a timeline, for a browser
-    Html,
-    /// A trace of every sample and span, for Perfetto
-    #[value(alias = "pftrace", alias = "perfetto-trace")]
-    Perfetto,
-    /// A profile, for pprof
-    Pprof,
-    /// A profile as folded stacks, for flame graph tools
-    Folded,
-    /// The lines of cci_pmu_logger, for Workload Automation
-    CciLog,
-}
-
-/// The formats of a command whose output is one table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum TableFormat {
-    /// Text for a terminal
-    Table,
-    /// For a spreadsheet
-    Csv,
-    /// For a program
-    Json,
-}
-
-impl TableFormat {
-    /// Its exporter.
-    pub fn exporter(self) -> Box<dyn Exporter> {
-        match self {
-            Self::Table => Box::new(Text),
-            Self::Csv => Box::new(TableCsv),
-            Self::Json => Box::new(Json),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -184,47 +136,5 @@ impl Arguments {
                 bail!("cci-log holds samples, so --by does not apply")
             }
         })
-    }
-}
-
-pub(crate) fn format_by_extension(path: &Path) -> Option<Format> {
-    Format::from_str(path.extension()?.to_str()?, true).ok()
-}
-
-/// An exporter, and where its bytes go.
-pub struct Export {
-    exporter: Box<dyn Exporter>,
-    buffer: Vec<u8>,
-    output: WholeOutput,
-}
-
-impl Export {
-    /// Nothing is written yet.
-    pub fn new(exporter: Box<dyn Exporter>, output: Output) -> Self {
-        Self { exporter, buffer: Vec::new(), output: output.whole() }
-    }
-
-    /// Writes the rest, and says on standard error what the format has no room for.
-    pub fn finish(mut self, report: &Report) -> Result<()> {
-        let finished = self.exporter.finish(report, &mut self.buffer);
-        finished.map_err(|error| anyhow!("{}: {error}", report.title))?;
-        self.output.finish(&self.buffer)?;
-        self.exporter.remarks(report).into_iter().for_each(terminal::note);
-        Ok(())
-    }
-}
-
-impl Watcher for Export {
-    #[inline]
-    fn take(&mut self, item: Item<'_>) {
-        self.exporter.take(item, &mut self.buffer);
-    }
-
-    fn pause(&mut self) -> Result<()> {
-        if self.buffer.len() >= BUFFER_BYTES {
-            self.output.write(&self.buffer)?;
-            self.buffer.clear();
-        }
-        Ok(())
     }
 }

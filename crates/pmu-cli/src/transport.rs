@@ -1,10 +1,10 @@
 //! The ways to reach a target's memory.
 
-pub mod dump;
+pub(crate) mod dump;
 pub mod gdb;
-pub mod mapped;
+pub(crate) mod mapped;
 pub mod memory_map;
-pub mod probe;
+pub(crate) mod probe;
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -104,7 +104,7 @@ pub trait WriteMemory: Transport {
 }
 
 /// Lets `time` pass while the target runs, or less if the user asks to stop.
-pub fn pause(target: &mut dyn Transport, time: Duration) -> Result<(), TransportError> {
+pub(crate) fn pause(target: &mut dyn Transport, time: Duration) -> Result<(), TransportError> {
     let began = Instant::now();
     while began.elapsed() < time && !interrupt::requested() {
         target.wait(time.saturating_sub(began.elapsed()).min(interrupt::LATENCY))?;

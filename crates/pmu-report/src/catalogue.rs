@@ -45,7 +45,7 @@ impl Unknown {
 }
 
 /// `name` without its letter case, its separators or a C header's prefix.
-pub fn simplified(name: &str) -> String {
+pub(crate) fn simplified(name: &str) -> String {
     let name = name.to_lowercase().replace(['-', '_', ' '], "");
     PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(&name).to_owned()
 }

@@ -25,23 +25,22 @@ const SORTING: &str = include_str!("html/sort.js");
 pub struct Html {
     ports: Ports,
     overview: Overview,
-    added: Vec<Section>,
 }
 
 /// A part of the page, under a heading.
 #[derive(Clone, Debug)]
-pub struct Section {
+struct Section {
     /// Its anchor.
-    pub key: String,
+    key: String,
     /// Its heading, as text.
-    pub title: String,
+    title: String,
     /// Its content, as HTML. Put every name in it through [`Escaped`].
-    pub markup: String,
+    markup: String,
 }
 
 /// Displays text so that it stays text in an element or a quoted attribute.
 #[derive(Clone, Copy, Debug)]
-pub struct Escaped<'a>(pub &'a str);
+struct Escaped<'a>(&'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -53,11 +52,6 @@ impl Html {
     /// An exporter that calls an interconnect's interfaces by these names.
     pub fn new(ports: Ports) -> Self {
         Self { ports, ..Self::default() }
-    }
-
-    /// Adds a section between the timeline and the tables.
-    pub fn add_section(&mut self, section: Section) {
-        self.added.push(section);
     }
 }
 
@@ -72,8 +66,7 @@ impl Exporter for Html {
         let flames: Vec<_> =
             report.profiles.iter().map(|own| flame::section(own, several)).collect();
         let tables: Vec<_> = report.tables.iter().map(table::section).collect();
-        let sections: Vec<_> =
-            timeline.iter().chain(&flames).chain(&self.added).chain(&tables).collect();
+        let sections: Vec<_> = timeline.iter().chain(&flames).chain(&tables).collect();
 
         write_head(report, &sections, out)?;
         let inexact = table::inexact(report).into_iter().chain(timeline::cautions(&self.overview));
@@ -87,7 +80,7 @@ impl Exporter for Html {
         if !flames.is_empty() {
             writeln!(out, "<script>\n{}</script>", flame::SCRIPT)?;
         }
-        // Last, so that the tables are there to read while the browser loads the library.
+        // Last, so that the tables are there to read while the browser loads the data.
         if timeline.is_some() {
             timeline::write_scripts(&self.overview, &self.ports, out)?;
         }

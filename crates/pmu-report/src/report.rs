@@ -45,7 +45,7 @@ impl Report {
     }
 
     /// The notes for people: its own, what the marks on its numbers mean, and the `reasons`.
-    pub fn all_notes(&self) -> Vec<String> {
+    pub(crate) fn all_notes(&self) -> Vec<String> {
         let has = |kind: fn(Count) -> bool| self.numbers().any(|number| kind(number.scaled));
         let bound = has(|count| matches!(count, Count::AtLeast(_))).then_some(
             ">= marks a lower bound: part of the time, or a wrap, may have been missed.",

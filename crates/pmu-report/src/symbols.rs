@@ -183,13 +183,13 @@ impl Symbols {
     }
 
     /// The variable that holds `address`.
-    pub fn variable(&self, address: u64) -> Option<&Symbol> {
+    pub(crate) fn variable(&self, address: u64) -> Option<&Symbol> {
         find(&self.variables, address)
     }
 
     /// How far above this file's addresses the program ran that had [`ANCHOR_SYMBOL`] at `anchor`.
     /// It fails if that was another program.
-    pub fn displacement(&self, anchor: u64) -> Result<u64, SymbolError> {
+    pub(crate) fn displacement(&self, anchor: u64) -> Result<u64, SymbolError> {
         if anchor == 0 || self.name.is_empty() {
             return Ok(0);
         }

@@ -145,7 +145,7 @@ impl Column {
     }
 
     /// Whether its cells are numbers, which are aligned to the right and sorted by value.
-    pub fn is_numeric(&self) -> bool {
+    pub(crate) fn is_numeric(&self) -> bool {
         matches!(self.role, Role::Integer | Role::Count)
     }
 
@@ -243,12 +243,7 @@ impl Number {
         Some(digits)
     }
 
-    /// Its value, for sorting and drawing, unless it is unavailable.
-    pub fn approximate(&self) -> Option<f64> {
-        self.digits()?.parse().ok()
-    }
-
-    /// The name of its kind: see [`kind_name`].
+    /// What programs call its kind: `exact`, `at_least`, `estimated` or `unavailable`.
     pub fn kind(&self) -> &'static str {
         kind_name(self.scaled)
     }
@@ -267,7 +262,7 @@ impl Number {
     }
 
     /// It without its unit or coverage: `1,234`, `>= 1,234`, `~1,234` or `unavailable`.
-    pub fn marked(&self) -> String {
+    pub(crate) fn marked(&self) -> String {
         let mark = match self.scaled {
             Count::AtLeast(_) => ">= ",
             Count::Estimated { .. } => "~",
@@ -288,8 +283,8 @@ impl fmt::Display for Number {
     }
 }
 
-/// What programs call a count's kind: `exact`, `at_least`, `estimated` or `unavailable`.
-pub fn kind_name(count: Count) -> &'static str {
+/// See [`Number::kind`].
+pub(crate) fn kind_name(count: Count) -> &'static str {
     match count {
         Count::Exact(_) => "exact",
         Count::AtLeast(_) => "at_least",
@@ -299,7 +294,7 @@ pub fn kind_name(count: Count) -> &'static str {
 }
 
 /// A coverage as a fraction from 0 to 1.
-pub fn fraction(coverage: Coverage) -> f64 {
+pub(crate) fn fraction(coverage: Coverage) -> f64 {
     f64::from(coverage.parts_per_million()) / f64::from(Coverage::FULL.parts_per_million())
 }
 

@@ -102,7 +102,7 @@ impl Track {
 
 /// What one counter did between two samples.
 #[derive(Clone, Copy, Debug)]
-pub struct Reading {
+pub(crate) struct Reading {
     /// When.
     pub time: Stretch,
     /// How long that was, in seconds or else in ticks, without the axis's rounding. Never zero.
@@ -123,7 +123,7 @@ impl Reading {
 
 /// A run, or a pass through a region.
 #[derive(Clone, Copy, Debug)]
-pub struct Slice<'a> {
+pub(crate) struct Slice<'a> {
     /// When.
     pub time: Stretch,
     /// What it is called.
@@ -138,7 +138,7 @@ pub struct Slice<'a> {
 
 /// Something to draw. Tracks are numbered from zero, in the order in which they are announced.
 #[derive(Clone, Copy, Debug)]
-pub enum Mark<'a> {
+pub(crate) enum Mark<'a> {
     /// Announces the next track.
     Track(&'a Track),
     /// A reading on this track.
@@ -151,7 +151,7 @@ pub enum Mark<'a> {
 
 /// Turns a capture's items into marks. Its memory grows with the tracks, not with the items.
 #[derive(Debug, Default)]
-pub struct Layout {
+pub(crate) struct Layout {
     axis: Axis,
     tracks: Tracks,
     /// By core and source number.

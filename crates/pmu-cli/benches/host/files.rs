@@ -87,7 +87,8 @@ pub fn shapes(desk: &Desk) {
         desk.put(&file, capture);
         desk.expect(&format!("report {file} {options} --format json"), text);
         costs.push(desk.time(&format!("monitor_{key}"), &format!("monitor file {file}")));
-        let each = FORMATS.map(|(_, format)| desk.run(&format!("report {file} {options} {format}")));
+        let each =
+            FORMATS.map(|(_, format)| desk.run(&format!("report {file} {options} {format}")));
         let slowest = each.iter().map(|cost| cost.time).max().unwrap();
         print_time(&format!("report_{key}_slowest"), slowest);
         costs.extend(each);

@@ -62,7 +62,12 @@ fn probe(moments: Vec<Vec<u8>>, base: u64) -> Stub<Vec<Halt>> {
 
 pub fn measure(desk: &Desk) {
     polls(desk, "gdb_poll", RING, board::sampling(&[0], 20 * 100, 20));
-    polls(desk, "gdb_event_recorder_poll", INFO, (1..=100).map(|n| board::recorded(5 * n)).collect());
+    polls(
+        desk,
+        "gdb_event_recorder_poll",
+        INFO,
+        (1..=100).map(|n| board::recorded(5 * n)).collect(),
+    );
     bulk(desk);
     histogram(desk);
 }
@@ -97,7 +102,10 @@ fn histogram(desk: &Desk) {
     let mut words = hits::histogram(4096, 4096, 1);
     (words[layout::RANGES], words[layout::HITS], words[layout::OUTSIDE]) = (500, 7, 7);
     let memory: Vec<_> = words.into_iter().flat_map(u32::to_le_bytes).collect();
-    desk.put("fw.elf", Program { histogram_bytes: memory.len() as u64, ..Default::default() }.elf());
+    desk.put(
+        "fw.elf",
+        Program { histogram_bytes: memory.len() as u64, ..Default::default() }.elf(),
+    );
     let stub = probe(vec![memory], HISTOGRAM);
     desk.expect(&format!("profile gdb {} fw.elf read", stub.address), "7 hits");
     println!("gdb_profile_round_trips {}", stub.finish()[1].round_trips);

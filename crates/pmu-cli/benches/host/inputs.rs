@@ -71,7 +71,8 @@ pub fn cores(samples: usize) -> Vec<u8> {
 /// Passes through 1,000 regions, four deep, in eight tasks.
 pub fn spans(count: usize) -> Vec<u8> {
     let recorder = ring::<1024, _>(Cycles(|| 0));
-    let (mut drain, mut capture, mut random) = (Drain::new(&recorder), Vec::new(), Rng::with_seed(1));
+    let (mut drain, mut capture, mut random) =
+        (Drain::new(&recorder), Vec::new(), Rng::with_seed(1));
     for nest in 0..count as u64 / 4 {
         let task = random.u32(..8);
         for depth in (0..4).rev() {
@@ -103,7 +104,8 @@ pub fn network(samples: usize) -> (Vec<u8>, String) {
     let (model, events) = (EthosUModel::u85(), pmu_metrics::layers::U85);
     let recorder = ring::<1024, _>(Cycles(|| model.cycles()));
     let mut sampler = Sampler::new(EthosU::probe(model.bus()).unwrap(), events, recorder).unwrap();
-    let (mut drain, mut capture, mut random) = (Drain::new(&recorder), Vec::new(), Rng::with_seed(1));
+    let (mut drain, mut capture, mut random) =
+        (Drain::new(&recorder), Vec::new(), Rng::with_seed(1));
     for _ in 0..samples as u32 / SAMPLES_IN_AN_INFERENCE {
         sampler.begin_inference(NonZeroU32::MIN).unwrap();
         model.start_inference(0x7000_0400, offset(OPERATIONS - 1) + 8, u64::MAX);

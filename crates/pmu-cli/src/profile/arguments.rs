@@ -9,7 +9,7 @@ use pmu_report::export::{Exporter, Json, TableCsv, Text};
 use pmu_report::html::Html;
 use pmu_report::profile::{Folded, Pprof};
 
-use crate::report::{Format, format_by_extension};
+use crate::export::{Format, format_by_extension};
 use crate::transport::{gdb, probe};
 use crate::values::duration;
 

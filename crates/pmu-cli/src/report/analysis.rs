@@ -16,6 +16,7 @@ use pmu_report::{Options, Report, ReportBuilder};
 
 use super::layers::LayerArguments;
 use super::profiles::ProfileArguments;
+use crate::export::Watcher;
 use crate::input::open_file;
 use crate::values::{self, positive};
 
@@ -49,19 +50,6 @@ pub struct Analysis {
     #[arg(skip)]
     profiles: ProfileArguments,
 }
-
-/// Sees the items of a file beside the report's builder.
-pub trait Watcher {
-    /// Takes the next item.
-    fn take(&mut self, _item: Item<'_>) {}
-
-    /// Is called after each stretch of the file, and can end the reading.
-    fn pause(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
-
-impl Watcher for () {}
 
 impl Analysis {
     /// Vela's debug database, if one was given.
@@ -104,26 +92,17 @@ impl Analysis {
     /// Reads `input` to its end.
     pub fn report(&self, mut input: Opened, watcher: &mut impl Watcher) -> Result<Report> {
         let options = Options { ports: self.ports()?, transaction_bytes: self.transaction_size };
-        let mut builder = ReportBuilder::new(options);
-        let database = self.layers.database()?;
-        let mut layers = database.as_ref().map(|own| Attribution::new(own, self.layers.options()));
-        let (symbols, mut hits) = (self.profiles.symbols()?, Collector::default());
+        let (database, symbols) = (self.layers.database()?, self.profiles.symbols()?);
+        let layers = database.as_ref().map(|own| Attribution::new(own, self.layers.options()));
+        let (builder, hits) = (ReportBuilder::new(options), Collector::default());
+        let mut takers = Takers { builder, layers, hits, watcher };
         let mut more = true;
-        while more && builder.check().is_ok() && hits.check().is_ok() {
-            more = input.read_some(&mut |item| {
-                builder.take(item);
-                layers.iter_mut().for_each(|layers| layers.take(item));
-                hits.take(item);
-                watcher.take(item);
-            })?;
-            watcher.pause()?;
+        while more && takers.builder.check().is_ok() && takers.hits.check().is_ok() {
+            more = input.read_some(&mut |item| takers.take(item))?;
+            takers.watcher.pause()?;
         }
-        let contents = input.finish(&mut |item| {
-            builder.take(item);
-            layers.iter_mut().for_each(|layers| layers.take(item));
-            hits.take(item);
-            watcher.take(item);
-        })?;
+        let contents = input.finish(&mut |item| takers.take(item))?;
+        let Takers { builder, layers, hits, .. } = takers;
         let mut report = builder.finish(&contents).context(contents.name.clone())?;
         let profiles = hits.finish(&symbols, self.profiles.naming(), contents.statistics.lost_hits);
         report.add_profiles(profiles.context(contents.name.clone())?);
@@ -132,6 +111,24 @@ impl Analysis {
                 .insert(layers.finish().context(contents.name.clone())?.within(&contents).table());
         }
         Ok(report)
+    }
+}
+
+/// All that sees a file's items.
+struct Takers<'a, W> {
+    builder: ReportBuilder,
+    layers: Option<Attribution<'a>>,
+    hits: Collector,
+    watcher: &'a mut W,
+}
+
+impl<W: Watcher> Takers<'_, W> {
+    #[inline]
+    fn take(&mut self, item: Item<'_>) {
+        self.builder.take(item);
+        self.layers.iter_mut().for_each(|layers| layers.take(item));
+        self.hits.take(item);
+        self.watcher.take(item);
     }
 }
 

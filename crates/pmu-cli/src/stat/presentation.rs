@@ -11,8 +11,9 @@ use pmu_report::names::event_label;
 use pmu_report::table::{Cell, Column, Table};
 use pmu_traits::Count;
 
+use crate::export::{Export, TableFormat, Watcher};
 use crate::output::{Output, was_closed};
-use crate::report::{Analysis, Export, TableFormat, Watcher};
+use crate::report::Analysis;
 
 /// Where the results go.
 #[derive(clap::Args, Debug)]

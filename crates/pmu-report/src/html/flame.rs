@@ -12,7 +12,7 @@ pub const SCRIPT: &str = include_str!("flame.js");
 const LEAST_SHARE: f64 = 0.0005;
 
 /// The graph of `profile`. Its title has its number if it is `among_others`.
-pub fn section(profile: &Profile, among_others: bool) -> Section {
+pub(super) fn section(profile: &Profile, among_others: bool) -> Section {
     let value = |count: Count| count.even_if_inexact().unwrap_or(0) as f64;
     let measure = profile.measure();
     let (mut frames, mut whole, mut rows, mut is_pruned) = (String::new(), None, 1, false);

@@ -31,7 +31,7 @@ impl Units {
 }
 
 /// Columns with nothing in them are left out.
-pub fn section(table: &Table) -> Section {
+pub(super) fn section(table: &Table) -> Section {
     let cells = |place: usize| table.rows.iter().map(move |row| &row[place]);
     let columns: Vec<_> = (0..table.columns.len())
         .filter(|&place| cells(place).any(|cell| *cell != Cell::Empty))

@@ -10,8 +10,8 @@ use crate::export::printable;
 use crate::names::{Family, Ports};
 use crate::timeline::{Cell, Content, Flags, Group, Lane, Overview};
 
-const PLOTLY: &str = include_str!(concat!(env!("OUT_DIR"), "/plotly.html"));
-const SCRIPTS: [&str; 2] = [include_str!("cells.js"), include_str!("timeline.js")];
+const SCRIPTS: [&str; 3] =
+    [include_str!("cells.js"), include_str!("timeline.js"), include_str!("pointer.js")];
 
 /// A group's place on the page, and its heading.
 fn family(group: &Group) -> (u8, &'static str) {
@@ -29,7 +29,7 @@ fn cells(overview: &Overview) -> impl Iterator<Item = &Cell> {
 }
 
 /// The section, unless there is nothing to draw.
-pub fn section(overview: &Overview) -> Option<Section> {
+pub(super) fn section(overview: &Overview) -> Option<Section> {
     cells(overview).next().map(|_| Section {
         key: "timeline".into(),
         title: "Timeline".into(),
@@ -93,7 +93,7 @@ pub fn write_scripts(overview: &Overview, ports: &Ports, out: &mut Vec<u8>) -> i
     });
     // Only strings can hold a `<`, and with one they could end the element.
     writeln!(out, r#","about":{}}}</script>"#, about.to_string().replace('<', "\\u003c"))?;
-    writeln!(out, "{PLOTLY}\n<script type=\"module\">\n{}</script>", SCRIPTS.join("\n"))
+    writeln!(out, "<script type=\"module\">\n{}</script>", SCRIPTS.join("\n"))
 }
 
 fn track(lane: &Lane, ports: &Ports) -> Value {

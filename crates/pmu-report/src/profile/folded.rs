@@ -28,7 +28,9 @@ impl Exporter for Folded {
             }
             lengths.push(path.len());
             if let Ok(size @ 1..) = node.own.even_if_inexact() {
-                for part in [path.trim_end_matches(';'), " ", itoa::Buffer::new().format(size), "\n"] {
+                for part in
+                    [path.trim_end_matches(';'), " ", itoa::Buffer::new().format(size), "\n"]
+                {
                     out.extend_from_slice(part.as_bytes());
                 }
             }

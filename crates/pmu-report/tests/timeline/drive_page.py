@@ -17,10 +17,8 @@ ROWS = """table => [...table.tBodies[0].rows].map(row => Object.fromEntries([...
   const unit = cell.querySelector("small") ?? heading.querySelector("small");
   return [heading.dataset.key, [cell.firstChild?.textContent ?? "", unit.textContent]];
 })))"""
-VIEW = """() => {
-  const { range, ticksuffix } = document.querySelector(".plot").layout.xaxis;
-  return range.map(time => time * { s: 1e9, ms: 1e6, "µs": 1e3, ns: 1 }[ticksuffix.trim()]);
-}"""
+VIEW = "() => (view => [+view.from, +view.to])(document.querySelector('.plot').dataset)"
+HATCHES = "all => all.map(one => document.querySelector(one.getAttribute('fill').slice(4, -1)).innerHTML)"
 DRAWN = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
@@ -82,7 +80,7 @@ class Timeline:
         """The place at this share of the time in view, on the last row of a track."""
         track = track or self.page.locator(".track").first
         track.scroll_into_view_if_needed()
-        plot, row = self.page.locator(".nsewdrag").bounding_box(), track.bounding_box()
+        plot, row = self.page.locator(".plot").bounding_box(), track.bounding_box()
         return plot["x"] + plot["width"] * share, row["y"] + row["height"] - 8
 
     def tip(self, share, track):
@@ -107,6 +105,11 @@ class Timeline:
         self.page.mouse.move(*self.point(end), steps=3)
         self.page.mouse.up()
 
+    def pan(self, start, end):
+        self.page.keyboard.down("Shift")
+        self.drag(start, end)
+        self.page.keyboard.up("Shift")
+
     def scroll(self):
         self.page.mouse.move(*self.point(0.5))
         self.page.keyboard.down("Control")
@@ -118,6 +121,7 @@ class Timeline:
         (_, end), whole = self.page.evaluate(VIEW), self.samples_in_a_cell()
         self.expect_view(lambda: self.drag(0.25, 0.5), end / 4, end / 2)
         self.expect_view(button("Later"), end * 3 / 8, end * 5 / 8)
+        self.expect_view(lambda: self.pan(0.25, 0.75), end / 4, end / 2)
         self.expect_view(lambda: self.page.mouse.dblclick(*self.point(0.5)), 0, end)
         self.expect_view(self.scroll, end / 4, end * 3 / 4)
         for half in (end / 16, end / 64, end / 256):
@@ -162,7 +166,8 @@ def drive(page, url, report):
         "captions": texts(".captions > *"),
         "cautions": texts(".cautions li"),
         "legend": texts(".legend span"),
-        "hatches": len(set(page.locator("pattern").evaluate_all("all => all.map(one => one.innerHTML)"))),
+        "hatches": len(set(page.locator(".plot [fill^=url]").evaluate_all(HATCHES))),
+        "ticks": texts(".tick"),
         "tips": {
             track.locator(".name").text_content(): [timeline.tip((n + 0.5) / 12, track) for n in range(12)]
             for track in page.locator(".track").all()[:8]

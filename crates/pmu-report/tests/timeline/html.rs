@@ -2,7 +2,7 @@
 
 use pmu_capture::decode::Item;
 use pmu_report::export::Json;
-use pmu_report::html::{Html, Section};
+use pmu_report::html::Html;
 use pmu_report::timeline::Overview;
 use pmu_traits::Count::Exact;
 use serde_json::{Value, json};
@@ -34,12 +34,10 @@ fn names_open_no_element() {
 }
 
 #[test]
-fn a_page_with_nothing_to_draw_has_no_library_and_takes_other_sections() {
-    let mut html = Html::default();
-    html.add_section(Section { key: "own".into(), title: "A<B".into(), markup: "<hr>".into() });
-    let page = text(html, |_| ());
-    assert!(page.contains("<section id=\"own\">\n<h2>A&lt;B</h2>\n<hr></section>"));
-    assert!(page.len() < 20_000);
+fn a_page_is_small_and_has_a_timeline_only_if_there_is_something_to_draw() {
+    let (empty, full) = (text(Html::default(), |_| ()), text(Html::default(), scene::everything));
+    assert!(!empty.contains("timeline-data") && full.contains("timeline-data"));
+    assert!(empty.len() < 20_000 && full.len() < 100_000);
 }
 
 #[test]
@@ -60,6 +58,7 @@ fn the_page_shows_every_kind_and_gap_and_names_stay_text() {
     assert_eq!(seen["families"], json!(["Code", "CPU", "NPU", "Interconnect", "Device"]));
     assert_eq!(seen["legend"], json!(["lower bound", "estimate", "unavailable", "samples lost"]));
     assert_eq!(seen["hatches"], 4);
+    assert_eq!(seen["ticks"].as_array().unwrap()[..3], ["0 µs", "100 µs", "200 µs"]);
     assert_has(&seen["cautions"], "Samples lost: 3");
     assert_has(&seen["cautions"], "Numbers that are not exact");
     assert_has(&seen["captions"], "restart");

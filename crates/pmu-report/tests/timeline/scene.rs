@@ -12,9 +12,9 @@ use pmu_traits::{Count, Counter, CounterSpec, Coverage, PmuEvent, Reason};
 /// A tick is a microsecond.
 pub const ORIGIN: Origin = Origin { core: 0, clock_hz: 1_000_000, simulated: true, restarts: 0 };
 
-/// Markup for a page, for a script's data, and for Plotly's labels.
+/// Markup for a page and for a script's data.
 pub const HOSTILE: &str =
-    "</script><!--<img src=x onerror=\"window.hit=1\"><b>'&amp;%{x}$a$</b><a href='#'>";
+    "</script><!--<img src=x onerror=\"window.hit=1\"><b>'&amp;</b><a href='#'>";
 
 /// Where items go.
 pub type Take<'a> = &'a mut dyn FnMut(Item<'_>);

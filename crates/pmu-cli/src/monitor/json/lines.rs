@@ -35,7 +35,8 @@ impl Lines {
             }
             Item::Span(span) => {
                 let fits = |text: &SpanText| text.fits(span);
-                kept(&mut self.spans, span.origin.core, fits, || SpanText::new(span)).put(span, line);
+                kept(&mut self.spans, span.origin.core, fits, || SpanText::new(span))
+                    .put(span, line);
             }
             Item::Hit(hit @ Hit { origin, profile, .. }) => {
                 let fits = |text: &HitText| text.origin == origin && text.profile == *profile;
@@ -72,7 +73,8 @@ impl SourceText {
         let Source { origin, device, identification, .. } = source;
         let mut keys = origin_keys(origin, device);
         keys.number(r#","source":"#, source.number);
-        let events = source.columns.iter().map(|it| names::identified(device, *identification, it.event));
+        let events =
+            source.columns.iter().map(|it| names::identified(device, *identification, it.event));
         let (columns, is_npu) = (open_counters(device, events), names::npu(device).is_some());
         Self { source: source.clone(), is_npu, keys, columns }
     }
