@@ -37,6 +37,18 @@ fn an_event_recorder_is_found_in_the_same_ways() {
 }
 
 #[test]
+fn what_straddles_two_reads_of_a_large_image_is_found() {
+    const FIRST_READ: usize = 32 << 20;
+    let ring = (sampled(&[0], 20), RAM + RING_OFFSETS[0] as u64 + 4, "20 samples");
+    for (ram, boundary, found) in [ring, (recorded(3), INFO.1 + 12, "3 samples")] {
+        let base = boundary - FIRST_READ as u64;
+        let image = [vec![0; (FLASH - base) as usize], memory(&ram)].concat();
+        let run = Desk::new().with("all", image).succeed(&format!("dump all --base {base}"));
+        assert!(run.last_note().starts_with(&format!("pmu: {found}")), "{}", run.stderr);
+    }
+}
+
+#[test]
 fn the_rings_of_two_cores_are_merged_and_their_binary_output_decodes_the_same() {
     let desk = desk(&sampled(&[0, 1], 20), &[]);
     let run = desk.succeed(&of_ram(""));

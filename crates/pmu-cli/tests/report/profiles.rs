@@ -35,6 +35,19 @@ fn folded(program: Program, hit: Hit) -> String {
 }
 
 #[test]
+fn hits_that_arrive_over_many_batches_are_each_counted_once() {
+    let hit = |number: u64| {
+        let frames = vec![0x9000 + number % 3];
+        let (address, link) = (0x1000 + number * 7 % 1000, Some(frames[0]));
+        (HitRecord { address, link, ..HitRecord::default() }, frames)
+    };
+    let desk = Desk::new().with("in", capture(&TIMER, (0..30_000).map(hit)));
+    let run = desk.pmu("report in --format folded").succeeded();
+    let line = |n| format!("{:#x};{:#x} 10", 0x9000 + n / 1000, 0x1000 + n % 1000);
+    assert!(run.text().lines().eq((0..3000).map(line)), "{}", run.text());
+}
+
+#[test]
 fn functions_have_self_and_total_shares_and_recursion_counts_once() {
     let leaf = called(LEAF, OUTER_AFTER_LEAF, &[MAIN_AFTER_OUTER]);
     let recursive = called(OUTER + 10, OUTER_AFTER_LEAF, &[OUTER_AFTER_POINTER, MAIN_AFTER_OUTER]);

@@ -83,8 +83,9 @@ const firstFlag = (flags) => [...FLAG_COLOURS.keys()].find((flag) => flags & fla
 function drawAxis(picture) {
   const [size, unit] = timeUnit(), least = Math.max(TICK_PIXELS * pixelTime, 1);
   const step = [1, 2, 5, 10].map((times) => times * 10 ** Math.floor(Math.log10(least))).find((own) => own >= least);
-  for (let count = Math.ceil(view.from / step); count * step <= view.to; count++) {
-    const time = count * step;
+  const first = Math.ceil(view.from / step), last = Math.floor(view.to / step);
+  for (let index = 0; index <= last - first; index++) {
+    const time = (first + index) * step;
     picture.fill(0, "#1f232814", { start: time, end: time }, 0, height);
     addText(captions, "tick", `${wholeNumber(time / size)} ${unit}`, { left: xOf(time) });
   }

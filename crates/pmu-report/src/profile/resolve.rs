@@ -1,5 +1,6 @@
 //! Names the addresses of a profile.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use pmu_capture::record::Charge;
@@ -51,8 +52,8 @@ pub fn profile(
         is_histogram,
         sites: FxHashMap::default(),
         innermost: None,
-        mangled: FxHashMap::default(),
-        chains: vec![None; places.contexts.len()],
+        texts: FxHashMap::default(),
+        chain_sites: Vec::new(),
         scratch: Vec::new(),
         broken: 0,
         profile: Profile {
@@ -71,19 +72,27 @@ pub fn profile(
         },
     };
     resolver.name("");
-    // In the order of their addresses, neighbours share their debug information.
-    for tally in &places.tallies {
-        resolver.add(tally, &places.contexts[tally.context as usize])?;
+    let chains = places.contexts.into_iter().map(|context| resolver.chain(&context));
+    let chains = chains.collect::<Result<Vec<_>, _>>()?;
+    // In the order of their addresses, neighbours share their debug information. Their chains lie
+    // far apart, and the cache misses overlap if many are fetched together.
+    for tallies in places.tallies.chunks(256) {
+        let own = Vec::from_iter(tallies.iter().map(|it| chains[it.context as usize].clone()));
+        tallies.iter().zip(own).try_for_each(|(tally, chain)| resolver.add(tally, chain))?;
     }
     resolver.profile.notes = resolver.notes(restarts, has_callers);
     Ok(resolver.profile)
 }
 
-/// The sites of a context's frames.
+/// A [`Context`] whose frames have their sites. Its addresses are those of the ELF file.
 #[derive(Clone)]
 struct Chain {
-    /// Where they first stood in the profile's `stack_sites`.
+    outside: bool,
+    link: Option<u64>,
+    first_frame: Option<u64>,
+    task: Option<u32>,
     sites: Range<usize>,
+    /// Whether it led to nothing but return addresses. If not, its sites end there.
     is_whole: bool,
 }
 
@@ -98,9 +107,10 @@ struct Resolver<'a, 's> {
     sites: FxHashMap<Place, Option<u32>>,
     /// Where the last stack began. Stacks come in that order, so those places need no map.
     innermost: Option<(Place, u32)>,
-    mangled: FxHashMap<&'s [u8], u32>,
-    /// For each context, once it has been needed.
-    chains: Vec<Option<Chain>>,
+    /// The names for texts in the ELF file, by their places there, as the texts are long.
+    texts: FxHashMap<*const [u8], u32>,
+    /// Those of every [`Chain`].
+    chain_sites: Vec<u32>,
     scratch: Vec<SourceFrame<'s>>,
     /// Hits whose chain led to something that is no return address.
     broken: u64,
@@ -108,25 +118,46 @@ struct Resolver<'a, 's> {
 }
 
 impl<'s> Resolver<'_, 's> {
-    fn add(&mut self, tally: &Tally, context: &Context) -> Result<(), SymbolError> {
-        let (start, displacement) = (self.profile.stack_sites.len(), self.displacement);
+    fn chain(&mut self, context: &Context) -> Result<Chain, SymbolError> {
+        let (start, displacement) = (self.chain_sites.len(), self.displacement);
         let in_file = |address: u64| address.wrapping_sub(displacement);
-        let place = match (!context.outside).then(|| in_file(tally.address)) {
-            None => Place::Mark(OUTSIDE),
-            Some(address) if self.profile.setting.charge != Charge::Pc => Place::Data(address),
-            Some(address) if self.is_histogram => Place::Range(address),
-            Some(address) => Place::Instruction(self.symbols.code_address(address)),
+        let mut frames = context.frames.iter().copied().map(in_file).peekable();
+        let (first_frame, mut is_whole) = (frames.peek().copied(), true);
+        let deeper = context.truncated.then_some(Place::Mark(TRUNCATED));
+        for place in frames.map(Place::Return).chain(deeper) {
+            let Some(site) = self.site(place)? else {
+                is_whole = false;
+                break;
+            };
+            self.chain_sites.push(site);
+        }
+        let (&Context { outside, link, task, .. }, sites) =
+            (context, start..self.chain_sites.len());
+        Ok(Chain { outside, link: link.map(in_file), first_frame, task, sites, is_whole })
+    }
+
+    fn add(
+        &mut self,
+        &Tally { address, amount, .. }: &Tally,
+        chain: Chain,
+    ) -> Result<(), SymbolError> {
+        let place = match address.wrapping_sub(self.displacement) {
+            _ if chain.outside => Place::Mark(OUTSIDE),
+            address if self.profile.setting.charge != Charge::Pc => Place::Data(address),
+            address if self.is_histogram => Place::Range(address),
+            address => Place::Instruction(self.symbols.code_address(address)),
         };
-        let caller = match (place, context.link.map(in_file)) {
+        let caller = match (place, chain.link) {
             (Place::Instruction(pc), Some(link)) => {
-                match self.callers.of(pc, link, context.frames.first().copied().map(in_file)) {
-                    Caller::Link => Some(Place::Return(link)),
-                    Caller::Unknown => Some(Place::Mark(UNKNOWN_CALLER)),
+                match self.callers.of(pc, link, chain.first_frame) {
+                    // It has been judged a return address, so it has a site.
+                    Caller::Link => self.site(Place::Return(link))?,
+                    Caller::Unknown => self.site(Place::Mark(UNKNOWN_CALLER))?,
                     Caller::Chain => None,
                 }
             }
             // The function that reported the event is not recorded.
-            (Place::Data(_), Some(_)) => Some(Place::Mark(UNKNOWN_CALLER)),
+            (Place::Data(_), Some(_)) => self.site(Place::Mark(UNKNOWN_CALLER))?,
             _ => None,
         };
         let site = match self.innermost {
@@ -134,38 +165,15 @@ impl<'s> Resolver<'_, 's> {
             _ => self.new_site(place)?,
         };
         self.innermost = Some((place, site));
-        self.profile.stack_sites.push(site);
-        let is_whole = self.push_sites(caller)? && self.push_chain(tally.context, context)?;
-        if !is_whole {
-            self.broken += tally.amount.hits;
+        if !chain.is_whole {
+            self.broken += amount.hits;
         }
-        let sites = start..self.profile.stack_sites.len();
-        self.profile.stacks.push(Stack { sites, task: context.task, amount: tally.amount });
+        let Profile { stacks, stack_sites, .. } = &mut self.profile;
+        let start = stack_sites.len();
+        stack_sites.extend([site].into_iter().chain(caller));
+        stack_sites.extend_from_slice(&self.chain_sites[chain.sites]);
+        stacks.push(Stack { sites: start..stack_sites.len(), task: chain.task, amount });
         Ok(())
-    }
-
-    /// [`push_sites`](Self::push_sites), for the frames of the context with this number.
-    fn push_chain(&mut self, number: u32, context: &Context) -> Result<bool, SymbolError> {
-        if let Some(Chain { sites, is_whole }) = self.chains[number as usize].clone() {
-            self.profile.stack_sites.extend_from_within(sites);
-            return Ok(is_whole);
-        }
-        let (start, displacement) = (self.profile.stack_sites.len(), self.displacement);
-        let frames = context.frames.iter().map(|at| Place::Return(at.wrapping_sub(displacement)));
-        let is_whole =
-            self.push_sites(frames.chain(context.truncated.then_some(Place::Mark(TRUNCATED))))?;
-        let sites = start..self.profile.stack_sites.len();
-        self.chains[number as usize] = Some(Chain { sites, is_whole });
-        Ok(is_whole)
-    }
-
-    /// Adds callers to the stack up to the first that is false, and says whether none was.
-    fn push_sites(&mut self, places: impl IntoIterator<Item = Place>) -> Result<bool, SymbolError> {
-        for place in places {
-            let Some(site) = self.site(place)? else { return Ok(false) };
-            self.profile.stack_sites.push(site);
-        }
-        Ok(true)
     }
 
     fn site(&mut self, place: Place) -> Result<Option<u32>, SymbolError> {
@@ -205,10 +213,10 @@ impl<'s> Resolver<'_, 's> {
         let inlined = if self.naming.no_inlines { &[][..] } else { &frames };
         for frame in inlined.iter().chain([&outermost]) {
             let function = match frame.mangled {
-                Some(mangled) => self.function(mangled),
+                Some(mangled) => self.text(mangled, demangle),
                 None => self.name(&format!("{shown:#x}")),
             };
-            let file = frame.file.map_or(0, |file| self.name(file));
+            let file = frame.file.map_or(0, |file| self.text(file.as_bytes(), |file| file.into()));
             self.profile.frames.push(Frame { function, file, line: frame.line });
         }
         self.scratch = frames;
@@ -217,10 +225,12 @@ impl<'s> Resolver<'_, 's> {
         Ok(self.profile.sites.len() as u32 - 1)
     }
 
-    fn function(&mut self, mangled: &'s [u8]) -> u32 {
-        self.mangled.get(mangled).copied().unwrap_or_else(|| {
-            let name = self.name(&demangle(&String::from_utf8_lossy(mangled)));
-            *self.mangled.entry(mangled).or_insert(name)
+    /// The name for `text`, which `spell` gives the first time.
+    fn text(&mut self, text: &'s [u8], spell: fn(&str) -> Cow<'_, str>) -> u32 {
+        let place = std::ptr::from_ref(text);
+        self.texts.get(&place).copied().unwrap_or_else(|| {
+            let name = self.name(&spell(&String::from_utf8_lossy(text)));
+            *self.texts.entry(place).or_insert(name)
         })
     }
 
