@@ -9,7 +9,7 @@ mod export;
 mod input;
 mod interrupt;
 mod linux;
-mod monitor;
+pub mod monitor;
 mod output;
 mod profile;
 pub mod record;
