@@ -8,6 +8,9 @@ use crate::{cortex_m, events};
 
 const CPU_CYCLES: u32 = 0x11;
 
+const ASSUMED: u16 = 1 << 0;
+const AVOIDS_CYCLE_COUNTER: u16 = 1 << 1;
+
 /// Makes a constant of each common event, and lists them. `Event` must be in scope.
 macro_rules! common_events {
     ($($name:ident = $code:literal,)*) => {
@@ -31,8 +34,9 @@ pub struct CpuEvent<const M_PROFILE: bool> {
     /// The core whose own event it is, or zero.
     pub(crate) core: u32,
     pub(crate) peak_per_cycle: u16,
-    pub(crate) assumed: bool,
-    avoids_cycle_counter: bool,
+    /// Not two `bool`s: an `Option` would hide in one, and the odd-sized rest of each event would
+    /// then be copied by a call where accesses must be aligned.
+    flags: u16,
 }
 
 impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
@@ -46,7 +50,7 @@ impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
             // These may add up lanes or queue depths. Arm's thresholds on one step have 12 bits.
             _ => 4095,
         };
-        Self { name, code, core: 0, peak_per_cycle, assumed: false, avoids_cycle_counter: false }
+        Self { name, code, core: 0, peak_per_cycle, flags: 0 }
     }
 
     pub(crate) const fn of_core(mut self, id: u32) -> Self {
@@ -88,7 +92,7 @@ impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
     /// A PMUv3 can vouch only for events 0x00 to 0x3F and 0x4000 to 0x403F, and this does not
     /// override its word on those. It does let one core's own event be counted on another.
     pub const fn assume_supported(mut self) -> Self {
-        self.assumed = true;
+        self.flags |= ASSUMED;
         self
     }
 
@@ -101,8 +105,18 @@ impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
 
     /// Keeps `CPU_CYCLES` off the cycle counter, for cores on which the two differ.
     pub const fn on_event_counter(mut self) -> Self {
-        self.avoids_cycle_counter = self.code == CPU_CYCLES;
+        if self.code == CPU_CYCLES {
+            self.flags |= AVOIDS_CYCLE_COUNTER;
+        }
         self
+    }
+
+    pub(crate) const fn is_assumed(&self) -> bool {
+        self.flags & ASSUMED != 0
+    }
+
+    const fn avoids_cycle_counter(&self) -> bool {
+        self.flags & AVOIDS_CYCLE_COUNTER != 0
     }
 
     /// See `OverflowTrigger::shortest_period`.
@@ -130,7 +144,7 @@ impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
 
 impl<const M_PROFILE: bool> PartialEq for CpuEvent<M_PROFILE> {
     fn eq(&self, other: &Self) -> bool {
-        (self.code, self.avoids_cycle_counter) == (other.code, other.avoids_cycle_counter)
+        (self.code, self.avoids_cycle_counter()) == (other.code, other.avoids_cycle_counter())
     }
 }
 
@@ -151,14 +165,14 @@ impl<const M_PROFILE: bool> PmuEvent for CpuEvent<M_PROFILE> {
     }
 
     fn is_cycles(&self) -> bool {
-        self.code == CPU_CYCLES && !self.avoids_cycle_counter
+        self.code == CPU_CYCLES && !self.avoids_cycle_counter()
     }
 }
 
 impl<const M_PROFILE: bool> fmt::Display for CpuEvent<M_PROFILE> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.descriptor().fmt(f)?;
-        if self.avoids_cycle_counter {
+        if self.avoids_cycle_counter() {
             f.write_str(" on an event counter")?;
         }
         Ok(())

@@ -132,7 +132,7 @@ impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
         }
         match support {
             Support::Yes if self.core == 0 => Ok(true),
-            Support::Yes | Support::Unknown if self.assumed => Ok(true),
+            Support::Yes | Support::Unknown if self.is_assumed() => Ok(true),
             Support::Unknown if self.core == 0 => Ok(false),
             // Another core's event would count whatever has that number here.
             Support::Yes | Support::Unknown if self.core == id => Ok(true),

@@ -22,6 +22,8 @@ pub(crate) type Measured<R, P, const N: usize> = Result<
 /// whole. Ending it, or dropping this, stops the counters and gives back the power that they held.
 /// To use a PMU from several tasks or from interrupts, give this to a [`Shared`](crate::Shared).
 #[derive(Debug)]
+// With the driver first, a snapshot loads its fields without working out an address.
+#[repr(C)]
 pub struct Counters<P: PmuCounters, const N: usize> {
     pmu: P,
     pub(crate) selection: Selection<P::Event, N>,

@@ -132,7 +132,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             0x00 | 0x23 | 0x24 => Support::Yes,
             // Instructions and cycles are required too. They always move, except on a simulator
             // that lacks them, and there they must not read as zero.
-            _ if event.core != 0 || event.assumed || event.name.is_some() => Support::Unknown,
+            _ if event.core != 0 || event.is_assumed() || event.name.is_some() => Support::Unknown,
             _ => Support::No,
         }
     }
