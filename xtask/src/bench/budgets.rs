@@ -71,8 +71,8 @@ pub const COSTS: &[Cost] = &[
     cost("armv8m_unchained_snapshot_instructions", AtMost(46), "floor: 11 loads and 12 stores"),
     cost(
         "dwt_snapshot_instructions",
-        Missed { ceiling: 10, reached: 15 },
-        "floor: 2 loads and 3 stores; the call alone is 6",
+        Missed { ceiling: 10, reached: 14 },
+        "floor: 11, of which the call is 6",
     ),
     cost("aarch32_snapshot_instructions", AtMost(52), "floor: 10 reads and 16 stores"),
     cost("pmuv2_snapshot_instructions", AtMost(64), "floor: 10 reads, 6 selections, 9 stores"),
@@ -164,8 +164,8 @@ pub const COSTS: &[Cost] = &[
     cost("region_depth_8_instructions", Open, ""),
     cost("region_switch_instructions", Open, ""),
     cost("region_recorded_instructions", Open, ""),
-    cost("pmuv3_snapshot_instructions", Open, ""),
-    cost("pmuv3_poll_instructions", Open, ""),
-    cost("pmuv3_span_instructions", Open, ""),
-    cost("pmuv3_measure_instructions", Open, ""),
+    cost("pmuv3_snapshot_instructions", AtMost(44), ""),
+    cost("pmuv3_poll_instructions", AtMost(350), ""),
+    cost("pmuv3_span_instructions", AtMost(1460), ""),
+    cost("pmuv3_measure_instructions", AtMost(2400), ""),
 ];
