@@ -3,8 +3,8 @@
 use cci_pmu::Count::{AtLeast, Exact, Unavailable};
 use cci_pmu::events::cci5xx::{MI_R_DATA_BEAT_ANY, SI_W_DATA_BEAT};
 use cci_pmu::{
-    Cci, Cci5xx, Counter, Event, Master, Model, PmuCounters, Reason, Register, Slave, Timing,
-    events,
+    Cci, Cci5xx, Counter, Error, Event, Master, Model, PmuCounters, Reason, Register, Slave,
+    Timing, events,
 };
 use pmu_mock::{Action, Bus, Cci5xxClock, Cci5xxModel, CciSecurity};
 
@@ -56,6 +56,21 @@ fn a_zero_is_exact_only_beside_a_counter_that_moved_or_on_the_users_word() {
     model.apply(Action::Ungate);
     counters.pmu_mut().assume_ungated();
     assert_eq!(counters.measure(|| ()).unwrap().1.to_array(), [Exact(0); 2]);
+}
+
+#[test]
+fn with_no_traffic_ever_a_zero_is_unconfirmed_and_the_self_test_fails() {
+    let model = cci500();
+    let mut cci = probe(&model);
+    let ((), counts) = cci.count([READS]).unwrap().measure(|| ()).unwrap();
+    assert_eq!(counts[READS], Unavailable(Reason::EventUnconfirmed));
+    assert_eq!(cci.self_test(), Err(Error::Unavailable(Reason::Silent)));
+}
+
+#[test]
+fn there_is_no_cycle_counter_to_write() {
+    let refusal = probe(&cci500()).write_register(Register::Control(Counter::CYCLES), 1);
+    assert_eq!(refusal, Err(Error::NoSuchCounter { counter: Counter::CYCLES, available: 8 }));
 }
 
 #[test]

@@ -155,6 +155,15 @@ fn event_export_is_left_as_each_measurement_finds_it() {
 }
 
 #[test]
+fn event_export_outlasts_an_abandoned_measurement() {
+    let model = Cci400Model::r1();
+    model.poke(0x100, 0x10);
+    let mut counters = counters(&model, [SNOOP_HITS]);
+    counters.begin().unwrap();
+    measure(&mut counters, || assert_eq!(model.peek(0x100), 0x2031));
+}
+
+#[test]
 fn barriers_keep_the_cpus_traffic_inside_the_measurement() {
     static MODEL: Cci400Model = Cci400Model::r1();
     let (log, steps) = mpsc::channel();

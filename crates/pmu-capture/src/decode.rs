@@ -22,6 +22,8 @@ mod model;
 mod profile;
 mod ring;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;

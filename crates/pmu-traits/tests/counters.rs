@@ -1,12 +1,18 @@
 //! Exclusive measurement, and which counter each event gets.
 
 mod support;
+#[path = "support/toy.rs"]
+mod toy;
 
 use armv8_pmu::events::{CPU_CYCLES, EXC_TAKEN, INST_RETIRED};
 use pmu_mock::Action;
-use pmu_traits::Count::Exact;
-use pmu_traits::{Counter, Counters, Error, Placement, PmuCounters};
+use pmu_traits::Count::{AtLeast, Exact, Unavailable};
+use pmu_traits::driver::expect_count;
+use pmu_traits::{
+    Counter, CounterSet, Counters, Error, Health, Placement, PmuCounters, Reason, Tally,
+};
 use support::{driver, narrow_core};
+use toy::{TICKS, Timer, Toy};
 
 #[test]
 fn duplicates_share_a_counter_unless_placed_apart() {
@@ -66,4 +72,96 @@ fn the_output_survives_an_error_and_the_counters_stop() {
     assert_eq!(failure.output, 42);
     assert!(failure.to_string().starts_with("cannot access system register Pmcntenset"));
     assert!(!model.running().contains(Counter::FIRST));
+}
+
+#[test]
+fn trouble_at_either_end_of_an_interval_shows() {
+    let (lost, prohibited) = (Unavailable(Reason::StateLost), Unavailable(Reason::Prohibited));
+    let troubles: [(fn(&mut Toy), _); 3] = [
+        (|toy| toy.health = Health::MayPause, AtLeast(5)),
+        (|toy| toy.health = Health::Unavailable(Reason::Prohibited), prohibited),
+        (|toy| toy.control = 0, lost),
+    ];
+    for (trouble, expected) in troubles {
+        let (sound, mut troubled) = (Toy::new(Timer::Cycles), Toy::new(Timer::Cycles));
+        trouble(&mut troubled);
+        let states = [sound, troubled].map(|toy| (toy.health, toy.control));
+        for [(health, control), at_end] in [states, [states[1], states[0]]] {
+            let mut toy = Toy { health, control, ..Toy::new(Timer::Cycles) };
+            let mut counters = toy.count([TICKS]).unwrap();
+            counters.begin().unwrap();
+            let toy = counters.pmu_mut();
+            (toy.now, (toy.health, toy.control)) = (5, at_end);
+            assert_eq!(counters.end().unwrap()[TICKS], expected);
+        }
+    }
+}
+
+#[test]
+fn a_cycle_counter_that_goes_back_spoils_every_count() {
+    let mut toy = Toy { now: 50, ..Toy::new(Timer::Cycles) };
+    let mut counters = toy.count([TICKS]).unwrap();
+    counters.begin().unwrap();
+    (counters.pmu_mut().now, counters.pmu_mut().cycles_from) = (55, 53);
+    assert_eq!(counters.end().unwrap()[TICKS], Unavailable(Reason::StateLost));
+}
+
+#[test]
+fn counts_of_one_event_do_not_confirm_the_next() {
+    let mut counters =
+        Counters::new(Toy { confirmed: false, ..Toy::new(Timer::Clock) }, [TICKS]).unwrap();
+    counters.begin().unwrap();
+    counters.pmu_mut().now = 5;
+    assert_eq!(counters.end().unwrap()[TICKS], Exact(5));
+    counters.reconfigure(&[EXC_TAKEN], Placement::Packed).unwrap();
+    let ((), counts) = counters.measure(|| ()).unwrap();
+    assert_eq!(counts[EXC_TAKEN], Unavailable(Reason::EventUnconfirmed));
+}
+
+#[test]
+fn a_self_test_fails_on_an_unexpected_number() {
+    let results = [4, 5].map(|ticks| {
+        expect_count(&mut Toy::new(Timer::Clock), [TICKS], 5..=5, |toy| {
+            toy.now = ticks;
+            Ok(())
+        })
+    });
+    assert_eq!(results, [Err(Error::Unavailable(Reason::Silent)), Ok(())]);
+}
+
+#[test]
+fn a_reference_and_a_tally_pass_on_the_clock_and_the_identity() {
+    fn check(mut pmu: impl PmuCounters) {
+        assert_eq!((pmu.clock(), pmu.clock_hz().map(u32::from)), (Some(9), Some(1000)));
+        assert_eq!(pmu.identification(), [0x70, 0x71]);
+    }
+    let mut toy = Toy { now: 9, ..Toy::new(Timer::Clock) };
+    check(&mut toy);
+    check(Tally::<_, 1>::new(toy, None));
+}
+
+#[test]
+fn a_tally_needs_a_place_for_cycles_too() {
+    let mut tally = Tally::<_, 1>::new(Toy::new(Timer::Cycles), None);
+    let refusal = tally.configure(Some(CPU_CYCLES), &[TICKS]);
+    assert_eq!(refusal, Err(Error::TooManyEvents { needed: 2, available: 1 }));
+}
+
+#[test]
+fn a_tally_takes_only_the_flags_that_were_cleared_for_wraps() {
+    let model = narrow_core(6);
+    let mut tally = Tally::<_, 2>::new(driver(&model), None);
+    tally.configure(None, &[EXC_TAKEN, INST_RETIRED]).unwrap();
+    let mark = tally.mark();
+    tally.arm().and_then(|_| tally.start()).unwrap();
+    model.occur(EXC_TAKEN, (1 << 32) + 3);
+    tally.clear_overflow(CounterSet::first_events(1)).unwrap();
+    tally.stop().and_then(|()| tally.release()).unwrap();
+    assert_eq!(tally.since(&mark).to_array(), [AtLeast((1 << 32) + 3), Exact(0)]);
+}
+
+#[test]
+fn there_are_31_event_counters_and_a_set_holds_each_once() {
+    assert_eq!([30, 31].map(|index| Counter::event(index).map(Counter::index)), [Some(30), None]);
+    assert_eq!(CounterSet::first_events(2).with(Counter::FIRST).bits(), 0b11);
 }

@@ -3,7 +3,7 @@
 use armv8_pmu::Event;
 use armv8_pmu::events::{CPU_CYCLES, EXC_TAKEN, INST_RETIRED, SW_INCR};
 use pmu_traits::Count::{AtLeast, Exact, Unavailable};
-use pmu_traits::{Count, Counts, Coverage, Reason, Unit};
+use pmu_traits::{Count, Counts, Coverage, RawValue, Reason, TimedValue, Unit};
 
 const LOST: Count = Unavailable(Reason::StateLost);
 const NO_BOUND: Count = Unavailable(Reason::NoBound);
@@ -106,4 +106,24 @@ fn counts_add_event_by_event() {
     total += Counts::new([(EXC_TAKEN, AtLeast(20)), (SW_INCR, Exact(10))]);
     assert_eq!(total.to_array(), [Exact(11), AtLeast(22), missing]);
     assert!(!total.all_exact());
+}
+
+#[test]
+fn duplicates_on_separate_counters_add_up_apart() {
+    let counts = Counts::<_, 2>::new([(SW_INCR, Exact(1)), (SW_INCR, AtLeast(20))]);
+    let mut total = counts;
+    total += counts;
+    assert_eq!(total.to_array(), [Exact(2), AtLeast(40)]);
+}
+
+#[test]
+fn what_a_capture_stores_keeps_its_meaning() {
+    let units =
+        ["events", "cycles", "x 64 cycles", "instructions", "beats", "bytes", "ns", "events"];
+    assert_eq!([0, 1, 2, 3, 4, 5, 6, 7].map(|code| Unit::from_code(code).name()), units);
+    let shares = [250_000, 1_000_000, u32::MAX].map(Coverage::from_parts_per_million);
+    assert_eq!(shares, [Coverage::of(1, 4), Coverage::FULL, Coverage::FULL]);
+    let mut words = Vec::new();
+    TimedValue { value: 2 << 32 | 1, running: 3, enabled: 4 }.put_words(|word| words.push(word));
+    assert_eq!(words, [1, 2, 3, 0, 4, 0]);
 }

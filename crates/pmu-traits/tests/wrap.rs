@@ -1,5 +1,10 @@
 //! Wrapping arithmetic, against counters that never wrap.
 
+#[path = "wrap/exhaustive.rs"]
+mod exhaustive;
+#[path = "support/toy.rs"]
+mod toy;
+
 use std::num::NonZeroU32;
 
 use pmu_traits::wrap::{Flag, Half, Rate, Width, read_split};

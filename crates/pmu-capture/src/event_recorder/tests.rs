@@ -4,7 +4,9 @@ mod decoding;
 mod finding;
 mod foreign;
 mod interleaving;
+mod losses;
 mod reading;
+mod writing;
 
 use alloc::boxed::Box;
 use alloc::collections::VecDeque;
