@@ -65,11 +65,13 @@ mod arm32;
 
 #[cfg(all(target_os = "linux", not(target_arch = "arm")))]
 mod calls {
+    use std::os::fd::AsRawFd;
+
     use perf_event::events::Software;
     use perf_event::{Builder, Clock, Counter, ReadFormat, SampleFlag, Sampler};
 
     use super::*;
-    use crate::watch::{Record, Ring};
+    use crate::watch::{Record, Ring, WAKING_BYTES};
 
     impl Kernel for Linux {
         type Descriptor = Counter;
@@ -126,7 +128,11 @@ mod calls {
             builder.observe_pid(task.cast_signed()).one_cpu(cpu as usize).inherit(true);
             builder.comm(true).comm_exec(true).mmap(true).task(true).enabled(true);
             builder.sample_id_all(true).sample(SampleFlag::TIME).clockid(Clock::MONOTONIC);
-            builder.build()?.sampled(bytes)
+            builder.wakeup_watermark(WAKING_BYTES as usize).build()?.sampled(bytes)
+        }
+
+        fn descriptor(&self) -> i32 {
+            self.as_raw_fd()
         }
 
         fn next(&mut self) -> Option<Record> {

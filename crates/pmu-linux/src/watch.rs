@@ -5,11 +5,8 @@
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 use std::collections::HashSet;
+use std::io;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
-use std::{io, thread};
-
-use crate::Target;
 
 // From `uapi/linux/perf_event.h`.
 const MMAP: u32 = 1;
@@ -24,7 +21,8 @@ const LONGEST_RECORD: usize = 4096 + 64;
 /// A program makes under 1 KiB of records. The smaller ring is for a user who is short of
 /// locked memory.
 const RING_BYTES: [usize; 2] = [256 << 10, 32 << 10];
-const PAUSE: Duration = Duration::from_millis(10);
+/// A ring wakes its reader when it holds this much.
+pub(crate) const WAKING_BYTES: u32 = 8 << 10;
 
 /// Why some of a task's descendants were not counted, or may not have been.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,6 +56,8 @@ pub(crate) trait Ring: Send + 'static {
     where
         Self: Sized;
 
+    fn descriptor(&self) -> i32;
+
     fn next(&mut self) -> Option<Record>;
 }
 
@@ -86,30 +86,20 @@ impl Record {
 pub struct Watch(Option<Arc<Mutex<Log>>>);
 
 impl Watch {
-    /// The kernel maps no inherited event that is for all CPUs, so each has its own ring. A thread
-    /// empties them until this is dropped.
-    pub(crate) fn start<R: Ring>(target: Target, cpus: &[u32]) -> Self {
-        let task = if let Target::Task(id) = target { id } else { 0 };
-        let shared = Arc::new(Mutex::new(Log::default()));
-        let weak = Arc::downgrade(&shared);
-        let reader = thread::Builder::new().name("pmu-watch".into()).spawn(move || {
-            while weak.upgrade().is_some_and(|log| log.lock().is_ok_and(|mut log| log.advance())) {
-                thread::sleep(PAUSE);
-            }
-        });
+    /// The kernel maps no inherited event that is for all CPUs, so each has its own ring.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn start<R: Ring>(target: crate::Target, cpus: &[u32]) -> Self {
+        let task = if let crate::Target::Task(id) = target { id } else { 0 };
         let open = |bytes| -> io::Result<Log> {
             let ring = |&cpu| Ok(Box::new(R::open(task, cpu, bytes)?) as Box<dyn Ring>);
             let rings = cpus.iter().map(ring).collect::<io::Result<_>>()?;
             Ok(Log { rings, bytes, ..Log::default() })
         };
-        let opened = reader.and_then(|_| open(RING_BYTES[0]).or_else(|_| open(RING_BYTES[1])));
-        if let Ok(mut log) = shared.lock() {
-            match opened {
-                Ok(opened) => *log = opened,
-                Err(error) => log.omission = Some(Omission::Unwatched(error.kind())),
-            }
-        }
-        Self(Some(shared))
+        let log = open(RING_BYTES[0]).or_else(|_| open(RING_BYTES[1])).and_then(keep_reading);
+        Self(Some(log.unwrap_or_else(|error| {
+            let omission = Some(Omission::Unwatched(error.kind()));
+            Arc::new(Mutex::new(Log { omission, ..Log::default() }))
+        })))
     }
 
     /// What has been left out up to now.
@@ -117,6 +107,32 @@ impl Watch {
     pub(crate) fn omission(&self) -> Option<Omission> {
         self.0.as_deref().and_then(catch_up)
     }
+}
+
+/// Starts a thread that empties the rings until the log is dropped. It wakes only when they fill,
+/// since each switch to it would be counted as the program's work.
+#[cfg(target_os = "linux")]
+fn keep_reading(mut log: Log) -> io::Result<Arc<Mutex<Log>>> {
+    use std::os::fd::AsRawFd;
+
+    use mio::unix::SourceFd;
+    use mio::{Events, Interest, Poll, Token};
+
+    let (mut poll, (closing, alive)) = (Poll::new()?, io::pipe()?);
+    for descriptor in log.rings.iter().map(|ring| ring.descriptor()).chain([closing.as_raw_fd()]) {
+        poll.registry().register(&mut SourceFd(&descriptor), Token(0), Interest::READABLE)?;
+    }
+    log.alive = Some(alive);
+    let shared = Arc::new(Mutex::new(log));
+    let weak = Arc::downgrade(&shared);
+    std::thread::Builder::new().name("pmu-watch".into()).spawn(move || {
+        let (_closing, mut events) = (closing, Events::with_capacity(16));
+        while weak.upgrade().is_some_and(|log| log.lock().is_ok_and(|mut log| log.advance())) {
+            // It fails only if a signal interrupts it.
+            let _ = poll.poll(&mut events, None);
+        }
+    })?;
+    Ok(shared)
 }
 
 fn catch_up(log: &Mutex<Log>) -> Option<Omission> {
@@ -136,6 +152,8 @@ struct Log {
     /// The threads whose `exec` has mapped no code yet.
     starting: HashSet<u32>,
     omission: Option<Omission>,
+    /// Its closing wakes the thread, which then ends.
+    alive: Option<io::PipeWriter>,
 }
 
 impl Log {
@@ -173,7 +191,7 @@ impl Log {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
 
@@ -181,6 +199,10 @@ mod tests {
     impl Ring for std::vec::IntoIter<Option<Record>> {
         fn open(_: u32, _: u32, _: usize) -> io::Result<Self> {
             Err(io::ErrorKind::PermissionDenied.into())
+        }
+
+        fn descriptor(&self) -> i32 {
+            -1
         }
 
         fn next(&mut self) -> Option<Record> {
@@ -210,7 +232,7 @@ mod tests {
     fn a_ring_that_was_full_or_cannot_be_opened_proves_nothing() {
         let full = (0..1000).map(|time| at(time, MMAP)).collect();
         assert_eq!(verdict([full]), Some(Omission::Overrun));
-        let watch = Watch::start::<std::vec::IntoIter<_>>(Target::Children, &[0]);
+        let watch = Watch::start::<std::vec::IntoIter<_>>(crate::Target::Children, &[0]);
         assert_eq!(watch.omission(), Some(Omission::Unwatched(io::ErrorKind::PermissionDenied)));
     }
 }

@@ -11,6 +11,7 @@ const CPU_2: &str = "/sys/devices/system/cpu/cpu2/online";
 
 pub fn check() -> Result<()> {
     stat_agrees_with_perf()?;
+    a_set_id_descendant_leaves_lower_bounds()?;
     a_cpu_goes_offline_and_returns()?;
     multiplexed_columns_are_named_and_never_fall()?;
     refusals()
@@ -45,6 +46,17 @@ fn stat_agrees_with_perf() -> Result<()> {
     ensure!(shown.contains("ipc"), "no metric is shown");
     let repeated = shell("pmu stat --preset utilisation --repeat 2 -- true", 0)?;
     ensure!(repeated.contains("Mean") && repeated.contains("ipc"), "{repeated}");
+    Ok(())
+}
+
+/// The kernel drops its counters. It comes second, after a child that has kept them.
+fn a_set_id_descendant_leaves_lower_bounds() -> Result<()> {
+    shell("cp /bin/linux-guest set-id && chgrp 99 set-id && chmod 2755 set-id", 0)?;
+    let command = "sh -c 'linux-guest; ./set-id; true'";
+    shell(&format!("pmu stat -e instructions --save stat.pmu -- {command}"), 0)?;
+    let report = totals("stat.pmu")?;
+    ensure!(total(&report, "pmuv3,INST_RETIRED,")?.1 == "at_least", "{report}");
+    println!("a set-group-ID descendant leaves a lower bound");
     Ok(())
 }
 

@@ -12,13 +12,14 @@ use pmu_traits::{Counter, TimedValue};
 use super::{DUMMY, Kernel, Linux, Request, Watch};
 use crate::Target;
 use crate::placement::TYPE_SOFTWARE;
-use crate::watch::{HEADER_BYTES, Record, Ring};
+use crate::watch::{HEADER_BYTES, Record, Ring, WAKING_BYTES};
 
 // From `uapi/linux/perf_event.h`.
 const DISABLED: u64 = 1 << 0;
 const INHERIT: u64 = 1 << 1;
 const EXCLUDE_KERNEL_AND_HYPERVISOR: u64 = 1 << 5 | 1 << 6;
 const ENABLE_ON_EXEC: u64 = 1 << 12;
+const WATERMARK: u64 = 1 << 14;
 const MMAP_COMM_AND_TASK: u64 = 1 << 8 | 1 << 9 | 1 << 13 | 1 << 24;
 const SAMPLE_ID_ALL_WITH_CLOCK: u64 = 1 << 18 | 1 << 25;
 const SAMPLE_TIME: u64 = 1 << 2;
@@ -40,7 +41,8 @@ struct Attributes {
     sample_type: u64,
     read_format: u64,
     flags: u64,
-    wakeup_and_breakpoint: [u32; 2],
+    wakeup_watermark: u32,
+    breakpoint_type: u32,
     config1: u64,
     config2: u64,
     branches_registers_and_stack: [u32; 5],
@@ -113,8 +115,8 @@ impl Kernel for Linux {
     }
 }
 
-/// An event's page and its ring. The mapping keeps the event open.
-struct Mapped(MmapRaw);
+/// An event's page and ring, and the event.
+struct Mapped(MmapRaw, File);
 
 impl Ring for Mapped {
     fn open(task: u32, cpu: u32, bytes: usize) -> io::Result<Self> {
@@ -125,14 +127,20 @@ impl Ring for Mapped {
             config: DUMMY,
             sample_type: SAMPLE_TIME,
             flags: INHERIT
+                | WATERMARK
                 | EXCLUDE_KERNEL_AND_HYPERVISOR
                 | MMAP_COMM_AND_TASK
                 | SAMPLE_ID_ALL_WITH_CLOCK,
+            wakeup_watermark: WAKING_BYTES,
             clock: libc::CLOCK_MONOTONIC,
             ..Attributes::default()
         };
         let event = attributes.open(task.cast_signed(), cpu.cast_signed(), None)?;
-        MmapOptions::new().len(PAGE_BYTES + bytes).map_raw(&event).map(Self)
+        Ok(Self(MmapOptions::new().len(PAGE_BYTES + bytes).map_raw(&event)?, event))
+    }
+
+    fn descriptor(&self) -> i32 {
+        self.1.as_raw_fd()
     }
 
     fn next(&mut self) -> Option<Record> {

@@ -75,3 +75,11 @@ fn a_descendant_that_loses_its_counters_leaves_lower_bounds() {
     let mut child = shell.stdin(Stdio::piped()).spawn().unwrap();
     expect_partial(Target::Task(child.id()), &mut || child.wait().unwrap().success());
 }
+
+#[test]
+fn more_records_than_a_ring_holds_leave_counts_exact() {
+    // Each rename makes 48 bytes of records, and costs far less than a program.
+    let script = "for i in $(seq 40); do for i in $(seq 400); do printf 0123456789 >/proc/self/comm; done; sleep .01; done";
+    let run = || assert!(Command::new("sh").args(["-c", script]).status().unwrap().success());
+    assert!(measure(Target::Children, run).is_none_or(|[faults, _]| faults > 0));
+}
