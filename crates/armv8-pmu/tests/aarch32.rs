@@ -2,7 +2,7 @@
 
 use armv8_pmu::Count::{Exact, Unavailable};
 use armv8_pmu::cores::{cortex_a53, cortex_a55};
-use armv8_pmu::events::{CPU_CYCLES, STALL_BACKEND};
+use armv8_pmu::events::{CPU_CYCLES, STALL_BACKEND, SW_INCR};
 use armv8_pmu::traits::OverflowTrigger;
 use armv8_pmu::{Aarch32Pmu, Error, Event, PmuCounters, Reason, SystemRegister, Timing};
 use pmu_mock::{Action, Bus, BusError, ModelClock, PmuV3, PmuV3Config, PmuV3Model, PmuVersion};
@@ -91,4 +91,15 @@ fn the_trigger_interrupts_after_exactly_each_period() {
         trigger.stop().unwrap();
         assert!(model.running().is_empty());
     }
+}
+
+#[test]
+fn hyp_mode_on_pmuv2_is_counted_and_so_is_a_zero_of_sw_incr() {
+    let level = pmu_mock::ExceptionLevel::El2;
+    let model = PmuV3Model::new(PmuV3Config { level, ..PmuV3Config::new(PmuVersion::V2) });
+    let mut pmu = probe(&model).unwrap();
+    assert_eq!(pmu.identification(), [0x000F_0000, 0]);
+    let work = || model.occur(STALL_BACKEND, 5);
+    let ((), counts) = pmu.count([STALL_BACKEND, SW_INCR]).unwrap().measure(work).unwrap();
+    assert_eq!(counts.to_array(), [Exact(5), Exact(0)]);
 }

@@ -1,5 +1,10 @@
 //! The Armv8.1-M PMU and the DWT, and ways in which other drivers of them have gone wrong.
 
+mod cortex_m {
+    mod proof;
+    mod registers;
+}
+
 use armv8_pmu::Count::{AtLeast, Exact, Unavailable};
 use armv8_pmu::cortex_m::cores::{cortex_m52, cortex_m55};
 use armv8_pmu::cortex_m::events::*;

@@ -3,9 +3,12 @@
 mod support;
 
 use armv8_pmu::Count::{AtLeast, Exact, Unavailable};
-use armv8_pmu::SystemRegister::{Pmcr, Pmintenset};
+use armv8_pmu::SystemRegister::{self, Pmcntenset, Pmcr, Pmintenset, Pmovsset, Pmzr};
 use armv8_pmu::events::*;
-use armv8_pmu::{Counter, CounterSet, Error, Event, PmuCounters, Reason, Support, Version};
+use armv8_pmu::traits::{OverflowTrigger, Unit};
+use armv8_pmu::{
+    Counter, CounterSet, Error, Event, PmuCounters, PmuEvent, Reason, Support, Version,
+};
 use pmu_mock::{Action, PmuV3Config, PmuV3Model, PmuVersion};
 use support::{CHAINED, NARROW, WIDE, counters, measure, pmevcntr, pmevtyper, probe};
 
@@ -131,4 +134,76 @@ fn a_silent_pmu_gives_no_number() {
     assert_eq!(probe(&model).self_test(), Err(Error::Unavailable(Reason::Silent)));
     let counts = measure(&mut counters(&model, [CPU_CYCLES]), || model.advance(100));
     assert_eq!(counts, [Unavailable(Reason::Silent)]);
+}
+
+#[test]
+fn every_counter_can_be_in_use_beside_cycles() {
+    let model = PmuV3Model::new(PmuV3Config { counters: 2, ..WIDE });
+    let mut counters = counters(&model, [CPU_CYCLES, LD_RETIRED, BR_PRED]);
+    assert_eq!(measure(&mut counters, || model.occur(BR_PRED, 5)), [5, 0, 5].map(Exact));
+}
+
+#[test]
+fn a_counter_that_is_given_another_event_or_filter_gives_no_number() {
+    for change in [1, 1 << 30] {
+        let model = PmuV3Model::new(WIDE);
+        let work = || model.poke(pmevtyper(0), model.peek(pmevtyper(0)) ^ change);
+        let counts = measure(&mut counters(&model, [BR_PRED, LD_RETIRED]), work);
+        assert_eq!(counts, [Unavailable(Reason::StateLost); 2]);
+    }
+}
+
+#[test]
+fn a_snapshot_alone_shows_a_reset_that_was_covered_up() {
+    let model = PmuV3Model::new(WIDE);
+    let mut counters = counters(&model, [BR_PRED]);
+    counters.begin().unwrap();
+    assert!(!counters.snapshot().unwrap().state_lost());
+    model.apply(Action::ResetAndRestore);
+    assert!(counters.snapshot().unwrap().state_lost());
+}
+
+#[test]
+fn giving_the_pmu_back_stops_only_the_counters_that_were_armed() {
+    let model = PmuV3Model::new(WIDE);
+    model.poke(Pmcr, 1);
+    model.poke(Pmcntenset, 0b10);
+    let mut pmu = probe(&model);
+    pmu.configure(None, &[BR_PRED]).and_then(|()| pmu.arm()).unwrap();
+    pmu.configure(None, &[BR_PRED, LD_RETIRED]).and_then(|()| pmu.release()).unwrap();
+    assert_eq!(model.peek(Pmcntenset), 0b10);
+}
+
+#[test]
+fn the_register_api_reaches_what_the_core_has() {
+    let model = PmuV3Model::new(PmuV3Config { el2: false, ..PmuV3Config::new(PmuVersion::V3p9) });
+    let (mut pmu, cycles) = (probe(&model), SystemRegister::Count(Counter::CYCLES));
+    for (register, written, watched, held) in
+        [(cycles, 7, cycles, 7), (Pmzr, 1 << 31, cycles, 0), (Pmovsset, 5, Pmovsset, 5)]
+    {
+        pmu.write_register(register, written).unwrap();
+        assert_eq!(model.peek(watched), held);
+    }
+}
+
+#[test]
+fn a_capture_is_told_the_core_and_what_is_counted() {
+    let model = PmuV3Model::new(PmuV3Config { midr: 0x410F_D034, mpidr: 0x8000_0102, ..WIDE });
+    assert_eq!(probe(&model).identification(), [0x410F_D034, 0x102]);
+    let trigger = probe(&model).into_trigger(CPU_CYCLES, Some(Event::raw(0xFFFF))).unwrap();
+    assert_eq!(trigger.weighed().unwrap().event.code, 0xFFFF);
+    let own = armv8_pmu::cores::cortex_a53::CORE.event(0xE8);
+    assert_eq!([BR_PRED, own].map(|event| event.variant()), [0, 0x41D03]);
+}
+
+#[test]
+fn a_code_has_the_unit_of_its_own_profile() {
+    for (code, on_a_profile, on_m_profile) in [
+        (0x0200, Unit::Events, Unit::Instructions),
+        (0x02CC, Unit::Events, Unit::Cycles),
+        (0x4005, Unit::Cycles, Unit::Events),
+    ] {
+        assert_eq!(Event::raw(code).descriptor().unit, on_a_profile);
+        assert_eq!(armv8_pmu::cortex_m::Event::raw(code).descriptor().unit, on_m_profile);
+    }
 }

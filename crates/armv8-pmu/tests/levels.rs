@@ -3,12 +3,12 @@
 mod support;
 
 use armv8_pmu::Count::{AtLeast, Exact, Unavailable};
-use armv8_pmu::SystemRegister::{MdcrEl2, MdcrEl3, Pmuserenr};
+use armv8_pmu::SystemRegister::{IdDfr0, MdcrEl2, MdcrEl3, Pmuserenr};
 use armv8_pmu::events::{BR_PRED, CPU_CYCLES, LD_RETIRED};
 use armv8_pmu::{Counters, El0Access, Error, Level, Levels, PmuV3, Reason};
 use pmu_mock::ExceptionLevel::{self, El0, El1, El2, El3};
-use pmu_mock::{PmuV3Config, PmuV3Model, PmuVersion};
-use support::{NARROW, WIDE, core_at, counters, measure, pmevtyper, probe};
+use pmu_mock::{Action, PmuV3Config, PmuV3Model, PmuVersion};
+use support::{NARROW, WIDE, core_at, counters, measure, pmevcntr, pmevtyper, probe};
 
 /// 1 event at EL0, 2 at EL1, 4 at EL2 and 8 at EL3, so a count is the set of levels that it saw.
 fn visit_every_level(model: &PmuV3Model, home: ExceptionLevel) {
@@ -151,4 +151,43 @@ fn el0_measures_itself_with_a_grant() {
     model.poke(Pmuserenr, 0xC);
     let denied = PmuV3::at_el0(model.bus(), grant).unwrap_err();
     assert_eq!(denied, Error::Unavailable(Reason::AccessDenied));
+}
+
+#[test]
+fn only_the_gates_of_the_chosen_levels_weaken_a_count() {
+    // EL1 and EL3 are chosen. HPMD gates neither, and EL2 cannot see what gates EL3.
+    for (home, hpmd, expected) in [(El3, 1 << 17, Exact(10)), (El2, 0, AtLeast(2))] {
+        let model = core_at(home, PmuVersion::V3p5);
+        model.poke(MdcrEl2, hpmd | 6);
+        model.poke(MdcrEl3, u64::from(home == El3) << 17);
+        let mut counters = counters(&model, [BR_PRED]);
+        counters.pmu_mut().set_levels(Levels::only(Level::El1).and(Level::El3));
+        assert_eq!(measure(&mut counters, || visit_every_level(&model, home)), [expected]);
+    }
+}
+
+#[test]
+fn prohibiting_at_el3_clears_both_bits_that_let_secure_state_count() {
+    let model = core_at(El3, PmuVersion::V3p7);
+    model.poke(MdcrEl3, 1 << 17 | 1 << 35);
+    probe(&model).prohibit_counting().unwrap();
+    assert_eq!(model.peek(MdcrEl3), 1 << 23 | 1 << 34);
+}
+
+#[test]
+fn a_silent_pmu_is_not_blamed_on_controls_that_permit_counting() {
+    let model = core_at(El2, PmuVersion::V3p5);
+    model.apply(Action::Silence);
+    assert_eq!(measure(&mut counters(&model, [BR_PRED]), || ()), [Unavailable(Reason::Silent)]);
+}
+
+#[test]
+fn a_grant_from_el2_reaches_neither_its_counters_nor_the_id_registers() {
+    let model = core_at(El2, PmuVersion::V3p5);
+    let mut hypervisor = probe(&model);
+    let grant = hypervisor.set_guest_counters(2).and_then(|()| hypervisor.grant_el0()).unwrap();
+    model.set_level(El0);
+    let mut pmu = PmuV3::at_el0(model.bus(), grant).unwrap();
+    assert!(matches!(pmu.read_register(pmevcntr(2)), Err(Error::NoSuchCounter { .. })));
+    assert!(matches!(pmu.read_register(IdDfr0), Err(Error::InvalidSetting { .. })));
 }

@@ -5,10 +5,11 @@ mod support;
 use ethosu_pmu::Count::{AtLeast, Exact, Unavailable};
 use ethosu_pmu::events::*;
 use ethosu_pmu::{
-    AxiFilter, Channel, CommandStream, Counter, Error, Event, Lut, PmuCounters, Ports, Product,
-    Reason, Register, Route,
+    AxiFilter, Channel, CommandStream, Counter, Error, Event, Lut, PmuCounters, PmuEvent, Ports,
+    Product, Reason, Register, Route,
 };
 use pmu_mock::{Action, EthosUConfig, EthosUModel};
+use pmu_traits::{Health, Unit};
 use support::{PRODUCTS, counters, measure, probe};
 
 #[test]
@@ -178,5 +179,69 @@ fn the_register_api_reaches_every_register() {
             assert_eq!((model.peek(shift + offset), npu.read_register(register)), (held, Ok(held)));
         }
         assert_eq!(npu.cycles(), Ok(0x4567_89AB_CDEF));
+    }
+}
+
+#[test]
+fn a_check_sees_a_restored_reset_however_long_the_npu_has_run_since() {
+    let model = EthosUModel::u55();
+    let mut counters = counters(&model, [MAC_ACTIVE]);
+    counters.begin().unwrap();
+    model.apply(Action::ResetAndRestore);
+    model.advance(1 << 40);
+    assert_eq!(counters.pmu_mut().check(), Ok(Health::Unavailable(Reason::StateLost)));
+}
+
+#[test]
+fn a_snapshot_reads_no_more_counters_than_the_product_has() {
+    for (model, counters) in [(EthosUModel::u55(), 4), (EthosUModel::u85(), 8)] {
+        let (mut npu, before) = (probe(&model), model.accesses());
+        npu.snapshot::<9>().unwrap();
+        // Cycles take three reads, and the flags and PMCR one each.
+        assert_eq!(model.accesses() - before, counters + 5);
+    }
+}
+
+#[test]
+fn ecc_events_are_vouched_for_from_architecture_1_0_6() {
+    for (config, zero) in [
+        (EthosUConfig::EARLY_U55, Unavailable(Reason::EventUnconfirmed)),
+        (EthosUConfig::U65, Exact(0)),
+    ] {
+        assert_eq!(measure(&mut counters(&EthosUModel::new(config), [ECC_DMA]), || ()), [zero]);
+    }
+}
+
+#[test]
+fn the_two_cores_of_a_u65_512_may_hide_a_second_wrap() {
+    for (config, expected) in [(0x1000_3008, Exact(1 << 32)), (0x1000_6009, AtLeast(1 << 32))] {
+        let model = EthosUModel::new(EthosUConfig { config, ..EthosUConfig::U65 });
+        let work = || model.occur(MAC_ACTIVE, 1 << 32);
+        assert_eq!(measure(&mut counters(&model, [MAC_ACTIVE]), work), [expected]);
+    }
+}
+
+#[test]
+fn a_window_exists_only_where_both_of_its_edges_do() {
+    let window = Event::cycles_between(NPU_ACTIVE, ECC_MAC_AB);
+    assert_eq!(
+        [Product::U55, Product::U85].map(|product| window.exists_on(product)),
+        [false, true]
+    );
+}
+
+#[test]
+fn an_event_is_rebuilt_from_what_a_capture_holds() {
+    let beats = SRAM_RD_DATA_BEAT_RECEIVED;
+    let filter = AxiFilter { channel: Channel::WeightReads, route: Route::Sram };
+    for (plain, event, unit) in [
+        (CYCLE, CYCLE, Unit::Cycles),
+        (CYCLE, Event::cycles_between(NPU_ACTIVE, NPU_IDLE), Unit::Cycles),
+        (beats, beats.excluding(Ports::P1).filtered(filter), Unit::Beats),
+        (beats, beats.combined(Lut::from_fn(|[beat, ..]| beat)), Unit::Cycles),
+    ] {
+        let rebuilt = plain.with_variant(event.variant());
+        assert_eq!((rebuilt, rebuilt.to_string()), (event, event.to_string()));
+        assert_eq!(rebuilt.descriptor().unit, unit);
     }
 }

@@ -203,6 +203,16 @@ mod tests {
     }
 
     #[test]
+    fn sums_are_exact_until_a_count_is_not() {
+        let mut sums = Sums::<2>::ZERO;
+        let exact = [Count::Exact(1), Count::AtLeast(1)].map(|count| {
+            sums.add_count(1, count);
+            sums.is_exact()
+        });
+        assert_eq!(exact, [true, false]);
+    }
+
+    #[test]
     fn coverage_is_never_overstated() {
         assert_eq!(sum([estimate(1, 999_999), Count::Exact(1)]), estimate(2, 990_000));
     }

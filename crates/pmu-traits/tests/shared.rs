@@ -94,3 +94,14 @@ fn a_failed_read_loses_nothing() {
     assert!(matches!(span.read(), Err(Error::Bus { .. })));
     assert_eq!(span.end().unwrap()[EXC_TAKEN], Exact(3));
 }
+
+#[test]
+fn no_span_outlives_its_counters_however_alike_the_next_are() {
+    let model = narrow_core(6);
+    let shared = started(&model);
+    for _ in 0..2 {
+        let span = shared.begin().unwrap();
+        start(&shared, &model);
+        assert_eq!(span.end().unwrap().to_array(), [Unavailable(Reason::Reconfigured)]);
+    }
+}

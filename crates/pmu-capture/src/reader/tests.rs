@@ -1,5 +1,8 @@
 //! The real writer's stores, replayed one at a time between the real reader's loads.
 
+mod stream;
+mod writing;
+
 extern crate std;
 
 use core::cell::RefCell;

@@ -40,12 +40,6 @@ impl Marks {
     pub const PAUSED: Self = Self(1 << 17);
     /// The values mean nothing.
     pub const LOST: Self = Self(1 << 18);
-
-    /// Whether all of `other` are among these.
-    #[inline(always)]
-    pub const fn contains(self, other: Self) -> bool {
-        self.0 & other.0 == other.0
-    }
 }
 
 impl BitOr for Marks {

@@ -59,12 +59,15 @@ fn stray_bytes_are_one_damaged_stretch_and_a_cut_is_counted_apart() {
 fn an_entry_that_lost_bytes_is_not_filled_from_the_next() {
     let [first, second] = [1, 2].map(|number| log_entry(1, 0, 1, &sample_data(number, 4)));
     assert_eq!(numbers(Format::Log, &[&first[..60], &second].concat()), [2]);
+    // One that is in step is kept, though its data looks like the start of a sample.
+    let mimic = log_entry(1, 0x0A01, 1, &first[..16]);
+    assert_eq!(decode(Format::Log, &[mimic, second].concat()).events.len(), 1);
 }
 
 #[test]
 fn other_events_have_the_whole_time_and_their_handler_bit() {
     let records = [sample(1, 0xF000_0000).concat(), record(0x0308_0A01, 5, 0, 0)].concat();
-    let log = log_entry(2, 1 << 31 | 0x0A01, 1 << 32 | 5, &[0; 8]);
+    let log = log_entry(2, 1 << 31 | 0x0A02, 1 << 32 | 5, &[0; 8]);
     for (format, file) in [(Format::Records, records), (Format::Log, log)] {
         let (mut decoder, mut events) = (Decoder::new(format), Vec::new());
         decoder.push(&file, |_| {});

@@ -1,0 +1,105 @@
+//! What a measurement rests on: starting values, witnesses, and checks at both ends.
+
+use armv8_pmu::traits::Health;
+
+use crate::*;
+
+const LOST: Health = Health::Unavailable(Reason::StateLost);
+
+fn started<'a>(model: &'a CortexMModel, events: &[Event]) -> OnModel<'a> {
+    let mut pmu = pmu(model);
+    pmu.configure(None, events).and_then(|()| pmu.arm()).and_then(|_| pmu.start()).unwrap();
+    pmu
+}
+
+#[test]
+fn counters_wait_for_the_start_at_a_quarter_of_their_range() {
+    for (chained, values, enabled) in [(true, [0, 0x4000], 0b1010), (false, [0x4000; 2], 0)] {
+        let model = CortexMModel::m55();
+        let mut pmu = pmu(&model);
+        pmu.set_chaining(chained);
+        pmu.configure(None, &[STALL, BR_PRED]).and_then(|()| pmu.arm()).unwrap();
+        assert_eq!([0x3000, 0x3004].map(|counter| model.peek(counter)), values);
+        assert_eq!(model.peek(CNTENSET), 1 << 31 | enabled);
+    }
+}
+
+#[test]
+fn a_check_sees_a_restored_reset_with_or_without_a_spare_counter() {
+    for events in [&[STALL][..], &[STALL, BR_PRED, LD_RETIRED, ST_RETIRED]] {
+        let model = CortexMModel::m55();
+        let mut pmu = started(&model, events);
+        assert_eq!(pmu.check(), Ok(Health::Counting));
+        model.apply(Action::ResetAndRestore);
+        assert_eq!(pmu.check(), Ok(LOST));
+    }
+}
+
+#[test]
+fn a_change_of_debug_authentication_ends_the_proof() {
+    let prohibited = Health::Unavailable(Reason::Prohibited);
+    for (before, after, health) in
+        [(Action::Ungate, Action::Gate, prohibited), (Action::Gate, Action::Ungate, LOST)]
+    {
+        let model = CortexMModel::m55();
+        model.apply(before);
+        let mut pmu = started(&model, &[STALL]);
+        model.apply(after);
+        assert_eq!(pmu.check(), Ok(health));
+    }
+}
+
+#[test]
+fn a_whole_wrap_of_cycles_is_not_taken_for_none() {
+    for (cycles, expected) in [((1 << 32) + 10, AtLeast(10)), (4_000_000_000, Exact(4_000_000_000))]
+    {
+        let model = CortexMModel::m55();
+        assert_eq!(measure(pmu(&model), [CPU_CYCLES], || model.advance(cycles)), [expected]);
+    }
+}
+
+#[test]
+fn a_snapshot_of_any_length_reads_only_the_counters_that_the_core_has() {
+    for counters in [2, 8] {
+        let model = CortexMModel::new(CortexMConfig { counters, ..CortexMConfig::M55 });
+        let mut pmu = started(&model, &[STALL_BACKEND]);
+        model.occur(STALL_BACKEND, 0x1_0005);
+        assert_eq!(pmu.snapshot::<8>().unwrap().events[0], 0x4001_0005);
+        pmu.stop().unwrap();
+        let stopped = pmu.snapshot::<8>().unwrap();
+        model.advance(9);
+        assert_eq!((stopped.events[0], pmu.snapshot()), (0x4001_0005, Ok(stopped)));
+    }
+}
+
+#[test]
+fn a_halted_core_must_run_in_each_measurement() {
+    let model = CortexMModel::m55();
+    let mut pmu = pmu(&model);
+    pmu.set_halted_for_access(true);
+    assert_eq!(measure(&mut pmu, [STALL_BACKEND], || model.occur(STALL_BACKEND, 9)), [Exact(9)]);
+    model.apply(Action::Silence);
+    assert_eq!(measure(&mut pmu, [STALL_BACKEND], || ()), [Unavailable(Reason::Silent)]);
+}
+
+#[test]
+fn a_dwt_that_someone_else_runs_is_not_armed() {
+    let model = CortexMModel::m33();
+    model.poke(DEMCR, TRCENA);
+    model.poke(DWT_CTRL, 1);
+    assert_eq!(dwt(&model).check(), Ok(LOST));
+}
+
+#[test]
+fn a_weight_that_wrapped_or_was_never_seen_is_a_lower_bound() {
+    let model = CortexMModel::m55();
+    let mut trigger = pmu(&model).into_trigger(BR_PRED, Some(MVE_PRED)).unwrap();
+    assert_eq!(trigger.weighed().unwrap().event.name, Some("MVE_PRED"));
+    assert_eq!((trigger.shortest_period(), trigger.longest_period()), (500, 1 << 31));
+    trigger.start(1000).unwrap();
+    for (events, weight) in [((1 << 32) + 5, AtLeast(5)), (5, Exact(5)), (0, AtLeast(0))] {
+        model.occur(MVE_PRED, events);
+        assert_eq!(trigger.weight(), Some(weight));
+        trigger.rearm(1000);
+    }
+}
