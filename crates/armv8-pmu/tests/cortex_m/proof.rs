@@ -87,7 +87,7 @@ fn a_dwt_that_someone_else_runs_is_not_armed() {
     let model = CortexMModel::m33();
     model.poke(DEMCR, TRCENA);
     model.poke(DWT_CTRL, 1);
-    assert_eq!(dwt(&model).check(), Ok(LOST));
+    assert_eq!(dwt(&model).check().unwrap(), LOST);
 }
 
 #[test]
