@@ -7,8 +7,8 @@ use pmu_report::symbols::Symbols;
 
 use crate::desk::{Desk, print_peak, print_time};
 use crate::inputs;
+use crate::monitor::support::{board, npu, recorder};
 use crate::recorded::firmware::{self, Inferences};
-use crate::target::{board, npu, recorder};
 
 const MILLION: usize = 1_000_000;
 /// The samples, spans or lines in an input that does not have a million.

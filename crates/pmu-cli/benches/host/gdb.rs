@@ -7,13 +7,13 @@ use pmu_profile::histogram_layout as layout;
 
 use crate::desk::{Desk, print_time};
 use crate::inputs;
+use crate::monitor::support::board::{self, FLASH, INFO, RAM, RING};
+use crate::monitor::support::stub::{Stub, commands, packet, plain_reply_at};
 use crate::recorded::hits;
+use crate::recorded::models::Board;
 use crate::recorded::program::{HISTOGRAM, Program};
-use crate::target::board::{self, FLASH, INFO, RAM, RING};
-use crate::target::stub::{Stub, commands, packet, plain_reply_at};
 
-/// What a request takes, and each byte of its reply. Two digits make a byte of the target's, so
-/// that is a megabyte a second.
+/// What a request takes, and each digit of its reply: a megabyte of the target's in a second.
 const LATENCY: Duration = Duration::from_millis(1);
 const DIGIT_TIME: Duration = Duration::from_nanos(500);
 const FEATURES: &str = "PacketSize=1000;QStartNoAckMode+";
@@ -70,6 +70,7 @@ pub fn measure(desk: &Desk) {
     );
     bulk(desk);
     histogram(desk);
+    counting(desk);
 }
 
 /// The median poll of a ring that has a few new samples each time.
@@ -109,4 +110,12 @@ fn histogram(desk: &Desk) {
     let stub = probe(vec![memory], HISTOGRAM);
     desk.expect(&format!("profile gdb {} fw.elf read", stub.address), "7 hits");
     println!("gdb_profile_round_trips {}", stub.finish()[1].round_trips);
+}
+
+/// A whole measurement of an NPU, from saving its registers to putting them back.
+fn counting(desk: &Desk) {
+    let stub = Board::new().serve(Board::work);
+    let options = "--npu 0x48102000 --npu-events mac-active --duration 1ms";
+    desk.expect(&format!("stat gdb {} {options}", stub.address), "700 cycles");
+    println!("gdb_stat_round_trips {}", stub.finish().len());
 }

@@ -14,9 +14,9 @@ use pmu_mock::{EthosUModel, PmuV3Model};
 use pmu_profile::Sampler;
 use pmu_traits::Count;
 
+use crate::monitor::support::{board, npu};
 use crate::recorded::firmware::{Cycles, ring};
 use crate::recorded::hits::{self, TIMER};
-use crate::target::{board, npu};
 
 const CPU_EVENTS: [armv8_pmu::Event; 5] =
     [CPU_CYCLES, INST_RETIRED, L1D_CACHE, L1D_CACHE_REFILL, STALL_BACKEND];

@@ -9,12 +9,9 @@ mod gdb;
 mod inputs;
 
 #[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../tests/monitor/support"]
-mod target {
-    pub mod board;
-    pub mod npu;
-    pub mod recorder;
-    pub mod stub;
+#[path = "../../tests/monitor"]
+mod monitor {
+    pub mod support;
 }
 
 #[allow(dead_code, reason = "the tests use the rest")]
@@ -22,6 +19,7 @@ mod target {
 mod recorded {
     pub mod firmware;
     pub mod hits;
+    pub mod models;
     pub mod program;
 }
 

@@ -12,6 +12,7 @@ mod formats;
 mod hits;
 mod layers;
 mod live;
+mod models;
 mod profiles;
 mod program;
 mod regions;
