@@ -21,12 +21,13 @@ endforeach()
 
 # The one object that link-time optimisation leaves is taken, and not Cargo's archive. That also
 # holds Rust's memcpy and arithmetic, which would replace the C library's in the whole application.
+# It is optimised for size in every build, since the paths that matter are unrolled in the source.
 set(pmu_object "${CMAKE_CURRENT_BINARY_DIR}/pmu_c.o")
 add_custom_target(pmu_cargo
     COMMAND "${CMAKE_COMMAND}" -E env ${pmu_settings}
         CARGO_PROFILE_RELEASE_LTO=true
         CARGO_PROFILE_RELEASE_CODEGEN_UNITS=1
-        "CARGO_PROFILE_RELEASE_OPT_LEVEL=$<IF:$<CONFIG:MinSizeRel>,s,3>"
+        CARGO_PROFILE_RELEASE_OPT_LEVEL=s
         "${PMU_CARGO}" rustc --quiet --release --lib --crate-type staticlib
         --target "${PMU_RUST_TARGET}" --target-dir "${CMAKE_CURRENT_BINARY_DIR}/cargo"
         "--features=$<$<BOOL:${PMU_MODEL}>:model>" -- "--emit=obj=${pmu_object}"

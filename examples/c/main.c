@@ -33,6 +33,7 @@ int main(void) {
     }
     CHECK(fclose(capture) == 0);
     CHECK(pmu_print_summary(write_file, stdout) == PMU_OK);
+    CHECK(pmu_print_regions(write_file, stdout) == PMU_OK);
 
     pmu_count beats;
     CHECK(pmu_npu_total("AXI0_RD_DATA_BEAT_RECEIVED", &beats) == PMU_OK);

@@ -17,6 +17,7 @@ type Figures = BTreeMap<String, f64>;
 
 pub fn run(json: bool) -> Result<()> {
     let mut release = on_targets(Profile::Release)?;
+    release.extend(c::measure()?);
     release.extend(host::measure()?);
     release.extend(parse_figures(&crate::linux::bench()?)?);
     let size = on_targets(Profile::Size)?;
@@ -58,7 +59,6 @@ fn on_targets(profile: Profile) -> Result<Figures> {
         (Family::AArch64, "cost-aarch64", Board::Virt { cpu: "cortex-a53", level: 1 }),
     ];
     let mut figures = flash::measure(profile)?;
-    figures.extend(c::measure(profile)?);
     for (family, binary, board) in images {
         let image = Image { profile, ..Image::new(family, "target-cost", binary) }.build()?;
         figures.extend(parse_figures(&board.run(&image)?)?);

@@ -5,8 +5,6 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::firmware::Profile;
-
 /// A configured CMake project.
 pub struct Project {
     pub output: PathBuf,
@@ -14,9 +12,8 @@ pub struct Project {
 
 impl Project {
     /// Builds all of the project in `source`, which is relative to the repository.
-    pub fn build(source: &str, profile: Profile) -> Result<Self> {
-        let kind = if profile == Profile::Size { "MinSizeRel" } else { "Release" };
-        let project = Self { output: crate::root().join("target/c").join(source).join(kind) };
+    pub fn build(source: &str) -> Result<Self> {
+        let project = Self { output: crate::root().join("target/c").join(source) };
         quietly(
             Command::new("cmake")
                 .arg("-S")
@@ -25,7 +22,7 @@ impl Project {
                 .arg(&project.output)
                 .arg("--toolchain")
                 .arg(crate::root().join("examples/c/board/cortex-m55.cmake"))
-                .arg(format!("-DCMAKE_BUILD_TYPE={kind}")),
+                .arg("-DCMAKE_BUILD_TYPE=Release"),
         )?;
         project.build_target("all").map(|()| project)
     }

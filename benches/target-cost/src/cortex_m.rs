@@ -1,11 +1,12 @@
-//! Timing by SysTick, and an NPU made of RAM.
+//! Timing by SysTick, the use of stack, and an NPU made of RAM.
 
 use cortex_m::peripheral::SYST;
 use cortex_m_firmware::{CORE_HZ, start_systick};
-use ethosu_pmu::Mmio;
+use ethosu_pmu::events::CYCLE;
+use ethosu_pmu::{Counters, EthosU, Event, Mmio, Shared};
 use semihosting::println;
 
-use crate::{CALLS, RamDevice, repeat};
+use crate::{CALLS, RamDevice, U55_EVENTS, repeat};
 
 const SYSTICK_PERIOD: u32 = 1 << 24;
 
@@ -24,13 +25,57 @@ pub fn report(key: &str, call: impl FnMut()) {
 
 /// The same, less the instructions in `baseline`.
 pub fn report_above(key: &str, baseline: impl FnMut(), call: impl FnMut()) {
-    fn ticks(work: impl FnOnce()) -> u32 {
-        let start = SYST::get_current();
-        work();
-        start.wrapping_sub(SYST::get_current()) % SYSTICK_PERIOD
+    let extra = instructions(|| repeat(call)) - instructions(|| repeat(baseline));
+    println!("{key} {:.2}", extra / f64::from(CALLS));
+}
+
+/// The instructions in `work`, to within one tick of SysTick.
+pub fn instructions(work: impl FnOnce()) -> f64 {
+    let start = SYST::get_current();
+    work();
+    let ticks = start.wrapping_sub(SYST::get_current()) % SYSTICK_PERIOD;
+    f64::from(ticks) * 1e9 / f64::from(CORE_HZ)
+}
+
+/// Prints how far below the caller's stack `work` writes, with any exceptions that it takes.
+#[inline(never)]
+pub fn report_stack<R>(key: &str, work: impl FnOnce() -> R) -> R {
+    const PAINT: u32 = 0xC5C5_C5C5;
+    const DEPTH: usize = 32 * 1024;
+    #[inline(never)]
+    fn apart<R>(work: impl FnOnce() -> R) -> R {
+        work()
     }
-    let extra = ticks(|| repeat(call)) - ticks(|| repeat(baseline));
-    println!("{key} {:.2}", f64::from(extra) * 1e9 / f64::from(CORE_HZ) / f64::from(CALLS));
+    let top = cortex_m::register::msp::read() as usize;
+    let word = core::ptr::with_exposed_provenance_mut::<u32>;
+    let mut lowest = top;
+    while lowest > top - DEPTH {
+        lowest -= 4;
+        // SAFETY: nothing lives below the stack pointer, and no interrupt is enabled.
+        unsafe { word(lowest).write_volatile(PAINT) };
+    }
+    let output = apart(work);
+    // SAFETY: as above.
+    while lowest < top && unsafe { word(lowest).read_volatile() } == PAINT {
+        lowest += 4;
+    }
+    assert!(lowest > top - DEPTH, "{key} is more than was painted");
+    println!("{key} {}", top - lowest);
+    output
+}
+
+/// Cycles, and then an event for each counter of a U55.
+pub const CYCLES_AND_EVENTS: [Event; 5] = {
+    let [first, second, third, fourth] = U55_EVENTS;
+    [CYCLE, first, second, third, fourth]
+};
+
+/// Starts `shared` on [`ram_u55`].
+pub fn start_shared(shared: &Shared<EthosU<Mmio>, 5>) {
+    let npu = EthosU::probe(ram_u55()).unwrap();
+    shared.start(Counters::new(npu, CYCLES_AND_EVENTS).unwrap()).unwrap();
+    // RAM does not count by itself, and a PMU that has never counted is reported as silent.
+    NPU.set(0x1A0, 1);
 }
 
 /// Makes [`NPU`] an Ethos-U55.

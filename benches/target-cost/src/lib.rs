@@ -4,6 +4,9 @@
 #[cfg(target_abi = "eabihf")]
 pub mod cortex_m;
 
+use core::convert::Infallible;
+use core::fmt;
+use core::hint::black_box;
 use core::num::NonZeroU32;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -61,7 +64,7 @@ impl<const WORDS: usize> RamDevice<WORDS> {
 
     /// Its address, hidden from the optimiser.
     pub fn base(&self) -> usize {
-        core::hint::black_box(self.0.as_ptr().expose_provenance())
+        black_box(self.0.as_ptr().expose_provenance())
     }
 
     /// Sets the register at `offset`.
@@ -93,5 +96,29 @@ impl Clock for RamClock {
 
     fn hz(&self) -> NonZeroU32 {
         const { NonZeroU32::new(32_000_000).unwrap() }
+    }
+}
+
+/// A writer of bytes or text that keeps nothing.
+pub struct Discard;
+
+impl embedded_io::ErrorType for Discard {
+    type Error = Infallible;
+}
+
+impl embedded_io::Write for Discard {
+    fn write(&mut self, bytes: &[u8]) -> Result<usize, Infallible> {
+        Ok(black_box(bytes).len())
+    }
+
+    fn flush(&mut self) -> Result<(), Infallible> {
+        Ok(())
+    }
+}
+
+impl fmt::Write for Discard {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        black_box(text);
+        Ok(())
     }
 }

@@ -53,7 +53,7 @@ enum pmu_kind
 #endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
  {
   /**
-   * There is no number. `pmu_print_summary` says why.
+   * There is no number. `pmu_print_summary` or `pmu_print_regions` says why.
    */
   PMU_UNAVAILABLE = 0,
   /**
@@ -242,13 +242,22 @@ pmu_status pmu_inference_end(const void *driver);
 pmu_status pmu_npu_total(const char *event, pmu_count *total);
 
 /**
- * Writes the NPU's totals and the table of regions, as text.
+ * Writes the NPU's totals, as text.
  *
  * # Safety
  *
  * `write` is null or may be called with `context`.
  */
 pmu_status pmu_print_summary(pmu_write_fn write, void *context);
+
+/**
+ * Writes the table of regions, as text.
+ *
+ * # Safety
+ *
+ * `write` is null or may be called with `context`.
+ */
+pmu_status pmu_print_regions(pmu_write_fn write, void *context);
 
 /**
  * Writes the cause and the remedy of the last refusal by a device or of a list of events, if any.
@@ -298,7 +307,7 @@ pmu_status pmu_region_total(const char *name, const char *event, pmu_count *tota
 
 /**
  * Whether each call of a region is written to the ring, as it is at first. Without that, regions
- * cost less and are in the summary but not in a report.
+ * cost less and are in their table but not in a report.
  */
 pmu_status pmu_regions_record(bool record);
 
@@ -326,12 +335,6 @@ pmu_status pmu_interrupt(void (*handler)(void));
  * `config` is null or valid, and its functions may be called from any task or handler.
  */
 pmu_status pmu_init(const pmu_config *config);
-
-/**
- * Call it from a timer interrupt. It samples a running inference, and keeps long regions on the
- * CPU exact. With neither, or before set-up, it does nothing.
- */
-void pmu_sample(void);
 
 /**
  * Zeroes the NPU's totals and the regions, as after a warm-up. The ring keeps its records.
@@ -367,6 +370,12 @@ pmu_status pmu_regions_count_cycles(uint32_t max_core_hz);
  * The meaning of `status`. It is never null, and lasts for ever.
  */
 const char *pmu_status_message(int32_t status);
+
+/**
+ * Call it from a timer interrupt. It samples a running inference, and keeps long regions on the
+ * CPU exact. With neither, or before set-up, it does nothing.
+ */
+void pmu_sample(void);
 
 #ifdef __cplusplus
 }  // extern "C"

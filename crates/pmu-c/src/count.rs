@@ -8,7 +8,7 @@ use crate::status::Status;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(i32)]
 pub enum CountKind {
-    /// There is no number. `pmu_print_summary` says why.
+    /// There is no number. `pmu_print_summary` or `pmu_print_regions` says why.
     #[default]
     PmuUnavailable = 0,
     /// Provably nothing was lost.

@@ -16,6 +16,7 @@ mod regions;
 mod session;
 mod sources;
 mod status;
+mod tick;
 
 pub use count::*;
 #[cfg(not(feature = "model"))]
@@ -30,6 +31,7 @@ pub use regions::*;
 pub use session::*;
 pub use sources::*;
 pub use status::*;
+pub use tick::*;
 
 // It supplies the critical section.
 #[cfg(all(target_arch = "arm", target_os = "none"))]

@@ -11,8 +11,9 @@ use pmu_profile::Inferences;
 use crate::arguments::{self, EVENTS, NPU_EVENTS};
 use crate::count::CountResult;
 use crate::devices::{Bus, bus};
-use crate::session::{CClock, NPU_TICK, recorder};
+use crate::session::{CClock, recorder};
 use crate::status::{Status, status};
+use crate::tick::NPU_TICK;
 
 pub(crate) static INFERENCES: Inferences<EthosU<Bus>, EVENTS, CClock> = Inferences::new();
 

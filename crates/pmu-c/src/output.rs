@@ -36,6 +36,13 @@ impl Writer {
             || unsafe { (self.write)(self.context, bytes.as_ptr().cast(), bytes.len()) }
     }
 
+    fn figures(&mut self, figures: &dyn fmt::Display) -> Result<(), Status> {
+        if crate::session::is_simulated() {
+            self.write_str("These figures are simulated.\n").or(Err(Status::PmuErrorWrite))?;
+        }
+        self.line(figures)
+    }
+
     fn line(&mut self, text: &dyn fmt::Display) -> Result<(), Status> {
         writeln!(self, "{text}").or(Err(Status::PmuErrorWrite))
     }
@@ -66,28 +73,26 @@ impl embedded_io::Write for Writer {
     }
 }
 
-/// Writes the NPU's totals and the table of regions, as text.
+/// Writes the NPU's totals, as text.
 ///
 /// # Safety
 ///
 /// `write` is null or may be called with `context`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pmu_print_summary(write: WriteFunction, context: *mut c_void) -> Status {
-    status(|| {
-        // SAFETY: the caller vouches for it.
-        let mut writer = unsafe { Writer::new(write, context) }?;
-        let regions = sources::chosen();
-        if !npu::is_attached() {
-            regions?;
-        }
-        if crate::session::is_simulated() {
-            writer.line(&"These figures are simulated.")?;
-        }
-        if npu::is_attached() {
-            writer.line(&npu::INFERENCES.totals()?)?;
-        }
-        regions.map_or(Ok(()), |regions| writer.line(regions))
-    })
+    // SAFETY: the caller vouches for it.
+    status(|| unsafe { Writer::new(write, context) }?.figures(&npu::INFERENCES.totals()?))
+}
+
+/// Writes the table of regions, as text.
+///
+/// # Safety
+///
+/// `write` is null or may be called with `context`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pmu_print_regions(write: WriteFunction, context: *mut c_void) -> Status {
+    // SAFETY: the caller vouches for it.
+    status(|| unsafe { Writer::new(write, context) }?.figures(sources::chosen()?))
 }
 
 /// Writes the cause and the remedy of the last refusal by a device or of a list of events, if any.

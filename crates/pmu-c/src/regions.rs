@@ -111,7 +111,7 @@ pub unsafe extern "C" fn pmu_region_total(
 }
 
 /// Whether each call of a region is written to the ring, as it is at first. Without that, regions
-/// cost less and are in the summary but not in a report.
+/// cost less and are in their table but not in a report.
 #[unsafe(no_mangle)]
 pub extern "C" fn pmu_regions_record(record: bool) -> Status {
     status(|| {

@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use core::ffi::c_void;
 use core::num::NonZeroU32;
-use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use critical_section::Mutex;
 use pmu_profile::{Keep, Options, Recorder, ring};
@@ -57,27 +57,6 @@ static RECORDER: Mutex<Cell<Maybe<Recorder<CClock>>>> = Mutex::new(Cell::new(May
 static CLEAN_CACHE: Mutex<Cell<CleanCache>> = Mutex::new(Cell::new(None));
 static SIMULATED: AtomicBool = AtomicBool::new(false);
 
-/// A part of the tick. Set-up supplies it, so that a linker drops a part that is never set up.
-pub(crate) struct Tick(AtomicPtr<()>);
-
-pub(crate) static NPU_TICK: Tick = Tick(AtomicPtr::new(core::ptr::null_mut()));
-pub(crate) static CPU_TICK: Tick = Tick(AtomicPtr::new(core::ptr::null_mut()));
-
-impl Tick {
-    pub fn set(&self, work: fn()) {
-        self.0.store(work as *mut (), Relaxed);
-    }
-
-    #[inline(always)]
-    fn run(&self) {
-        // SAFETY: it is null, or a function that `set` stored.
-        let work = unsafe { core::mem::transmute::<*mut (), Option<fn()>>(self.0.load(Relaxed)) };
-        if let Some(work) = work {
-            work();
-        }
-    }
-}
-
 pub(crate) fn is_simulated() -> bool {
     SIMULATED.load(Relaxed)
 }
@@ -124,14 +103,6 @@ pub unsafe extern "C" fn pmu_init(config: *const Config) -> Status {
             Ok(())
         })
     })
-}
-
-/// Call it from a timer interrupt. It samples a running inference, and keeps long regions on the
-/// CPU exact. With neither, or before set-up, it does nothing.
-#[unsafe(no_mangle)]
-pub extern "C" fn pmu_sample() {
-    NPU_TICK.run();
-    CPU_TICK.run();
 }
 
 /// Zeroes the NPU's totals and the regions, as after a warm-up. The ring keeps its records.

@@ -15,8 +15,9 @@ use crate::devices::{Bus, bus};
 use crate::erased::{AnySource, Erased};
 use crate::npu::{self, INFERENCES};
 use crate::regions::Table;
-use crate::session::{CClock, CPU_TICK, recorder};
+use crate::session::{CClock, recorder};
 use crate::status::{Status, status};
+use crate::tick::CPU_TICK;
 
 /// The table is reached only through this, so that it takes no RAM unless a source is chosen.
 static CHOSEN: Mutex<Cell<Option<&Table>>> = Mutex::new(Cell::new(None));

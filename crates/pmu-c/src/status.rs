@@ -83,6 +83,7 @@ impl Failure {
 
     /// Keeps it for `pmu_print_error`, and gives its code.
     #[cold]
+    #[inline(never)]
     pub fn keep(self) -> Status {
         let status = match self {
             Self::Refused(SamplerError::Pmu(error)) => match error {
@@ -110,6 +111,7 @@ impl From<SamplerError<BusError>> for Status {
 }
 
 impl From<Error<BusError>> for Status {
+    #[inline(never)]
     fn from(error: Error<BusError>) -> Self {
         SamplerError::Pmu(error).into()
     }

@@ -35,7 +35,7 @@ fn a_region_leaves_out_handlers_and_other_tasks() {
         assert_eq!(pmu_region_end(&mut region), PmuOk);
     }
     assert_eq!(region_total(c"work", c"INST_RETIRED"), Ok(exact(75)));
-    assert!(text_of(pmu_print_summary).contains("Other tasks are left out"));
+    assert!(text_of(pmu_print_regions).contains("Other tasks are left out"));
     assert_eq!(pmu_reset(), PmuOk);
     assert_eq!(region_total(c"work", c"INST_RETIRED"), Err(PmuErrorNotCounted));
 }

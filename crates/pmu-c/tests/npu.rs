@@ -47,10 +47,11 @@ fn before_set_up() {
             pmu_task_switch(1),
             pmu_reset(),
             pmu_print_summary(Some(refuse), null_mut()),
+            pmu_print_regions(Some(refuse), null_mut()),
             pmu_drain(Some(refuse), null_mut()),
         ]
     };
-    assert_eq!(statuses, [PmuErrorNotReady; 11]);
+    assert_eq!(statuses, [PmuErrorNotReady; 12]);
     // SAFETY: as above.
     assert_eq!(unsafe { pmu_region_end(&mut region) }, PmuErrorHandle);
 }
@@ -162,7 +163,7 @@ fn output() {
     assert!(CLEANED.load(Relaxed) > 0);
 
     stream(10, 1);
-    for output in [pmu_drain as Output, pmu_print_summary, pmu_print_error] {
+    for output in [pmu_drain as Output, pmu_print_summary, pmu_print_regions, pmu_print_error] {
         // SAFETY: the function ignores its context.
         let statuses = unsafe { [output(None, null_mut()), output(Some(refuse), null_mut())] };
         assert_eq!(statuses, [PmuErrorNull, PmuErrorWrite]);

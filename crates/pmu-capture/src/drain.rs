@@ -22,6 +22,7 @@ pub struct Drain {
 
 impl Drain {
     /// A drain that starts at the ring's oldest record.
+    #[inline(always)]
     pub fn new<C>(recorder: &Recorder<C>) -> Self {
         Self {
             storage: recorder.storage,
@@ -43,11 +44,11 @@ impl Drain {
         }
         let mut memory = OwnMemory(self.storage.memory(), PhantomData);
         let result = self.reader.poll(&mut memory, &mut self.buffer, |words| {
-            words.chunks(16).try_for_each(|words| {
-                let mut bytes = [[0; 4]; 16];
-                bytes.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
-                writer.write_all(bytes.get(..words.len()).unwrap_or_default().as_flattened())
-            })
+            if cfg!(target_endian = "little") {
+                writer.write_all(bytemuck::must_cast_slice(words))
+            } else {
+                words.iter().try_for_each(|word| writer.write_all(&word.to_le_bytes()))
+            }
         });
         self.storage.publish(&self.storage.control().tail, self.reader.position());
         result.map(|words| 4 * words)
@@ -60,8 +61,9 @@ struct OwnMemory<E>(&'static [AtomicU32], PhantomData<E>);
 impl<E> TargetMemory for OwnMemory<E> {
     type Error = E;
 
+    #[inline(never)]
     fn read_words(&mut self, address: u64, words: &mut [u32]) -> Result<(), E> {
-        let source = self.0.iter().skip(address as usize / 4);
+        let source = self.0.get(address as usize / 4..).unwrap_or_default();
         words.iter_mut().zip(source).for_each(|(word, source)| *word = load(source));
         fence(Acquire);
         Ok(())

@@ -119,25 +119,33 @@ impl<C: Clock> Recorder<C> {
     }
 
     /// Records one pass through a region. If it does not fit, it is counted as lost.
+    #[inline]
     pub fn span(
         &self,
         span: &SpanRecord<'_>,
-        counts: impl Iterator<Item = (EventId, Count)> + Clone,
+        counts: impl ExactSizeIterator<Item = (EventId, Count)>,
     ) {
         if !ENABLED {
             return;
         }
-        let count = counts.clone().count();
+        let count = counts.len();
         let words = 1 + span.words(count);
         exclusively(|lock| {
             let control = self.storage.control();
             if words > MAX_RECORD_WORDS || words as u32 > self.storage.room() {
                 return self.storage.refuse(&control.spans);
             }
-            let mut record = Appender::new(&self.storage, lock, Header::new(Kind::Span, 0, words));
+            // A copy, whose fields can stay in registers while the words are stored.
+            let storage = self.storage;
+            let mut record = Appender::new(&storage, lock, Header::new(Kind::Span, 0, words));
             let number = load(&control.spans);
-            record.put_all(&[number]);
-            span.put(count, counts, |words| record.put_all(words));
+            record.put(number);
+            span.put(
+                count,
+                counts,
+                #[inline(always)]
+                |word| record.put(word),
+            );
             store(&control.spans, number.wrapping_add(1));
             record.commit();
         });

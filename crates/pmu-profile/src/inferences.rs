@@ -73,16 +73,16 @@ impl<P: PmuCounters, const N: usize, C: Clock> Inferences<P, N, C> {
 
     /// The same, with the delay of [`Sampler::begin_inference`] for the sampling timer.
     pub fn begin_timed(&self, period: NonZeroU32) -> PmuResult<u32, P> {
-        self.lock(|started| {
+        self.try_lock(|started| {
             // A failure of the stream before is in the totals, and must not cost this one.
             let _ = started.sampler.end_inference();
             started.sampler.begin_inference(period)
-        })?
+        })
     }
 
     /// The work of `ethosu_inference_end`. It does nothing if no stream is open.
     pub fn end(&self) -> PmuResult<(), P> {
-        self.lock(|started| started.sampler.end_inference())?
+        self.try_lock(|started| started.sampler.end_inference())
     }
 
     /// Takes a sample, from a timer interrupt. Between streams it leaves the device alone.
@@ -95,7 +95,11 @@ impl<P: PmuCounters, const N: usize, C: Clock> Inferences<P, N, C> {
                 |_| {
                     self.state.with(
                         #[inline(always)]
-                        |started| started.sampler.sample(),
+                        |started| {
+                            if started.sampler.is_running() {
+                                started.sampler.sample();
+                            }
+                        },
                     )
                 },
             );
@@ -127,11 +131,16 @@ impl<P: PmuCounters, const N: usize, C: Clock> Inferences<P, N, C> {
 
     #[inline(always)]
     fn lock<R>(&self, access: impl FnOnce(&mut Started<P, N, C>) -> R) -> PmuResult<R, P> {
-        critical_section::with(|_| match self.state.with(access) {
-            Some(output) => Ok(output),
-            None if self.state.is_empty() => Err(Error::NotStarted),
-            None => Err(Error::Busy),
-        })
+        self.try_lock(|started| Ok(access(started)))
+    }
+
+    #[inline(always)]
+    fn try_lock<R>(
+        &self,
+        access: impl FnOnce(&mut Started<P, N, C>) -> PmuResult<R, P>,
+    ) -> PmuResult<R, P> {
+        let refusal = || Err(if self.state.is_empty() { Error::NotStarted } else { Error::Busy });
+        critical_section::with(|_| self.state.with_or(access, refusal))
     }
 }
 

@@ -6,7 +6,7 @@ mod repeat;
 use pmu_traits::{Clock, Count, Counts, Coverage, Error, PmuCounters, PmuResult, Reason};
 
 use crate::ENABLED;
-use groups::Groups;
+use groups::{Groups, members};
 pub use repeat::{RepeatError, measure_repeated};
 
 /// Counts any number of events in one run, by giving the counters to one group at a time.
@@ -95,7 +95,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Multiplexer<P, C, N> {
         let ended = self.end_turn(now);
         let run = self.run.take().ok_or(Error::NotStarted)?;
         let whole = run.rotated.then(|| now.saturating_sub(run.started));
-        ended.map(|()| self.groups.label(run.shares.map(|share| share.scaled_to(whole))))
+        ended.map(|()| self.groups.label(run.shares.iter().map(|share| share.scaled_to(whole))))
     }
 
     /// Gives the time once the group is counting, so that coverage is never overstated.
@@ -108,16 +108,15 @@ impl<P: PmuCounters, C: Clock, const N: usize> Multiplexer<P, C, N> {
     fn end_turn(&mut self, now: u64) -> PmuResult<(), P> {
         let Some(run) = &mut self.run else { return Ok(()) };
         let Some(started) = run.turn_started.take() else { return Ok(()) };
-        let counts = self.groups.counters.end();
-        let events = self.groups.events.into_iter().zip(self.groups.members(run.group));
-        for (share, (event, _)) in
-            run.shares.iter_mut().zip(events).filter(|(_, (_, is_in))| *is_in)
-        {
-            let failed = Count::Unavailable(Reason::ReadFailed);
-            share.add(counts.as_ref().map_or(failed, |counts| counts[event]));
-            share.ticks = share.ticks.saturating_add(now.saturating_sub(started));
-        }
-        counts.map(drop)
+        let Groups { counters, turns, .. } = &mut self.groups;
+        let mut credit = |count_at: &dyn Fn(usize) -> Count| {
+            for (position, share) in members(turns, run.group, &mut run.shares).enumerate() {
+                share.add(count_at(position));
+                share.ticks = share.ticks.saturating_add(now.saturating_sub(started));
+            }
+        };
+        let ended = counters.end_with(|turn| credit(&|position| turn.get(position)));
+        ended.inspect_err(|_| credit(&|_| Count::Unavailable(Reason::ReadFailed)))
     }
 }
 

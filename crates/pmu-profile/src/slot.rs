@@ -64,13 +64,23 @@ impl<T> Slot<T> {
     /// Calls `access` with the value, unless there is none or it is in use.
     #[inline(always)]
     pub fn with<R>(&self, access: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.with_or(
+            #[inline(always)]
+            |value| Some(access(value)),
+            || None,
+        )
+    }
+
+    /// The same, with what to give `otherwise`.
+    #[inline(always)]
+    pub fn with_or<R>(&self, access: impl FnOnce(&mut T) -> R, otherwise: impl FnOnce() -> R) -> R {
         if !self.seize(FULL) {
-            return None;
+            return otherwise();
         }
         // SAFETY: this call has seized a full slot.
         let output = access(unsafe { (*self.value.get()).assume_init_mut() });
         self.state.store(FULL, Release);
-        Some(output)
+        output
     }
 
     /// Drops the value where it lies, unless there is none or it is in use.

@@ -55,33 +55,37 @@ impl<'a, P: PmuCounters, const N: usize> Tap<'a, P, N> {
     }
 
     /// Takes a lap, which counts only while the tap runs.
+    #[inline(never)]
     fn read(&mut self) -> PmuResult<(), P> {
-        let lap = self.span.as_mut().ok_or(Error::NotStarted)?.lap()?;
-        for lane in self.lanes.iter_mut().flatten() {
-            let (events, health) = split(lap.get(lane.position));
-            lane.total = lane.total.wrapping_add(if self.running { events } else { 0 });
-            worsen(&mut self.health, health);
-        }
-        Ok(())
+        self.span.as_mut().ok_or(Error::NotStarted)?.lap_with(|lap| {
+            for lane in self.lanes.iter_mut().map_while(Option::as_mut) {
+                let events = match lap.get(lane.position) {
+                    Count::Exact(events) => events,
+                    count => note_inexact(count, &mut self.health),
+                };
+                if self.running {
+                    lane.total = lane.total.wrapping_add(events);
+                }
+            }
+        })
     }
 }
 
-/// A count as a counter would show it: a number, and the health that qualifies it.
-fn split(count: Option<&Count>) -> (u64, Health) {
-    match count {
-        Some(Count::Exact(events)) => (*events, Health::Counting),
-        Some(Count::AtLeast(events)) => (*events, Health::MayPause),
-        Some(Count::Unavailable(Reason::EventUnconfirmed)) => (0, Health::Counting),
-        Some(Count::Unavailable(reason)) => (0, Health::Unavailable(*reason)),
+/// Gives the number that a counter would show for `count`, and keeps its health if it is the worst.
+#[cold]
+fn note_inexact(count: Count, worst: &mut Health) -> u64 {
+    let (events, health) = match count {
+        Count::Exact(events) => (events, Health::Counting),
+        Count::AtLeast(events) => (events, Health::MayPause),
+        Count::Unavailable(Reason::EventUnconfirmed) => (0, Health::Counting),
+        Count::Unavailable(reason) => (0, Health::Unavailable(reason)),
         // A total has no way to carry an estimate.
-        Some(Count::Estimated { .. }) | None => (0, Health::Unavailable(Reason::NoBound)),
-    }
-}
-
-fn worsen(worst: &mut Health, health: Health) {
+        Count::Estimated { .. } => (0, Health::Unavailable(Reason::NoBound)),
+    };
     if *worst == Health::Counting || matches!(health, Health::Unavailable(_)) {
         *worst = health;
     }
+    events
 }
 
 fn find<E: PmuEvent, const N: usize>(counts: &Counts<E, N>, event: E) -> Option<Lane<E>> {
@@ -146,8 +150,8 @@ impl<P: PmuCounters, const N: usize> PmuCounters for Tap<'_, P, N> {
 
     fn snapshot_into<const M: usize>(&mut self, into: &mut Snapshot<u64, M>) -> PmuResult<(), P> {
         self.read()?;
-        for (value, lane) in into.events.iter_mut().zip(self.lanes.iter().flatten()) {
-            *value = lane.total;
+        for (value, lane) in into.events.iter_mut().zip(&self.lanes) {
+            *value = lane.as_ref().map_or(0, |lane| lane.total);
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The probe's own cost, and its removal from counts.
 
+use crate::counts::Entry;
 use crate::driver::rolled;
 use crate::{Count, Counts, Coverage, Error, PmuEvent, Reason};
 
@@ -59,7 +60,7 @@ impl<const N: usize> Calibration<N> {
     pub fn remove<E>(&self, counts: &mut Counts<E, N>) {
         if self.is_learnt {
             for (cost, entry) in rolled(self.costs.iter().zip(&mut counts.entries)) {
-                if let Some((_, count)) = entry {
+                if let Entry::Used(_, count) = entry {
                     *count = cost.remove_from(*count);
                 }
             }

@@ -96,6 +96,7 @@ pub enum Reason {
 
 impl Reason {
     /// The reason whose number, `reason as u8`, a capture stored. The numbers never change.
+    #[inline(never)]
     pub fn from_code(code: u8) -> Self {
         use Reason::*;
         [

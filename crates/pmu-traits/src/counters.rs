@@ -3,6 +3,8 @@
 use core::hint::black_box;
 
 use crate::calibration::Calibration;
+use crate::counts::Entry;
+use crate::driver::rolled;
 use crate::ledger::{Ledger, Mark};
 use crate::selection::Selection;
 use crate::{
@@ -41,9 +43,10 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     /// Chooses up to `N` events, and how they are given to counters.
     pub fn placed(mut pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
-        let selection = Selection::new(&mut pmu, events, placement)?;
+        let mut selection = Selection::empty();
+        selection.fill(&mut pmu, events, placement)?;
         let mut ledger = Ledger::new();
-        ledger.reconfigure(&pmu, selection.lanes().len(), selection.has_cycles());
+        ledger.reconfigure(&pmu, selection.lanes().len(), selection.has_cycles);
         Ok(Self { pmu, selection, ledger, calibration: Calibration::none(), open: None })
     }
 
@@ -56,12 +59,10 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     /// The part of reconfiguring that changes nothing if it fails.
     pub(crate) fn select(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
-        self.selection = Selection::new(&mut self.pmu, events, placement)?;
-        self.ledger.reconfigure(
-            &self.pmu,
-            self.selection.lanes().len(),
-            self.selection.has_cycles(),
-        );
+        let mut selection = Selection::empty();
+        selection.fill(&mut self.pmu, events, placement)?;
+        self.selection = selection;
+        self.ledger.reconfigure(&self.pmu, self.selection.lanes().len(), self.selection.has_cycles);
         self.calibration = Calibration::none();
         self.open = None;
         Ok(())
@@ -73,14 +74,14 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// compiler cannot move the work out of the measurement; loading what it captures and storing
     /// what it returns are part of it.
     pub fn measure<R>(&mut self, work: impl FnOnce() -> R) -> Measured<R, P, N> {
-        let baseline = match self.arm() {
-            Ok(baseline) => baseline,
-            Err(error) => return Err(MeasureError { output: work(), error }),
-        };
+        if let Err(error) = self.arm() {
+            return Err(MeasureError { output: work(), error });
+        }
+        let baseline = self.ledger.now;
         let (output, ran) = run_isolated(&mut self.pmu, work);
         match self.finish(ran) {
             Ok(()) => {
-                let mut counts = Counts::EMPTY;
+                let mut counts = Counts::empty();
                 self.calibrated_into(&baseline, &mut counts);
                 Ok((output, counts))
             }
@@ -101,7 +102,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Starts a measurement of code that cannot be a closure. One that is open is abandoned.
     #[inline(never)]
     pub fn begin(&mut self) -> PmuResult<(), P> {
-        self.open = Some(self.arm()?);
+        self.arm()?;
+        self.open = Some(self.ledger.now);
         let started = self.pmu.start();
         self.release_on_error(started)
     }
@@ -118,8 +120,11 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     /// The counts since [`begin`](Self::begin). The counters keep running.
     pub fn read(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
-        self.poll()?;
-        self.open.as_ref().map(|baseline| self.since(baseline)).ok_or(Error::NotStarted)
+        Counts::filled_by(|counts| {
+            self.poll()?;
+            self.open.iter().for_each(|baseline| self.since_into(baseline, counts));
+            Ok(())
+        })
     }
 
     /// The counts since [`begin`](Self::begin) or the last lap, in the order of the events. The
@@ -127,21 +132,28 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// [`end`](Self::end) gives the last one. A lap that holds a reset is unavailable, and the
     /// next is whole.
     pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
-        let mut baseline = self.open.ok_or(Error::NotStarted)?;
+        let baseline = self.open.ok_or(Error::NotStarted)?;
         self.mark()?;
-        let counts = self.lap_from(&mut baseline);
-        self.open = Some(baseline);
-        Ok(counts)
+        self.open = Some(self.ledger.now);
+        Ok(LapCounts::new(self, &baseline).to_array())
     }
 
     /// Stops the counters, and returns the counts since [`begin`](Self::begin).
     pub fn end(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
+        Counts::filled_by(|counts| {
+            self.end_with(|lap| lap.counters.since_into(lap.baseline, counts))
+        })
+    }
+
+    /// The same counts, shown to `read`. Only what it asks for costs time.
+    #[inline(always)]
+    pub fn end_with<R>(&mut self, read: impl FnOnce(LapCounts<'_, P, N>) -> R) -> PmuResult<R, P> {
         if self.open.is_none() {
             return Err(Error::NotStarted);
         }
         let stopped = self.pmu.stop();
         let baseline = self.open.take().ok_or(Error::NotStarted)?;
-        self.finish(stopped).map(|()| self.since(&baseline))
+        self.finish(stopped).map(|()| read(LapCounts::new(self, &baseline)))
     }
 
     /// The raw counters. [`events`](Self::events) says which is which.
@@ -185,43 +197,26 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         if self.open.is_some() {
             self.advance()?;
         }
-        if self.open.is_none() || self.ledger.state_lost() {
+        // Whatever closes the measurement of a shared PMU also forgets its state.
+        if self.ledger.state_lost() {
             self.begin()?;
         }
         Ok(&self.ledger.now)
     }
 
-    /// The counts from `baseline` to the last reading, which becomes the baseline.
-    #[inline(always)]
-    pub(crate) fn lap_from(&self, baseline: &mut Mark<P::Value, N>) -> [Count; N] {
-        let is_plain = self.ledger.is_plain_since(baseline);
-        let counts = core::array::from_fn(|position| match self.selection.counter(position) {
-            Some(counter) if is_plain => Count::Exact(self.ledger.moved_since(baseline, counter)),
-            Some(counter) => self.ledger.since(baseline, counter),
-            None => Count::Unavailable(Reason::NotMeasured),
-        });
-        *baseline = self.ledger.now;
-        counts
-    }
-
-    /// The counts from `baseline` to the last reading.
-    #[inline(always)]
-    fn since(&self, baseline: &Mark<P::Value, N>) -> Counts<P::Event, N> {
-        let mut counts = Counts::EMPTY;
-        self.since_into(baseline, &mut counts);
-        counts
-    }
-
-    /// The same into `counts`, which is empty.
+    /// Puts the counts from `baseline` to the last reading in `counts`, which is empty.
     #[inline(never)]
     fn since_into(&self, baseline: &Mark<P::Value, N>, counts: &mut Counts<P::Event, N>) {
-        let is_plain = self.ledger.is_plain_since(baseline);
         for (position, entry) in counts.entries.iter_mut().enumerate() {
-            let Some((event, counter)) = self.selection.get(position) else { return };
-            let (_, count) =
-                entry.insert((event, Count::Exact(self.ledger.moved_since(baseline, counter))));
-            if !is_plain {
-                *count = self.ledger.since(baseline, counter);
+            let Some((event, column)) = self.selection.get(position) else { break };
+            *entry = Entry::Used(event, Count::Exact(self.ledger.moved_since(baseline, column)));
+        }
+        if !self.ledger.is_plain_since(baseline) {
+            let lap = LapCounts::new(self, baseline);
+            for (position, entry) in rolled(counts.entries.iter_mut().enumerate()) {
+                if let Entry::Used(_, count) = entry {
+                    *count = lap.get(position);
+                }
             }
         }
     }
@@ -242,14 +237,14 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         self.ledger.advance(&mut self.pmu)
     }
 
-    fn arm(&mut self) -> PmuResult<Mark<P::Value, N>, P> {
+    fn arm(&mut self) -> PmuResult<(), P> {
         self.open = None;
         // The driver may have been given other events since, through `pmu_mut`.
         let armed = self.selection.apply(&mut self.pmu).and_then(|()| {
             let health = self.pmu.arm()?;
             self.ledger.open(&mut self.pmu, health)
         });
-        self.release_on_error(armed).map(|()| self.ledger.now)
+        self.release_on_error(armed)
     }
 
     fn finish(&mut self, stopped: PmuResult<(), P>) -> PmuResult<(), P> {
@@ -267,6 +262,44 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             let _ = self.pmu.release();
         }
         result
+    }
+}
+
+/// The counts of one lap, each worked out when it is asked for.
+pub struct LapCounts<'a, P: PmuCounters, const N: usize> {
+    counters: &'a Counters<P, N>,
+    baseline: &'a Mark<P::Value, N>,
+    is_plain: bool,
+}
+
+impl<'a, P: PmuCounters, const N: usize> LapCounts<'a, P, N> {
+    #[inline(always)]
+    pub(crate) fn new(counters: &'a Counters<P, N>, baseline: &'a Mark<P::Value, N>) -> Self {
+        Self { counters, baseline, is_plain: counters.ledger.is_plain_since(baseline) }
+    }
+
+    /// The count of the event at `position`.
+    #[inline(always)]
+    pub fn get(&self, position: usize) -> Count {
+        let Counters { selection, ledger, .. } = self.counters;
+        match selection.column(position) {
+            Some(column) if self.is_plain => {
+                Count::Exact(ledger.moved_since(self.baseline, column))
+            }
+            Some(column) => ledger.since(self.baseline, column),
+            None => Count::Unavailable(Reason::NotMeasured),
+        }
+    }
+
+    /// Whether the events changed in the lap, and so may have other positions.
+    #[inline(always)]
+    pub fn is_reconfigured(&self) -> bool {
+        self.counters.ledger.now.generation != self.baseline.generation
+    }
+
+    #[inline(always)]
+    pub(crate) fn to_array(&self) -> [Count; N] {
+        core::array::from_fn(|position| self.get(position))
     }
 }
 

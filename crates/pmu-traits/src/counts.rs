@@ -11,34 +11,67 @@ use crate::{Count, PmuEvent, Reason, Unit};
 /// Index it by event. An event that was not measured reads as unavailable.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Counts<E, const N: usize> {
-    pub(crate) entries: [Option<(E, Count)>; N],
+    pub(crate) entries: [Entry<E>; N],
+}
+
+/// The tag is a word, for the same reason as that of a [`Maybe`](crate::Maybe).
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(usize)]
+pub(crate) enum Entry<E> {
+    Unused,
+    Used(E, Count),
+}
+
+impl<E> Entry<E> {
+    #[inline(always)]
+    fn get(&self) -> Option<(&E, &Count)> {
+        if let Self::Used(event, count) = self { Some((event, count)) } else { None }
+    }
 }
 
 impl<E: PmuEvent, const N: usize> Counts<E, N> {
-    pub(crate) const EMPTY: Self = Self { entries: [None; N] };
+    /// Not a constant, which would be stored whole by a library call.
+    #[inline(always)]
+    pub(crate) fn empty() -> Self {
+        Self { entries: core::array::from_fn(|_| Entry::Unused) }
+    }
+
+    /// What `fill` puts in empty counts, in place: each layer that passed them up would copy them.
+    #[inline(always)]
+    pub(crate) fn filled_by<B>(fill: impl FnOnce(&mut Self) -> Result<(), B>) -> Result<Self, B> {
+        let mut result = Ok(Self::empty());
+        if let Ok(counts) = &mut result
+            && let Err(error) = fill(counts)
+        {
+            result = Err(error);
+        }
+        result
+    }
 
     /// The first `N` of `entries`, for code that measures in its own way.
     pub fn new(entries: impl IntoIterator<Item = (E, Count)>) -> Self {
-        let mut counts = Self::EMPTY;
-        for (place, entry) in rolled(counts.entries.iter_mut()).zip(entries) {
-            *place = Some(entry);
+        let mut counts = Self::empty();
+        for (place, (event, count)) in rolled(counts.entries.iter_mut()).zip(entries) {
+            *place = Entry::Used(event, count);
         }
         counts
     }
 
     /// Each event with its count.
     pub fn iter(&self) -> impl Iterator<Item = (E, Count)> + Clone + '_ {
-        self.entries.iter().flatten().copied()
+        self.entries.iter().map_while(Entry::get).map(|(event, count)| (*event, *count))
     }
 
     /// The counts in the order of the events: `let [cycles, beats] = counts.to_array();`.
     pub fn to_array(&self) -> [Count; N] {
-        self.entries.map(|entry| entry.map_or(NOT_MEASURED, |(_, count)| count))
+        self.entries.each_ref().map(|entry| entry.get().map_or(NOT_MEASURED, |(_, count)| *count))
     }
 
     /// Whether every count is exact.
     pub fn all_exact(&self) -> bool {
-        self.iter().all(|(_, count)| count.exact().is_some())
+        self.entries
+            .iter()
+            .all(|entry| matches!(entry, Entry::Unused | Entry::Used(_, Count::Exact(_))))
     }
 }
 
@@ -48,7 +81,7 @@ impl<E: PmuEvent, const N: usize> Index<E> for Counts<E, N> {
     type Output = Count;
 
     fn index(&self, wanted: E) -> &Count {
-        let found = self.entries.iter().flatten().find(|(event, _)| *event == wanted);
+        let found = self.entries.iter().map_while(Entry::get).find(|(event, _)| **event == wanted);
         found.map_or(&NOT_MEASURED, |(_, count)| count)
     }
 }
@@ -57,10 +90,10 @@ impl<E: PmuEvent, const N: usize> Index<E> for Counts<E, N> {
 impl<E: PmuEvent, const N: usize> AddAssign for Counts<E, N> {
     fn add_assign(&mut self, other: Self) {
         for (mine, theirs) in self.entries.iter_mut().zip(other.entries) {
-            if let Some((event, count)) = mine {
+            if let Entry::Used(event, count) = mine {
                 // By position first, so that duplicates on separate counters stay apart.
                 *count += match theirs {
-                    Some((same, count)) if same == *event => count,
+                    Entry::Used(same, count) if same == *event => count,
                     _ => other[*event],
                 };
             }

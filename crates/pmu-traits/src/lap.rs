@@ -2,6 +2,7 @@
 
 use critical_section::CriticalSection;
 
+pub use crate::counters::LapCounts;
 use crate::driver::rolled;
 pub use crate::ledger::Mark;
 use crate::{Count, Coverage, PmuEvent, RawValue, Reason};
@@ -73,7 +74,6 @@ impl<const N: usize> Sums<N> {
     #[inline(always)]
     pub fn qualify(&self, column: usize, value: u64) -> Count {
         match self.kinds.get(column) {
-            Some(&Kind::EXACT) => Count::Exact(value),
             Some(kind) => kind.with(value),
             None => Count::Unavailable(Reason::NotMeasured),
         }
@@ -158,8 +158,7 @@ impl Kind {
         }
     }
 
-    #[cold]
-    #[inline(never)]
+    #[inline(always)]
     fn with(self, value: u64) -> Count {
         match self {
             Self::EXACT => Count::Exact(value),

@@ -7,31 +7,16 @@
 //! Each event counter has the column of its number. If an event names the cycle counter, that
 //! leaves the last column free for it.
 
+mod since;
+
 use core::mem::{replace, take};
 
-use crate::driver::rolled;
-use crate::lap::{Lap, Sums};
+use crate::selection::cycles_column;
 use crate::wrap::Flag;
 use crate::{
-    Count, Counter, CounterSet, Health, PmuCounters, PmuResult, RawValue, Reason, Snapshot,
+    Counter, CounterSet, CounterSpec, Health, PmuCounters, PmuResult, RawValue, Reason, Snapshot,
 };
-
-/// Counters at one moment: where a span or a lap begins. The default is before any events.
-#[derive(Clone, Copy, Debug)]
-pub struct Mark<V: RawValue, const N: usize> {
-    totals: [u64; N],
-    times: [V::Times; N],
-    bad_intervals: u32,
-    /// Changes with the counters or their events, after which older marks mean nothing.
-    pub(crate) generation: u32,
-}
-
-impl<V: RawValue, const N: usize> Default for Mark<V, N> {
-    #[inline(always)]
-    fn default() -> Self {
-        Self { totals: [0; N], times: [V::Times::default(); N], bad_intervals: 0, generation: 0 }
-    }
-}
+pub use since::Mark;
 
 #[derive(Debug)]
 pub(crate) struct Ledger<V: RawValue, const N: usize> {
@@ -95,7 +80,8 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     #[inline(always)]
     pub fn column(&self, counter: Counter) -> usize {
         match counter {
-            Counter::CYCLES => N.wrapping_sub(self.counts_cycles.into()),
+            Counter::CYCLES if self.counts_cycles => cycles_column(N),
+            Counter::CYCLES => N,
             _ => counter.index(),
         }
     }
@@ -123,7 +109,8 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     where
         P: PmuCounters<Value = V>,
     {
-        let reading = Reading::take(pmu)?;
+        let mut reading = Reading::default();
+        reading.take(pmu)?;
         self.rebase(&reading);
         self.health = if reading.raw.state_lost() { LOST } else { health };
         self.fell = false;
@@ -134,7 +121,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
 
     #[inline(never)]
     fn confirm<P: PmuCounters>(&mut self, pmu: &P) {
-        for counter in rolled(self.unconfirmed.iter()) {
+        for counter in self.unconfirmed.iter() {
             if spec(pmu, counter).confirmed {
                 self.unconfirmed = self.unconfirmed - CounterSet::of(counter);
             }
@@ -173,17 +160,26 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
             self.fell = true;
         }
         if self.counts_cycles
-            && let Some(total) = self.now.totals.last_mut()
+            && let Some(total) = self.now.totals.get_mut(cycles_column(N))
         {
             *total = total.wrapping_add(cycles);
         }
-        let readings = self.raw.events.iter_mut().zip(&raw.events);
-        for (total, (last, new)) in self.now.totals.iter_mut().zip(readings).take(self.lanes) {
-            match new.value().checked_sub(replace(last, *new).value()) {
-                Some(events) => *total = total.wrapping_add(events),
-                None => self.fell = true,
-            }
-        }
+        unrolled(
+            N,
+            #[inline(always)]
+            |lane| {
+                if lane < self.lanes
+                    && let Some(total) = self.now.totals.get_mut(lane)
+                    && let (Some(last), Some(new)) =
+                        (self.raw.events.get_mut(lane), raw.events.get(lane))
+                {
+                    match new.value().checked_sub(replace(last, *new).value()) {
+                        Some(events) => *total = total.wrapping_add(events),
+                        None => self.fell = true,
+                    }
+                }
+            },
+        );
         if raw.state_lost() {
             self.health = LOST;
         }
@@ -197,7 +193,8 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     where
         P: PmuCounters<Value = V>,
     {
-        let reading = Reading::take(pmu)?;
+        let mut reading = Reading::default();
+        reading.take(pmu)?;
         self.note_raised(reading.raw.overflow);
         if self.raised.is_empty() {
             self.judge(pmu, &reading)
@@ -210,7 +207,8 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     fn advance_past_flags<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
         // The next interval's proof needs flags that were cleared before its first values.
         pmu.clear_overflow(self.raised)?;
-        let reading = Reading::take(pmu)?;
+        let mut reading = Reading::default();
+        reading.take(pmu)?;
         self.judge(pmu, &reading)
     }
 
@@ -221,7 +219,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     {
         let flags_vouch = pmu.capabilities().overflow_flags && self.raised.is_empty();
         let elapsed = if flags_vouch { None } else { self.ticks_until_now(pmu)? };
-        let health = pmu.check()?;
+        let health = check(pmu)?;
         if self.take_health(if reading.raw.state_lost() { LOST } else { health }) {
             self.add_each(pmu, &reading.raw, elapsed);
         }
@@ -256,7 +254,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     #[inline(always)]
     fn add_each<P: PmuCounters>(&mut self, pmu: &P, raw: &Snapshot<V, N>, elapsed: Option<u64>) {
         let has_flags = pmu.capabilities().overflow_flags;
-        for counter in rolled(self.in_use.iter()) {
+        for counter in self.in_use.iter() {
             let spec = spec(pmu, counter);
             let count = spec.width.count_between(
                 self.raw.value(counter).unwrap_or_default(),
@@ -291,6 +289,9 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
 
     #[inline(always)]
     fn take_times(&mut self) {
+        if size_of::<V::Times>() == 0 {
+            return;
+        }
         for (times, value) in self.now.times.iter_mut().zip(&self.raw.events) {
             *times = value.times();
         }
@@ -329,91 +330,38 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     pub fn fault(&mut self, reason: Reason) {
         self.last_fault = (self.next_bad_interval(), reason);
     }
-
-    /// Whether every count from `mark` to the last reading is exact as it stands.
-    #[inline(always)]
-    pub fn is_plain_since(&self, mark: &Mark<V, N>) -> bool {
-        let news = (self.now.bad_intervals ^ mark.bad_intervals)
-            | (self.now.generation ^ mark.generation)
-            | self.unconfirmed.bits();
-        size_of::<V::Times>() == 0 && news == 0
-    }
-
-    /// How far `counter` moved from `mark` to the last reading.
-    #[inline(always)]
-    pub fn moved_since(&self, mark: &Mark<V, N>, counter: Counter) -> u64 {
-        let column = self.column(counter);
-        let totals = self.now.totals.get(column).zip(mark.totals.get(column));
-        totals.map_or(0, |(now, then)| now.wrapping_sub(*then))
-    }
-
-    /// What `counter` counted from `mark` to the last reading.
-    #[inline(never)]
-    pub fn since(&self, mark: &Mark<V, N>, counter: Counter) -> Count {
-        let age = |interval: u32| self.now.bad_intervals.wrapping_sub(interval);
-        let inside = |interval: &u32| age(*interval) < age(mark.bad_intervals);
-        let events = self.moved_since(mark, counter);
-        let count = if self.now.generation != mark.generation {
-            Count::Unavailable(Reason::Reconfigured)
-        } else if inside(&self.last_fault.0) {
-            Count::Unavailable(self.last_fault.1)
-        } else if self.unconfirmed.contains(counter) {
-            Count::Unavailable(Reason::EventUnconfirmed)
-        } else if self.last_doubt.get(self.column(counter)).is_some_and(inside) {
-            Count::AtLeast(events)
-        } else {
-            Count::Exact(events)
-        };
-        match (mark.times.get(counter.index()), self.now.times.get(counter.index())) {
-            (Some(&earlier), Some(&later)) => V::allow_for_multiplexing(count, earlier, later),
-            _ => count,
-        }
-    }
-
-    /// Adds the counts from `from` to the last reading to `sums`, and moves `from` there.
-    #[inline(always)]
-    pub fn add_lap(&self, from: &mut Mark<V, N>, sums: &mut Sums<N>) -> Lap {
-        if !self.is_plain_since(from) {
-            return self.add_any_lap(from, sums);
-        }
-        for (sum, (then, &now)) in
-            sums.values.iter_mut().zip(from.totals.iter_mut().zip(&self.now.totals))
-        {
-            *sum = sum.wrapping_add(now.wrapping_sub(replace(then, now)));
-        }
-        Lap::Added
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn add_any_lap(&self, from: &mut Mark<V, N>, sums: &mut Sums<N>) -> Lap {
-        for counter in rolled(self.in_use.iter()) {
-            let count = match self.since(from, counter) {
-                // The event may yet occur in a later lap, which an unavailable sum would hide.
-                Count::Unavailable(Reason::EventUnconfirmed) => Count::AtLeast(0),
-                count => count,
-            };
-            sums.add_count(self.column(counter), count);
-        }
-        let is_current = replace(from, self.now).generation == self.now.generation;
-        if is_current { Lap::Added } else { Lap::Reconfigured }
-    }
 }
 
-/// One copy of the driver's answer, for all who ask.
+/// A loop whose first turns are unrolled even when optimising for size.
+#[inline(always)]
+fn unrolled(turns: usize, mut body: impl FnMut(usize)) {
+    crate::unroll!(turn below turns, [0 1 2 3 4 5 6 7 8] => { body(turn) });
+    (9..turns).for_each(body);
+}
+
+/// One copy of the driver's code, for the paths that are not in a hurry.
 #[inline(never)]
-fn spec(pmu: &impl PmuCounters, counter: Counter) -> crate::CounterSpec {
+pub(crate) fn spec(pmu: &impl PmuCounters, counter: Counter) -> CounterSpec {
     pmu.spec(counter)
 }
 
-struct Reading<V, const N: usize> {
+/// As for [`spec`].
+#[inline(never)]
+pub(crate) fn check<P: PmuCounters>(pmu: &mut P) -> PmuResult<Health, P> {
+    pmu.check()
+}
+
+#[derive(Default)]
+struct Reading<V: RawValue, const N: usize> {
     clock: Option<u64>,
     raw: Snapshot<V, N>,
 }
 
 impl<V: RawValue, const N: usize> Reading<V, N> {
+    /// In place, since a `Result` would be copied by a library call.
     #[inline(never)]
-    fn take<P: PmuCounters<Value = V>>(pmu: &mut P) -> PmuResult<Self, P> {
-        Ok(Self { clock: pmu.clock(), raw: pmu.snapshot()? })
+    fn take<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
+        self.clock = pmu.clock();
+        pmu.snapshot_into(&mut self.raw)
     }
 }

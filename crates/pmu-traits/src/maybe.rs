@@ -3,7 +3,8 @@
 /// A value or none. Unlike an `Option`, it is all zeros while it is empty, so a linker puts a
 /// `static` that holds it among the zeroed data, and not in flash.
 #[derive(Clone, Copy, Debug)]
-#[repr(u8)]
+// The tag is a word, so that a `Result` around it is copied by words and not by bytes.
+#[repr(usize)]
 pub enum Maybe<T> {
     /// No value.
     Empty = 0,

@@ -6,7 +6,7 @@ use critical_section::{CriticalSection, Mutex};
 
 use crate::calibration::Calibration;
 use crate::counters::Measured;
-use crate::lap::{Lap, LapSource, Mark, Sums};
+use crate::lap::{Lap, LapCounts, LapSource, Mark, Sums};
 use crate::{
     Count, Counters, Counts, Error, Maybe, MeasureError, Placement, PmuCounters, PmuResult,
 };
@@ -189,11 +189,7 @@ impl<P: PmuCounters, const N: usize> LapSource<N> for Shared<P, N> {
     }
 
     fn event(&self, position: usize) -> Option<(P::Event, usize)> {
-        let placed = self.lock(|counters| {
-            let placed = counters.selection.get(position);
-            Ok(placed.map(|(event, counter)| (event, counters.ledger.column(counter))))
-        });
-        placed.ok()?
+        self.lock(|counters| Ok(counters.selection.get(position))).ok()?
     }
 }
 
@@ -207,14 +203,7 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
     /// The counts so far. The span stays open.
     #[inline]
     pub fn read(&self) -> PmuResult<Counts<P::Event, N>, P> {
-        // Filled in place: each layer that passed the counts up would copy them.
-        let mut result = Ok(Counts::EMPTY);
-        if let Ok(counts) = &mut result
-            && let Err(error) = self.read_into(counts)
-        {
-            result = Err(error);
-        }
-        result
+        Counts::filled_by(|counts| self.read_into(counts))
     }
 
     #[inline(never)]
@@ -234,10 +223,21 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
     /// A lap that holds a reset or a change of events is unavailable, and the next is whole. After
     /// an error the span is as it was, so the next lap covers this one too.
     pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
-        self.shared.lock(|counters| {
-            counters.mark()?;
-            Ok(counters.lap_from(&mut self.baseline))
-        })
+        self.lap_with(|lap| lap.to_array())
+    }
+
+    /// The same lap, shown to `read` inside the critical section. Only what it asks for costs time.
+    #[inline(always)]
+    pub fn lap_with<R>(&mut self, read: impl FnOnce(LapCounts<'_, P, N>) -> R) -> PmuResult<R, P> {
+        self.shared.lock(
+            #[inline(always)]
+            |counters| {
+                counters.mark()?;
+                let output = read(LapCounts::new(counters, &self.baseline));
+                self.baseline = counters.ledger.now;
+                Ok(output)
+            },
+        )
     }
 
     /// Closes the span and returns its counts.

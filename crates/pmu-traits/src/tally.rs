@@ -4,7 +4,7 @@ use core::num::NonZeroU32;
 
 use crate::driver::{ensure_fit, rolled};
 use crate::lap::{Lap, Mark, Sums};
-use crate::ledger::Ledger;
+use crate::ledger::{self, Ledger};
 use crate::{
     Capabilities, CommandStream, Count, Counter, CounterSet, CounterSpec, Counts, Health,
     PmuCounters, PmuResult, Reason, Snapshot,
@@ -83,7 +83,7 @@ impl<P: PmuCounters, const N: usize> Tally<P, N> {
     #[inline(never)]
     pub fn since(&self, mark: &Mark<P::Value, N>) -> Counts<P::Event, N> {
         let count = |counter| match self.has_run {
-            true => self.ledger.since(mark, counter),
+            true => self.ledger.since(mark, self.ledger.column(counter)),
             false => Count::Unavailable(Reason::NoStream),
         };
         let placed = self.events.iter().map_while(|placed| *placed);
@@ -178,12 +178,14 @@ impl<P: PmuCounters, const N: usize> PmuCounters for Tally<P, N> {
         self.pmu.capabilities()
     }
 
+    #[inline(always)]
     fn spec(&self, counter: Counter) -> CounterSpec {
-        self.pmu.spec(counter)
+        ledger::spec(&self.pmu, counter)
     }
 
+    #[inline(always)]
     fn check(&mut self) -> PmuResult<Health, P> {
-        self.pmu.check()
+        ledger::check(&mut self.pmu)
     }
 
     fn self_test(&mut self) -> PmuResult<(), P> {

@@ -34,5 +34,6 @@ int main() {
         CHECK(count.kind == PMU_EXACT && count.value == npu_truth.active_cycles);
     }
     CHECK(pmu_print_summary(write_file, stdout) == PMU_OK);
+    CHECK(pmu_print_regions(write_file, stdout) == PMU_OK);
     return 0;
 }

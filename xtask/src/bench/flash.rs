@@ -5,23 +5,28 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use armv8_pmu::{PmuEvent, cores, cortex_m, events};
-use object::elf::PT_LOAD;
+use object::elf::{PF_W, PT_LOAD};
 use object::read::elf::{ElfFile32, ProgramHeader};
 
 use super::Figures;
 use crate::firmware::{Family, Image, Profile};
 
 pub fn measure(profile: Profile) -> Result<Figures> {
-    let loaded = |binary, features| -> Result<Vec<u8>> {
-        let image =
-            Image { profile, features, ..Image::new(Family::CortexM, "target-cost", binary) };
-        contents(&image.build()?)
+    let built = |binary, features| {
+        Image { profile, features, ..Image::new(Family::CortexM, "target-cost", binary) }.build()
     };
+    let loaded = |binary, features| contents(&built(binary, features)?);
     let bytes = |features| loaded("flash", features).map(|flash| flash.len() as f64);
     let without = bytes("")?;
+    let added = |binary| loaded(binary, "").map(|flash| flash.len() as f64 - without);
+    let regions_ram = ram(&built("flash-regions", "")?)? - ram(&built("flash", "")?)?;
+    let (regions, drain) = (added("flash-regions")?, added("flash-drain")?);
     let (named, searching) = (loaded("flash-events", "")?, loaded("flash-events", "lookup")?);
     ensure!(unused_names(&searching)? > 100, "the search for names misses those that are linked");
     Ok(Figures::from([
+        ("region_flash_bytes".to_owned(), regions),
+        ("region_ram_bytes".to_owned(), regions_ram),
+        ("drain_flash_bytes".to_owned(), drain),
         ("ethosu_monitor_flash_bytes".to_owned(), bytes("monitor")? - without),
         ("ethosu_monitor_off_flash_bytes".to_owned(), bytes("monitor,pmu-profile/off")? - without),
         ("unused_event_names_in_flash".to_owned(), unused_names(&named)? as f64),
@@ -36,6 +41,16 @@ pub fn contents(image: &Path) -> Result<Vec<u8>> {
     let segments = elf.elf_program_headers().iter().filter(|it| it.p_type(elf.endian()) == PT_LOAD);
     let contents = segments.map(|segment| segment.data(elf.endian(), &*file).ok());
     Ok(contents.collect::<Option<Vec<_>>>().context("a segment is cut short")?.concat())
+}
+
+/// The bytes of an image's static data.
+pub fn ram(image: &Path) -> Result<f64> {
+    let file = std::fs::read(image)?;
+    let elf: ElfFile32<'_> = ElfFile32::parse(&*file)?;
+    let endian = elf.endian();
+    let segments = elf.elf_program_headers().iter().filter(|it| it.p_type(endian) == PT_LOAD);
+    let writable = segments.filter(|segment| segment.p_flags(endian).contains(PF_W));
+    Ok(writable.map(|segment| f64::from(segment.p_memsz(endian))).sum())
 }
 
 /// How many names and descriptions of CPU events are in `flash` without being part of one that the

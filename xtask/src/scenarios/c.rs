@@ -8,11 +8,11 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use crate::cmake::{Project, quietly};
-use crate::firmware::{Family, Image, Profile};
+use crate::firmware::{Family, Image};
 use crate::qemu::{Board, Guest};
 
 pub fn run() -> Result<()> {
-    let project = Project::build("examples/c", Profile::Release)?;
+    let project = Project::build("examples/c")?;
     println!("== c: a C application on a simulated NPU");
     report(&project.output)?;
     println!("== c: weak and strong hooks");

@@ -7,10 +7,15 @@ use core::arch::asm;
 use core::num::NonZeroU32;
 
 use cortex_m::peripheral::SCB;
-use pmu_profile::{Histogram, Hits, Period, Profiler, Stacks, SysTick, profiler_handler, ring};
+use ethosu_pmu::events::NPU_ACTIVE;
+use ethosu_pmu::{EthosU, Shared};
+use pmu_profile::{
+    EventFilter, Histogram, Hits, Period, Profiler, SoftwareEvents, Stacks, SysTick, Weighted,
+    profiler_handler, ring,
+};
 use pmu_traits::{Counted, Error, Mmio, OverflowTrigger, RegisterAccess};
-use target_cost::cortex_m::{report_above, start_timing};
-use target_cost::{CALLS, RamClock, RamDevice};
+use target_cost::cortex_m::{report, report_above, report_stack, start_shared, start_timing};
+use target_cost::{CALLS, RamClock, RamDevice, repeat};
 
 const RANGES: usize = 4096;
 
@@ -20,6 +25,8 @@ static TIMER: RamDevice<4> = RamDevice::new();
 
 static BY_HITS: Profiler<RamSysTick, Hits> = Profiler::new();
 static BY_HISTOGRAM: Profiler<RamSysTick, &Histogram<RANGES>> = Profiler::new();
+static BY_WEIGHT: Profiler<Weighted<RamSysTick, EthosU<Mmio>, 5>, Hits> = Profiler::new();
+profiler_handler!(SysTick => BY_WEIGHT);
 profiler_handler!(SVCall => BY_HITS);
 profiler_handler!(PendSV => BY_HISTOGRAM);
 
@@ -83,16 +90,20 @@ fn main() -> ! {
     start_timing();
     let period = Period::about(32_000);
     let recorder = RING.open(RamClock);
-    BY_HITS.start(trigger(), period, Hits::new(&recorder).unwrap()).unwrap();
+    report_stack("profiler_setup_stack_bytes", || {
+        BY_HITS.start(trigger(), period, Hits::new(&recorder).unwrap()).unwrap();
+    });
     report_above("pc_sample_instructions", one_instruction, supervisor_call);
-    BY_HITS.stop().unwrap();
     assert_eq!(recorder.hits(), CALLS);
+    report_stack("pc_sample_stack_bytes", || repeat(supervisor_call));
+    BY_HITS.stop().unwrap();
 
     // SAFETY: this is the data TCM, all of which can be read.
     let stacks = unsafe { Stacks::in_memory(0x2000_0000..0x2008_0000, 8) };
     BY_HITS.start(trigger(), period, Hits::with_stacks(&recorder, stacks).unwrap()).unwrap();
     // The few instructions of each call are in this figure too.
     report_above("pc_stack8_sample_instructions", one_instruction, || nested(8));
+    report_stack("pc_stack8_sample_stack_bytes", || repeat(supervisor_call));
     BY_HITS.stop().unwrap();
 
     // The ranges cover all the code, so each hit searches the whole map.
@@ -108,5 +119,21 @@ fn main() -> ! {
     report_above("pc_histogram_instructions", pend(SCB::clear_pendsv), pend(SCB::set_pendsv));
     let inside: u64 = HISTOGRAM.read().map(|(_, total)| total.exact().unwrap()).sum();
     assert_eq!(inside, u64::from(CALLS));
+    report_stack("pc_histogram_stack_bytes", pend(SCB::set_pendsv));
+
+    static PMU: Shared<EthosU<Mmio>, 5> = Shared::new();
+    start_shared(&PMU);
+    let (weighted, before) = (Weighted::new(trigger(), &PMU, NPU_ACTIVE).unwrap(), recorder.hits());
+    BY_WEIGHT.start(weighted, period, Hits::new(&recorder).unwrap()).unwrap();
+    report_above("pc_weighted_instructions", pend(SCB::clear_pendst), pend(SCB::set_pendst));
+    assert_eq!(recorder.hits() - before, CALLS);
+    report_stack("pc_weighted_stack_bytes", || repeat(pend(SCB::set_pendst)));
+
+    static EVENTS: SoftwareEvents<Hits> = SoftwareEvents::new();
+    let (filter, before) = (EventFilter { mask: 1, ..EventFilter::default() }, recorder.hits());
+    EVENTS.start(filter, Period::exactly(1), Hits::new(&recorder).unwrap()).unwrap();
+    report("software_event_instructions", || EVENTS.report(0, 1, 2));
+    report("software_event_ignored_instructions", || EVENTS.report(1, 1, 2));
+    assert_eq!(recorder.hits() - before, CALLS);
     semihosting::process::exit(0)
 }

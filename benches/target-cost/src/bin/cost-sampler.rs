@@ -2,13 +2,14 @@
 #![no_std]
 #![no_main]
 
-use core::convert::Infallible;
-
-use ethosu_pmu::{EthosU, Mmio, Summary};
-use pmu_profile::{Drain, Inferences, Keep, Options, Sampler, ring};
+use ethosu_pmu::{EthosU, Mmio, Shared, Summary};
+use pmu_profile::{Drain, Inferences, Keep, Options, Sampler, Tap, ring};
 use semihosting::println;
-use target_cost::cortex_m::{NPU, ram_u55, ram_u85, report, start_timing};
-use target_cost::{CALLS, RamClock, U55_EVENTS, U85_EVENTS};
+use target_cost::cortex_m::{
+    CYCLES_AND_EVENTS, NPU, instructions, ram_u55, ram_u85, report, report_stack, start_shared,
+    start_timing,
+};
+use target_cost::{CALLS, Discard, RamClock, U55_EVENTS, U85_EVENTS, repeat};
 
 // The timed loop fills more than the TCM holds, so this one lies in the board's SRAM.
 ring!(#[unsafe(link_section = ".sram")] static LARGE: 524288 words);
@@ -20,6 +21,9 @@ fn main() -> ! {
     start_timing();
     sample_cost();
     inference_sample_cost();
+    tap_cost();
+    drain_cost();
+    sample_stack();
     sample_bytes();
     semihosting::process::exit(0)
 }
@@ -58,13 +62,57 @@ fn inference_sample_cost() {
     fn tick() {
         INFERENCES.sample();
     }
-    let (npu, recorder) = (EthosU::probe_beside_driver(ram_u55()).unwrap(), USUAL.open(RamClock));
-    let events = Summary::events(npu.identity());
-    INFERENCES.start(npu, events, recorder).unwrap();
+    let recorder = USUAL.open(RamClock);
+    report_stack("inference_setup_stack_bytes", || {
+        let npu = EthosU::probe_beside_driver(ram_u55()).unwrap();
+        let events = Summary::events(npu.identity());
+        INFERENCES.start(npu, events, recorder).unwrap();
+    });
     INFERENCES.begin().unwrap();
     NPU.set(0x1A0, 1);
     report("inference_sample_instructions", tick);
     assert_eq!(recorder.samples(), CALLS + 1);
+    report_stack("inference_hooks_stack_bytes", || {
+        INFERENCES.end().and(INFERENCES.begin()).unwrap()
+    });
+}
+
+fn tap_cost() {
+    static PMU: Shared<EthosU<Mmio>, 5> = Shared::new();
+    start_shared(&PMU);
+    let recorder = LARGE.open(RamClock);
+    let before = recorder.samples();
+    let mut sampler = Sampler::new(Tap::new(&PMU).unwrap(), CYCLES_AND_EVENTS, recorder).unwrap();
+    sampler.start().unwrap();
+    report("tap_sample_instructions", || sampler.sample());
+    assert_eq!(recorder.samples() - before, CALLS + 1);
+    report_stack("tap_sample_stack_bytes", || repeat(|| sampler.sample()));
+}
+
+/// Of a ring that is full of samples.
+fn drain_cost() {
+    let (mut drain, mut bytes) = (Drain::new(&LARGE.open(RamClock)), 0);
+    let whole = instructions(|| bytes = drain.write_to(&mut Discard).unwrap());
+    assert!(bytes > 2_000_000, "only {bytes} bytes were drained");
+    println!("drain_word_instructions {:.2}", whole * 4.0 / bytes as f64);
+    let mut drain = Drain::new(&SMALL.open(RamClock));
+    report_stack("drain_stack_bytes", || drain.write_to(&mut Discard).unwrap());
+}
+
+/// With each rare path: descriptions, an overflow flag, and a new run after a reset.
+fn sample_stack() {
+    let mut sampler = report_stack("sampler_setup_stack_bytes", || {
+        let npu = EthosU::probe(ram_u55()).unwrap();
+        let mut sampler = Sampler::new(npu, U55_EVENTS, SMALL.open(RamClock)).unwrap();
+        sampler.start().unwrap();
+        sampler
+    });
+    report_stack("ethosu_sample_stack_bytes", || {
+        for (register, value) in [(0x1A0, 1), (0x18C, 1), (0x18C, 0), (0x180, 0)] {
+            NPU.set(register, value);
+            (0..100).for_each(|_| sampler.sample());
+        }
+    });
 }
 
 fn sample_bytes() {
@@ -84,20 +132,4 @@ fn sample_bytes() {
     assert_eq!(recorder.samples(), SAMPLES);
     let bytes = Drain::new(&recorder).write_to(&mut Discard).unwrap();
     println!("ethosu_sample_bytes {:.2}", bytes as f64 / f64::from(SAMPLES));
-}
-
-struct Discard;
-
-impl embedded_io::ErrorType for Discard {
-    type Error = Infallible;
-}
-
-impl embedded_io::Write for Discard {
-    fn write(&mut self, bytes: &[u8]) -> Result<usize, Infallible> {
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> Result<(), Infallible> {
-        Ok(())
-    }
 }

@@ -83,13 +83,15 @@ impl<A: Address> HitRecord<A> {
             && !truncated
     }
 
+    #[inline(always)]
     pub(crate) fn length(&self, frames: usize) -> usize {
         let addresses = 1 + usize::from(self.link.is_some()) + frames;
         let wide_fields = usize::from(self.weight.is_some()) + usize::from(self.hits.is_some());
         2 + addresses * A::WORDS + usize::from(self.task.is_some()) + 2 * wide_fields
     }
 
-    pub(crate) fn put(&self, frames: &[A], mut put: impl FnMut(&[u32])) {
+    #[inline(always)]
+    pub(crate) fn put(&self, frames: &[A], mut put: impl FnMut(u32)) {
         let mut shape = Shape(0);
         shape.set_frames(frames.len() as u32);
         shape.set_wide(A::WORDS == 2);
@@ -102,13 +104,23 @@ impl<A: Address> HitRecord<A> {
         let (kind, detail, weight) = super::count_parts(self.weight.unwrap_or(Count::Exact(0)));
         shape.set_weight_kind(kind);
         shape.set_weight_reason(detail);
-        put(&[shape.0]);
-        put(self.task.as_slice());
-        for field in [self.weight.map(|_| weight), self.hits].into_iter().flatten() {
-            put(&halves(field));
+        put(shape.0);
+        if let Some(task) = self.task {
+            put(task);
         }
-        for address in [self.address].iter().chain(&self.link).chain(frames) {
-            address.put_words(|word| put(&[word]));
+        if self.weight.is_some() {
+            weight.put_words(&mut put);
+        }
+        if let Some(hits) = self.hits {
+            hits.put_words(&mut put);
+        }
+        self.address.put_words(&mut put);
+        if let Some(link) = self.link {
+            link.put_words(&mut put);
+        }
+        for frame in frames {
+            pmu_traits::driver::keep_rolled();
+            frame.put_words(&mut put);
         }
     }
 }

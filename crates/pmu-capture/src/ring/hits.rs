@@ -3,10 +3,10 @@
 use core::sync::atomic::Ordering::Release;
 
 use super::channel::{Channel, TrackError};
-use super::storage::FixedLength;
+use super::storage::{Appender, FixedLength};
 use super::words::{fence, load, store};
 use super::{Exclusive, Recorder, exclusively};
-use crate::format::{Kind, MAX_RECORD_WORDS};
+use crate::format::{Header, Kind, MAX_RECORD_WORDS};
 use crate::record::{Address, HitRecord, ProfileRecord, Stage};
 
 /// Writes the hits of one profile, whose addresses are of type `A`. `pmu_profile::Hits` is built
@@ -83,17 +83,23 @@ impl<A: Address> HitTrack<A> {
         let words = if is_plain { Plain::<A>::WORDS } else { hit.length(frames.len()) };
         let offered = &self.channel.storage.control().hits;
         let described = self.until_description() > 0 || self.describe(lock, Stage::Repeat);
-        let storage = &self.channel.storage;
+        // A copy, whose fields can stay in registers while the words are stored.
+        let storage = self.channel.storage;
         if !described || storage.room() < words as u32 {
             self.described_at = None;
             return storage.refuse(offered);
         }
         let kind = if is_plain { Kind::PlainHit } else { Kind::Hit };
-        let mut record = self.channel.append(lock, kind, words);
+        let header = Header::new(kind, self.channel.header.source() as u8, words);
+        let mut record = Appender::new(&storage, lock, header);
         if is_plain {
-            hit.address.put_words(|word| record.put_all(&[word]));
+            hit.address.put_words(|word| record.put(word));
         } else {
-            hit.put(frames, |words| record.put_all(words));
+            hit.put(
+                frames,
+                #[inline(always)]
+                |word| record.put(word),
+            );
         }
         store(offered, load(offered).wrapping_add(1));
         record.commit();

@@ -323,6 +323,13 @@ impl<'a> Appender<'a> {
     }
 
     #[inline(always)]
+    pub fn put(&mut self, word: u32) {
+        store(self.storage.at(self.next), word);
+        self.check.add(word);
+        self.next = self.next.wrapping_add(1);
+    }
+
+    #[inline(always)]
     pub fn put_all(&mut self, words: &[u32]) {
         self.check = self.storage.store_all(self.next, self.check, words);
         self.next = self.next.wrapping_add(words.len() as u32);

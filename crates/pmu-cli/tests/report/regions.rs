@@ -1,7 +1,7 @@
 //! Regions, summed from spans.
 
 use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED};
-use armv8_pmu::{Count, Event};
+use armv8_pmu::{Count, Event, Reason};
 use pmu_capture::record::{DeviceName, EventId, SpanRecord};
 
 use crate::firmware::{Cycles, drained, ring};
@@ -42,6 +42,18 @@ fn self_leaves_out_the_regions_inside_and_not_those_of_other_tasks() {
     assert_eq!(cycles(&report, "load"), "2, 80, 80, 20, 40, 60");
     assert_eq!(report.cell("regions", &["frame", "time"], "total"), "exact 3.0");
     assert_eq!(report.metric(&["frame", "ipc"]), "exact 2.0");
+}
+
+#[test]
+fn spans_before_the_first_stream_are_zeros_only_if_one_follows() {
+    let unproven = |value| match value {
+        0 => Count::Unavailable(Reason::NoStream),
+        _ => Count::Exact(value),
+    };
+    let calls = [("prepare", 0, 0, 5, 5), ("model", 0, 0, 10, 30)];
+    assert_eq!(cycles(&Report::of(spans(&calls, unproven), ""), "prepare"), "1, 0, 0, 0, 0, 0");
+    let alone = Report::of(spans(&calls[..1], unproven), "");
+    assert!(alone.cell("regions", &["prepare", "CPU_CYCLES"], "total").starts_with("unavailable"));
 }
 
 #[test]

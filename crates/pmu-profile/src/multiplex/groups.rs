@@ -1,10 +1,13 @@
 //! Splits events into groups that fit the counters.
 
+use core::slice;
+
+use pmu_traits::driver::rolled;
 use pmu_traits::{Count, Counters, Counts, Error, Placement, PmuCounters, PmuEvent, PmuResult};
 
 /// When an event is counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Turn {
+pub(super) enum Turn {
     /// The cycle counter is there in every group.
     Always,
     Group(usize),
@@ -14,9 +17,11 @@ enum Turn {
 #[derive(Debug)]
 pub(super) struct Groups<P: PmuCounters, const N: usize> {
     pub counters: Counters<P, N>,
-    pub events: [P::Event; N],
+    events: [P::Event; N],
     /// `None` until the event has been placed.
-    turns: [Option<Turn>; N],
+    pub turns: [Option<Turn>; N],
+    /// Room for the events of one group.
+    chosen: [P::Event; N],
     /// How many groups there are: one or more.
     pub count: usize,
 }
@@ -26,13 +31,13 @@ impl<P: PmuCounters, const N: usize> Groups<P, N> {
     pub fn new(pmu: P, events: [P::Event; N]) -> PmuResult<Self, P> {
         let has_cycle_counter = pmu.capabilities().cycle_counter;
         let counters = Counters::placed(pmu, &[], Placement::Packed)?;
-        let mut groups = Self { counters, events, turns: [None; N], count: 1 };
+        let mut groups = Self { counters, events, turns: [None; N], chosen: events, count: 1 };
         if let Some(cycles) =
-            events.into_iter().find(|event| has_cycle_counter && event.is_cycles())
+            rolled(events.iter()).find(|event| has_cycle_counter && event.is_cycles())
         {
-            groups.place(cycles, Turn::Always)?;
+            groups.place(*cycles, Turn::Always)?;
         }
-        for (position, event) in events.into_iter().enumerate() {
+        for (position, &event) in rolled(events.iter().enumerate()) {
             if groups.turns.get(position) != Some(&None) {
                 continue;
             }
@@ -49,29 +54,41 @@ impl<P: PmuCounters, const N: usize> Groups<P, N> {
 
     /// Places `event` and its duplicates, and has the driver check the last group.
     fn place(&mut self, event: P::Event, turn: Turn) -> PmuResult<(), P> {
-        for (_, own) in self.events.iter().zip(&mut self.turns).filter(|(own, _)| **own == event) {
+        for (_, own) in
+            rolled(self.events.iter().zip(&mut self.turns)).filter(|(own, _)| **own == event)
+        {
             *own = Some(turn);
         }
         self.select(self.count - 1)
     }
 
-    /// Whether each event is counted in `group`.
-    pub fn members(&self, group: usize) -> [bool; N] {
-        self.turns.map(|turn| turn == Some(Turn::Always) || turn == Some(Turn::Group(group)))
-    }
-
     /// Gives the events of `group` to the counters.
+    #[inline(never)]
     pub fn select(&mut self, group: usize) -> PmuResult<(), P> {
-        let (mut chosen, mut count) = (self.events, 0);
-        let members = self.events.into_iter().zip(self.members(group)).filter(|(_, is_in)| *is_in);
-        for (slot, (event, _)) in chosen.iter_mut().zip(members) {
-            (*slot, count) = (event, count + 1);
+        let mut count = 0;
+        for (event, slot) in members(&self.turns, group, &self.events).zip(&mut self.chosen) {
+            // An assignment would be a library call, as the two could overlap for all it knows.
+            slice::from_mut(slot).copy_from_slice(slice::from_ref(event));
+            count += 1;
         }
-        self.counters.reconfigure(chosen.get(..count).unwrap_or_default(), Placement::Packed)
+        self.counters.reconfigure(self.chosen.get(..count).unwrap_or_default(), Placement::Packed)
     }
 
     /// Names one count for each event.
-    pub fn label(&self, counts: [Count; N]) -> Counts<P::Event, N> {
-        Counts::new(self.events.into_iter().zip(counts))
+    pub fn label(&self, counts: impl IntoIterator<Item = Count>) -> Counts<P::Event, N> {
+        Counts::new(self.events.iter().copied().zip(counts))
     }
+}
+
+/// Those of `items`, which has one for each event, whose events are counted in `group`. They are in
+/// the order of that group's counts.
+#[inline(always)]
+pub(super) fn members<T>(
+    turns: &[Option<Turn>],
+    group: usize,
+    items: impl IntoIterator<Item = T>,
+) -> impl Iterator<Item = T> {
+    let is_in = move |turn: &Turn| *turn == Turn::Always || *turn == Turn::Group(group);
+    let pairs = items.into_iter().zip(rolled(turns.iter()));
+    pairs.filter_map(move |(item, turn)| turn.filter(is_in).map(|_| item))
 }

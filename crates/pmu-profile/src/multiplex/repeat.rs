@@ -2,7 +2,7 @@
 
 use pmu_traits::{Count, Counts, Coverage, Error, PmuCounters, Reason};
 
-use super::groups::Groups;
+use super::groups::{Groups, members};
 use crate::ENABLED;
 
 /// Why repeating a workload gave no counts.
@@ -56,10 +56,8 @@ pub fn measure_repeated<P: PmuCounters, R: PartialEq, const N: usize>(
     let mut run = |group| {
         groups.select(group)?;
         let (output, counts) = groups.counters.measure(&mut work)?;
-        for ((tally, event), is_in) in tallies.iter_mut().zip(events).zip(groups.members(group)) {
-            if is_in {
-                tally.add(counts[event]);
-            }
+        for (tally, (_, count)) in members(&groups.turns, group, &mut tallies).zip(counts.iter()) {
+            tally.add(count);
         }
         Ok::<_, Error<P::BusError>>(output)
     };
@@ -69,7 +67,7 @@ pub fn measure_repeated<P: PmuCounters, R: PartialEq, const N: usize>(
             return Err(RepeatError::NotRepeatable { run: group + 1 });
         }
     }
-    Ok((first, groups.label(tallies.map(Tally::of_one_run))))
+    Ok((first, groups.label(tallies.iter().map(Tally::of_one_run))))
 }
 
 /// What the runs that counted one event found.
@@ -90,7 +88,7 @@ impl Tally {
         self.runs += 1;
     }
 
-    fn of_one_run(self) -> Count {
+    fn of_one_run(&self) -> Count {
         match self.sum / Count::Exact(self.runs) {
             Count::Exact(value) if self.varies => {
                 Count::Estimated { value, coverage: Coverage::FULL }

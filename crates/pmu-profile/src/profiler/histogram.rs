@@ -1,115 +1,21 @@
 //! Hits added up on the target, for each range of addresses.
 
+pub mod layout;
+mod map;
+mod sink;
+mod total;
+
 use core::ops::Range;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
+use pmu_capture::exclusively;
 use pmu_capture::record::{HitRecord, ProfileRecord};
-use pmu_capture::{Exclusive, exclusively};
 use pmu_traits::Count;
 
-use super::{Hits, Interrupted, Sink};
-
-/// Where a debugger finds a histogram's fields, in 32-bit words from its start.
-/// docs/profiling.md gives the rules.
-pub mod layout {
-    /// The first two words, once a profiler has started.
-    pub const MAGIC: [u32; 2] = [u32::from_le_bytes(*b"\x89PMU"), u32::from_le_bytes(*b"hist")];
-    /// The version of this layout.
-    pub const VERSION: u32 = 1;
-    /// What the symbol of a histogram starts with.
-    pub const SYMBOL_PREFIX: &str = "PMU_HISTOGRAM_";
-
-    /// The place of [`VERSION`].
-    pub const VERSION_WORD: usize = 2;
-    /// Bytes in an address: 4 or 8.
-    pub const ADDRESS_BYTES: usize = 3;
-    /// How many totals there are.
-    pub const CAPACITY: usize = 4;
-    /// How many starts there are: as many, or none for uniform buckets.
-    pub const MAP_CAPACITY: usize = 5;
-    /// Not zero while hits are turned away.
-    pub const PAUSED: usize = 6;
-    /// The debugger's own. It is zero after a reset, and after the firmware clears the totals.
-    pub const TOKEN: usize = 7;
-    /// The ranges in use.
-    pub const RANGES: usize = 8;
-    /// A bucket is 2 to this power of bytes.
-    pub const SHIFT: usize = 9;
-    /// Not zero if a weight was not exact or hits are missing, which makes every total a lower bound.
-    pub const INEXACT: usize = 10;
-    /// Not zero while a profiler is running.
-    pub const ATTACHED: usize = 11;
-    /// All hits, and then the total outside the map, in two words each.
-    pub const HITS: usize = 12;
-    /// See [`HITS`].
-    pub const OUTSIDE: usize = 14;
-    /// The words of `ProfileRecord::encode`.
-    pub const PROFILE: usize = 16;
-    /// The first address and the end; then the starts, with all bits set in those not in use; then
-    /// the totals, in two words each.
-    pub const ADDRESSES: usize = 34;
-}
-
-/// Why a map was refused. The histogram is then as it was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum MapError {
-    /// There is no range.
-    #[error("the map is empty; give the start of each range, and then the end of the last")]
-    Empty,
-    /// The addresses do not rise.
-    #[error("address {index} of the map, {address:#x}, is not above the one before; sort the map")]
-    Unsorted {
-        /// Its place.
-        index: usize,
-        /// The address.
-        address: usize,
-    },
-    /// The ranges do not fit.
-    #[error("the map has {ranges} ranges and the histogram holds {capacity}; make it larger")]
-    TooLarge {
-        /// Ranges in the map.
-        ranges: usize,
-        /// Ranges that fit.
-        capacity: usize,
-    },
-}
-
-/// 64 bits as two words, for targets with no wider atomics. It stops at its largest value.
-#[derive(Debug)]
-#[repr(C)]
-struct Total([AtomicU32; 2]);
-
-impl Total {
-    const fn new() -> Self {
-        Self([const { AtomicU32::new(0) }; 2])
-    }
-
-    #[inline(always)]
-    fn get(&self) -> u64 {
-        u64::from(self.0[1].load(Relaxed)) << 32 | u64::from(self.0[0].load(Relaxed))
-    }
-
-    #[inline(always)]
-    fn set(&self, value: u64) {
-        self.0[0].store(value as u32, Relaxed);
-        self.0[1].store((value >> 32) as u32, Relaxed);
-    }
-
-    #[inline(always)]
-    fn add_one(&self) {
-        match self.0[0].load(Relaxed).checked_add(1) {
-            Some(low) => self.0[0].store(low, Relaxed),
-            None => self.add(1),
-        }
-    }
-
-    #[inline(never)]
-    fn add(&self, amount: u64) {
-        self.set(self.get().saturating_add(amount));
-    }
-}
+use super::Hits;
+pub use map::MapError;
+use total::Total;
 
 /// A total for each of up to `N` ranges of addresses: of hits, or of their weights if they have any.
 ///
@@ -152,45 +58,6 @@ macro_rules! histogram {
         #[unsafe(export_name = concat!("PMU_HISTOGRAM_", stringify!($name)))]
         $visibility static $name: $crate::Histogram<$size, $map> = $crate::Histogram::new();
     };
-}
-
-impl<const N: usize> Histogram<N, N> {
-    /// Replaces the map and clears the totals. `bounds` is the start of each range, rising, and
-    /// then the end of the last.
-    pub fn set_map(&self, bounds: &[usize]) -> Result<(), MapError> {
-        let &[ref starts @ .., end] = bounds else { return Err(MapError::Empty) };
-        let &first = starts.first().ok_or(MapError::Empty)?;
-        if starts.len() > N {
-            return Err(MapError::TooLarge { ranges: starts.len(), capacity: N });
-        }
-        let pairs = bounds.iter().zip(bounds.iter().enumerate().skip(1));
-        if let Some((_, (index, &address))) =
-            pairs.into_iter().find(|(before, (_, at))| at <= before)
-        {
-            return Err(MapError::Unsorted { index, address });
-        }
-        self.rewrite(|| {
-            let padded = starts.iter().copied().chain(core::iter::repeat(usize::MAX));
-            self.starts.iter().zip(padded).for_each(|(place, start)| place.store(start, Relaxed));
-            self.cover(first..end, starts.len());
-        });
-        Ok(())
-    }
-}
-
-impl<const N: usize> Buckets<N> {
-    /// Spreads the buckets over `addresses`, and clears the totals. A bucket is the least power of
-    /// two of bytes that lets them cover it.
-    pub fn set_range(&self, addresses: Range<usize>) -> Result<(), MapError> {
-        let last = addresses.len().checked_sub(1).ok_or(MapError::Empty)?;
-        let shift = (0..usize::BITS).find(|shift| last >> shift < N);
-        let shift = shift.ok_or(MapError::TooLarge { ranges: 2, capacity: N })?;
-        self.rewrite(|| {
-            self.word(layout::SHIFT).store(shift, Relaxed);
-            self.cover(addresses, (last >> shift) + 1);
-        });
-        Ok(())
-    }
 }
 
 impl<const N: usize, const MAP: usize> Histogram<N, MAP> {
@@ -300,12 +167,6 @@ impl<const N: usize, const MAP: usize> Histogram<N, MAP> {
         }
     }
 
-    fn cover(&self, addresses: Range<usize>, ranges: usize) {
-        self.first.store(addresses.start, Relaxed);
-        self.end.store(addresses.end, Relaxed);
-        self.word(layout::RANGES).store(ranges as u32, Relaxed);
-    }
-
     /// Makes a change with hits turned away, and not with interrupts masked, since it takes long.
     fn rewrite(&self, change: impl FnOnce()) {
         let paused = self.word(layout::PAUSED);
@@ -316,88 +177,10 @@ impl<const N: usize, const MAP: usize> Histogram<N, MAP> {
         self.word(layout::TOKEN).store(0, Relaxed);
         exclusively(|_| paused.store(was_paused, Relaxed));
     }
-
-    #[inline(always)]
-    fn total_for(&self, address: usize) -> &Total {
-        let first = self.first.load(Relaxed);
-        if address < first || address >= self.end.load(Relaxed) {
-            return &self.outside;
-        }
-        let index = if MAP == 0 {
-            (address - first).unbounded_shr(self.word(layout::SHIFT).load(Relaxed))
-        } else {
-            // The starts that are not in use are above every address, so the steps are constants.
-            let mut index = 0;
-            pmu_traits::unroll!(bit below (usize::BITS - (MAP.max(1) - 1).leading_zeros()) as usize, [
-                23 22 21 20 19 18 17 16 15 14 13 12 11 10 9 8 7 6 5 4 3 2 1 0
-            ] => {
-                let next = index | 1 << bit;
-                if let Some(start) = self.starts.get(next) {
-                    index = if start.load(Relaxed) <= address { next } else { index };
-                }
-            });
-            index
-        };
-        self.totals.get(index).unwrap_or(&self.outside)
-    }
 }
 
 impl<const N: usize, const MAP: usize> Default for Histogram<N, MAP> {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-impl<const N: usize, const MAP: usize> Sink for &Histogram<N, MAP> {
-    fn open(&mut self, profile: &ProfileRecord<'_>) {
-        const { assert!(N <= 1 << 24, "a histogram has at most 2^24 ranges") };
-        let words = profile.encode();
-        // Totals of one trigger, period or weight cannot be added to those of another.
-        if self.profile.iter().zip(words).any(|(own, word)| own.load(Relaxed) != word) {
-            if self.hits.get() != 0 {
-                self.clear();
-            }
-            self.profile.iter().zip(words).for_each(|(own, word)| own.store(word, Relaxed));
-        }
-        let fields = [
-            (layout::VERSION_WORD, layout::VERSION),
-            (layout::ADDRESS_BYTES, size_of::<usize>() as u32),
-            (layout::CAPACITY, N as u32),
-            (layout::MAP_CAPACITY, MAP as u32),
-            (layout::ATTACHED, 1),
-            (1, layout::MAGIC[1]),
-            (0, layout::MAGIC[0]),
-        ];
-        fields.into_iter().for_each(|(place, value)| self.word(place).store(value, Relaxed));
-    }
-
-    #[inline(always)]
-    fn hit(
-        &mut self,
-        _: Exclusive<'_>,
-        address: usize,
-        weight: Option<Count>,
-        _: impl FnOnce() -> Interrupted,
-    ) {
-        if self.word(layout::PAUSED).load(Relaxed) != 0 {
-            return;
-        }
-        self.hits.add_one();
-        let total = self.total_for(address);
-        match weight {
-            None => total.add_one(),
-            Some(Count::Exact(weight)) => total.add(weight),
-            Some(weight) => {
-                self.word(layout::INEXACT).store(1, Relaxed);
-                total.add(if let Count::AtLeast(least) = weight { least } else { 0 });
-            }
-        }
-    }
-
-    fn close(&mut self, whole: bool) {
-        if !whole {
-            self.word(layout::INEXACT).store(1, Relaxed);
-        }
-        self.word(layout::ATTACHED).store(0, Relaxed);
     }
 }

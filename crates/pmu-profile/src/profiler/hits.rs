@@ -1,5 +1,7 @@
 //! Each hit as a record in a ring.
 
+use core::mem::MaybeUninit;
+
 use pmu_capture::record::{HitRecord, ProfileRecord};
 use pmu_capture::{Exclusive, HitTrack, Recorder, TrackError};
 use pmu_traits::Count;
@@ -39,7 +41,7 @@ impl Hits {
         &mut self.track
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn write(
         &mut self,
         lock: Exclusive<'_>,
@@ -49,11 +51,20 @@ impl Hits {
     ) {
         let task = self.task.map(|task| task());
         let mut hit = HitRecord { address, task, weight, ..HitRecord::default() };
-        let Some(stacks) = &self.stacks else { return self.track.write(lock, &hit, &[]) };
-        let mut frames = [0; Stacks::MOST_FRAMES];
-        let (found, truncated) = stacks.walk(place.frame_pointer, &mut frames);
+        match self.stacks {
+            Some(_) => self.write_with_stack(lock, &mut hit, place),
+            None => self.track.write(lock, &hit, &[]),
+        }
+    }
+
+    /// A function of its own, so that only hits with stacks need room for one.
+    #[inline(never)]
+    fn write_with_stack(&mut self, lock: Exclusive<'_>, hit: &mut HitRecord, place: &Interrupted) {
+        let Some(stacks) = &self.stacks else { return };
+        let mut buffer = [MaybeUninit::uninit(); Stacks::MOST_FRAMES];
+        let (frames, truncated) = stacks.walk(place.frame_pointer, &mut buffer);
         (hit.link, hit.truncated) = (Some(place.link), truncated);
-        self.track.write(lock, &hit, frames.get(..found).unwrap_or_default());
+        self.track.write(lock, hit, frames);
     }
 
     /// `place` comes first, to stay in the registers in which a handler gets it.

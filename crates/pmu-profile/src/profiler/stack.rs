@@ -1,6 +1,7 @@
 //! Where a program was, and how it got there.
 #![allow(unsafe_code)]
 
+use core::mem::MaybeUninit;
 use core::ops::Range;
 
 /// The registers of interrupted code.
@@ -76,39 +77,48 @@ impl Stacks {
         Self { memory, frames: if frames < Self::MOST_FRAMES { frames } else { Self::MOST_FRAMES } }
     }
 
-    /// Stores the return addresses above `frame_pointer`, innermost first. Returns how many, and
-    /// whether there were more. A record that is misaligned, outside the memory or not above the
-    /// last ends the walk, so a corrupt chain can neither fault nor loop.
-    pub(super) fn walk(
+    /// Gives the return addresses above `frame_pointer`, innermost first, and whether there were
+    /// more. A record that is misaligned, outside the memory or not above the last ends the walk,
+    /// so a corrupt chain can neither fault nor loop.
+    #[inline(always)]
+    pub(super) fn walk<'a>(
         &self,
         mut frame_pointer: usize,
-        into: &mut [usize; Self::MOST_FRAMES],
-    ) -> (usize, bool) {
+        buffer: &'a mut [MaybeUninit<usize>; Self::MOST_FRAMES],
+    ) -> (&'a [usize], bool) {
         const RECORD: usize = 2 * size_of::<usize>();
         // On Cortex-M, such a return address marks an exception's frame, whose caller is unknown.
         const EXCEPTION_RETURN: usize =
             if cfg!(target_arch = "arm") { 0xFF00_0000 } else { usize::MAX };
-        let (mut floor, mut found) = (self.memory.start, 0);
-        while frame_pointer >= floor
-            && frame_pointer != 0
+        /// No code lies this near above a record. Start-up code such as aarch64-rt's leaves the top
+        /// of the stack in the link register, and the first function then stores that.
+        const OWN_STACK: usize = 256;
+
+        let Some(last) = self.memory.end.checked_sub(RECORD) else { return (&[], false) };
+        let (mut floor, mut found, mut truncated) = (self.memory.start.max(1), 0, false);
+        let most = self.frames.min(Self::MOST_FRAMES);
+        while (floor..=last).contains(&frame_pointer)
             && frame_pointer.is_multiple_of(align_of::<usize>())
-            && self.memory.end.saturating_sub(frame_pointer) >= RECORD
         {
             let record = core::ptr::with_exposed_provenance::<usize>(frame_pointer);
             // SAFETY: both words are aligned and inside the memory that `in_memory`'s caller
             // vouched for. The reads are volatile, so the compiler assumes nothing about them.
             let (caller, return_address) =
                 unsafe { (record.read_volatile(), record.add(1).read_volatile()) };
-            if return_address == 0 || return_address & EXCEPTION_RETURN == EXCEPTION_RETURN {
+            let is_stack_top =
+                caller < frame_pointer && return_address.wrapping_sub(frame_pointer) <= OWN_STACK;
+            if !(1..EXCEPTION_RETURN).contains(&return_address) || is_stack_top {
                 break;
             }
-            match into.get_mut(found).filter(|_| found < self.frames) {
-                Some(place) => *place = return_address,
-                None => return (found, true),
-            }
+            let Some(place) = buffer.get_mut(found).filter(|_| found < most) else {
+                truncated = true;
+                break;
+            };
+            place.write(return_address);
             found += 1;
             (floor, frame_pointer) = (frame_pointer + RECORD, caller);
         }
-        (found, false)
+        // SAFETY: the first `found` places have been written.
+        (unsafe { core::slice::from_raw_parts(buffer.as_ptr().cast(), found) }, truncated)
     }
 }

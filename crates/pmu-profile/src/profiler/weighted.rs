@@ -2,6 +2,8 @@
 
 use core::num::NonZeroU32;
 
+use pmu_traits::driver::rolled;
+use pmu_traits::lap::LapSource;
 use pmu_traits::{
     Count, Counted, Error, OverflowTrigger, PmuCounters, PmuEvent, PmuResult, Reason, Shared, Span,
 };
@@ -39,22 +41,23 @@ impl<'a, T, P: PmuCounters, const N: usize> Weighted<'a, T, P, N> {
         self.trigger
     }
 
+    #[cold]
     fn find_event(&mut self) {
-        let counts = self.shared.begin().and_then(Span::end).ok();
-        self.position =
-            counts.and_then(|counts| counts.iter().position(|(own, _)| own == self.event));
+        let mut events = rolled(0..N).map_while(|position| self.shared.event(position));
+        self.position = events.position(|(own, _)| own == self.event);
     }
 
+    #[inline(never)]
     fn lap(&mut self) -> Count {
-        let Ok(lap) = self.span.lap() else { return Count::Unavailable(Reason::ReadFailed) };
-        if self.position.is_none() || lap.first() == Some(&Count::Unavailable(Reason::Reconfigured))
-        {
+        let position = self.position;
+        let lap = self.span.lap_with(|lap| {
+            position.filter(|_| !lap.is_reconfigured()).map(|position| lap.get(position))
+        });
+        let Ok(count) = lap else { return Count::Unavailable(Reason::ReadFailed) };
+        count.unwrap_or_else(|| {
             self.find_event();
-            return Count::Unavailable(Reason::Reconfigured);
-        }
-        self.position
-            .and_then(|position| lap.get(position).copied())
-            .unwrap_or(Count::Unavailable(Reason::NotMeasured))
+            Count::Unavailable(Reason::Reconfigured)
+        })
     }
 }
 

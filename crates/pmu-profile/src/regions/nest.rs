@@ -176,7 +176,9 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     #[inline(always)]
     pub fn innermost_of(&self, context: Context) -> Link {
         let is_it = |frame: &Frame<N>| frame.inner == Link::NONE && frame.context == context;
-        self.frames.iter().take(self.used).position(is_it).map_or(Link::NONE, Link::to)
+        // Backwards, since inner frames are usually taken later.
+        let used = self.frames.get(..self.used).unwrap_or_default();
+        used.iter().rposition(is_it).map_or(Link::NONE, Link::to)
     }
 
     #[inline(always)]

@@ -24,14 +24,15 @@ pub(super) struct Row<const N: usize> {
     pub calls: u64,
     /// Calls that are open, in all tasks.
     pub open: u32,
-    /// Of every call. It stops at its largest value, and its kinds are those of most figures.
+    /// Of every call. Its kinds are those of most figures.
     sum: Sums<N>,
+    /// Its top bit is set once a sum has come near enough to 2^64 that it may have wrapped.
+    high_bits: u32,
     own: Sums<N>,
     /// The part of `sum` that another call of the same region covers too, if `has_repeats`.
     repeated: [u64; N],
     has_repeats: bool,
-    /// The complement of the least, which is zero before the first call.
-    not_min: [u64; N],
+    min: [u64; N],
     /// Whether no exact call has counted as little.
     min_is_bound: [bool; N],
     max: [u64; N],
@@ -46,10 +47,16 @@ impl<const N: usize> Row<N> {
         own: Sums::ZERO,
         repeated: [0; N],
         has_repeats: false,
-        not_min: [0; N],
+        high_bits: 0,
+        min: [0; N],
         min_is_bound: [false; N],
         max: [0; N],
     };
+
+    /// Takes an empty row into use.
+    pub fn assign(&mut self, name: &'static str) {
+        (self.name, self.min) = (Some(name), [u64::MAX; N]);
+    }
 
     /// Adds a call, and moves what it `held` to `outer`.
     #[inline(never)]
@@ -59,21 +66,25 @@ impl<const N: usize> Row<N> {
         }
         self.calls = self.calls.wrapping_add(1);
         self.open = self.open.wrapping_sub(1);
+        let mut high_bits = self.high_bits;
         #[allow(clippy::indexing_slicing, reason = "every array has `N` elements")]
         for column in 0..N {
             let own = take(&mut held.own.values[column]);
             self.own.values[column] = self.own.values[column].wrapping_add(own);
             let whole = own.wrapping_add(take(&mut held.inside.values[column]));
             outer.values[column] = outer.values[column].wrapping_add(whole);
-            self.sum.values[column] = self.sum.values[column].saturating_add(whole);
+            let sum = self.sum.values[column].wrapping_add(whole);
+            self.sum.values[column] = sum;
+            high_bits |= ((sum | whole) >> 32) as u32;
             // A new extreme is rare, so this is cheaper than always storing one.
-            if !whole > self.not_min[column] {
-                self.not_min[column] = !whole;
+            if whole < self.min[column] {
+                self.min[column] = whole;
             }
             if whole > self.max[column] {
                 self.max[column] = whole;
             }
         }
+        self.high_bits = high_bits;
     }
 
     #[cold]
@@ -81,12 +92,12 @@ impl<const N: usize> Row<N> {
     fn take_kinds(&mut self, held: &mut Held<N>, outer: &mut Sums<N>) {
         let mut whole = held.own;
         whole.add(&held.inside);
-        let least = self.not_min.iter().zip(&mut self.min_is_bound);
-        for (column, (&value, (&not_min, is_bound))) in
+        let least = self.min.iter().zip(&mut self.min_is_bound);
+        for (column, (&value, (&min, is_bound))) in
             rolled(whole.values.iter().zip(least).enumerate())
         {
             let is_exact = whole.qualify(column, value).exact().is_some();
-            if value < !not_min || value == !not_min && is_exact {
+            if value < min || value == min && is_exact {
                 *is_bound = !is_exact;
             }
         }
@@ -101,7 +112,7 @@ impl<const N: usize> Row<N> {
     pub fn repeat(&mut self, part: &Held<N>) {
         let parts = part.own.values.iter().zip(&part.inside.values);
         for (repeated, (own, inside)) in rolled(self.repeated.iter_mut().zip(parts)) {
-            *repeated = repeated.saturating_add(own.wrapping_add(*inside));
+            *repeated = repeated.wrapping_add(own.wrapping_add(*inside));
         }
         self.has_repeats = true;
     }
@@ -118,15 +129,16 @@ impl<const N: usize> Row<N> {
     pub fn figure(&self, figure: Figure, column: usize) -> Count {
         let at = |values: &[u64; N]| values.get(column).copied().unwrap_or(0);
         let sum = at(&self.sum.values);
-        let is_full = sum == u64::MAX;
+        // What is left of a sum that wrapped is still a lower bound.
+        let is_full = self.high_bits >> 31 != 0;
         let (kinds, value, is_short) = match figure {
             // Calls inside one that is still open, or was never ended, are not in the total yet.
             Figure::Total => {
                 let is_short = is_full || self.has_repeats && self.open != 0;
-                (&self.sum, sum.saturating_sub(at(&self.repeated)), is_short)
+                (&self.sum, sum.wrapping_sub(at(&self.repeated)), is_short)
             }
             Figure::Own => (&self.own, at(&self.own.values), is_full),
-            Figure::Min => (&self.sum, !at(&self.not_min), false),
+            Figure::Min => (&self.sum, at(&self.min), false),
             Figure::Max => (&self.sum, at(&self.max), false),
             Figure::Mean => (&self.sum, sum.checked_div(self.calls).unwrap_or(0), is_full),
         };
@@ -148,18 +160,16 @@ mod tests {
 
     #[test]
     fn a_sum_past_64_bits_is_a_lower_bound() {
-        const HALF: u64 = 1 << 63;
+        const CALL: u64 = (1 << 63) - 1;
         let mut row = Row::<1>::EMPTY;
-        for _ in 0..2 {
+        for _ in 0..3 {
             let (mut held, mut outer) = (Held::ZERO, Sums::ZERO);
-            held.own.values = [HALF];
+            held.own.values = [CALL];
             row.end_call(&mut held, &mut outer);
         }
         let figures = [Figure::Total, Figure::Mean, Figure::Max].map(|it| row.figure(it, 0));
-        assert_eq!(
-            figures,
-            [Count::AtLeast(u64::MAX), Count::AtLeast(HALF - 1), Count::Exact(HALF)]
-        );
+        let left = CALL.wrapping_mul(3);
+        assert_eq!(figures, [Count::AtLeast(left), Count::AtLeast(left / 3), Count::Exact(CALL)]);
         assert!(matches!(row.figure(Figure::Own, 0), Count::AtLeast(_)));
     }
 }

@@ -70,7 +70,7 @@ impl<const N: usize, const NAMES: usize> Table<N, NAMES> {
         }
         let free = self.rows().enumerate().find(|(_, row)| row.name.is_none());
         free.map_or(Link::NONE, |(index, row)| {
-            row.name = Some(name);
+            row.assign(name);
             Link::to(index)
         })
     }
@@ -80,7 +80,8 @@ impl<const N: usize, const NAMES: usize> Table<N, NAMES> {
         for row in self.rows() {
             let (name, open) = (row.name.filter(|_| row.open != 0), row.open);
             *row = Row::EMPTY;
-            (row.name, row.open) = (name, open);
+            row.open = open;
+            name.into_iter().for_each(|name| row.assign(name));
         }
     }
 }

@@ -100,6 +100,17 @@ fn a_stack_is_followed_to_its_end_or_to_the_limit() {
 }
 
 #[test]
+fn the_top_of_the_stack_is_not_a_caller() {
+    let root = |base: usize, index| match index {
+        4 => base - 64,
+        5 => base + 6 * WORD,
+        _ => chain(base, index),
+    };
+    let hit = walk(6, 2, 0, root);
+    assert_eq!((hit.frames, hit.record.truncated), (vec![100, 101], false));
+}
+
+#[test]
 fn a_record_that_loops_or_leaves_the_stack_ends_the_walk() {
     let word = WORD as isize;
     for bad in [-2 * word, -word, 1, 7 * word, 8 * word, isize::MAX] {
@@ -122,7 +133,11 @@ proptest! {
 
     #[test]
     fn no_stack_makes_the_walk_read_outside_it(places in prop::collection::vec(-2..20isize, 16)) {
-        let hit = walk(16, 64, 0, |base, index| base.wrapping_add_signed(places[index] * WORD as isize));
+        // The first record has a real return address, and every other word points at the stack.
+        let hit = walk(16, 64, 0, |base, index| match index {
+            1 => 100,
+            _ => base.wrapping_add_signed(places[index] * WORD as isize),
+        });
         prop_assert!((1..=8).contains(&hit.frames.len()) && !hit.frames.contains(&0xBAD));
     }
 }

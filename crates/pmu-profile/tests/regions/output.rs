@@ -5,8 +5,8 @@ use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use pmu_mock::Action;
-use pmu_profile::capture::decode::{Decoder, Item};
-use pmu_profile::{Drain, Ring};
+use pmu_profile::capture::decode::{Decoder, Item, Span};
+use pmu_profile::{Drain, Recorder, Ring};
 use pmu_traits::Count::Exact;
 use pmu_traits::{FnClock, Reason};
 
@@ -71,18 +71,12 @@ fn spans_carry_task_depth_time_and_counts() {
     rig.regions.stop_recording();
     rig.call("unrecorded", 1);
 
-    let (mut bytes, mut spans) = (Vec::new(), Vec::new());
-    Drain::new(&recorder).write_to(&mut bytes).unwrap();
-    let mut take = |item: Item<'_>| {
-        if let Item::Span(span) = item {
-            assert_eq!(span.device, "ethos-u55");
-            let place = (span.task, span.depth, span.includes_preemption);
-            spans.push((span.name.clone(), place, span.start..span.end, span.counts[1].1));
-        }
+    let summary = |span: Span| {
+        assert_eq!(span.device, "ethos-u55");
+        let place = (span.task, span.depth, span.includes_preemption);
+        (span.name, place, span.start..span.end, span.counts[1].1)
     };
-    let mut decoder = Decoder::new();
-    decoder.push(&bytes, &mut take).unwrap();
-    decoder.finish(&mut take).unwrap();
+    let spans = Vec::from_iter(spans_of(&recorder).into_iter().map(summary));
     assert_eq!(
         spans,
         [
@@ -92,4 +86,46 @@ fn spans_carry_task_depth_time_and_counts() {
             ("outer".into(), (7, 0, false), 10..25, Exact(4020)),
         ]
     );
+}
+
+#[test]
+fn a_span_keeps_its_name_up_to_the_last_whole_character_that_fits() {
+    static RING: Ring<1024> = Ring::new();
+    let recorder = RING.open::<FnClock>(FnClock::new(NonZeroU32::MIN, || 0));
+    let rig: Rig = Rig::new();
+    rig.regions.record_spans(recorder);
+    let long = &*"€".repeat(50).leak();
+    let names = ["", "a", "ab", "abc", "abcd", "abcdé"];
+    names.into_iter().chain([long]).for_each(|name| rig.call(name, 1));
+    let stored = Vec::from_iter(spans_of(&recorder).into_iter().map(|span| span.name));
+    assert_eq!(stored, Vec::from_iter(names.into_iter().chain([&long[..126]])));
+}
+
+#[test]
+fn a_call_that_ends_early_leaves_those_inside_it_less_deep() {
+    static RING: Ring<1024> = Ring::new();
+    let recorder = RING.open::<FnClock>(FnClock::new(NonZeroU32::MIN, || 0));
+    let rig: Rig = Rig::new();
+    rig.regions.record_spans(recorder);
+    let [outer, middle, inner] = ["outer", "middle", "inner"].map(|name| rig.regions.enter(name));
+    for guard in [middle, inner, outer] {
+        rig.work(10);
+        drop(guard);
+    }
+    let spans = spans_of(&recorder).into_iter().map(|span| (span.depth, span.counts[1].1));
+    assert_eq!(Vec::from_iter(spans), [(1, Exact(10)), (1, Exact(20)), (0, Exact(30))]);
+}
+
+fn spans_of(recorder: &Recorder<FnClock>) -> Vec<Span> {
+    let (mut bytes, mut spans) = (Vec::new(), Vec::new());
+    Drain::new(recorder).write_to(&mut bytes).unwrap();
+    let mut take = |item: Item<'_>| {
+        if let Item::Span(span) = item {
+            spans.push(span.clone());
+        }
+    };
+    let mut decoder = Decoder::new();
+    decoder.push(&bytes, &mut take).unwrap();
+    decoder.finish(&mut take).unwrap();
+    spans
 }
