@@ -111,7 +111,8 @@ impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
         self
     }
 
-    pub(crate) const fn is_assumed(&self) -> bool {
+    #[doc(hidden)]
+    pub const fn is_assumed(&self) -> bool {
         self.flags & ASSUMED != 0
     }
 

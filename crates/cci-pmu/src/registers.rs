@@ -13,6 +13,7 @@ pub(crate) const PID2: usize = 0xFE8;
 /// [`write_register`](crate::Interconnect::write_register).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub enum Register {
     /// Global enable, counter resets, divider, export and the number of counters.
     Pmcr,

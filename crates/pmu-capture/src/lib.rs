@@ -21,10 +21,9 @@ mod ring;
 pub use drain::Drain;
 pub use memory::TargetMemory;
 pub use reader::{ReadError, RingReader};
-pub use ring::{
-    Attempt, Exclusive, HitTrack, Keep, Options, Recorder, Ring, Seen, Track, TrackError,
-    Unpublished, exclusively,
-};
+#[doc(hidden)]
+pub use ring::{Attempt, HitTrack, Seen, Track, Unpublished};
+pub use ring::{Exclusive, Keep, Options, Recorder, Ring, TrackError, exclusively};
 
 /// False with the `off` feature, which turns all recording into nothing.
 pub const ENABLED: bool = !cfg!(feature = "off");

@@ -12,6 +12,7 @@ mod span;
 pub use hit::{Address, HitRecord};
 pub use profile::{ANCHOR_SYMBOL, Charge, DeviceEvent, ProfileOf, ProfileRecord};
 pub(crate) use ring::{RingFlags, RingRecord};
+#[doc(hidden)]
 pub use sample::Marks;
 pub(crate) use sample::{SAMPLE_FIXED_WORDS, SampleTag};
 pub use source::{Column, DeviceName, EventId};

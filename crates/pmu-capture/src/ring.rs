@@ -33,6 +33,7 @@ use words::store;
 
 /// Which records a full ring keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Keep {
     /// New records overwrite old ones: for live download, and as a flight recorder.
     #[default]

@@ -89,7 +89,11 @@ impl Event {
 
 impl From<armv8_pmu::Event> for Event {
     fn from(event: armv8_pmu::Event) -> Self {
-        Self { core: event.variant(), ..Self::described(Family::Arm, event.descriptor()) }
+        Self {
+            core: event.variant(),
+            assumed: event.is_assumed(),
+            ..Self::described(Family::Arm, event.descriptor())
+        }
     }
 }
 

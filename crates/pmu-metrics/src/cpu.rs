@@ -7,8 +7,20 @@ use crate::MetricUnit::{PerCycle, PerThousandInstructions};
 use crate::Preset::{Branches, Cache, Stalls, Tlb, Utilisation};
 use crate::{Metric, Term};
 
+/// Instructions in a cycle.
+///
+/// ```
+/// use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED};
+/// use armv8_pmu::{Count::Exact, Counts};
+///
+/// let counts = Counts::<_, 2>::new([(INST_RETIRED, Exact(3800)), (CPU_CYCLES, Exact(2000))]);
+/// assert_eq!(pmu_metrics::cpu::IPC.of(&counts, None).unwrap().exact(), Some(1.9));
+/// ```
+pub const IPC: Metric<Event> =
+    Metric { unit: PerCycle, ..Metric::share("ipc", Utilisation, INST_RETIRED, CPU_CYCLES) };
+
 const COMMON: [Metric<Event>; 14] = [
-    Metric { unit: PerCycle, ..Metric::share("ipc", Utilisation, INST_RETIRED, CPU_CYCLES) },
+    IPC,
     Metric::share("l1i_miss_rate", Cache, L1I_CACHE_REFILL, L1I_CACHE),
     Metric::share("l1d_miss_rate", Cache, L1D_CACHE_REFILL, L1D_CACHE),
     Metric::share("l2_miss_rate", Cache, L2D_CACHE_REFILL, L2D_CACHE),
@@ -29,11 +41,11 @@ const fn per_thousand_instructions(name: &'static str, refills: Event) -> Metric
     Metric { unit: PerThousandInstructions, ..Metric::share(name, Tlb, refills, INST_RETIRED) }
 }
 
-/// The metrics of the core with this MIDR, which may be 0 if it is unknown.
+/// The metrics of the core with this MIDR, or of any core.
 ///
 /// Shares of pipeline slots exist only for cores whose width and errata are known here.
-pub fn metrics(midr: u32) -> impl Iterator<Item = Metric<Event>> + Clone {
-    COMMON.into_iter().chain(slot_metrics(midr).into_iter().flatten())
+pub fn metrics(midr: Option<u32>) -> impl Iterator<Item = Metric<Event>> + Clone {
+    COMMON.into_iter().chain(midr.and_then(slot_metrics).into_iter().flatten())
 }
 
 fn slot_metrics(midr: u32) -> Option<[Metric<Event>; 2]> {

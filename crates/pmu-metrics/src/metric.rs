@@ -34,6 +34,7 @@ pub struct Metric<E> {
 
 /// One side of a formula.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Term<E> {
     /// One event.
     Event(E),
@@ -235,7 +236,7 @@ const fn estimate(value: u64) -> Count {
 
 /// `dividend * scale / divisor`, to the nearest unless it must stay a lower bound.
 fn quotient(dividend: Count, divisor: Count, scale: u64) -> Count {
-    let plain = dividend / divisor;
+    let plain = dividend.div_floor(divisor);
     let (Ok(_), Ok(top), Ok(bottom)) =
         (plain.even_if_inexact(), dividend.even_if_inexact(), divisor.even_if_inexact())
     else {
@@ -252,7 +253,18 @@ fn quotient(dividend: Count, divisor: Count, scale: u64) -> Count {
 }
 
 impl Value {
+    /// The result, if its inputs were exact.
+    pub fn exact(self) -> Option<f64> {
+        self.scaled.exact().and(self.even_if_inexact().ok())
+    }
+
+    /// The result, whether it is exact, a lower bound or an estimate.
+    pub fn even_if_inexact(self) -> Result<f64, Reason> {
+        Ok(self.scaled.even_if_inexact()? as f64 / 10u64.pow(self.unit.decimals().into()) as f64)
+    }
+
     /// The cycles that a counter which steps once in 64 stands for. It hides up to 63 at each end.
+    #[doc(hidden)]
     pub fn undivided(steps: Count) -> Count {
         match steps * 64 {
             Count::Exact(cycles) => estimate(cycles),

@@ -71,14 +71,14 @@ fn a_sum_over_an_unknown_number_of_ports_is_no_share() {
 fn a_neoverse_n2s_extra_stalled_slot_is_taken_off() {
     let slots = |midr, stalled| {
         let counts = [(STALL_SLOT_FRONTEND, Exact(stalled)), (CPU_CYCLES, Exact(100))];
-        shown(cpu::metrics(midr), "frontend_stalled_slots", counts)
+        shown(cpu::metrics(Some(midr)), "frontend_stalled_slots", counts)
     };
     assert_eq!(slots(0x410F_D490, 600), "100.00%");
     assert_eq!(slots(0x410F_D492, 200), "20.00%");
     assert_eq!(slots(0x410F_D493, 200), "40.00%");
     assert_eq!(slots(0x410F_D034, 200), "absent");
     let counts = [(INST_RETIRED, Exact(250)), (CPU_CYCLES, Exact(100))];
-    assert_eq!(shown(cpu::metrics(0), "ipc", counts), "2.500 per cycle");
+    assert_eq!(shown(cpu::metrics(None), "ipc", counts), "2.500 per cycle");
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn no_two_metrics_of_a_port_share_a_name() {
     Product::ALL.into_iter().map(npu::metrics_of_product).for_each(assert_distinct);
     let models = Model::ALL;
     models.into_iter().map(|own| cci::metrics(own, NonZeroU32::new(64))).for_each(assert_distinct);
-    assert_distinct(cpu::metrics(0x410F_D490));
+    assert_distinct(cpu::metrics(Some(0x410F_D490)));
 }
 
 #[test]

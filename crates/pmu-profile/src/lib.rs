@@ -17,7 +17,10 @@ pub use event_recorder::EventRecorderSampler;
 pub use inferences::{Inferences, StreamTotals};
 pub use multiplex::{Multiplexer, RepeatError, measure_repeated};
 pub use pmu_capture::record::Charge;
-pub use pmu_capture::{self as capture, Drain, ENABLED, Keep, Options, Recorder, Ring, ring};
+pub use pmu_capture::{
+    self as capture, Drain, ENABLED, Keep, Options, ReadError, Recorder, Ring, TrackError, ring,
+};
+pub use pmu_traits::{self as traits, Counted, EventDescriptor, OverflowTrigger};
 pub use profiler::{
     Buckets, EventFilter, Histogram, Hits, Interrupted, MapError, Period, Profiler, ProfilerError,
     Sink, SoftwareEvents, Stacks, SysTick, Weighted, histogram_layout,
@@ -25,6 +28,7 @@ pub use profiler::{
 pub use regions::{PinnedRegion, Region, RegionCounts, RegionStatus, Regions};
 pub use sampler::{Sampler, SamplerError};
 pub use tap::Tap;
+pub use {critical_section, embedded_io};
 
 #[cfg(all(doctest, not(feature = "off")))]
 #[doc = include_str!("../../../docs/regions.md")]

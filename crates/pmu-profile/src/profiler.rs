@@ -1,6 +1,5 @@
 //! Finds where a program spends its time, its cycles or any other event, by looking at intervals.
 
-#[cfg(all(target_arch = "arm", target_os = "none"))]
 mod cortex_m;
 mod histogram;
 mod hits;

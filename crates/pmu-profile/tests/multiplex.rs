@@ -7,7 +7,7 @@ use pmu_profile::{Multiplexer, measure_repeated};
 use pmu_traits::{Clock, Count, FnClock};
 
 fn cycle_clock(model: &EthosUModel) -> impl Clock {
-    FnClock::new(std::num::NonZeroU32::MAX, || model.cycles() as u64)
+    FnClock::from_closure(std::num::NonZeroU32::MAX, || model.cycles() as u64)
 }
 
 #[test]
@@ -121,7 +121,8 @@ mod groups {
     #[test]
     fn a_coarse_clock_makes_nothing_exact() {
         let (model, time) = (EthosUModel::u55(), Cell::new(0));
-        let mut multiplexer = multiplexer(&model, FnClock::new(NonZeroU32::MIN, || time.get()));
+        let mut multiplexer =
+            multiplexer(&model, FnClock::from_closure(NonZeroU32::MIN, || time.get()));
         work(&model);
         time.set(1);
         multiplexer.rotate().unwrap();

@@ -147,7 +147,7 @@ fn presets_of(device: &str) -> Vec<(EventId, &'static str)> {
         Some(Family::Npu(product)) => inputs(pmu_metrics::npu::metrics_of_product(product)),
         Some(Family::Cci(model)) => inputs(pmu_metrics::cci::metrics(model, None)),
         Some(Family::Cpu(cpu)) if cpu.is_cortex_m() => inputs(pmu_metrics::cortex_m::metrics()),
-        Some(Family::Cpu(_)) => inputs(pmu_metrics::cpu::metrics(0)),
+        Some(Family::Cpu(_)) => inputs(pmu_metrics::cpu::metrics(None)),
         None => Vec::new(),
     }
 }

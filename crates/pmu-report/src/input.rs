@@ -99,7 +99,7 @@ pub enum Cause {
          columns; for an image of RAM use `pmu monitor dump`"
     )]
     Unrecognised,
-    #[error("it holds JSON, such as `pmu monitor` prints; give the binary file that it came from")]
+    #[error("it holds JSON, such as `pmu monitor` prints; download with `--output-format binary`")]
     Json,
     #[error("it is in the format `{}`, not `{}`", found.name(), stated.name())]
     OtherFormat { stated: Format, found: Format },

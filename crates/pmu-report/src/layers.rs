@@ -81,7 +81,7 @@ pub struct LayerCost {
 impl LayerCost {
     /// Its mean cycles in one inference.
     pub fn cycles_per_inference(&self) -> Option<Count> {
-        self.inferences.map(|inferences| self.cycles / Count::Exact(inferences))
+        self.inferences.map(|inferences| self.cycles / inferences)
     }
 }
 

@@ -174,7 +174,7 @@ impl Profile {
     /// `size`, which is in the [`measure`](Self::measure), as a percentage of the whole.
     pub fn share(&self, size: Count) -> Cell {
         let whole = self.size(self.total);
-        let rounded = (size * 20_000 + whole) / (whole * 2);
+        let rounded = (size * 20_000 + whole).div_floor(whole * 2);
         Cell::decimal(rounded + Count::Estimated { value: 0, coverage: self.coverage }, 2, "%")
     }
 

@@ -15,7 +15,7 @@ use core::fmt::{Debug, Display};
 /// A block of 32-bit device registers, addressed by byte offset from the device's base.
 pub trait RegisterAccess {
     /// Why an access failed; [`Infallible`](core::convert::Infallible) on a target.
-    type Error: Debug + Display;
+    type Error: Debug + Display + 'static;
 
     /// Reads the register at `offset`.
     fn read(&mut self, offset: usize) -> Result<u32, Self::Error>;

@@ -29,9 +29,16 @@ pub struct FnClock<F = fn() -> u64> {
     now: F,
 }
 
+impl FnClock {
+    /// A clock that reads `now`, which rises by `hz` each second. Its type can be a `static`'s.
+    pub const fn new(hz: NonZeroU32, now: fn() -> u64) -> Self {
+        Self { hz, now }
+    }
+}
+
 impl<F: FnMut() -> u64> FnClock<F> {
-    /// A clock that reads `now`, which rises by `hz` each second.
-    pub const fn new(hz: NonZeroU32, now: F) -> Self {
+    /// The same from a closure, which may capture, and is inlined into each reading.
+    pub const fn from_closure(hz: NonZeroU32, now: F) -> Self {
         Self { hz, now }
     }
 }

@@ -221,6 +221,18 @@ impl Count {
         self.combine(other, |left, right| Ok(left.max(right).into()))
     }
 
+    /// The quotient, rounded down: 3,800 by 2,000 is 1. For a ratio, multiply first to keep
+    /// decimals, or use `pmu-metrics`.
+    pub fn div_floor(self, divisor: Self) -> Self {
+        self.combine(
+            divisor,
+            match divisor {
+                Self::AtLeast(_) => |_, _| Err(Reason::NoBound),
+                _ => |left, right| left.checked_div(right).map(u128::from).ok_or(Reason::Undefined),
+            },
+        )
+    }
+
     /// Displays the count with `unit` after its number.
     pub fn with_unit(self, unit: Unit) -> impl fmt::Display {
         Quantity(self, Some(unit))
@@ -306,18 +318,12 @@ impl Mul<u64> for Count {
     }
 }
 
-/// Rounds down; multiply first to keep decimals.
-impl Div for Count {
+/// Rounds down.
+impl Div<u64> for Count {
     type Output = Self;
 
-    fn div(self, divisor: Self) -> Self {
-        self.combine(
-            divisor,
-            match divisor {
-                Self::AtLeast(_) => |_, _| Err(Reason::NoBound),
-                _ => |left, right| left.checked_div(right).map(u128::from).ok_or(Reason::Undefined),
-            },
-        )
+    fn div(self, divisor: u64) -> Self {
+        self.div_floor(Self::Exact(divisor))
     }
 }
 

@@ -1,7 +1,9 @@
 //! The result of a measurement, and how it is printed.
 
+use core::array;
 use core::fmt::{self, Write};
-use core::ops::{AddAssign, Index};
+use core::iter::{Flatten, Sum};
+use core::ops::{Add, AddAssign, Index, Sub};
 
 use crate::driver::rolled;
 use crate::{Count, PmuEvent, Reason, Unit};
@@ -73,6 +75,20 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
             .iter()
             .all(|entry| matches!(entry, Entry::Unused | Entry::Used(_, Count::Exact(_))))
     }
+
+    fn combine(mut self, other: &Self, operation: fn(Count, Count) -> Count) -> Self {
+        for (mine, theirs) in self.entries.iter_mut().zip(&other.entries) {
+            if let Entry::Used(event, count) = mine {
+                // By position first, so that duplicates on separate counters stay apart.
+                let theirs = match theirs {
+                    Entry::Used(same, count) if same == event => *count,
+                    _ => other[*event],
+                };
+                *count = operation(*count, theirs);
+            }
+        }
+        self
+    }
 }
 
 const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
@@ -86,18 +102,51 @@ impl<E: PmuEvent, const N: usize> Index<E> for Counts<E, N> {
     }
 }
 
-/// Sums measurements event by event. An event that `other` lacks becomes unavailable.
+/// No events: the start of a sum.
+impl<E: PmuEvent, const N: usize> Default for Counts<E, N> {
+    fn default() -> Self {
+        Self::new([])
+    }
+}
+
+/// Sums measurements event by event. An event that `other` lacks becomes unavailable. A sum that
+/// has no events yet takes those of `other`.
+impl<E: PmuEvent, const N: usize> Add for Counts<E, N> {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        if self.iter().next().is_none() { other } else { self.combine(&other, Count::add) }
+    }
+}
+
 impl<E: PmuEvent, const N: usize> AddAssign for Counts<E, N> {
     fn add_assign(&mut self, other: Self) {
-        for (mine, theirs) in self.entries.iter_mut().zip(other.entries) {
-            if let Entry::Used(event, count) = mine {
-                // By position first, so that duplicates on separate counters stay apart.
-                *count += match theirs {
-                    Entry::Used(same, count) if same == *event => count,
-                    _ => other[*event],
-                };
-            }
-        }
+        *self = *self + other;
+    }
+}
+
+impl<E: PmuEvent, const N: usize> Sum for Counts<E, N> {
+    fn sum<I: Iterator<Item = Self>>(measurements: I) -> Self {
+        measurements.fold(Self::default(), Add::add)
+    }
+}
+
+/// Subtracts event by event, as `+` adds.
+impl<E: PmuEvent, const N: usize> Sub for Counts<E, N> {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.combine(&other, Count::sub)
+    }
+}
+
+impl<E: PmuEvent, const N: usize> IntoIterator for &Counts<E, N> {
+    type Item = (E, Count);
+    type IntoIter = Flatten<array::IntoIter<Option<(E, Count)>, N>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        let mut entries = self.iter();
+        array::from_fn(|_| entries.next()).into_iter().flatten()
     }
 }
 

@@ -8,11 +8,13 @@ use crate::{
     Counter, CounterSet, Counters, Error, Placement, PmuCounters, PmuResult, Reason, RegisterAccess,
 };
 
+#[doc(hidden)]
 pub use crate::counts::{Spaces, write_table};
 
 /// The register that an access was aimed at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub enum Location {
     /// A byte offset from the device's base.
     Offset(usize),

@@ -54,7 +54,7 @@ pub enum Error<B = Infallible> {
     /// The events do not fit.
     #[error(
         "{needed} event counters are needed and {available} are available; count fewer events, \
-         or measure them in separate runs"
+         or measure them in separate runs, as pmu-profile's `measure_repeated` does"
     )]
     TooManyEvents {
         /// Counters that the events need.
@@ -101,14 +101,22 @@ pub enum Error<B = Infallible> {
     #[error("{0}")]
     Unavailable(Reason),
     /// There is no measurement to read.
-    #[error("the counters are not running; call `begin`, or `Shared::start`, first")]
+    #[error("the counters are not running; call `begin` or `start` first")]
     NotStarted,
     /// A shared PMU was entered while its lock was held.
     #[error("the shared PMU is in use; do not call it from `with_pmu` or an unmaskable interrupt")]
     Busy,
 }
 
+impl<B> From<Reason> for Error<B> {
+    fn from(reason: Reason) -> Self {
+        Self::Unavailable(reason)
+    }
+}
+
 /// A failed measurement. The closure ran all the same, and this holds its output.
+///
+/// If that output borrows, drop it with `.map_err(Error::from)` before the error is boxed.
 pub struct MeasureError<R, B = Infallible> {
     /// What the closure returned.
     pub output: R,

@@ -12,6 +12,7 @@ mod counts;
 pub mod driver;
 mod error;
 mod event;
+#[doc(hidden)]
 pub mod lap;
 mod ledger;
 mod maybe;
@@ -31,18 +32,21 @@ pub use counters::Counters;
 pub use counts::Counts;
 pub use error::{Error, MeasureError};
 pub use event::{EventDescriptor, PmuEvent, Unit};
+#[doc(hidden)]
 pub use maybe::Maybe;
 pub use pmu::{Capabilities, CommandStream, CounterSpec, Health, PmuCounters, PmuResult};
 pub use selection::{Placement, Selection};
 pub use shared::{Shared, Span};
 pub use snapshot::{RawValue, Snapshot, TimedValue};
+#[doc(hidden)]
 pub use tally::{Tally, TallyHistory};
 pub use trigger::{Counted, OverflowTrigger};
 
 /// What firmware needs to count. Each driver crate re-exports it, so one dependency is enough.
 pub mod prelude {
     pub use crate::{
-        Clock, Count, Counter, CounterSet, Counters, Counts, Error, FnClock, MeasureError,
-        Placement, PmuCounters, PmuEvent, Reason, Shared, Snapshot, Span,
+        Clock, Count, Counter, CounterSet, Counters, Counts, Coverage, Error, FnClock,
+        MeasureError, Placement, PmuCounters, PmuEvent, PmuResult, Reason, Shared, Snapshot, Span,
+        Unit,
     };
 }

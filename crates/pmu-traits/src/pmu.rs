@@ -76,7 +76,7 @@ pub trait PmuCounters {
     /// One event counter's raw reading.
     type Value: RawValue;
     /// The error of its register back end; `Infallible` on a target.
-    type BusError: Debug + Display;
+    type BusError: Debug + Display + 'static;
 
     /// How many words of [`context`](Self::context) go into each sample.
     const CONTEXT_WORDS: usize = 0;

@@ -7,6 +7,7 @@ use crate::{Counter, Maybe, PmuCounters, PmuEvent, PmuResult};
 /// first cycles event takes the cycle counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub enum Placement {
     /// Equal events share a counter.
     #[default]

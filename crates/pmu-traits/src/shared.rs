@@ -193,6 +193,12 @@ impl<P: PmuCounters, const N: usize> LapSource<N> for Shared<P, N> {
     }
 }
 
+impl<P: PmuCounters, const N: usize> core::fmt::Debug for Shared<P, N> {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.debug_struct("Shared").finish_non_exhaustive()
+    }
+}
+
 impl<P: PmuCounters, const N: usize> Default for Shared<P, N> {
     fn default() -> Self {
         Self::new()

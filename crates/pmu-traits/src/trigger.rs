@@ -21,7 +21,7 @@ pub struct Counted {
 /// last `stop`. The three in the middle are interrupt paths and cannot fail.
 pub trait OverflowTrigger {
     /// The error of its register back end; `Infallible` on a target.
-    type BusError: Debug + Display;
+    type BusError: Debug + Display + 'static;
 
     /// What a period counts.
     fn counted(&self) -> Counted;

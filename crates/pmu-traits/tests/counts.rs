@@ -50,8 +50,8 @@ fn products_and_quotients_keep_the_kind() {
     assert_eq!(doubled, [Exact(8), AtLeast(8), about(8, 50), LOST, AtLeast(u64::MAX)]);
     let divisors = [Exact(2), Exact(0), AtLeast(2), about(2, 50), LOST];
     let quotients = [Exact(4), UNDEFINED, NO_BOUND, about(4, 50), LOST];
-    assert_eq!(divisors.map(|divisor| Exact(9) / divisor), quotients);
-    assert_eq!(AtLeast(9) / Exact(2), AtLeast(4));
+    assert_eq!(divisors.map(|divisor| Exact(9).div_floor(divisor)), quotients);
+    assert_eq!(AtLeast(9) / 2, AtLeast(4));
 }
 
 #[test]
@@ -126,4 +126,15 @@ fn what_a_capture_stores_keeps_its_meaning() {
     let mut words = Vec::new();
     TimedValue { value: 2 << 32 | 1, running: 3, enabled: 4 }.put_words(|word| words.push(word));
     assert_eq!(words, [1, 2, 3, 0, 4, 0]);
+}
+
+#[test]
+fn a_sum_may_start_from_no_counts() {
+    let run = |cycles| Counts::<_, 2>::new([(SW_INCR, Exact(1)), (CPU_CYCLES, cycles)]);
+    let mut total = Counts::default();
+    total += run(Exact(7));
+    assert_eq!(total, run(Exact(7)));
+    let sum: Counts<_, 2> = [Exact(7), AtLeast(30)].map(run).into_iter().sum();
+    assert_eq!(Vec::from_iter(&sum), [(SW_INCR, Exact(2)), (CPU_CYCLES, AtLeast(37))]);
+    assert_eq!((sum - total).to_array(), [Exact(1), AtLeast(30)]);
 }

@@ -86,7 +86,7 @@ fn record(samples: u64, spans: u64, cached: Cached) -> Vec<(usize, u32)> {
     let model = EthosUModel::u55();
     STEPS.take();
     let clean_cache = (cached != Cached::Nothing).then_some(note_clean as _);
-    let clock = FnClock::new(NonZeroU32::MAX, || model.cycles() as u64);
+    let clock = FnClock::from_closure(NonZeroU32::MAX, || model.cycles() as u64);
     let recorder = ring.open_with(clock, Options { clean_cache, ..Options::default() });
     let mut npu = EthosU::probe(model.bus()).unwrap();
     let events = [NPU_ACTIVE, READS];

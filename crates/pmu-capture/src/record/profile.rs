@@ -117,14 +117,4 @@ impl ProfileOf<alloc::string::String> {
         let (jittered, weight) = (shape.jittered(), shape.weighted().then_some(weight));
         Some(Self { trigger, hz, period, jittered, charge, weight, anchor })
     }
-
-    /// The same profile, for writing.
-    pub fn as_record(&self) -> ProfileRecord<'_> {
-        fn borrow(named: &DeviceEvent<alloc::string::String>) -> DeviceEvent<&str> {
-            DeviceEvent { device: &named.device, event: named.event }
-        }
-        let Self { hz, period, jittered, charge, anchor, .. } = *self;
-        let (trigger, weight) = (borrow(&self.trigger), self.weight.as_ref().map(borrow));
-        ProfileRecord { trigger, hz, period, jittered, charge, weight, anchor }
-    }
 }

@@ -22,7 +22,7 @@ type Writer = Box<dyn FnMut()>;
 fn recorder() -> Recorder<impl pmu_traits::Clock + Copy + 'static> {
     let ring: &Ring<128> = Box::leak(Box::default());
     let samples = &ring.storage(super::Keep::Newest, None).control().samples;
-    ring.open(FnClock::new(NonZeroU32::MIN, move || load(samples).into()))
+    ring.open(FnClock::from_closure(NonZeroU32::MIN, move || load(samples).into()))
 }
 
 /// Laps the ring with `before` records, and then writes `during` more while it is drained.

@@ -147,7 +147,7 @@ fn write(
 
 /// The events of a preset's metrics, less the metrics that these cores cannot give.
 fn preset_events(system: &System, typed: &str, notes: &mut Vec<String>) -> Result<Vec<Event>> {
-    let metrics = pmu_metrics::cpu::metrics(system.common_midr().unwrap_or(0));
+    let metrics = pmu_metrics::cpu::metrics(system.common_midr());
     let mut presets: Vec<_> = metrics.clone().map(|metric| metric.preset).collect();
     presets.sort_by_key(|preset| preset.name());
     presets.dedup();

@@ -93,7 +93,7 @@ impl Repeats {
         let mut table = Table::new("runs", "Each run", columns);
         for (device, event, counts) in self.0.iter().filter(|it| it.2.len() > 1) {
             let all = || counts.iter().copied();
-            let mean = all().sum::<Count>() / Count::Exact(counts.len() as u64);
+            let mean = all().sum::<Count>() / counts.len() as u64;
             let figures = [mean, all().reduce(Count::min)?, all().reduce(Count::max)?];
             let labels = [device.clone(), event_label(device, *event)].map(Cell::text);
             table.push(labels.into_iter().chain(figures.map(|it| Cell::count(it, event.unit))));

@@ -89,7 +89,7 @@ impl Tally {
     }
 
     fn of_one_run(&self) -> Count {
-        match self.sum / Count::Exact(self.runs) {
+        match self.sum / self.runs {
             Count::Exact(value) if self.varies => {
                 Count::Estimated { value, coverage: Coverage::FULL }
             }

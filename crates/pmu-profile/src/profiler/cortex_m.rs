@@ -10,6 +10,8 @@ use super::{Interrupted, Profiler, Sink};
 ///
 /// ```ignore
 /// pmu_profile::profiler_handler!(SysTick => PROFILER);
+/// // Or, with other work to do at each hit, such as a sample:
+/// pmu_profile::profiler_handler!(SysTick => PROFILER; then on_tick);
 /// ```
 ///
 /// The name is the symbol in the vector table: `SysTick`, `DebugMonitor` or a device interrupt with
@@ -18,7 +20,7 @@ use super::{Interrupted, Profiler, Sink};
 /// handler's is charged to [`Interrupted::OTHER_SECURITY_STATE`]. It needs Armv7-M or Armv8-M Mainline.
 #[macro_export]
 macro_rules! profiler_handler {
-    ($exception:ident => $($profiler:expr),+) => {
+    ($exception:ident => $($profiler:expr),+ $(; then $other_work:expr)?) => {
         const _: () = {
             static OUT_OF_SIGHT: [usize; 8] =
                 [0, 0, 0, 0, 0, 0, $crate::Interrupted::OTHER_SECURITY_STATE, 0];
@@ -29,6 +31,7 @@ macro_rules! profiler_handler {
                     // SAFETY: the entry below passes the frame that the core has pushed, or ours.
                     unsafe { profiler.hit_from_frame(frame, frame_pointer) }
                 })+
+                $(($other_work)();)?
             }
 
             // In EXC_RETURN, bit 2 says which stack has the frame. Bits 6 and 0 differ if that is

@@ -160,6 +160,16 @@ impl fmt::Display for RegionStatus {
     }
 }
 
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> fmt::Debug
+    for Regions<S, N, NAMES, OPEN, C>
+where
+    S: LapSource<N> + ?Sized,
+{
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Regions").field("status", &self.status()).finish_non_exhaustive()
+    }
+}
+
 /// The table, with no line end after the last line. No lock is held while it is formatted.
 impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> fmt::Display
     for Regions<S, N, NAMES, OPEN, C>

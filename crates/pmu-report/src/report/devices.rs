@@ -91,10 +91,12 @@ impl Devices {
             if namesakes().any(|other| other.core != device.core) {
                 label += &format!(" core {}", device.core);
             }
-            if namesakes().any(|other| other.core == device.core && other.number != device.number) {
+            let user_only = |device: &Device| device.identification[1] == names::USER_ONLY;
+            let mut alike = namesakes().filter(|other| user_only(other) == user_only(device));
+            if alike.any(|other| other.core == device.core && other.number != device.number) {
                 label += &format!(" #{}", device.number);
             }
-            if device.identification[1] == names::USER_ONLY {
+            if user_only(device) {
                 label += " (user only)";
             }
             label

@@ -91,7 +91,7 @@ impl Rows<'_> {
             Some(Family::Cpu(own)) if own.is_cortex_m() => {
                 self.add(label, cortex_m::metrics(), subject);
             }
-            Some(Family::Cpu(_)) => self.add(label, cpu::metrics(id), subject),
+            Some(Family::Cpu(_)) => self.add(label, cpu::metrics(Some(id)), subject),
             None => {}
         }
     }

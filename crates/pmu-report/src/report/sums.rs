@@ -59,6 +59,6 @@ impl Extremes {
     }
 
     pub fn mean(&self) -> Count {
-        self.sum / Count::Exact(self.count)
+        self.sum / self.count
     }
 }

@@ -72,7 +72,7 @@ fn add_row(
         (Count::AtLeast(_), Some(exact)) => {
             estimated(exact.mean(), Coverage::of(exact.count, runs))
         }
-        _ => total / Count::Exact(runs),
+        _ => total / runs,
     };
     let cell = |count: Option<Count>| count.map_or(Cell::Empty, |own| Cell::count(own, event.unit));
     let numbers = [

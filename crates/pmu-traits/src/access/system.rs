@@ -7,6 +7,7 @@ use crate::Counter;
 /// The system registers that a PMUv3 driver uses, under their architectural names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
 pub enum SystemRegister {
     /// `CurrentEL`: the exception level, in bits 3:2.
     CurrentEl,
@@ -79,7 +80,7 @@ pub enum Barrier {
 /// The system registers of one core.
 pub trait SystemRegisterAccess {
     /// Why an access failed; [`Infallible`](core::convert::Infallible) on a target.
-    type Error: Debug + Display;
+    type Error: Debug + Display + 'static;
 
     /// Reads `register`.
     fn read(&mut self, register: SystemRegister) -> Result<u64, Self::Error>;

@@ -36,7 +36,7 @@ pub fn systick_clock(core_hz: NonZeroU32) -> impl Clock {
     systick.clear_current();
     systick.enable_counter();
     let mut now = 0u64;
-    FnClock::new(core_hz, move || {
+    FnClock::from_closure(core_hz, move || {
         let risen = SYST::get_current().wrapping_neg();
         now += u64::from(risen.wrapping_sub(now as u32) & MASK);
         now

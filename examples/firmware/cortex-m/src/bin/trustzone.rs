@@ -31,7 +31,8 @@ static WORLD: World = World([const { AtomicUsize::new(0) }; 256]);
 static PC: AtomicUsize = AtomicUsize::new(0);
 static FRAME_POINTER: AtomicUsize = AtomicUsize::new(0);
 static PROFILER: Profiler<SysTick, LastHit> = Profiler::new();
-profiler_handler!(SysTick => PROFILER);
+static TICKS: AtomicUsize = AtomicUsize::new(0);
+profiler_handler!(SysTick => PROFILER; then || TICKS.fetch_add(1, Relaxed));
 
 struct LastHit;
 
@@ -90,6 +91,8 @@ fn main() -> ! {
     unsafe { call_non_secure(1_000_000, spin) };
     println!("Non-secure code is charged to {:#x}", PC.load(Relaxed));
     assert_eq!(PC.load(Relaxed), Interrupted::OTHER_SECURITY_STATE);
+    // Two million instructions take 64,000 of SysTick's cycles.
+    assert_eq!(TICKS.load(Relaxed), 6);
 
     // The Non-secure PendSV comes first, and SysTick follows it without a return to this code.
     set(SHPR3, 0xE0 << 24);
