@@ -61,21 +61,27 @@ pub enum DecodeError {
 
 /// Whether `bytes`, the start of a file or stream, hold a ring record.
 pub fn is_capture(bytes: &[u8]) -> bool {
-    first_ring_record(bytes).is_some()
+    first_ring_record(bytes, true).is_some()
 }
 
 fn words_of(bytes: &[u8]) -> impl ExactSizeIterator<Item = u32> {
     bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))
 }
 
-fn first_ring_record(bytes: &[u8]) -> Option<Result<RingRecord, u32>> {
-    (0..bytes.len().min(SEARCH_BYTES)).find_map(|start| {
+fn first_ring_record(bytes: &[u8], at_end: bool) -> Option<Result<RingRecord, u32>> {
+    let found = (0..bytes.len().min(SEARCH_BYTES)).find_map(|start| {
         let bytes = bytes.get(start..)?;
         words_of(bytes).skip(1).take(2).eq(MAGIC).then_some(())?;
-        let Frame::Whole(header) = frame(words_of(bytes)) else { return None };
+        let header = match frame(words_of(bytes)) {
+            Frame::Whole(header) if header.kind() == Some(Kind::Ring) => header,
+            // More bytes may make this the first.
+            Frame::Cut if !at_end => return Some(None),
+            _ => return None,
+        };
         let body: Vec<u32> = words_of(bytes).take(header.words() as usize).skip(1).collect();
-        RingRecord::parse(Fields(&body))
-    })
+        RingRecord::parse(Fields(&body)).map(Some)
+    });
+    found.flatten()
 }
 
 /// Decodes a capture that arrives in pieces of any size.
@@ -136,7 +142,7 @@ impl Decoder {
         if self.core.is_none() {
             // If the stream was joined late, the records before the first ring record are of its
             // ring, unless it says that the stream has just turned from another.
-            match first_ring_record(&self.pending) {
+            match first_ring_record(&self.pending, at_end) {
                 Some(record) => {
                     let record = record.map_err(DecodeError::UnknownVersion)?;
                     (self.core, self.adrift) = (Some(record.core), record.flags.turned());

@@ -161,7 +161,9 @@ impl RingReader {
     }
 
     fn start_again(&mut self) {
-        *self = Self { turned: self.turned, ..Self::new(self.address) };
+        let Control { core, words, .. } = self.control;
+        let control = Control { core, words, ..Control::default() };
+        *self = Self { control, turned: self.turned, ..Self::new(self.address) };
     }
 
     fn read_control<M: TargetMemory>(

@@ -150,6 +150,20 @@ impl<I: Iterator<Item = usize>> TargetMemory for Racing<I> {
     }
 }
 
+#[test]
+fn a_restart_during_a_read_leaves_the_core_and_size_known() {
+    let (core, claim) = (4, 11);
+    let mut stores = record(2, 0, Cached::Nothing);
+    stores.push((core, 7));
+    // The writer finishes before the control words are read, and restarts just after them.
+    let pace = [stores.len()].into_iter().chain([0; 15]).chain(core::iter::repeat(1));
+    stores.push((claim, 0));
+    let mut target = Racing { memory: [0; 16 + WORDS], stores: stores.into_iter(), pace };
+    let mut reader = RingReader::new(0);
+    assert_eq!(reader.poll(&mut target, &mut [0; 255], |_| Ok(())), Ok(0));
+    assert_eq!((reader.core(), reader.words()), (7, WORDS));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 400,
