@@ -10,17 +10,24 @@ use crate::arguments::EVENTS;
 
 pub(crate) type AnySource = dyn LapSource<EVENTS, Event = AnyEvent, Value = u32> + Sync;
 
-/// An event of any device. C chooses them by name, so none has a variant.
+/// An event of any device.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct AnyEvent(EventDescriptor);
+pub(crate) struct AnyEvent {
+    descriptor: EventDescriptor,
+    variant: u32,
+}
 
 impl PmuEvent for AnyEvent {
     fn from_code(code: u32) -> Self {
-        Self(EventDescriptor { code, name: None, unit: Unit::Events })
+        Self { descriptor: EventDescriptor { code, name: None, unit: Unit::Events }, variant: 0 }
     }
 
     fn descriptor(&self) -> EventDescriptor {
-        self.0
+        self.descriptor
+    }
+
+    fn variant(&self) -> u32 {
+        self.variant
     }
 
     /// It only labels counts, and is never given to a counter.
@@ -31,7 +38,7 @@ impl PmuEvent for AnyEvent {
 
 impl fmt::Display for AnyEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.descriptor.fmt(f)
     }
 }
 
@@ -56,7 +63,8 @@ impl<S: LapSource<EVENTS, Value = u32>> LapSource<EVENTS> for Erased<S> {
     }
 
     fn event(&self, position: usize) -> Option<(AnyEvent, usize)> {
-        self.0.event(position).map(|(event, column)| (AnyEvent(event.descriptor()), column))
+        let (event, column) = self.0.event(position)?;
+        Some((AnyEvent { descriptor: event.descriptor(), variant: event.variant() }, column))
     }
 
     fn unproven(&self) -> Option<Reason> {

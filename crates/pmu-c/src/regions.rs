@@ -25,7 +25,9 @@ pub struct RegionHandle {
     guard: [usize; 8],
 }
 
-const _: () = assert!(size_of::<Guard>() <= size_of::<RegionHandle>() - size_of::<usize>());
+/// A guard is whole words, with no padding.
+const GUARD_WORDS: usize = size_of::<Guard>() / size_of::<usize>();
+const _: () = assert!(GUARD_WORDS < size_of::<RegionHandle>() / size_of::<usize>());
 
 impl RegionHandle {
     /// What `seal` holds while the region is open. It depends on the address, so a copy lacks it,
@@ -36,8 +38,9 @@ impl RegionHandle {
     /// `handle` is valid.
     unsafe fn seal_of(handle: *mut Self) -> usize {
         let mut seal = handle.addr();
-        pmu_traits::unroll!(index below 8, [0 1 2 3 4 5 6 7] => {
-            // SAFETY: it is inside the guard. The read is volatile as C may not have written it.
+        pmu_traits::unroll!(index below GUARD_WORDS, [0 1 2 3 4 5 6 7] => {
+            // SAFETY: it is inside the guard, which `begin` has written. The read is volatile so
+            // that a handle which was never begun is refused and not assumed away.
             let word =
                 unsafe { (&raw const (*handle).guard).cast::<usize>().add(index).read_volatile() };
             seal = seal.wrapping_mul(0x9E37_79B9).wrapping_add(word);
@@ -60,7 +63,7 @@ pub unsafe extern "C" fn pmu_region_begin(
     if region.is_null() {
         return Status::PmuErrorNull;
     }
-    // SAFETY: the caller vouches for both. The handle may be uninitialised, and is only written.
+    // SAFETY: the caller vouches for both. The handle may be uninitialised, and is written first.
     status(|| unsafe {
         (*region).seal = 0;
         let guard = chosen()?.enter(text(name)?);

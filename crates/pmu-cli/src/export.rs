@@ -89,7 +89,13 @@ impl Export {
 
     /// Writes the rest, and says on standard error what the format has no room for.
     pub fn finish(mut self, report: &Report) -> Result<()> {
-        let finished = self.exporter.finish(report, &mut self.buffer);
+        let mut written = Ok(());
+        let finished =
+            self.exporter.finish_in_parts(report, &mut self.buffer, &mut |buffer| match written {
+                Ok(()) => written = drain(buffer, &mut self.output),
+                Err(_) => buffer.clear(),
+            });
+        written?;
         finished.map_err(|error| anyhow!("{}: {error}", report.title))?;
         self.output.finish(&self.buffer)?;
         self.exporter.remarks(report).into_iter().for_each(terminal::note);
@@ -104,10 +110,14 @@ impl Watcher for Export {
     }
 
     fn pause(&mut self) -> Result<()> {
-        if self.buffer.len() >= BUFFER_BYTES {
-            self.output.write(&self.buffer)?;
-            self.buffer.clear();
-        }
-        Ok(())
+        drain(&mut self.buffer, &mut self.output)
     }
+}
+
+fn drain(buffer: &mut Vec<u8>, output: &mut WholeOutput) -> Result<()> {
+    if buffer.len() >= BUFFER_BYTES {
+        output.write(buffer)?;
+        buffer.clear();
+    }
+    Ok(())
 }

@@ -69,7 +69,7 @@ where
     pub fn enter(&self, name: &'static str) -> Region<'_, S, N, NAMES, OPEN, C> {
         Region {
             regions: self,
-            ticket: if ENABLED { self.begin_call(name) } else { Ticket::Ignored },
+            ticket: if ENABLED { self.begin_call(name) } else { Ticket::IGNORED },
         }
     }
 
@@ -79,12 +79,12 @@ where
             #[inline(always)]
             |profiler, section| profiler.enter(section, name),
         );
-        ticket.unwrap_or(Ticket::Ignored)
+        ticket.unwrap_or(Ticket::IGNORED)
     }
 
     #[inline(never)]
     fn end_call(&self, ticket: &Ticket) {
-        if !matches!(ticket, Ticket::Ignored) {
+        if ticket.frame != Ticket::IGNORED.frame {
             self.lock(
                 #[inline(always)]
                 |profiler, section| profiler.exit(section, ticket),

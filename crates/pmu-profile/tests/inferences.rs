@@ -238,6 +238,16 @@ fn until_a_stream_has_ended_no_zero_is_exact() {
 }
 
 #[test]
+fn a_span_that_has_no_count_is_not_recorded_as_waiting_for_a_stream() {
+    let rig = Rig::new(EthosUConfig::U55);
+    let regions = rig.regions();
+    regions.record_spans(rig.recorder);
+    regions.measure("boot", || rig.hooks.start(rig.npu(), &[MAC_ACTIVE], rig.recorder).unwrap());
+    let spans = Capture::of(&rig.recorder).spans;
+    assert_eq!(spans[0].counts[0].1, Count::Unavailable(Reason::Reconfigured));
+}
+
+#[test]
 fn regions_follow_the_hooks_to_other_events() {
     let rig = Rig::new(EthosUConfig::U55);
     let regions = rig.regions();

@@ -27,6 +27,17 @@ pub trait Exporter {
     /// Ends the output.
     fn finish(&mut self, report: &Report, out: &mut Vec<u8>) -> Result<(), ExportError>;
 
+    /// The same, for a caller that can take it in parts. A format whose end is long calls `drain`
+    /// now and then, which may empty `out`.
+    fn finish_in_parts(
+        &mut self,
+        report: &Report,
+        out: &mut Vec<u8>,
+        _drain: &mut dyn FnMut(&mut Vec<u8>),
+    ) -> Result<(), ExportError> {
+        self.finish(report, out)
+    }
+
     /// What the reader must be told some other way, as the format has no room for it.
     fn remarks(&self, _report: &Report) -> Vec<String> {
         Vec::new()

@@ -143,6 +143,7 @@ pub fn profiles(desk: &Desk) {
         print_time(&format!("report_profile_{key}"), cost.time);
         costs.push(cost);
     }
+    costs.push(desk.run(&report("stacks", "--format folded")));
     print_peak("report_profile", costs);
     desk.time("monitor_hits", "monitor file stacks.pmu");
 }

@@ -113,13 +113,19 @@ impl Writer {
         Ok(self.sources.len() - 1)
     }
 
+    /// Starts a run at `time`, with what is known against its counts, unless one is open.
+    pub fn start(&mut self, source: usize, time: Duration, health: Health) {
+        self.time.0.set(time.as_nanos() as u64);
+        let Source { track, in_run, .. } = &mut self.sources[source];
+        if !std::mem::replace(in_run, true) {
+            track.start(health);
+        }
+    }
+
     /// Writes a sample, which starts a run if none is open.
     pub fn sample(&mut self, source: usize, time: Duration, readings: &[TimedValue]) -> Result<()> {
-        self.time.0.set(time.as_nanos() as u64);
-        let Source { pmu, track, in_run, .. } = &mut self.sources[source];
-        if !std::mem::replace(in_run, true) {
-            track.start();
-        }
+        self.start(source, time, Health::Counting);
+        let Source { pmu, track, .. } = &mut self.sources[source];
         readings.clone_into(&mut pmu.readings);
         track.sample(pmu, Marks::NONE);
         self.drain(source)
@@ -127,25 +133,18 @@ impl Writer {
 
     /// Ends any open run at its last sample.
     pub fn stop(&mut self, source: usize) -> Result<()> {
-        self.stop_as(source, Health::Counting)
-    }
-
-    /// The same, with what is known against the run's counts.
-    pub fn stop_as(&mut self, source: usize, health: Health) -> Result<()> {
         let Source { track, in_run, .. } = &mut self.sources[source];
         if std::mem::take(in_run) {
-            track.stop(health);
+            track.stop();
         }
         self.drain(source)
     }
 
     /// Says that the time up to `time` was not counted, which leaves the totals as lower bounds.
     pub fn break_off(&mut self, source: usize, time: Duration) -> Result<()> {
-        self.time.0.set(time.as_nanos() as u64);
+        self.start(source, time, Health::Counting);
         let Source { pmu, track, in_run, .. } = &mut self.sources[source];
-        if !std::mem::take(in_run) {
-            track.start();
-        }
+        *in_run = false;
         track.sample(pmu, Marks::LOST);
         track.break_off();
         self.drain(source)
@@ -163,15 +162,15 @@ impl Writer {
 
 /// A [`Track`] of any length.
 trait AnyTrack {
-    fn start(&mut self);
+    fn start(&mut self, health: Health);
     fn sample(&mut self, pmu: &mut Replay, marks: Marks);
-    fn stop(&mut self, health: Health);
+    fn stop(&mut self);
     fn break_off(&mut self);
 }
 
 impl<const N: usize> AnyTrack for Track<Replay, Time, N> {
-    fn start(&mut self) {
-        exclusively(|lock| self.start(lock, Health::Counting, false));
+    fn start(&mut self, health: Health) {
+        exclusively(|lock| self.start(lock, health, false));
     }
 
     fn sample(&mut self, pmu: &mut Replay, marks: Marks) {
@@ -187,8 +186,8 @@ impl<const N: usize> AnyTrack for Track<Replay, Time, N> {
         });
     }
 
-    fn stop(&mut self, health: Health) {
-        exclusively(|lock| self.stop(lock, health, None));
+    fn stop(&mut self) {
+        exclusively(|lock| self.stop(lock, Health::Counting, None));
     }
 
     fn break_off(&mut self) {

@@ -133,14 +133,14 @@ fn write(
     }
     for Run { samples, is_partial } in runs {
         for (readings, time) in samples {
-            for (source, own) in lanes.iter().enumerate() {
+            for (source, (own, plan)) in lanes.iter().zip(plans).enumerate() {
+                if *is_partial && plan.uncore.is_none() {
+                    writer.start(source, *time, Health::MayPause);
+                }
                 writer.sample(source, *time, &readings[own.clone()])?;
             }
         }
-        for (source, plan) in plans.iter().enumerate() {
-            let is_short = *is_partial && plan.uncore.is_none();
-            writer.stop_as(source, if is_short { Health::MayPause } else { Health::Counting })?;
-        }
+        (0..plans.len()).try_for_each(|source| writer.stop(source))?;
     }
     Ok(writer.bytes)
 }

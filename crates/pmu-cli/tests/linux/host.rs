@@ -128,5 +128,8 @@ fn a_program_that_loses_its_counters_leaves_lower_bounds() {
         assert!(status == 0 && shown.contains("the kernel dropped the counters"), "{shown}");
         let totals = totals(&directory.path().join("a.pmu"));
         assert!(totals.len() == 2 && totals.iter().all(|row| row[3] == "at_least"), "{totals:?}");
+        let samples = pmu(directory.path(), &["monitor", "file", "a.pmu"]).output().unwrap().stdout;
+        let samples = String::from_utf8(samples).unwrap();
+        assert!(samples.contains("at_least") && !samples.contains("\"exact\""), "{samples}");
     }
 }

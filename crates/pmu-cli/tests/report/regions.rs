@@ -53,7 +53,11 @@ fn spans_before_the_first_stream_are_zeros_only_if_one_follows() {
     let calls = [("prepare", 0, 0, 5, 5), ("model", 0, 0, 10, 30)];
     assert_eq!(cycles(&Report::of(spans(&calls, unproven), ""), "prepare"), "1, 0, 0, 0, 0, 0");
     let alone = Report::of(spans(&calls[..1], unproven), "");
-    assert!(alone.cell("regions", &["prepare", "CPU_CYCLES"], "total").starts_with("unavailable"));
+    let rebooted = [spans(&calls[..1], unproven), spans(&calls[1..], unproven)].concat();
+    for report in [alone, Report::of(rebooted, "")] {
+        let total = report.cell("regions", &["prepare", "CPU_CYCLES"], "total");
+        assert!(total.starts_with("unavailable"), "{total}");
+    }
 }
 
 #[test]

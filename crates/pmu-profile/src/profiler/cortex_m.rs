@@ -34,10 +34,11 @@ macro_rules! profiler_handler {
                 $(($other_work)();)?
             }
 
-            // In EXC_RETURN, bit 2 says which stack has the frame. Bits 6 and 0 differ if that is
-            // the other security state's. Bit 5 is clear if r4 to r11 lie below the frame, as after
-            // a Non-secure handler. A branch leaves LR as it is, so `hit` returns from the exception.
-            // SAFETY: it changes only r0 to r2 and the flags, which the core has saved.
+            // In EXC_RETURN, bits 3 and 2 are both set if the frame is on the process stack. Bits 6
+            // and 0 differ if it is on the other security state's. Bit 5 is clear if r4 to r11 lie
+            // below it, as after a Non-secure handler. A branch leaves LR as it is, so `hit` returns
+            // from the exception.
+            // SAFETY: it changes only r0 to r3 and the flags, which the core has saved.
             #[unsafe(naked)]
             #[unsafe(export_name = stringify!($exception))]
             unsafe extern "C" fn entry() {
@@ -45,17 +46,21 @@ macro_rules! profiler_handler {
                     "mov r1, r7",
                     "mov r0, sp",
                     "eor r2, lr, lr, lsl #6",
-                    "and r2, r2, #0x64",
-                    "cmp r2, #0x20",
+                    "and r3, r2, #0x64",
+                    "cmp r3, #0x20",
                     "beq {hit}",
                     "mrs r0, psp",
-                    "cmp r2, #0x24",
+                    "and r3, r2, #0x6C",
+                    "cmp r3, #0x2C",
                     "beq {hit}",
                     "tst r2, #0x40",
                     "bne 2f",
-                    "tst r2, #4",
-                    "it eq",
-                    "moveq r0, sp",
+                    "and r3, r2, #0xC",
+                    "cmp r3, #0xC",
+                    "it ne",
+                    "movne r0, sp",
+                    "tst r2, #0x20",
+                    "bne {hit}",
                     "ldr r1, [r0, #20]",
                     "adds r0, #40",
                     "b {hit}",

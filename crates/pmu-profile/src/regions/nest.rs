@@ -19,6 +19,7 @@ pub(super) struct Context {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub(super) enum ContextKind {
     AnyTask = 0,
     Task,
@@ -30,18 +31,32 @@ impl Context {
     pub const ANY_TASK: Self = Self { kind: ContextKind::AnyTask, id: 0 };
 }
 
-/// What a guard needs to end its call.
+/// What a guard needs to end its call. It has no padding, since the C API reads all of it.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Ticket {
-    Frame(Link),
-    /// The pool was empty.
-    Frameless {
-        context: Context,
-        serial: u64,
-        row: Link,
-    },
-    /// The call came in the middle of another.
-    Ignored,
+#[repr(C)]
+pub(super) struct Ticket {
+    /// [`Link::NONE`] if the pool was empty, and only then do the other fields mean anything.
+    pub frame: Link,
+    pub row: Link,
+    pub kind: ContextKind,
+    pub id: usize,
+    pub serial: [u8; 8],
+}
+
+const _: () = assert!(
+    size_of::<Ticket>()
+        == 2 * size_of::<Link>() + size_of::<ContextKind>() + size_of::<usize>() + 8
+);
+
+impl Ticket {
+    /// For a call that came in the middle of another.
+    pub const IGNORED: Self = Self {
+        frame: Link::FREE,
+        row: Link::NONE,
+        kind: ContextKind::AnyTask,
+        id: 0,
+        serial: [0; 8],
+    };
 }
 
 /// What a call has counted, apart from the open frames inside it.
@@ -203,7 +218,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             (frame.outer, frame.inner) = (outer, Link::NONE);
             (frame.serial, frame.frameless) = (self.frameless_calls, 0);
         }
-        Ticket::Frame(link)
+        Ticket { frame: link, ..Ticket::IGNORED }
     }
 
     #[inline(always)]
@@ -222,7 +237,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             host.frameless = host.frameless.saturating_add(1);
         }
         self.frameless_calls = self.frameless_calls.wrapping_add(1);
-        Ticket::Frameless { context: self.context, serial: self.frameless_calls, row }
+        let serial = self.frameless_calls.to_ne_bytes();
+        Ticket { frame: Link::NONE, row, kind: self.context.kind, id: self.context.id, serial }
     }
 
     /// Lets a frame that ends early hold what the frames inside it have counted so far. They will

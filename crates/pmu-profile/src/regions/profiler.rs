@@ -81,8 +81,8 @@ where
     #[inline(always)]
     pub fn exit(&mut self, section: CriticalSection<'_>, ticket: &Ticket) {
         self.lap(section);
-        let &Ticket::Frame(link) = ticket else { return self.end_unobserved(ticket) };
-        let Some(frame) = self.nest.frame(link) else { return };
+        let link = ticket.frame;
+        let Some(frame) = self.nest.frame(link) else { return self.end_unobserved(ticket) };
         let (row, is_recorded) = (frame.row, frame.span.is_some());
         if frame.ends_early() || self.table.row(row).is_some_and(|row| row.open > 1) {
             self.allow_for_overlap(link);
@@ -122,8 +122,8 @@ where
     #[cold]
     #[inline(never)]
     fn end_unobserved(&mut self, ticket: &Ticket) {
-        let &Ticket::Frameless { context, serial, row } = ticket else { return };
-        self.nest.close_frameless(context, serial);
+        let &Ticket { kind, id, serial, row, .. } = ticket;
+        self.nest.close_frameless(Context { kind, id }, u64::from_ne_bytes(serial));
         self.status.calls_too_deep = self.status.calls_too_deep.saturating_add(1);
         if let Some(row) = self.table.row(row) {
             let (mut held, mut nowhere) = (Held::ZERO, Sums::ZERO);
@@ -154,17 +154,21 @@ where
         };
         let Held { own, inside } = &frame.held;
         let mut weakened;
-        let kinds = if inside.is_exact() && unproven.is_none() {
+        let kinds = if inside.is_exact() {
             own
         } else {
             weakened = *own;
             weakened.weaken_like(inside);
-            unproven.into_iter().for_each(|reason| weakened.spoil(reason));
             &weakened
         };
         let count = |column: usize| -> Count {
             let parts = own.values.get(column).zip(inside.values.get(column));
-            kinds.qualify(column, parts.map_or(0, |(own, inside)| own.wrapping_add(*inside)))
+            let value = parts.map_or(0, |(own, inside)| own.wrapping_add(*inside));
+            match (kinds.qualify(column, value), unproven) {
+                // A reader takes this reason for a zero once the proof has come.
+                (Count::Exact(_), Some(reason)) => Count::Unavailable(reason),
+                (count, _) => count,
+            }
         };
         let ids = self.ids.get(..self.event_count).unwrap_or_default();
         recorder.span(&span, ids.iter().map(|&(id, column)| (id, count(column))));

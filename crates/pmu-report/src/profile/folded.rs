@@ -11,6 +11,15 @@ pub struct Folded;
 
 impl Exporter for Folded {
     fn finish(&mut self, report: &Report, out: &mut Vec<u8>) -> Result<(), ExportError> {
+        self.finish_in_parts(report, out, &mut |_| ())
+    }
+
+    fn finish_in_parts(
+        &mut self,
+        report: &Report,
+        out: &mut Vec<u8>,
+        drain: &mut dyn FnMut(&mut Vec<u8>),
+    ) -> Result<(), ExportError> {
         let profile = only(report)?;
         // The format has only frames, so what qualifies every number goes below them all.
         let total = profile.size(profile.total);
@@ -33,6 +42,7 @@ impl Exporter for Folded {
                 {
                     out.extend_from_slice(part.as_bytes());
                 }
+                drain(out);
             }
             true
         });

@@ -21,7 +21,7 @@ const MAX_TASKS: usize = 4096;
 /// Beyond this many spans at one depth, the oldest are merged.
 const MAX_WAITING: usize = 16;
 
-/// A zero that is true if any span of the same set-up shows that the inference hooks ran.
+/// A zero that is true if a later span of the same boot and set-up shows that the inference hooks ran.
 const UNPROVEN: Count = Count::Unavailable(Reason::NoStream);
 
 /// The time in nanoseconds, then each event's count.
@@ -34,8 +34,8 @@ pub(super) struct Regions {
     by_name: HashMap<String, Vec<usize>>,
     /// The different devices and events that spans have counted.
     setups: Vec<(String, Vec<EventId>)>,
-    /// The set-ups that have a span with no [`UNPROVEN`] count.
-    proven: BTreeSet<usize>,
+    /// For each core, boot and set-up, the regions whose [`UNPROVEN`] zeros await their proof.
+    unproven: BTreeMap<(u32, u32, usize), BTreeSet<usize>>,
     /// For each core, task and set-up, what waits at each depth.
     tasks: BTreeMap<(u32, u32, usize), Vec<VecDeque<Ended>>>,
     includes_preemption: bool,
@@ -45,6 +45,7 @@ pub(super) struct Regions {
 struct Region {
     name: String,
     setup: usize,
+    is_proven: bool,
     calls: Vec<Option<Extremes>>,
     total: Amounts,
     own: Amounts,
@@ -83,8 +84,12 @@ impl Regions {
         let start = (span.origin.restarts, span.start);
         let time = nanoseconds(span.end.saturating_sub(span.start), span.origin.clock_hz);
         let counts = span.counts.iter().map(|(_, count)| *count);
-        if counts.clone().all(|count| count != UNPROVEN) {
-            self.proven.insert(self.all[place].setup);
+        let boot = (span.origin.core, span.origin.restarts, self.all[place].setup);
+        if counts.clone().any(|count| count == UNPROVEN) {
+            self.unproven.entry(boot).or_default().insert(place);
+        } else if counts.clone().any(|count| matches!(count, Count::Exact(_) | Count::AtLeast(1..)))
+        {
+            self.unproven.remove(&boot);
         }
         let counts = counts.map(|count| if count == UNPROVEN { Count::Exact(0) } else { count });
         let amounts: Amounts = [Count::Exact(time)].into_iter().chain(counts).collect();
@@ -126,6 +131,7 @@ impl Regions {
     pub fn finish(mut self, contents: &Contents, options: &Options) -> (Table, Vec<RegionTotals>) {
         let waiting = std::mem::take(&mut self.tasks).into_values().flatten().flatten();
         waiting.for_each(|ended| settle(&mut self.all, ended));
+        self.unproven.values().flatten().for_each(|&place| self.all[place].is_proven = false);
         let time = |region: &Region| region.total[0].even_if_inexact().unwrap_or(0);
         self.all.sort_by_key(|region| std::cmp::Reverse(time(region)));
 
@@ -139,7 +145,7 @@ impl Regions {
         for region in &self.all {
             let (device, events) = &self.setups[region.setup];
             let events: Vec<_> = events.iter().map(|id| names::canonical(device, *id)).collect();
-            let judged = |count| if self.proven.contains(&region.setup) { count } else { UNPROVEN };
+            let judged = |count| if region.is_proven { count } else { UNPROVEN };
             let measures = [None].into_iter().chain(events.iter().map(Some));
             for (at, (event, calls)) in measures.zip(region.calls.iter().flatten()).enumerate() {
                 let label =
@@ -208,7 +214,14 @@ impl Regions {
         let zeros = vec![Count::Exact(0); span.counts.len() + 1];
         let (name, calls) = (span.name.clone(), vec![None; zeros.len()]);
         self.by_name.entry(name.clone()).or_default().push(self.all.len());
-        self.all.push(Region { name, setup, calls, total: zeros.clone(), own: zeros });
+        self.all.push(Region {
+            name,
+            setup,
+            is_proven: true,
+            calls,
+            total: zeros.clone(),
+            own: zeros,
+        });
         Ok(self.all.len() - 1)
     }
 }

@@ -195,8 +195,9 @@ impl Outcome {
             totals.push(TimedValue { value, enabled: 1, running: 1 });
         }
         let source = writer.add_source(0, self.device, self.identification, columns)?;
+        writer.start(source, Duration::ZERO, health);
         writer.sample(source, Duration::ZERO, &vec![TimedValue::default(); totals.len()])?;
         writer.sample(source, elapsed, &totals)?;
-        writer.stop_as(source, health)
+        writer.stop(source)
     }
 }

@@ -137,7 +137,14 @@ impl Transport for Probe {
     }
 
     fn release(&mut self) -> Result<(), TransportError> {
-        let was_halted = resume(&mut self.core()?).map_err(lost)?;
+        let mut was_halted = resume(&mut self.core()?).map_err(lost)?;
+        // Attaching lets every core halt. One that is out of reach is off, and not halted.
+        if let Some(session) = &mut self.session {
+            for (index, _) in session.list_cores().into_iter().skip(1) {
+                was_halted |=
+                    session.core(index).and_then(|mut core| resume(&mut core)).unwrap_or(false);
+            }
+        }
         if let (Some(running_at), true) = (self.running_at.replace(Instant::now()), was_halted) {
             self.stops.add(running_at.elapsed());
         }
