@@ -62,9 +62,20 @@ pub fn attach_genuine(
 ) -> Result<Option<Box<dyn Rings>>> {
     // Code and buffers can hold the magic words too, so a bad candidate counts only if it is alone.
     let (mut rings, mut rejection) = (Vec::new(), None);
+    let mut last = 0..0;
     for &address in candidates {
         match RingReader::attach(&mut target, address) {
-            Ok(_) => rings.push(Symbol { name: String::new(), address, bytes: 0 }),
+            // Reading each would go over the same memory again and again.
+            Ok(_) if last.contains(&address) => bail!(
+                "the rings at {:#x} and {address:#x} overlap, so one is stale; give an ELF file \
+                 with symbols",
+                last.start
+            ),
+            Ok(reader) => {
+                let bytes = RingReader::CONTROL_BYTES + 4 * reader.words() as u64;
+                last = address..address.saturating_add(bytes);
+                rings.push(Symbol { name: String::new(), address, bytes: 0 });
+            }
             Err(error) => rejection = Some(cause(error, address)),
         }
     }

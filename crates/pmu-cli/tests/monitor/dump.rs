@@ -84,6 +84,13 @@ fn two_rings_of_one_core_are_refused() {
 }
 
 #[test]
+fn rings_that_overlap_are_refused() {
+    let mut ram = sampled(&[0, 1], 5);
+    ram.copy_within(RING_OFFSETS[1]..RING_OFFSETS[1] + 64, RING_OFFSETS[0] + 2048);
+    desk(&ram, &[]).refuse(&of_ram(""), "overlap");
+}
+
+#[test]
 fn a_ring_that_is_absent_newer_or_impossible_is_refused() {
     desk(&blank_ram(), &[]).refuse(&of_ram(""), "no open ring");
     desk(&blank_ram(), &[INFO]).refuse(&of_ram("fw.elf"), "no open ring (EventRecorderInfo");

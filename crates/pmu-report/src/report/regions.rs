@@ -75,7 +75,7 @@ impl Regions {
         let place = self.place_of(span)?;
         let task = (span.origin.core, span.task, self.all[place].setup);
         if !self.tasks.contains_key(&task) {
-            TooMany::check(self.tasks.len(), MAX_TASKS, "tasks")?;
+            TooMany::check(self.tasks.len(), MAX_TASKS, "tasks, or sets of events in tasks")?;
         }
         self.includes_preemption |= span.includes_preemption;
         let (levels, depth) = (self.tasks.entry(task).or_default(), usize::from(span.depth));
