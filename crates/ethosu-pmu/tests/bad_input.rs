@@ -106,6 +106,13 @@ fn filters_that_would_count_something_else() {
 }
 
 #[test]
+fn one_event_on_two_inputs_of_a_truth_table() {
+    let combined = MAC_ACTIVE.combined(Lut::from_fn(|[_, second, third, _]| second && !third));
+    let events = [combined, WD_ACTIVE, WD_ACTIVE];
+    assert_refused(Config::U85, |npu| npu.configure(None, &events).err(), ["0x30", "a different"]);
+}
+
+#[test]
 fn truth_tables_that_would_count_something_else() {
     let combined = MAC_ACTIVE.combined(Lut::from_fn(|[first, _, third, _]| first && !third));
     let (second, reserved) = (WD_ACTIVE, CC_STALLED_ON_BLOCKDEP);

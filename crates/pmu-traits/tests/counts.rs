@@ -55,6 +55,13 @@ fn products_and_quotients_keep_the_kind() {
 }
 
 #[test]
+fn the_smaller_count_is_exact_only_if_no_bound_lies_below_it() {
+    for (exact, smaller) in [(3, Exact(3)), (5, Exact(5)), (7, AtLeast(5))] {
+        assert_eq!([Exact(exact).min(AtLeast(5)), AtLeast(5).min(Exact(exact))], [smaller; 2]);
+    }
+}
+
+#[test]
 fn a_count_from_part_of_the_time_is_an_estimate() {
     assert_eq!(Exact(10).extrapolate(100, 100), Exact(10));
     assert_eq!(Exact(10).extrapolate(25, 100), about(40, 25));

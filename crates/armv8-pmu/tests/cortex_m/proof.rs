@@ -1,6 +1,6 @@
 //! What a measurement rests on: starting values, witnesses, and checks at both ends.
 
-use armv8_pmu::traits::Health;
+use armv8_pmu::traits::{CounterSet, Health};
 
 use crate::*;
 
@@ -70,6 +70,24 @@ fn a_snapshot_of_any_length_reads_only_the_counters_that_the_core_has() {
         model.advance(9);
         assert_eq!((stopped.events[0], pmu.snapshot()), (0x4001_0005, Ok(stopped)));
     }
+}
+
+#[test]
+fn each_wrap_shows_in_its_own_flag_until_that_is_cleared() {
+    let model = CortexMModel::m55();
+    let mut pmu = started(&model, &[BR_PRED, STALL_BACKEND]);
+    model.occur(STALL_BACKEND, 1 << 32);
+    pmu.stop().unwrap();
+    for (cleared, left) in [(0, 0x8000_0002), (0b10, 0x8000_0000), (1 << 31, 0)] {
+        pmu.clear_overflow(CounterSet::from_bits(cleared)).unwrap();
+        assert_eq!(pmu.snapshot::<2>().unwrap().overflow.bits(), left);
+    }
+}
+
+#[test]
+fn with_no_counter_to_spare_no_single_has_its_flag_taken_as_a_witness() {
+    let model = CortexMModel::m55();
+    assert!(started(&model, &[STALL; 8]).snapshot::<8>().unwrap().overflow.is_empty());
 }
 
 #[test]

@@ -82,6 +82,13 @@ fn hits_belong_to_a_description_only_if_no_gap_or_start_is_between() {
 }
 
 #[test]
+fn only_a_hit_with_a_shape_may_have_words_that_are_not_known() {
+    let decoded =
+        decode(&[ring(FRESH), profile(START, 0), record(7, &[0, 1, 9]), record(6, &[2, 0, 9])]);
+    assert_eq!((decoded.hits, decoded.statistics.damaged), (vec![1], 1));
+}
+
+#[test]
 fn records_wait_for_twice_the_distance_between_descriptions() {
     // The limit is 8,192 words. A sample has five, and a hit has two.
     for (samples, hits, kept) in [(1600, 4000, [1600, 4000]), (1700, 4200, [61, 102])] {

@@ -5,7 +5,7 @@ use pmu_traits::{Coverage, Health, Reason, Unit};
 use super::*;
 use crate::decode::Statistics;
 use crate::record::{Charge, DeviceEvent, EventId, HitRecord, ProfileRecord};
-use crate::{Drain, HitTrack, Keep, Recorder};
+use crate::{Drain, HitTrack, Keep, Recorder, TrackError};
 
 fn open<const SIZE: usize>(keep: Keep) -> Recorder<FnClock> {
     let ring: &Ring<SIZE> = Box::leak(Box::default());
@@ -91,12 +91,32 @@ fn stopping_a_profile_describes_the_hits_whose_description_was_overwritten() {
     let recorder = open::<128>(Keep::Newest);
     let mut track = HitTrack::<u32>::new(&recorder, 0).unwrap();
     track.start(&profile());
-    exclusively(|lock| track.write(lock, &HitRecord::default(), &[]));
-    // Five more descriptions, and the stop, take the place of the first.
+    (0..10).for_each(|_| exclusively(|lock| track.write(lock, &HitRecord::default(), &[])));
+    // Five more descriptions and the stop take the place of the first, and of six hits.
     let mut other = HitTrack::<u32>::new(&recorder, 0).unwrap();
     (0..5).for_each(|_| other.start(&profile()));
     track.stop();
-    assert_eq!(decoded(&recorder).1.hits, 1);
+    assert_eq!(decoded(&recorder).1.hits, 4);
+}
+
+#[test]
+fn the_short_cut_for_hits_is_shut_on_a_ring_whose_cache_needs_cleaning() {
+    let taken = [None, Some(note_clean as _)].map(|clean_cache| {
+        let ring: &Ring<128> = Box::leak(Box::default());
+        let options = Options { clean_cache, ..Options::default() };
+        let recorder = ring.open_with(FnClock::new(NonZeroU32::MAX, || 0), options);
+        let mut track = HitTrack::<u32>::new(&recorder, 0).unwrap();
+        track.start(&profile());
+        exclusively(|lock| track.write(lock, &HitRecord::default(), &[]));
+        exclusively(|lock| track.try_plain(lock, 4))
+    });
+    assert_eq!(taken, [true, false]);
+}
+
+#[test]
+fn a_ring_must_hold_a_description_and_the_longest_hit_twice() {
+    let refusal = HitTrack::<u64>::new(&open::<128>(Keep::Newest), 64).unwrap_err();
+    assert_eq!(refusal, TrackError::RingTooSmall { needed: 2 * (20 + 139), words: 128 });
 }
 
 #[test]
@@ -142,5 +162,5 @@ fn a_check_in_mid_run_that_finds_another_health_ends_the_run_and_says_why() {
 
 #[test]
 fn a_sample_can_have_several_marks() {
-    assert_eq!((Marks::WRAP | Marks::PAUSED | Marks::WRAP).0, 0x3_0000);
+    assert_eq!((Marks::WRAP | Marks::PAUSED | Marks::LOST | Marks::WRAP).0, 0x7_0000);
 }
