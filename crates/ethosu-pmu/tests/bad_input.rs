@@ -116,7 +116,7 @@ fn one_event_on_two_inputs_of_a_truth_table() {
 fn truth_tables_that_would_count_something_else() {
     let combined = MAC_ACTIVE.combined(Lut::from_fn(|[first, _, third, _]| first && !third));
     let (second, reserved) = (WD_ACTIVE, CC_STALLED_ON_BLOCKDEP);
-    let between = Event::cycles_between(combined, NPU_IDLE);
+    let [between, both] = [NPU_IDLE, combined].map(|stop| Event::cycles_between(combined, stop));
     for (config, events, words) in [
         (Config::U65, [combined, second, AO_ACTIVE], ["0x30", "only a U85"]),
         (Config::U85, [second, combined, AO_ACTIVE], ["0x30", "`combined` first"]),
@@ -124,6 +124,7 @@ fn truth_tables_that_would_count_something_else() {
         (Config::U85, [combined, CYCLE, second], ["0x30", "a different event for each"]),
         (Config::U85, [combined, second, reserved], ["0x30", "`assume_supported` on that"]),
         (Config::U85, [between, second, AO_ACTIVE], ["0x11", "no filter or truth table"]),
+        (Config::U85, [both, second, AO_ACTIVE], ["0x11", "no filter or truth table"]),
     ] {
         assert_refused(config, |npu| npu.count(events).err(), words);
     }

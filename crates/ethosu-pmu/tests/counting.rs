@@ -114,7 +114,7 @@ fn the_axi_filter_chooses_what_latency_events_watch() {
 fn a_u85_leaves_ports_out_of_a_sum() {
     let model = EthosUModel::new(EthosUConfig::U85_2048);
     let all = SRAM_RD_DATA_BEAT_RECEIVED;
-    let some = all.excluding(Ports::P0.and(Ports::P3));
+    let some = all.excluding(Ports::P0.and(Ports::P3).and(Ports::P0));
     let ports = [(0x202, 1), (0x212, 20), (0x222, 300), (0x232, 4000)];
     let ports = ports.map(|(code, beats)| (Event::raw(code), beats));
     let counts = measure(&mut counters(&model, [all, some]), || model.infer(4000, &ports));

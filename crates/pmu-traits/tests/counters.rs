@@ -107,6 +107,14 @@ fn a_cycle_counter_that_goes_back_spoils_every_count() {
 }
 
 #[test]
+fn a_counter_that_is_not_in_use_adds_to_no_count() {
+    let mut counters = Counters::new(Toy::new(Timer::Cycles), [CPU_CYCLES, TICKS]).unwrap();
+    counters.begin().unwrap();
+    counters.pmu_mut().now = 5;
+    assert_eq!(counters.read().unwrap().to_array(), [Exact(5); 2]);
+}
+
+#[test]
 fn counts_of_one_event_do_not_confirm_the_next() {
     let mut counters =
         Counters::new(Toy { confirmed: false, ..Toy::new(Timer::Clock) }, [TICKS]).unwrap();

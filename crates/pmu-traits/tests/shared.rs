@@ -105,3 +105,18 @@ fn no_span_outlives_its_counters_however_alike_the_next_are() {
         assert_eq!(span.end().unwrap().to_array(), [Unavailable(Reason::Reconfigured)]);
     }
 }
+
+#[test]
+fn late_polls_do_not_hide_a_change_of_events() {
+    for late_polls in 0..8 {
+        let model = narrow_core(6);
+        let shared = started(&model);
+        let span = shared.begin().unwrap();
+        for _ in 0..late_polls {
+            model.occur(EXC_TAKEN, 2 << 32);
+            shared.poll().unwrap();
+        }
+        shared.reconfigure(&[INST_RETIRED], Placement::Packed).unwrap();
+        assert_eq!(span.end().unwrap().to_array(), [Unavailable(Reason::Reconfigured)]);
+    }
+}

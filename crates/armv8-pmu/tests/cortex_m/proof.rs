@@ -59,6 +59,14 @@ fn a_whole_wrap_of_cycles_is_not_taken_for_none() {
 }
 
 #[test]
+fn a_clear_flag_proves_cycles_that_the_clock_cannot() {
+    let model = CortexMModel::m55();
+    let timing = Timing { max_core_hz: std::num::NonZeroU32::MAX, ..timing(&model) };
+    let pmu = Pmu::probe(model.bus(), timing).unwrap();
+    assert_eq!(measure(pmu, [CPU_CYCLES], || model.advance(1 << 30)), [Exact(1 << 30)]);
+}
+
+#[test]
 fn a_snapshot_of_any_length_reads_only_the_counters_that_the_core_has() {
     for counters in [2, 8] {
         let model = CortexMModel::new(CortexMConfig { counters, ..CortexMConfig::M55 });

@@ -114,6 +114,8 @@ impl PmuCounters for Toy {
             into.cycles =
                 (self.access() - self.cycles_from) & self.width_of(Counter::CYCLES).max_value();
         }
+        // Counters that are not in use are someone else's, and move too.
+        into.events.fill(7 * self.now);
         if let Some(value) = into.events.first_mut() {
             self.read_at = self.access();
             *value = self.read_at & self.width.max_value();

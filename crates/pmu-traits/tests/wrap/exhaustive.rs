@@ -106,7 +106,7 @@ fn four_bits() {
 }
 
 #[test]
-#[ignore = "needs about 20 seconds; .ci/run runs it"]
+#[ignore = "needs about ten seconds; .ci/run runs it"]
 fn eight_bits() {
     check_all(8);
 }

@@ -101,6 +101,21 @@ fn records_wait_for_twice_the_distance_between_descriptions() {
 }
 
 #[test]
+fn a_few_records_may_wait_while_a_megabyte_goes_by() {
+    let others = record(15, &[0; 254]).repeat(1100);
+    let records = [ring(FRESH), PMU.steady(0), others, PMU.describe(STOP, 1)];
+    assert_eq!(decode(&records).statistics.samples, 1);
+}
+
+#[test]
+fn a_ring_record_that_runs_past_the_end_does_not_hide_the_next() {
+    let endless = vec![0x10FF, 0x554D_5089, 0x676E_6972];
+    let records = [endless, ring(FRESH), PMU.describe(START, 0), PMU.steady(0)];
+    let Statistics { samples, damaged, .. } = decode(&records).statistics;
+    assert_eq!([samples, damaged], [1, 1]);
+}
+
+#[test]
 fn after_damage_one_rings_samples_are_not_taken_for_anothers() {
     // The damage stands where a turn to the first ring could have been.
     let second = [ring_of(1, FRESH, [0; 4]), PMU.describe(START, 0), PMU.steady(0)].concat();

@@ -56,6 +56,12 @@ fn stray_bytes_are_one_damaged_stretch_and_a_cut_is_counted_apart() {
 }
 
 #[test]
+fn whole_records_of_a_last_sample_are_dropped_and_not_cut() {
+    let damage = decode(Format::Records, &sample(1, 1)[..3].concat()).damage;
+    assert_eq!(damage, Damage { dropped_records: 3, ..Damage::default() });
+}
+
+#[test]
 fn an_entry_that_lost_bytes_is_not_filled_from_the_next() {
     let [first, second] = [1, 2].map(|number| log_entry(1, 0, 1, &sample_data(number, 4)));
     assert_eq!(numbers(Format::Log, &[&first[..60], &second].concat()), [2]);
@@ -81,12 +87,15 @@ fn other_events_have_the_whole_time_and_their_handler_bit() {
 }
 
 #[test]
-fn a_ring_with_no_tally_that_lost_nothing_lost_exactly_no_sample() {
+fn a_ring_with_no_tally_is_exact_until_it_loses_a_record() {
     let mut rig: Rig = Rig::new();
     rig.write(3);
     rig.target.words[9] = 0;
     assert_eq!(rig.reader.poll(&mut rig.target, |_| Ok(())), Ok(20));
     assert_eq!(rig.reader.lost_samples(), LostSamples::Exact(0));
+    rig.write(25);
+    rig.poll();
+    assert_eq!(rig.reader.lost_samples(), LostSamples::Likely(15));
 }
 
 #[test]

@@ -63,6 +63,9 @@ fn a_span_is_stored_whole_or_counted_as_lost() {
             end: 0,
         };
         recorder.span(&span, core::iter::repeat_n((EventId::CYCLE_COUNTER, count), counts));
+        let untouched =
+            recorder.storage.memory()[16..].iter().all(|word| crate::ring::load(word) == 0);
+        assert_eq!(untouched, lost == 1);
         let (stored, statistics) = decoded(&recorder);
         assert_eq!((statistics.lost_spans, statistics.damaged), (lost, 0));
         assert_eq!(stored, [count].repeat(if lost == 0 { counts } else { 0 }));
@@ -71,16 +74,16 @@ fn a_span_is_stored_whole_or_counted_as_lost() {
 
 #[test]
 fn hits_fill_a_ring_to_its_last_word_with_a_description_in_each_half() {
-    for (task, stored) in [(None, 44), (Some(1), 22)] {
+    for (task, hits, stored) in [(None, None, 44), (Some(1), None, 22), (Some(1), Some(1), 14)] {
         let recorder = open::<128>(Keep::Oldest);
         let mut track = HitTrack::<u32>::new(&recorder, 0).unwrap();
         track.start(&profile());
         for address in 0..50 {
             exclusively(|lock| {
-                track.write(lock, &HitRecord { address, task, ..HitRecord::default() }, &[])
+                track.write(lock, &HitRecord { address, task, hits, ..HitRecord::default() }, &[])
             });
         }
-        // Two descriptions of 20 words leave 88, for hits of two or four.
+        // Two descriptions of 20 words leave 88, for hits of two, four or six.
         let Statistics { hits, lost_hits, .. } = decoded(&recorder).1;
         assert_eq!((hits, lost_hits, recorder.hits()), (stored, 50 - stored, 50));
     }
