@@ -1,11 +1,20 @@
-//! Which filters and truth tables an NPU can apply together. It has one of each.
+//! The checks that only some events need: those of one port, or with a window, filter or table.
 
 use pmu_traits::{Error, PmuEvent};
 
 use crate::registers::{PMCCNTR_CFG, PMEVTYPER};
 use crate::{AxiFilter, Event, Identity, Lut, Product, event};
 
+#[inline(always)]
+pub(crate) fn unsupported<E>(product: Product, event: &Event) -> Error<E> {
+    match event.families {
+        0 => Error::UnknownEvent(event.descriptor()),
+        _ => Error::UnsupportedEvent { device: product.name(), event: event.descriptor() },
+    }
+}
+
 /// Refuses events that would count something other than what their names say.
+#[inline(never)]
 pub(crate) fn require<E>(
     identity: Identity,
     cycles: Option<Event>,
@@ -14,11 +23,11 @@ pub(crate) fn require<E>(
     let filter = events.iter().find_map(Event::filter);
     let filters_bus = events.iter().any(Event::filters_bus);
     for (position, event) in events.iter().chain(&cycles).enumerate() {
+        // Only the cycle counter, which comes last, has a window.
+        let edges = require_implemented(identity, event, position == events.len())?;
         let is_watched =
             event::is_latency(event.code) || filters_bus && event::is_on_bus(event.code);
-        let edges = [PMCCNTR_CFG::START, PMCCNTR_CFG::STOP].map(|edge| edge.read(event.window()));
-        let is_filtered = |&edge: &u32| {
-            let code = PMEVTYPER::EVENT.read(edge);
+        let is_filtered = |&code: &u32| {
             filter.is_some() && event::is_latency(code) || filters_bus && event::is_on_bus(code)
         };
         let remedy = if event.is_cycles() && event.is_shaped() || edges.iter().any(is_filtered) {
@@ -39,6 +48,33 @@ pub(crate) fn require<E>(
         }
     }
     Ok(())
+}
+
+/// Gives the codes of its start and stop events, which are zero unless it has a window.
+fn require_implemented<E>(
+    identity: Identity,
+    event: &Event,
+    on_cycle_counter: bool,
+) -> Result<[u32; 2], Error<E>> {
+    let window = event.window();
+    let edges =
+        [window & PMEVTYPER::EVENT.mask, PMCCNTR_CFG::STOP.read(window) & PMEVTYPER::EVENT.mask];
+    let is_implemented =
+        edges.into_iter().chain([event.code]).all(|code| identity.implements(code));
+    if !is_implemented || window != 0 && !on_cycle_counter {
+        return Err(unsupported(identity.product(), event));
+    }
+    // A start or stop event that never comes would leave a count that looks right.
+    let doubtful = edges.into_iter().find(|&code| !event.assumed && !identity.vouches_for(code));
+    if let Some(value) = doubtful {
+        return Err(Error::InvalidSetting {
+            setting: "the start or stop event",
+            value,
+            remedy: "this NPU may not implement it; check its manual, then use \
+                         `assume_supported` on the result of `cycles_between`",
+        });
+    }
+    Ok(edges)
 }
 
 fn filter_remedy(identity: Identity, filter: AxiFilter) -> Option<&'static str> {

@@ -3,12 +3,12 @@
 use pmu_traits::driver::{self, Phase, counter_moves, ensure_fit, expect_count};
 use pmu_traits::wrap::{Rate, Width};
 use pmu_traits::{
-    Capabilities, CommandStream, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters,
-    PmuEvent, Reason, RegisterAccess, Snapshot, unroll,
+    Capabilities, CommandStream, Counter, CounterSet, CounterSpec, Health, PmuCounters, Reason,
+    RegisterAccess, Snapshot, unroll,
 };
 
 use crate::device::NpuResult;
-use crate::registers::{CMD, PMCCNTR_CFG, PMCR, PMEVTYPER, control};
+use crate::registers::{CMD, PMCR, PMEVTYPER, control};
 use crate::setup::Setup;
 use crate::{EthosU, Event, Product, Register, compatibility, events};
 
@@ -20,32 +20,6 @@ const CYCLES_HIGH_AT_START: u32 = 0x4000;
 const POWER_BITS: u32 = CMD::CLOCK_MAY_STOP::SET.value | CMD::POWER_MAY_DROP::SET.value;
 
 impl<B: RegisterAccess> EthosU<B> {
-    #[inline(always)]
-    fn can_count(&self, event: &Event, on_cycle_counter: bool) -> bool {
-        let has_edge = |half| self.identity.implements(PMEVTYPER::EVENT.read(half));
-        event.exists_on(self.identity.product())
-            && self.identity.implements(event.code)
-            && (event.window() == 0
-                || on_cycle_counter
-                    && has_edge(PMCCNTR_CFG::START.read(event.window()))
-                    && has_edge(PMCCNTR_CFG::STOP.read(event.window())))
-    }
-
-    /// A start or stop event that never comes would leave a count that looks right.
-    fn require_known_edges(&self, window: u32) -> NpuResult<(), B> {
-        let edges = [PMCCNTR_CFG::START, PMCCNTR_CFG::STOP];
-        let codes = edges.map(|edge| PMEVTYPER::EVENT.read(edge.read(window)));
-        match codes.into_iter().find(|&code| !self.identity.vouches_for(code)) {
-            None => Ok(()),
-            Some(value) => Err(Error::InvalidSetting {
-                setting: "the start or stop event",
-                value,
-                remedy: "this NPU may not implement it; check its manual, then use \
-                         `assume_supported` on the result of `cycles_between`",
-            }),
-        }
-    }
-
     /// Visits each configuration register with the value that it should hold, for as long as
     /// `visit` says to go on. Says whether it always did.
     #[inline(always)]
@@ -54,8 +28,10 @@ impl<B: RegisterAccess> EthosU<B> {
         mut visit: impl FnMut(&mut B, usize, u32) -> NpuResult<bool, B>,
     ) -> NpuResult<bool, B> {
         let shift = self.pmu_shift;
-        for (offset, value) in self.setup.settings() {
+        // Downwards from a number that the compiler does not know, or it would unroll the loop.
+        for index in (0..usize::from(self.setup.count)).rev() {
             driver::keep_rolled();
+            let Some((offset, value)) = self.setup.setting(index) else { continue };
             if !visit(&mut self.bus, shift.wrapping_add(offset), value)? {
                 return Ok(false);
             }
@@ -86,15 +62,18 @@ impl<B: RegisterAccess> EthosU<B> {
         Ok(u64::from(self.get(Register::PmccntrHi)? as u16) << 32 | u64::from(low))
     }
 
+    #[inline(always)]
     fn enabled(&mut self) -> NpuResult<CounterSet, B> {
         Ok(CounterSet::from_bits(self.get(Register::Pmcntenset)?) & self.setup.in_use)
     }
 
+    #[inline(always)]
     fn wait_for_a_cycle(&mut self) -> NpuResult<(), B> {
         counter_moves(|| self.get(Register::Pmccntr)).map(drop)
     }
 
     /// Counts are lower bounds if an idle NPU may give up its clock, or the stream may mask them.
+    #[inline(always)]
     fn steadiness(&mut self) -> NpuResult<Health, B> {
         let may_stop = CMD::CLOCK_MAY_STOP.is_set(driver::read(&mut self.bus, control::CMD)?);
         Ok(if may_stop || self.setup.obeys_mask() { Health::MayPause } else { Health::Counting })
@@ -123,31 +102,25 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     // Inlined and free of early exits, so that the compiler settles constant events by itself.
     #[inline(always)]
     fn configure(&mut self, cycles: Option<Event>, events: &[Event]) -> NpuResult<(), B> {
-        let mut refused = cycles.as_ref().filter(|cycles| !self.can_count(cycles, true));
-        let mut shaped = cycles.is_some_and(|cycles| cycles.is_shaped());
+        let (identity, product) = (self.identity, self.identity.product());
+        let mut refused = cycles.as_ref().filter(|cycles| !cycles.exists_on(product));
+        let mut ordinary = cycles.is_none_or(|cycles| cycles.is_ordinary());
         unroll!(index below events.len(), [7 6 5 4 3 2 1 0] => {
-            if let Some(event) = events.get(index) {
-                refused = if self.can_count(event, false) { refused } else { Some(event) };
-                shaped |= event.is_shaped();
-            }
-        });
-        let product = self.identity.product();
-        if let Some(refused) = refused {
-            let event = refused.descriptor();
-            return Err(match refused.families {
-                0 => Error::UnknownEvent(event),
-                _ => Error::UnsupportedEvent { device: product.name(), event },
-            });
+                   if let Some(event) = events.get(index) {
+                       let lacking = !event.exists_on(product) || identity.is_too_old_for(event.code);
+        refused = if lacking { Some(event) } else { refused };
+                       ordinary &= event.is_ordinary();
+                   }
+               });
+        if let Some(event) = refused {
+            return Err(compatibility::unsupported(product, event));
         }
         ensure_fit(events.len(), product.event_counters())?;
-        if let Some(gated) = cycles.filter(|cycles| cycles.window() != 0 && !cycles.assumed) {
-            self.require_known_edges(gated.window())?;
-        }
-        if shaped {
-            compatibility::require(self.identity, cycles, events)?;
+        if !ordinary {
+            compatibility::require(identity, cycles, events)?;
         }
         self.setup.choose(cycles, events);
-        if shaped {
+        if !ordinary {
             self.setup.shape(events);
         }
         Ok(())

@@ -172,6 +172,12 @@ impl Event {
         if self.shape & HAS_TABLE != 0 { Some(Lut((self.operand >> 16) as u16)) } else { None }
     }
 
+    /// Whether it needs no check but that the product has it. Events of single ports start at 0x200.
+    #[inline(always)]
+    pub(crate) const fn is_ordinary(&self) -> bool {
+        self.code < 0x200 && self.operand == 0 && !self.is_shaped()
+    }
+
     /// Whether it has a filter or a truth table.
     #[inline(always)]
     pub(crate) const fn is_shaped(&self) -> bool {

@@ -118,15 +118,20 @@ impl Identity {
         self.id >> ID::ARCH_PATCH.shift >= version
     }
 
+    /// NPU_ACTIVE came with architecture 1.0.1.
+    #[inline(always)]
+    pub(crate) fn is_too_old_for(&self, code: u32) -> bool {
+        code == 0x023 && !self.architecture_from(0x1001)
+    }
+
     /// Whether this revision and configuration has an event that its product has.
     #[inline(always)]
     pub(crate) fn implements(&self, code: u32) -> bool {
         let port = (code >> 4) & 7;
         match code {
-            0x023 => self.architecture_from(0x1001),
             0x200..=0x27F => port < self.ports().0,
             0x280..=0x2FF => port < self.ports().1,
-            _ => true,
+            _ => !self.is_too_old_for(code),
         }
     }
 

@@ -39,7 +39,7 @@ pub(crate) struct Setup {
     pub pmcr: u32,
     pub in_use: CounterSet,
     /// How many of the settings this product has.
-    count: usize,
+    pub count: u8,
     /// A selector is zero, which is no event, for a counter that is not in use.
     settings: [u32; REGISTERS.len()],
     pub assumed: CounterSet,
@@ -52,19 +52,16 @@ impl Setup {
         Self {
             pmcr: PMCR::ENABLE::SET.value,
             in_use: CounterSet::EMPTY,
-            count: SELECTORS + product.event_counters() + usize::from(product == Product::U85),
+            count: (SELECTORS + product.event_counters()) as u8 + u8::from(product == Product::U85),
             settings: [0; REGISTERS.len()],
             assumed: CounterSet::EMPTY,
         }
     }
 
-    /// The offset of each configuration register that the NPU has, and its value.
+    /// The offset of a configuration register, and its value.
     #[inline(always)]
-    pub fn settings(&self) -> impl Iterator<Item = (usize, u32)> {
-        // Downwards, and without a constant bound, which would have the loop unrolled.
-        (0..self.count).rev().filter_map(|index| {
-            Some((4 * usize::from(*REGISTERS.get(index)?), *self.settings.get(index)?))
-        })
+    pub fn setting(&self, index: usize) -> Option<(usize, u32)> {
+        Some((4 * usize::from(*REGISTERS.get(index)?), *self.settings.get(index)?))
     }
 
     /// Takes events that the NPU can count together.

@@ -25,9 +25,8 @@ pub struct RegionHandle {
     guard: [usize; 8],
 }
 
-/// A guard is whole words, with no padding.
-const GUARD_WORDS: usize = size_of::<Guard>() / size_of::<usize>();
-const _: () = assert!(GUARD_WORDS < size_of::<RegionHandle>() / size_of::<usize>());
+/// A guard is whole words, with no padding. Zeros fill the rest of a handle.
+const SPARE_WORDS: usize = 8 - size_of::<Guard>() / size_of::<usize>();
 
 impl RegionHandle {
     /// What `seal` holds while the region is open. It depends on the address, so a copy lacks it,
@@ -38,7 +37,7 @@ impl RegionHandle {
     /// `handle` is valid.
     unsafe fn seal_of(handle: *mut Self) -> usize {
         let mut seal = handle.addr();
-        pmu_traits::unroll!(index below GUARD_WORDS, [0 1 2 3 4 5 6 7] => {
+        pmu_traits::unroll!(index below 8, [0 1 2 3 4 5 6 7] => {
             // SAFETY: it is inside the guard, which `begin` has written. The read is volatile so
             // that a handle which was never begun is refused and not assumed away.
             let word =
@@ -67,7 +66,9 @@ pub unsafe extern "C" fn pmu_region_begin(
     status(|| unsafe {
         (*region).seal = 0;
         let guard = chosen()?.enter(text(name)?);
-        (&raw mut (*region).guard).cast::<Guard>().write_unaligned(guard);
+        let place = (&raw mut (*region).guard).cast::<Guard>();
+        place.write_unaligned(guard);
+        place.add(1).cast::<[usize; SPARE_WORDS]>().write([0; SPARE_WORDS]);
         (*region).seal = RegionHandle::seal_of(region);
         Ok(())
     })

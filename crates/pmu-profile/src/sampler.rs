@@ -62,22 +62,36 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         events: [P::Event; N],
         recorder: Recorder<C>,
     ) -> Result<Self, SamplerError<P::BusError>> {
-        Self::of_up_to(pmu, &events, recorder)
+        Self::described_by(
+            pmu,
+            &events,
+            #[inline(always)]
+            |pmu, cycles, events| Track::new(recorder, pmu, cycles, events),
+        )
     }
 
-    /// The same, with up to `N` events.
+    /// The same, with up to `N` events that need not be constants.
     #[inline(always)]
     pub(crate) fn of_up_to(
-        mut pmu: P,
+        pmu: P,
         events: &[P::Event],
         recorder: Recorder<C>,
     ) -> Result<Self, SamplerError<P::BusError>> {
-        let (track, in_use) = Self::configure(
-            &mut pmu,
+        Self::described_by(
+            pmu,
             events,
             #[inline(always)]
-            |pmu, cycles, events| Track::new(recorder, pmu, cycles, events),
-        )?;
+            |pmu, cycles, events| Track::of_any(recorder, pmu, cycles, events),
+        )
+    }
+
+    #[inline(always)]
+    fn described_by(
+        mut pmu: P,
+        events: &[P::Event],
+        describe: impl FnOnce(&P, Option<P::Event>, &[P::Event]) -> Result<Track<P, C, N>, TrackError>,
+    ) -> Result<Self, SamplerError<P::BusError>> {
+        let (track, in_use) = Self::configure(&mut pmu, events, describe)?;
         Ok(Self { state: State::Stopped, in_use, pmu, track: track?, phase_seed: 0, failure: None })
     }
 

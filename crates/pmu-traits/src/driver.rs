@@ -134,6 +134,7 @@ pub fn rolled<I: Iterator>(mut items: I) -> impl Iterator<Item = I::Item> {
 }
 
 /// Reads a running cycle counter until it moves, and says whether it did.
+#[inline(always)]
 pub fn counter_moves<T: PartialEq, E>(mut read: impl FnMut() -> Result<T, E>) -> Result<bool, E> {
     // A read takes a cycle or more, and a divided counter steps once in 64.
     const READS: usize = 128;

@@ -1,6 +1,7 @@
 //! The source record, which describes the samples of one PMU on both sides of it.
 
 use bitfield::bitfield;
+use pmu_traits::driver::keep_rolled;
 use pmu_traits::wrap::Rate;
 use pmu_traits::{
     CommandStream, Counter, CounterSpec, Health, PmuCounters, PmuEvent, RawValue, Unit,
@@ -150,6 +151,17 @@ impl<const N: usize> SourceWords<N> {
             }
         });
         Self { fixed, events: columns }
+    }
+
+    /// The same with a loop, which takes less flash unless `events` are constants.
+    #[inline(always)]
+    pub fn of_any<P: PmuCounters>(pmu: &P, cycles: Option<P::Event>, events: &[P::Event]) -> Self {
+        let mut columns = [[0; COLUMN_WORDS]; N];
+        for ((words, event), counter) in columns.iter_mut().zip(events).zip(Counter::events()) {
+            keep_rolled();
+            *words = column(EventId::of(event), pmu.spec(counter));
+        }
+        Self { events: columns, ..Self::new(pmu, cycles, &[]) }
     }
 
     /// A run is known by the number of its first sample.

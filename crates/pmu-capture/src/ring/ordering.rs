@@ -16,10 +16,10 @@ use crate::format::{Frame, Kind, frame};
 use crate::record::{Fields, HitRecord, ProfileRecord, RingRecord};
 
 /// Each call writes a record whose first word after the header is its number.
-type Writer = Box<dyn FnMut()>;
+type Writer = Box<dyn FnMut() + Send>;
 
 /// A recorder whose time is the number of the next sample.
-fn recorder() -> Recorder<impl pmu_traits::Clock + Copy + 'static> {
+fn recorder() -> Recorder<impl pmu_traits::Clock + Copy + Send + 'static> {
     let ring: &Ring<128> = Box::leak(Box::default());
     let samples = &ring.storage(super::Keep::Newest, None).control().samples;
     ring.open(FnClock::from_closure(NonZeroU32::MIN, move || load(samples).into()))
@@ -29,8 +29,8 @@ fn recorder() -> Recorder<impl pmu_traits::Clock + Copy + 'static> {
 fn race<C>(recorder: Recorder<C>, mut write: Writer, before: u32, during: u32) {
     (0..before).for_each(|_| write());
     let mut drain = Box::new(Drain::new(&recorder));
-    let writer = loom::thread::spawn(move || (0..during).for_each(|_| write()));
-    let reader = loom::thread::spawn(move || {
+    let writer = spawn(move || (0..during).for_each(|_| write()));
+    let reader = spawn(move || {
         let mut bytes = Vec::new();
         drain.write_to(&mut bytes).unwrap();
         (drain, bytes)
@@ -64,11 +64,14 @@ fn numbers(bytes: &[u8]) -> Vec<u32> {
 fn explore(scenario: fn()) {
     let mut model = loom::model::Builder::new();
     (model.preemption_bound, model.max_branches) = (Some(1), 100_000);
-    // A ring of loom's atomics is built on the stack, and the first thread's is small.
-    model.check(move || {
-        let roomy = loom::thread::Builder::new().stack_size(1 << 16);
-        roomy.spawn(scenario).unwrap().join().unwrap();
-    });
+    model.check(move || spawn(scenario).join().unwrap());
+}
+
+/// Loom's own stacks are too small for a ring of its atomics, or for a build that is not optimised.
+fn spawn<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> loom::thread::JoinHandle<T> {
+    loom::thread::Builder::new().stack_size(1 << 16).spawn(work).unwrap()
 }
 
 fn race_hits(in_place: bool) {

@@ -80,6 +80,25 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
         cycles: Option<P::Event>,
         events: &[P::Event],
     ) -> Result<Self, TrackError> {
+        Self::described_as(recorder, SourceWords::new(pmu, cycles, events))
+    }
+
+    /// The same in less flash, for events that are not constants.
+    #[inline(always)]
+    pub fn of_any(
+        recorder: Recorder<C>,
+        pmu: &P,
+        cycles: Option<P::Event>,
+        events: &[P::Event],
+    ) -> Result<Self, TrackError> {
+        Self::described_as(recorder, SourceWords::of_any(pmu, cycles, events))
+    }
+
+    #[inline(always)]
+    fn described_as(
+        recorder: Recorder<C>,
+        description: SourceWords<N>,
+    ) -> Result<Self, TrackError> {
         const {
             assert!(
                 N < 32 && P::CONTEXT_WORDS <= MOST_CONTEXT_WORDS && Self::WORDS <= MAX_RECORD_WORDS
@@ -93,14 +112,14 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
             tag: 0,
             between_descriptions: spacing.wrapping_sub(Self::DESCRIPTION as u32),
             required: if storage.is_cached() { u32::MAX } else { 1 },
-            description: SourceWords::new(pmu, cycles, events),
+            description,
             clock,
         })
     }
 
     /// Takes other events. Call it between runs.
     pub fn redescribe(&mut self, pmu: &P, cycles: Option<P::Event>, events: &[P::Event]) {
-        self.description = SourceWords::new(pmu, cycles, events);
+        self.description = SourceWords::of_any(pmu, cycles, events);
     }
 
     /// The ring's clock.
