@@ -75,7 +75,6 @@ macro_rules! registers {
                 Ok(match register {
                     $(SystemRegister::$input => mrs!($input_name),)*
                     $(SystemRegister::$both => mrs!($both_name),)*
-                    $(SystemRegister::$output)|* => 0,
                     SystemRegister::Count(counter) => match counter.index() {
                         $($n => mrs!("PMEVCNTR{n}_EL0", n = $n),)*
                         _ => mrs!("PMCCNTR_EL0"),
@@ -84,6 +83,7 @@ macro_rules! registers {
                         $($n => mrs!("PMEVTYPER{n}_EL0", n = $n),)*
                         _ => mrs!("PMCCFILTR_EL0"),
                     },
+                    _ => 0,
                 })
             }
 
@@ -93,7 +93,6 @@ macro_rules! registers {
                 match register {
                     $(SystemRegister::$output => msr!(value, $output_name),)*
                     $(SystemRegister::$both => msr!(value, $both_name),)*
-                    $(SystemRegister::$input)|* => {}
                     SystemRegister::Count(counter) => match counter.index() {
                         $($n => msr!(value, "PMEVCNTR{n}_EL0", n = $n),)*
                         _ => msr!(value, "PMCCNTR_EL0"),
@@ -102,6 +101,7 @@ macro_rules! registers {
                         $($n => msr!(value, "PMEVTYPER{n}_EL0", n = $n),)*
                         _ => msr!(value, "PMCCFILTR_EL0"),
                     },
+                    _ => {}
                 }
                 Ok(())
             }
