@@ -53,7 +53,7 @@ fn compare_sorts(pmu: &mut Pmu) -> Result<(), Error> {
 
     println!("Insertion sort of {} numbers:\n{insertion}", first.len());
     println!("sort_unstable:\n{library}");
-    let percent = insertion[INST_RETIRED] * 100 / library[INST_RETIRED];
+    let percent = (insertion[INST_RETIRED] * 100).div_floor(library[INST_RETIRED]);
     println!("Insertion sort runs {percent}% of the instructions of sort_unstable");
     Ok(())
 }
