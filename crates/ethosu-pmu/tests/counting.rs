@@ -111,6 +111,17 @@ fn the_axi_filter_chooses_what_latency_events_watch() {
 }
 
 #[test]
+fn a_filter_whose_fields_are_all_zero_still_filters() {
+    let model = EthosUModel::u55();
+    let filter = AxiFilter { channel: Channel::CommandReads, route: Route::Axi0Limit0 };
+    let counts =
+        measure(&mut counters(&model, [AXI1_RD_DATA_BEAT_RECEIVED.filtered(filter)]), || {
+            model.occur_on_channel(1, 2, AXI1_RD_DATA_BEAT_RECEIVED, 50);
+        });
+    assert_eq!((counts, model.peek(0x1AC)), ([Exact(0)], 0x400));
+}
+
+#[test]
 fn a_u85_leaves_ports_out_of_a_sum() {
     let model = EthosUModel::new(EthosUConfig::U85_2048);
     let all = SRAM_RD_DATA_BEAT_RECEIVED;
