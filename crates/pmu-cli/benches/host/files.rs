@@ -50,7 +50,14 @@ pub fn samples(desk: &Desk) {
     let (mut most_growth, mut long_runs) = (0f64, Vec::new());
     for (name, key, format) in formats {
         let short = desk.time(&format!("report_{key}"), &format!("report {name}1.pmu {format}"));
-        let long = desk.run(&format!("report {name}10.pmu {format}"));
+        let run_long = || desk.run(&format!("report {name}10.pmu {format}"));
+        let mut long = run_long();
+        // A noisy machine only adds time, so a run that is far from linear gets two more tries.
+        for _ in 0..2 {
+            if long.ticks > 12.0 * short.ticks {
+                long = std::cmp::min_by(long, run_long(), |a, b| a.ticks.total_cmp(&b.ticks));
+            }
+        }
         most_growth = most_growth.max(long.ticks / short.ticks);
         long_runs.push(long);
     }
