@@ -3,6 +3,7 @@
 //! A reader ignores words past the fields that it knows, so later versions can append to a record.
 
 mod hit;
+pub(crate) mod layout;
 mod profile;
 mod ring;
 mod sample;

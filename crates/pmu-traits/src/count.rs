@@ -129,6 +129,9 @@ impl Coverage {
     /// All of the time.
     pub const FULL: Self = Self(1_000_000);
 
+    /// An unknown share: see [`Count::incomplete`].
+    pub const UNKNOWN: Self = Self(0);
+
     /// `observed` out of `total`, rounded down.
     pub fn of(observed: u64, total: u64) -> Self {
         if observed >= total {
@@ -177,6 +180,17 @@ impl Count {
         match self {
             Self::Exact(value) | Self::AtLeast(value) | Self::Estimated { value, .. } => Ok(value),
             Self::Unavailable(reason) => Err(reason),
+        }
+    }
+
+    /// This count as a count of the whole, when an unknown part of the whole is missing from it.
+    /// An exact count becomes a lower bound, and an estimate loses its coverage.
+    #[inline]
+    pub const fn incomplete(self) -> Self {
+        match self {
+            Self::Exact(value) => Self::AtLeast(value),
+            Self::Estimated { value, .. } => Self::Estimated { value, coverage: Coverage::UNKNOWN },
+            _ => self,
         }
     }
 
@@ -352,6 +366,9 @@ impl fmt::Display for Quantity {
             f.write_str(unit.name())?;
         }
         match self.0 {
+            Count::Estimated { coverage: Coverage::UNKNOWN, .. } => {
+                f.write_str(" (estimated, some is missing)")
+            }
             Count::Estimated { coverage, .. } => write!(f, " (estimated, {coverage} coverage)"),
             _ => Ok(()),
         }

@@ -12,6 +12,8 @@ mod counts;
 pub mod driver;
 mod error;
 mod event;
+pub mod judge;
+mod kind;
 #[doc(hidden)]
 pub mod lap;
 mod ledger;
@@ -32,9 +34,10 @@ pub use counters::Counters;
 pub use counts::Counts;
 pub use error::{Error, MeasureError};
 pub use event::{EventDescriptor, PmuEvent, Unit};
+pub use kind::Kind;
 #[doc(hidden)]
 pub use maybe::Maybe;
-pub use pmu::{Capabilities, CommandStream, CounterSpec, Health, PmuCounters, PmuResult};
+pub use pmu::{Capabilities, CommandStream, CounterSpec, Health, Outcome, PmuCounters, PmuResult};
 pub use selection::{Placement, Selection};
 pub use shared::{Shared, Span};
 pub use snapshot::{RawValue, Snapshot, TimedValue};

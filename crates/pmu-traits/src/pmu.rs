@@ -62,6 +62,20 @@ pub struct CommandStream {
     pub bytes: u32,
 }
 
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Outcome {
+    /// The work ran to its end, and was counted to its end.
+    Whole = 0,
+    /// The work faulted or timed out. The counts are of what it did.
+    Failed = 1,
+    /// The work was abandoned, as by `ethosu_release_driver`, and its end was not counted.
+    Cancelled = 2,
+    /// Counting ended before the work did.
+    CutShort = 3,
+}
+
 /// A performance monitor.
 ///
 /// **To measure**, call [`count`](Self::count) and use the [`Counters`] that it returns.
