@@ -92,7 +92,7 @@ impl<R: SystemRegisterAccess> Bank for R {
 /// State that a measurement does not need and that a reset destroys, even one after which other
 /// software writes the same configuration again. It is for PMUs with no 64-bit cycle counter.
 ///
-/// Where there is room for none, what remains is that counters start at [`start_value`].
+/// Where there is room for none, what remains is that counters start high.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Witness {
     None,
@@ -105,16 +105,11 @@ pub(crate) enum Witness {
 
 const MARK: u64 = 0xA53C;
 
-/// A quarter of the range, so that a counter that is zeroed is seen to have gone back.
-pub(crate) const fn start_value(width: Width) -> u32 {
-    (width.max_value() / 4 + 1) as u32
-}
-
 impl Witness {
     /// Leaves the best witness that `layout` has room for among `counters` event counters.
-    pub fn leave<K: Bank>(
+    pub fn leave<K: Bank, const MOST: usize>(
         bank: &mut K,
-        layout: &Layout,
+        layout: &Layout<MOST>,
         counters: usize,
     ) -> Result<Self, Error<K::BusError>> {
         let enabled = CounterSet::from_bits(bank.load(Pmcntenset)? as u32);
@@ -127,6 +122,7 @@ impl Witness {
         }
     }
 
+    #[inline(always)]
     pub fn stands<K: Bank>(self, bank: &mut K) -> Result<bool, Error<K::BusError>> {
         Ok(match self {
             Self::None => true,

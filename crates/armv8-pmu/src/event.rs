@@ -152,6 +152,8 @@ impl<const M_PROFILE: bool> PartialEq for CpuEvent<M_PROFILE> {
 impl<const M_PROFILE: bool> Eq for CpuEvent<M_PROFILE> {}
 
 impl<const M_PROFILE: bool> PmuEvent for CpuEvent<M_PROFILE> {
+    const IS_CATALOGUED: bool = true;
+
     fn from_code(code: u32) -> Self {
         Self::raw(code)
     }

@@ -15,12 +15,12 @@ pub(crate) const CHAIN: u32 = 0x1E;
 
 pub(crate) const EVEN_COUNTERS: CounterSet = CounterSet::from_bits(0x5555_5555);
 
-/// The events of a measurement, and where they are.
+/// The events of a measurement, and where they are among up to `MOST` event counters.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
+pub(crate) struct Layout<const MOST: usize = { Counter::MAX_EVENT_COUNTERS }> {
     /// By hardware counter.
-    codes: [u16; Counter::MAX_EVENT_COUNTERS],
-    peaks: [u16; Counter::MAX_EVENT_COUNTERS],
+    codes: [u16; MOST],
+    peaks: [u16; MOST],
     pub confirmed: CounterSet,
     pub events: usize,
     pub chained: bool,
@@ -43,10 +43,10 @@ pub(crate) struct Offer {
     pub may_chain: bool,
 }
 
-impl Layout {
+impl<const MOST: usize> Layout<MOST> {
     pub const CYCLES_ONLY: Self = Self {
-        codes: [0; Counter::MAX_EVENT_COUNTERS],
-        peaks: [0; Counter::MAX_EVENT_COUNTERS],
+        codes: [0; MOST],
+        peaks: [0; MOST],
         confirmed: CounterSet::CYCLES,
         events: 0,
         chained: false,
@@ -69,11 +69,12 @@ impl Layout {
             let is_known = event.accept(core_id(offer.id_register), supports(event))?;
             confirmed |= u32::from(is_known).wrapping_shl(index as u32);
         }
-        ensure_fit(events.len(), offer.event_counters)?;
+        let available = offer.event_counters.min(MOST);
+        ensure_fit(events.len(), available)?;
 
         self.confirmed = CounterSet::from_bits(confirmed).with(Counter::CYCLES);
         self.events = events.len();
-        self.chained = offer.may_chain && 2 * events.len() <= offer.event_counters;
+        self.chained = offer.may_chain && 2 * events.len() <= available;
         self.singles = NonZeroU8::new(events.len() as u8).filter(|_| !self.chained);
         self.event_counters = events.len() << u8::from(self.chained);
         self.hardware = CounterSet::first_events(self.event_counters).with(Counter::CYCLES);

@@ -23,7 +23,7 @@ pub use event::CpuEvent;
 pub use pmu_traits as traits;
 pub use pmu_traits::access::{Barrier, SystemRegister, SystemRegisterAccess};
 pub use pmu_traits::prelude::*;
-pub use pmu_traits::{Mmio, RegisterAccess};
+pub use pmu_traits::{Mmio, RegisterAccess, Sampled};
 pub use pmuv3::{
     Aarch32Pmu, CoreId, El0Access, El0Grant, Features, Level, Levels, PmuV3, PmuV3Trigger,
     SavedState, Support, Version,

@@ -101,10 +101,11 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         self.setup.may_chain = allowed;
     }
 
-    /// Starts event counters from `value` and not from the default, to bring their first wrap forward.
-    /// Counts are differences, so they do not change.
+    /// Starts event counters from `value`, to bring their first wrap forward. Counts are
+    /// differences, so they do not change. The default is a quarter of their range, so that
+    /// another's zeroing shows.
     pub fn set_start_value(&mut self, value: u32) {
-        self.setup.start_value = value;
+        self.setup.start_value = Some(value);
     }
 
     /// Whether a wrap raises the PMU's interrupt, whose handler must then call `poll`.

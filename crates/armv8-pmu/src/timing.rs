@@ -23,27 +23,14 @@ pub(crate) struct Timer<C> {
 }
 
 impl<C: Clock> Timer<C> {
+    #[inline]
     pub fn new(Timing { clock, max_core_hz }: Timing<C>) -> Self {
         Self { cycles: Rate::per_second(max_core_hz.get(), clock.hz()), clock }
     }
 
     /// The most in one tick, of something that happens up to `per_cycle` times in a cycle.
+    #[inline]
     pub fn peak(&self, per_cycle: u16) -> Rate {
         Rate::from_bits(self.cycles.to_bits().saturating_mul(per_cycle.into()))
     }
 }
-
-/// The clock methods of `PmuCounters`, for a driver with a `timer`.
-macro_rules! clock_from_timer {
-    () => {
-        #[inline(always)]
-        fn clock(&mut self) -> Option<u64> {
-            Some(self.timer.clock.now())
-        }
-
-        fn clock_hz(&self) -> Option<core::num::NonZeroU32> {
-            Some(self.timer.clock.hz())
-        }
-    };
-}
-pub(crate) use clock_from_timer;

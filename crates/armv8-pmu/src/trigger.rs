@@ -1,5 +1,7 @@
 //! What the overflow triggers of PMUv3 and the Armv8.1-M PMU have in common.
 
+use pmu_traits::judge::{Evidence, Flag};
+use pmu_traits::wrap::Width;
 use pmu_traits::{Count, Error, Health, PmuCounters, PmuResult, Reason};
 
 /// Half the range, so that a late handler cannot find the counter past where it started.
@@ -35,16 +37,17 @@ pub(crate) fn stop<P: PmuCounters>(pmu: &mut P, intact: PmuResult<bool, P>) -> P
     intact?.then_some(()).ok_or(Error::Unavailable(Reason::StateLost))
 }
 
-/// What a counter that started from zero counted.
+/// What a counter that started from zero counted. `is_confirmed` is set once it has moved.
 #[inline(always)]
 pub(crate) fn weight<E>(
     value: Result<u64, E>,
     wrapped: Result<bool, E>,
-    is_confirmed: bool,
+    is_confirmed: &mut bool,
 ) -> Count {
-    match (value, wrapped) {
-        (Ok(value), Ok(false)) if value != 0 || is_confirmed => Count::Exact(value),
-        (Ok(value), Ok(_)) => Count::AtLeast(value),
-        _ => Count::Unavailable(Reason::ReadFailed),
-    }
+    let (Ok(value), Ok(wrapped)) = (value, wrapped) else {
+        return Count::Unavailable(Reason::ReadFailed);
+    };
+    *is_confirmed |= value != 0 || wrapped;
+    let flag = if wrapped { Flag::Unknown } else { Flag::Clear };
+    Evidence { flag, ..Evidence::new(Width::BITS_64, 0, value) }.judge().confirmed_if(*is_confirmed)
 }

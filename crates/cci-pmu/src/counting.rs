@@ -1,12 +1,10 @@
 //! [`PmuCounters`] for the interconnect.
 
-use core::num::NonZeroU32;
-
-use pmu_traits::driver::{Phase, ensure_fit};
+use pmu_traits::driver::{Phase, ensure_fit, start_value};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent,
-    Reason, RegisterAccess, Snapshot, unroll,
+    RegisterAccess, Sampled, Snapshot, unroll,
 };
 
 use crate::device::CciResult;
@@ -16,6 +14,9 @@ use crate::{Event, Interconnect, Register, Series, events};
 
 /// The most event counters that any model has.
 const MOST_COUNTERS: usize = 8;
+
+/// Where every counter starts.
+pub(crate) const START: u32 = start_value(Width::BITS_32) as u32;
 
 /// What the PMU's registers hold during a measurement.
 #[derive(Clone, Copy, Debug)]
@@ -59,11 +60,11 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
     /// snapshot loses nothing, and its values are a few bus accesses apart.
     pub fn frozen_snapshot<const N: usize>(&mut self) -> CciResult<Snapshot<u32, N>, B> {
         if self.phase != Phase::Running {
-            return self.snapshot();
+            return Snapshot::of(self);
         }
         self.paused = true;
         self.stop()?;
-        let snapshot = self.snapshot();
+        let snapshot = Snapshot::of(self);
         self.start()?;
         snapshot
     }
@@ -103,6 +104,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
             event_counters: S::EVENT_COUNTERS,
             cycle_counter: S::CYCLE_COUNTER,
             overflow_flags: true,
+            clock_hz: Some(self.clock.hz()),
         }
     }
 
@@ -141,7 +143,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
         self.paused = false;
         self.set(Register::Pmcr, self.setup.pmcr::<S>(false))?;
         if S::IS_5XX {
-            self.zero_gated_counters()?;
+            self.load_gated_counters()?;
         }
         for (counter, selector) in self.setup.selectors::<S>() {
             self.set(Register::Select(counter), selector)?;
@@ -150,8 +152,8 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
         let mut health = Health::Counting;
         if S::CYCLE_COUNTER {
             health = self.liveness()?;
-            let zero = (PMCR::RST::SET + PMCR::CCR::SET).value;
-            self.set(Register::Pmcr, self.setup.pmcr::<S>(false) | zero)?;
+            let mut in_use = self.setup.in_use.iter();
+            in_use.try_for_each(|counter| self.set(Register::Count(counter), START))?;
         }
         self.clear_overflow(Self::COUNTERS)?;
         self.traffic.forget();
@@ -207,7 +209,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
 
     fn clear_overflow(&mut self, counters: CounterSet) -> CciResult<(), B> {
         (counters & Self::COUNTERS).iter().try_for_each(|counter| {
-            // A counter that has wrapped may stand at zero again.
+            // A counter that has wrapped may stand at its start again.
             if !S::CYCLE_COUNTER && self.traffic != Traffic::Seen && self.flag(counter)? != 0 {
                 self.traffic = Traffic::Seen;
             }
@@ -216,7 +218,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
     }
 
     fn check(&mut self) -> CciResult<Health, B> {
-        let lost = Ok(Health::Unavailable(Reason::StateLost));
+        let lost = Ok(Health::LOST);
         let Some(running) = self.phase.expected(self.setup.in_use).map(|on| !on.is_empty()) else {
             return lost;
         };
@@ -261,8 +263,6 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
     fn clock(&mut self) -> Option<u64> {
         Some(self.clock.now())
     }
-
-    fn clock_hz(&self) -> Option<NonZeroU32> {
-        Some(self.clock.hz())
-    }
 }
+
+impl<B: RegisterAccess, C: Clock, S: Series> Sampled for Interconnect<B, C, S> {}

@@ -182,6 +182,8 @@ impl PartialEq for Event {
 impl Eq for Event {}
 
 impl PmuEvent for Event {
+    const IS_CATALOGUED: bool = true;
+
     fn from_code(code: u32) -> Self {
         Self::raw(code)
     }

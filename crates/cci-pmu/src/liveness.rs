@@ -5,6 +5,7 @@
 use pmu_traits::driver::{Phase, counter_moves, expect_count};
 use pmu_traits::{Clock, Counter, Counters, Error, Health, Reason, RegisterAccess};
 
+use crate::counting::START;
 use crate::device::CciResult;
 use crate::events::{self, cci5xx};
 use crate::registers::PMCR;
@@ -32,14 +33,14 @@ impl Traffic {
 }
 
 impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
-    /// Zeroes a CCI-5xx's counters, which take a write only while they run. It spoils the set-up.
-    pub(crate) fn zero_gated_counters(&mut self) -> CciResult<(), B> {
+    /// Loads a CCI-5xx's counters, which take a write only while they run. It spoils the set-up.
+    pub(crate) fn load_gated_counters(&mut self) -> CciResult<(), B> {
         for counter in Self::COUNTERS.iter() {
             self.set(Register::Select(counter), S::IDLE_SELECTOR.into())?;
         }
         self.enable_only(Self::COUNTERS)?;
         self.set(Register::Pmcr, self.setup.pmcr::<S>(true))?;
-        Self::COUNTERS.iter().try_for_each(|counter| self.set(Register::Count(counter), 0))?;
+        Self::COUNTERS.iter().try_for_each(|counter| self.set(Register::Count(counter), START))?;
         self.set(Register::Pmcr, self.setup.pmcr::<S>(false))
     }
 
@@ -51,7 +52,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
     /// for a later one, since gating may have begun between them.
     fn traffic_was_seen(&mut self) -> CciResult<Health, B> {
         for counter in self.setup.in_use.iter() {
-            if self.traffic != Traffic::Seen && self.get(Register::Count(counter))? != 0 {
+            if self.traffic != Traffic::Seen && self.get(Register::Count(counter))? != START {
                 self.traffic = Traffic::Seen;
             }
         }

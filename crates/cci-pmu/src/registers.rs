@@ -47,8 +47,6 @@ impl Register {
 register_bitfields![u32,
     pub(crate) PMCR [
         CEN OFFSET(0) NUMBITS(1) [],
-        RST OFFSET(1) NUMBITS(1) [],
-        CCR OFFSET(2) NUMBITS(1) [],
         CCD OFFSET(3) NUMBITS(1) [],
         EX OFFSET(4) NUMBITS(1) [],
         DP OFFSET(5) NUMBITS(1) [],

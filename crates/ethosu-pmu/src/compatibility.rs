@@ -1,25 +1,44 @@
-//! The checks that only some events need: those of one port, or with a window, filter or table.
+//! The checks that only some events need: those with a window, a filter or a truth table.
 
 use pmu_traits::{Error, PmuEvent};
 
 use crate::registers::{PMCCNTR_CFG, PMEVTYPER};
+use crate::setup::Setup;
 use crate::{AxiFilter, Event, Identity, Lut, Product, event};
 
-#[inline(always)]
-pub(crate) fn unsupported<E>(product: Product, event: &Event) -> Error<E> {
-    match event.families {
-        0 => Error::UnknownEvent(event.descriptor()),
-        _ => Error::UnsupportedEvent { device: product.name(), event: event.descriptor() },
+/// Checks such events, and then gives them to a set-up.
+pub(crate) type Validate = fn(Identity, Option<Event>, &[Event], &mut Setup) -> Result<(), Refusal>;
+
+/// An [`Error`] that is the same for every back end.
+pub(crate) enum Refusal {
+    Unsupported(Event),
+    Invalid { setting: &'static str, value: u32, remedy: &'static str },
+}
+
+impl Refusal {
+    #[inline]
+    pub fn error<E>(self, product: Product) -> Error<E> {
+        match self {
+            Self::Unsupported(event) if event.families == 0 => {
+                Error::UnknownEvent(event.descriptor())
+            }
+            Self::Unsupported(event) => {
+                Error::UnsupportedEvent { device: product.name(), event: event.descriptor() }
+            }
+            Self::Invalid { setting, value, remedy } => {
+                Error::InvalidSetting { setting, value, remedy }
+            }
+        }
     }
 }
 
 /// Refuses events that would count something other than what their names say.
-#[inline(never)]
-pub(crate) fn require<E>(
+pub(crate) fn require(
     identity: Identity,
     cycles: Option<Event>,
     events: &[Event],
-) -> Result<(), Error<E>> {
+    setup: &mut Setup,
+) -> Result<(), Refusal> {
     let filter = events.iter().find_map(Event::filter);
     let filters_bus = events.iter().any(Event::filters_bus);
     for (position, event) in events.iter().chain(&cycles).enumerate() {
@@ -44,30 +63,32 @@ pub(crate) fn require<E>(
         };
         if let Some(remedy) = remedy.or_else(|| filter_remedy(identity, event.filter()?)) {
             let (setting, value) = ("an event's code", event.code);
-            return Err(Error::InvalidSetting { setting, value, remedy });
+            return Err(Refusal::Invalid { setting, value, remedy });
         }
     }
+    setup.choose(cycles, events);
+    setup.shape(events);
     Ok(())
 }
 
 /// Gives the codes of its start and stop events, which are zero unless it has a window.
-fn require_implemented<E>(
+fn require_implemented(
     identity: Identity,
     event: &Event,
     on_cycle_counter: bool,
-) -> Result<[u32; 2], Error<E>> {
+) -> Result<[u32; 2], Refusal> {
     let window = event.window();
     let edges =
         [window & PMEVTYPER::EVENT.mask, PMCCNTR_CFG::STOP.read(window) & PMEVTYPER::EVENT.mask];
     let is_implemented =
         edges.into_iter().chain([event.code]).all(|code| identity.implements(code));
     if !is_implemented || window != 0 && !on_cycle_counter {
-        return Err(unsupported(identity.product(), event));
+        return Err(Refusal::Unsupported(*event));
     }
     // A start or stop event that never comes would leave a count that looks right.
     let doubtful = edges.into_iter().find(|&code| !event.assumed && !identity.vouches_for(code));
     if let Some(value) = doubtful {
-        return Err(Error::InvalidSetting {
+        return Err(Refusal::Invalid {
             setting: "the start or stop event",
             value,
             remedy: "this NPU may not implement it; check its manual, then use \

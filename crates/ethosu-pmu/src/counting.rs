@@ -1,16 +1,17 @@
 //! [`PmuCounters`] for the NPU.
 
-use pmu_traits::driver::{self, Phase, counter_moves, ensure_fit, expect_count};
+use pmu_traits::driver::{self, Phase, counter_moves, ensure_fit, expect_count, start_value};
 use pmu_traits::wrap::{Rate, Width};
 use pmu_traits::{
     Capabilities, CommandStream, Counter, CounterSet, CounterSpec, Health, PmuCounters, Reason,
-    RegisterAccess, Snapshot, unroll,
+    RegisterAccess, Sampled, Snapshot, unroll,
 };
 
+use crate::compatibility::Refusal;
 use crate::device::NpuResult;
 use crate::registers::{CMD, PMCR, PMEVTYPER, control};
 use crate::setup::Setup;
-use crate::{EthosU, Event, Product, Register, compatibility, events};
+use crate::{EthosU, Event, Product, Register, Status, events};
 
 /// Where the cycle counter starts: 19 hours' worth at 1 GHz. A reset takes it below that, which
 /// shows even if someone has since restored the whole configuration.
@@ -20,23 +21,32 @@ const CYCLES_HIGH_AT_START: u32 = 0x4000;
 const POWER_BITS: u32 = CMD::CLOCK_MAY_STOP::SET.value | CMD::POWER_MAY_DROP::SET.value;
 
 impl<B: RegisterAccess> EthosU<B> {
-    /// Visits each configuration register with the value that it should hold, for as long as
-    /// `visit` says to go on. Says whether it always did.
+    /// Visits each configuration register with the value that it should hold.
     #[inline(always)]
-    fn all_settings(
+    fn each_setting(
         &mut self,
-        mut visit: impl FnMut(&mut B, usize, u32) -> NpuResult<bool, B>,
-    ) -> NpuResult<bool, B> {
-        let shift = self.pmu_shift;
-        // Downwards from a number that the compiler does not know, or it would unroll the loop.
-        for index in (0..usize::from(self.setup.count)).rev() {
-            driver::keep_rolled();
-            let Some((offset, value)) = self.setup.setting(index) else { continue };
-            if !visit(&mut self.bus, shift.wrapping_add(offset), value)? {
-                return Ok(false);
+        mut visit: impl FnMut(&mut Self, Register, u32) -> NpuResult<(), B>,
+    ) -> NpuResult<(), B> {
+        visit(self, Register::PmccntrCfg, self.setup.window)?;
+        visit(self, Register::PmcaxiChan, self.setup.axi_channel)?;
+        unroll!(index below 4, [0 1 2 3] => {
+            if let Some(counter) = Counter::event(index) {
+                visit(self, Register::Pmevtyper(counter), self.setup.selector(counter))?;
             }
+        });
+        if self.is_u85() {
+            for counter in Counter::events().take(8).skip(4) {
+                visit(self, Register::Pmevtyper(counter), self.setup.selector(counter))?;
+            }
+            visit(self, Register::Pmclut, self.setup.lut)?;
         }
-        Ok(true)
+        Ok(())
+    }
+
+    /// Only the U85's registers are shifted, and a fast path has loaded that already.
+    #[inline(always)]
+    fn is_u85(&self) -> bool {
+        self.pmu_shift != 0
     }
 
     #[inline(always)]
@@ -85,9 +95,6 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     type Value = u32;
     type BusError = B::Error;
 
-    const CONTEXT_WORDS: usize = 2;
-    const SNAPSHOT_SHOWS_RESET: bool = true;
-
     #[inline(always)]
     fn capabilities(&self) -> Capabilities {
         let product = self.identity.product();
@@ -96,32 +103,27 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             event_counters: product.event_counters(),
             cycle_counter: true,
             overflow_flags: true,
+            clock_hz: None,
         }
     }
 
-    // Inlined and free of early exits, so that the compiler settles constant events by itself.
+    // Inlined, so that the compiler settles constant events by itself.
     #[inline(always)]
     fn configure(&mut self, cycles: Option<Event>, events: &[Event]) -> NpuResult<(), B> {
         let (identity, product) = (self.identity, self.identity.product());
-        let mut refused = cycles.as_ref().filter(|cycles| !cycles.exists_on(product));
-        let mut ordinary = cycles.is_none_or(|cycles| cycles.is_ordinary());
-        unroll!(index below events.len(), [7 6 5 4 3 2 1 0] => {
-                   if let Some(event) = events.get(index) {
-                       let lacking = !event.exists_on(product) || identity.is_too_old_for(event.code);
-        refused = if lacking { Some(event) } else { refused };
-                       ordinary &= event.is_ordinary();
-                   }
-               });
-        if let Some(event) = refused {
-            return Err(compatibility::unsupported(product, event));
-        }
+        let mut validate = None;
+        let mut accept = |event: &Event| {
+            validate = validate.or(event.validate);
+            let exists = event.exists_on(product) && identity.implements(event.code);
+            if exists { Ok(()) } else { Err(Refusal::Unsupported(*event).error(product)) }
+        };
+        events.iter().try_for_each(&mut accept)?;
+        cycles.iter().try_for_each(accept)?;
         ensure_fit(events.len(), product.event_counters())?;
-        if !ordinary {
-            compatibility::require(identity, cycles, events)?;
-        }
-        self.setup.choose(cycles, events);
-        if !ordinary {
-            self.setup.shape(events);
+        match validate {
+            Some(validate) => validate(identity, cycles, events, &mut self.setup)
+                .map_err(|refusal| refusal.error(product))?,
+            None => self.setup.choose(cycles, events),
         }
         Ok(())
     }
@@ -152,12 +154,11 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         }
         // Enable first: until then, no other PMU write is certain to have any effect.
         self.set(Register::Pmcr, self.setup.pmcr)?;
-        let counters = self.identity.product().event_counters();
+        let counters = if self.is_u85() { 8 } else { 4 };
         let all = (CounterSet::first_events(counters) | CounterSet::CYCLES).bits();
         self.set(Register::Pmcntenclr, all)?;
         // Arm's handler takes any interrupt for the end of the job, and fails the inference.
         self.set(Register::Pmintclr, all)?;
-        self.set(Register::Pmcr, self.setup.pmcr | PMCR::ZERO_EVENTS::SET.value)?;
         self.set(Register::Pmccntr, 0)?;
         self.set(Register::PmccntrHi, CYCLES_HIGH_AT_START)?;
         self.set(Register::Pmovsclr, all)?;
@@ -170,7 +171,15 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         self.set(Register::Pmcntenset, CounterSet::CYCLES.bits())?;
         self.wait_for_a_cycle()?;
         self.set(Register::Pmcntenclr, all)?;
-        self.all_settings(|bus, offset, value| driver::write(bus, offset, value).map(|()| true))?;
+        self.each_setting(
+            #[inline(always)]
+            |npu, register, value| {
+                if let Register::Pmevtyper(counter) = register {
+                    npu.set(Register::Pmevcntr(counter), start_value(Width::BITS_32) as u32)?;
+                }
+                npu.set(register, value)
+            },
+        )?;
         self.steadiness()
     }
 
@@ -195,8 +204,8 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
 
     #[inline(always)]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> NpuResult<(), B> {
-        // Two straight paths cost less than one with a test in the middle. Only the U85 is shifted.
-        if N <= 4 || self.pmu_shift == 0 {
+        // Two straight paths cost less than one with a test in the middle.
+        if N <= 4 || !self.is_u85() {
             self.read_counters::<N, false>(into)
         } else {
             self.read_counters::<N, true>(into)
@@ -212,20 +221,20 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
 
     #[inline]
     fn check(&mut self) -> NpuResult<Health, B> {
-        let lost = Ok(Health::Unavailable(Reason::StateLost));
         let settable = (PMCR::ENABLE::SET + PMCR::OBEY_MASK::SET).value;
-        let Some(expected) = self.phase.expected(self.setup.in_use) else { return lost };
-        if self.get(Register::Pmcr)? & settable != self.setup.pmcr
-            || self.enabled()? != expected
-            || !self.all_settings(|bus, offset, value| Ok(driver::read(bus, offset)? == value))?
-        {
-            return lost;
-        }
+        let Some(expected) = self.phase.expected(self.setup.in_use) else { return Ok(Health::LOST) };
+        let mut changes = self.get(Register::Pmcr)? & settable ^ self.setup.pmcr;
+        changes |= self.enabled()?.bits() ^ expected.bits();
+        self.each_setting(
+            #[inline(always)]
+            |npu, register, value| npu.get(register).map(|found| changes |= found ^ value),
+        )?;
         let cycles = self.cycles_or_more()?;
-        if cycles < self.cycle_floor
-            && !CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES)
+        if changes != 0
+            || cycles < self.cycle_floor
+                && !CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES)
         {
-            return lost;
+            return Ok(Health::LOST);
         }
         match self.steadiness()? {
             Health::Counting if cycles == self.cycle_floor => {
@@ -235,6 +244,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         }
     }
 
+    #[inline]
     fn release(&mut self) -> NpuResult<(), B> {
         if self.phase == Phase::Released {
             return Ok(());
@@ -252,17 +262,37 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         Ok(())
     }
 
+    fn self_test(&mut self) -> NpuResult<(), B> {
+        let setup = core::mem::replace(&mut self.setup, Setup::new());
+        // The second CYCLE finds the cycle counter taken, and so tries an event counter.
+        let result = expect_count(self, [events::CYCLE; 2], 1.., Self::wait_for_a_cycle);
+        self.setup = setup;
+        result
+    }
+}
+
+impl<B: RegisterAccess> Sampled for EthosU<B> {
+    const CONTEXT_WORDS: usize = 2;
+    const SNAPSHOT_SHOWS_RESET: bool = true;
+
     /// ID and CONFIG.
-    #[inline(always)]
+    #[inline]
     fn identification(&self) -> [u32; 2] {
         self.identity.registers().into()
     }
 
     #[inline(always)]
-    fn context(&mut self, index: usize) -> NpuResult<u32, B> {
-        if index == 0 { self.qread() } else { self.status().map(|status| status.0) }
+    fn context(&mut self) -> NpuResult<[u32; 2], B> {
+        Ok([self.qread()?, self.status()?.0])
     }
 
+    /// Arm's driver fails a job for the same reasons.
+    #[inline]
+    fn has_failed([_, status]: [u32; 2]) -> bool {
+        Status(status).has_fault() || !Status(status).end_reached()
+    }
+
+    #[inline]
     fn command_stream(&mut self) -> NpuResult<Option<CommandStream>, B> {
         let low = driver::read(&mut self.bus, control::QBASE)?;
         let high = match self.identity.product() {
@@ -272,13 +302,5 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         let bytes = driver::read(&mut self.bus, control::QSIZE)?;
         let address = u64::from(high) << 32 | u64::from(low);
         Ok((bytes != 0).then_some(CommandStream { address, bytes }))
-    }
-
-    fn self_test(&mut self) -> NpuResult<(), B> {
-        let setup = core::mem::replace(&mut self.setup, Setup::new(self.identity.product()));
-        // The second CYCLE finds the cycle counter taken, and so tries an event counter.
-        let result = expect_count(self, [events::CYCLE; 2], 1.., Self::wait_for_a_cycle);
-        self.setup = setup;
-        result
     }
 }

@@ -48,7 +48,7 @@ impl<B: RegisterAccess> EthosU<B> {
             bus,
             pmu_shift: if product == Product::U85 { U85_PMU_SHIFT } else { 0 },
             identity,
-            setup: Setup::new(product),
+            setup: Setup::new(),
             phase: Phase::Released,
             holds_power: true,
             taken_from_cmd: 0,

@@ -5,7 +5,7 @@ use core::fmt;
 use pmu_traits::{EventDescriptor, PmuEvent, Unit};
 
 use crate::registers::{PMCCNTR_CFG, PMEVTYPER};
-use crate::{AxiFilter, Lut, Product, events};
+use crate::{AxiFilter, Lut, Product, compatibility, events};
 
 /// Which products have an event. The U55 and U65 have the same ones.
 pub(crate) mod family {
@@ -29,6 +29,8 @@ pub struct Event {
     shape: u8,
     pub(crate) families: u8,
     pub(crate) assumed: bool,
+    /// Set with a window, a filter or a table, so that only firmware that has one links its checks.
+    pub(crate) validate: Option<compatibility::Validate>,
 }
 
 /// Some of the up to four ports in one of a U85's port groups.
@@ -56,7 +58,7 @@ impl Ports {
 
 impl Event {
     pub(crate) const fn named(name: &'static str, code: u32, families: u8) -> Self {
-        Self { name: Some(name), code, operand: 0, shape: 0, families, assumed: false }
+        Self { name: Some(name), code, operand: 0, shape: 0, families, assumed: false, validate: None }
     }
 
     /// The event with this hardware code, which is not its position in Arm's C enum.
@@ -92,6 +94,7 @@ impl Event {
                 families: start.families & stop.families,
                 // An edge can have neither, so these get it refused.
                 shape: (start.shape | stop.shape) & (FILTERED | HAS_TABLE),
+                validate: Some(compatibility::require),
                 ..events::CYCLE
             },
         }
@@ -114,6 +117,7 @@ impl Event {
     pub const fn filtered(mut self, filter: AxiFilter) -> Self {
         self.operand = self.operand & 0xFFFF_0000 | (filter.to_byte() as u32) << 8;
         self.shape |= FILTERED;
+        self.validate = Some(compatibility::require);
         self
     }
 
@@ -124,6 +128,7 @@ impl Event {
     pub const fn combined(mut self, table: Lut) -> Self {
         self.operand = self.operand & 0xFFFF | (table.0 as u32) << 16;
         self.shape |= HAS_TABLE;
+        self.validate = Some(compatibility::require);
         self
     }
 
@@ -138,12 +143,12 @@ impl Event {
     }
 
     /// The form of the event that a capture records as [`PmuEvent::variant`].
-    #[doc(hidden)]
     pub fn with_variant(self, variant: u32) -> Self {
         if self.is_cycles() && variant != 0 {
             return Self { operand: variant, ..Self::cycles_between(self, self) };
         }
-        Self { operand: variant & !0xFF, shape: variant as u8, ..self }
+        let validate = Some(compatibility::require as _);
+        Self { operand: variant & !0xFF, shape: variant as u8, validate, ..self }
     }
 
     /// The event, with your word that this NPU counts it, so that zero is reported as zero.
@@ -170,12 +175,6 @@ impl Event {
     #[inline(always)]
     pub(crate) const fn table(&self) -> Option<Lut> {
         if self.shape & HAS_TABLE != 0 { Some(Lut((self.operand >> 16) as u16)) } else { None }
-    }
-
-    /// Whether it needs no check but that the product has it. Events of single ports start at 0x200.
-    #[inline(always)]
-    pub(crate) const fn is_ordinary(&self) -> bool {
-        self.code < 0x200 && self.operand == 0 && !self.is_shaped()
     }
 
     /// Whether it has a filter or a truth table.
@@ -225,13 +224,14 @@ impl PartialEq for Event {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
         // Thirteen codes mean one thing on a U85 and another on a U55.
-        let same_meaning = self.families & other.families != 0 || self.families == other.families;
-        same_meaning
-            && (self.code, self.operand, self.shape) == (other.code, other.operand, other.shape)
+        (self.code, self.operand, self.shape) == (other.code, other.operand, other.shape)
+            && (self.families == other.families || self.families & other.families != 0)
     }
 }
 
 impl PmuEvent for Event {
+    const IS_CATALOGUED: bool = true;
+
     fn from_code(code: u32) -> Self {
         Self::raw(code)
     }

@@ -23,7 +23,7 @@ pub use event::{Event, Ports};
 pub use identity::{Identity, Product};
 pub use options::{AxiFilter, Channel, Lut, Route};
 pub use pmu_traits::prelude::*;
-pub use pmu_traits::{self as traits, CommandStream, Mmio, RegisterAccess};
+pub use pmu_traits::{self as traits, CommandStream, Mmio, RegisterAccess, Sampled};
 pub use registers::Register;
 pub use status::Status;
 pub use summary::{Summary, Traffic};

@@ -14,6 +14,7 @@ impl Status {
     }
 
     /// Whether the stream has run to its end.
+    #[inline]
     pub fn end_reached(self) -> bool {
         STATUS::END_REACHED.is_set(self.0)
     }
@@ -34,10 +35,10 @@ impl Status {
     }
 
     /// Whether there was a bus, parse, weight decoder, ECC or branch fault.
+    #[inline]
     pub fn has_fault(self) -> bool {
         use STATUS::{BRANCH_FAULT, BUS_ABORT, ECC_FAULT, PARSE_ERROR, WEIGHT_FAULT};
-        [BUS_ABORT, PARSE_ERROR, WEIGHT_FAULT, ECC_FAULT, BRANCH_FAULT]
-            .iter()
-            .any(|fault| fault.is_set(self.0))
+        let faults = BUS_ABORT::SET + PARSE_ERROR::SET + WEIGHT_FAULT::SET + ECC_FAULT::SET;
+        self.0 & (faults + BRANCH_FAULT::SET).value != 0
     }
 }

@@ -11,8 +11,6 @@ pub(crate) const NPU_EVENTS: usize =
     1 + setting(option_env!("PMU_NPU_EVENTS"), Summary::EVENTS - 1);
 /// The same for the CPU. Four is as many as can be chained to 32 bits.
 pub(crate) const CPU_EVENTS: usize = 1 + setting(option_env!("PMU_CPU_EVENTS"), 4);
-/// The columns of every source.
-pub(crate) const EVENTS: usize = if NPU_EVENTS > CPU_EVENTS { NPU_EVENTS } else { CPU_EVENTS };
 
 /// A number that the build may set through an environment variable.
 #[allow(clippy::panic, reason = "it runs at compile time")]
@@ -27,17 +25,20 @@ pub(crate) const fn setting(value: Option<&str>, default: usize) -> usize {
 /// # Safety
 ///
 /// `pointer` is null, or a string that stays as it is for `'a`.
-pub(crate) unsafe fn text<'a>(pointer: *const c_char) -> Result<&'a str, Status> {
+pub(crate) unsafe fn bytes<'a>(pointer: *const c_char) -> Result<&'a [u8], Status> {
     if pointer.is_null() {
         return Err(Status::PmuErrorNull);
     }
     // SAFETY: the caller vouches for it.
-    let bytes = unsafe { CStr::from_ptr(pointer) }.to_bytes();
-    if bytes.iter().fold(0, |any, byte| any | byte).is_ascii() {
-        // SAFETY: ASCII is UTF-8.
-        return Ok(unsafe { str::from_utf8_unchecked(bytes) });
-    }
-    str::from_utf8(bytes).or(Err(Status::PmuErrorText))
+    Ok(unsafe { CStr::from_ptr(pointer) }.to_bytes())
+}
+
+/// # Safety
+///
+/// As for [`bytes`].
+pub(crate) unsafe fn text<'a>(pointer: *const c_char) -> Result<&'a str, Status> {
+    // SAFETY: the caller vouches for it.
+    str::from_utf8(unsafe { bytes(pointer) }?).or(Err(Status::PmuErrorText))
 }
 
 /// `cycles`, and then the other events that `find` gives for `count` names, in `place`.

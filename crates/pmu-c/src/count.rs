@@ -1,6 +1,6 @@
 //! A count, as C sees it.
 
-use pmu_traits::{Count, Counts, PmuEvent, Reason};
+use pmu_traits::{Count, EventDescriptor, Reason};
 
 use crate::status::Status;
 
@@ -29,14 +29,20 @@ pub struct CountResult {
     pub value: u64,
 }
 
+/// Whether `event` has this name, in any letter case.
+#[inline(never)]
+pub(crate) fn is_named(event: &EventDescriptor, name: &[u8]) -> bool {
+    // A loop of its own, since the library's is tuned for long text and takes far more flash.
+    let own = event.name.unwrap_or_default().as_bytes();
+    event.name.is_some()
+        && own.len() == name.len()
+        && own.iter().zip(name).all(|(own, typed)| *own == typed.to_ascii_uppercase())
+}
+
 impl CountResult {
-    pub(crate) fn find<E: PmuEvent, const N: usize>(
-        counts: &Counts<E, N>,
-        name: &str,
-    ) -> Option<Self> {
-        let is_named =
-            |event: &E| event.descriptor().name.is_some_and(|own| own.eq_ignore_ascii_case(name));
-        let (kind, value) = match counts.iter().find(|(event, _)| is_named(event))?.1 {
+    /// `None` while no command stream has ended.
+    pub(crate) fn of(count: Count) -> Option<Self> {
+        let (kind, value) = match count {
             Count::Exact(value) => (CountKind::PmuExact, value),
             Count::AtLeast(value) => (CountKind::PmuAtLeast, value),
             Count::Estimated { value, .. } => (CountKind::PmuEstimated, value),

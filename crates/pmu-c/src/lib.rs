@@ -5,7 +5,6 @@
 
 mod arguments;
 mod count;
-mod erased;
 #[cfg(not(feature = "model"))]
 mod hardware;
 #[cfg(feature = "model")]

@@ -5,17 +5,19 @@ use core::num::NonZeroU32;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
-use ethosu_pmu::{EthosU, Summary, events};
+use ethosu_pmu::{EthosU, PmuEvent, Summary, events};
 use pmu_profile::Inferences;
 
-use crate::arguments::{self, EVENTS, NPU_EVENTS};
-use crate::count::CountResult;
+use crate::arguments::{self, NPU_EVENTS};
+use crate::count::{CountResult, is_named};
 use crate::devices::{Bus, bus};
 use crate::session::{CClock, recorder};
 use crate::status::{Status, status};
 use crate::tick::NPU_TICK;
 
-pub(crate) static INFERENCES: Inferences<EthosU<Bus>, EVENTS, CClock> = Inferences::new();
+pub(crate) type NpuInferences = Inferences<EthosU<Bus>, NPU_EVENTS, CClock>;
+
+pub(crate) static INFERENCES: NpuInferences = Inferences::new();
 
 /// The address of the driver, whose layout changes between releases and so is never read.
 static DRIVER: AtomicUsize = AtomicUsize::new(0);
@@ -136,7 +138,9 @@ pub unsafe extern "C" fn pmu_npu_total(event: *const c_char, total: *mut CountRe
     status(|| {
         let totals = INFERENCES.totals()?;
         // SAFETY: the caller vouches for it.
-        let found = CountResult::find(&totals.counts, unsafe { arguments::text(event) }?);
+        let name = unsafe { arguments::bytes(event) }?;
+        let found = totals.counts.iter().find(|(event, _)| is_named(&event.descriptor(), name));
+        let found = found.and_then(|(_, count)| CountResult::of(count));
         // SAFETY: as above.
         unsafe { CountResult::store(total, found.filter(|_| totals.streams != 0)) }
     })

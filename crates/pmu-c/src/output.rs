@@ -4,10 +4,10 @@ use core::ffi::c_void;
 use core::fmt::{self, Write as _};
 
 use embedded_io::ErrorKind;
-use pmu_profile::Drain;
-use pmu_traits::Maybe;
-use try_lock::TryLock;
+use pmu_profile::{Drain, write_region_table};
+use pmu_traits::TryCell;
 
+use crate::regions::{Table, lines};
 use crate::session::recorder;
 use crate::status::{Failure, Status, status};
 use crate::{npu, sources};
@@ -92,7 +92,15 @@ pub unsafe extern "C" fn pmu_print_summary(write: WriteFunction, context: *mut c
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pmu_print_regions(write: WriteFunction, context: *mut c_void) -> Status {
     // SAFETY: the caller vouches for it.
-    status(|| unsafe { Writer::new(write, context) }?.figures(sources::chosen()?))
+    status(|| unsafe { Writer::new(write, context) }?.figures(&Printed(sources::chosen()?)))
+}
+
+struct Printed(&'static dyn Table);
+
+impl fmt::Display for Printed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write_region_table(f, lines(self.0), |event| event.unit, || self.0.status())
+    }
 }
 
 /// Writes the cause and the remedy of the last refusal by a device or of a list of events, if any.
@@ -118,16 +126,12 @@ pub unsafe extern "C" fn pmu_print_error(write: WriteFunction, context: *mut c_v
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pmu_drain(write: WriteFunction, context: *mut c_void) -> Status {
     // Not a critical section, which would mask interrupts for as long as the writer takes.
-    static DRAIN: TryLock<Maybe<Drain>> = TryLock::new(Maybe::Empty);
+    static DRAIN: TryCell<Drain> = TryCell::empty();
     status(|| {
         // SAFETY: the caller vouches for it.
         let mut writer = unsafe { Writer::new(write, context) }?;
-        let recorder = recorder()?;
-        let mut drain = DRAIN.try_lock().ok_or(Status::PmuErrorBusy)?;
-        if drain.as_ref().is_none() {
-            *drain = Maybe::Full(Drain::new(&recorder));
-        }
-        let drain = drain.as_mut().ok_or(Status::PmuErrorNotReady)?;
-        drain.write_to(&mut writer).map(drop).or(Err(Status::PmuErrorWrite))
+        DRAIN.fill(|| recorder().map(|recorder| Drain::new(&recorder))).transpose()?;
+        let mut drain = DRAIN.lock().ok_or(Status::PmuErrorBusy)?;
+        drain.get().write_to(&mut writer).map(drop).or(Err(Status::PmuErrorWrite))
     })
 }

@@ -1,51 +1,107 @@
-//! Named regions, whose guards C holds.
+//! Named regions. Each source has a table of its own, which these calls reach through [`Table`].
 
-use core::ffi::c_char;
+use core::ffi::{CStr, c_char};
+use core::ptr::NonNull;
 
-use pmu_profile::{Region, Regions};
+use pmu_profile::{RegionLine, RegionName, RegionStatus, Regions};
+use pmu_traits::source::RegionSource;
+use pmu_traits::{EventDescriptor, PmuEvent};
 
-use crate::arguments::{EVENTS, setting, text};
-use crate::count::CountResult;
-use crate::erased::AnySource;
+use crate::arguments::{setting, text};
+use crate::count::{CountResult, is_named};
 use crate::session::{CClock, recorder};
 use crate::sources::chosen;
 use crate::status::{Status, status};
 
-const NAMES: usize = setting(option_env!("PMU_REGION_NAMES"), 16);
+pub(crate) const NAMES: usize = setting(option_env!("PMU_REGION_NAMES"), 16);
 const OPEN: usize = setting(option_env!("PMU_REGIONS_OPEN"), 8);
 
-pub(crate) type Table = Regions<AnySource, EVENTS, NAMES, OPEN, CClock>;
-type Guard = Region<'static, AnySource, EVENTS, NAMES, OPEN, CClock>;
+pub(crate) type RegionsOf<S, const N: usize> = Regions<S, N, NAMES, OPEN, CClock>;
 
-/// An open call of a region. It needs no initialising, and must not be copied or moved while open.
+/// An open call of a region, which is known by its address alone. It needs no initialising, and
+/// must not be moved while open.
 #[derive(Debug, Default)]
 #[repr(C)]
 pub struct RegionHandle {
-    seal: usize,
-    guard: [usize; 8],
+    unused: u8,
 }
 
-/// A guard is whole words, with no padding. Zeros fill the rest of a handle.
-const SPARE_WORDS: usize = 8 - size_of::<Guard>() / size_of::<usize>();
+/// A string that never changes.
+#[derive(Clone, Copy)]
+pub(crate) struct Name(NonNull<c_char>);
 
-impl RegionHandle {
-    /// What `seal` holds while the region is open. It depends on the address, so a copy lacks it,
-    /// and on the guard, so one that was left open on a stack and partly overwritten does too.
-    ///
-    /// # Safety
-    ///
-    /// `handle` is valid.
-    unsafe fn seal_of(handle: *mut Self) -> usize {
-        let mut seal = handle.addr();
-        pmu_traits::unroll!(index below 8, [0 1 2 3 4 5 6 7] => {
-            // SAFETY: it is inside the guard, which `begin` has written. The read is volatile so
-            // that a handle which was never begun is refused and not assumed away.
-            let word =
-                unsafe { (&raw const (*handle).guard).cast::<usize>().add(index).read_volatile() };
-            seal = seal.wrapping_mul(0x9E37_79B9).wrapping_add(word);
-        });
-        // A closed handle holds zero.
-        seal.max(1)
+impl RegionName for Name {
+    #[inline(always)]
+    fn identity(self) -> [usize; 2] {
+        [self.0.addr().get(), 0]
+    }
+
+    fn text(self) -> Option<&'static str> {
+        // SAFETY: the caller of `pmu_region_begin` vouched for it.
+        unsafe { text(self.0.as_ptr()) }.ok()
+    }
+}
+
+/// The calls of [`Regions`], whatever they count. An image links all of these for its source, so
+/// formatting and division stay outside.
+pub(crate) trait Table: Sync {
+    fn begin(&self, key: NonNull<()>, name: Name) -> Status;
+    fn end(&self, key: NonNull<()>) -> Status;
+    fn switch_to(&self, task: usize) -> Status;
+    fn interrupt(&self, handler: unsafe extern "C" fn());
+    fn record(&'static self, record: bool) -> Result<(), Status>;
+    fn reset(&self);
+    fn line(&self, row: usize, position: usize) -> Option<RegionLine<EventDescriptor>>;
+    fn status(&self) -> RegionStatus;
+}
+
+impl<S: RegionSource<N>, const N: usize> Table for RegionsOf<S, N>
+where
+    Self: Sync,
+{
+    #[inline(never)]
+    fn begin(&self, key: NonNull<()>, name: Name) -> Status {
+        if self.begin(name, key) { Status::PmuOk } else { Status::PmuErrorText }
+    }
+
+    #[inline(never)]
+    fn end(&self, key: NonNull<()>) -> Status {
+        if self.end(key) { Status::PmuOk } else { Status::PmuErrorHandle }
+    }
+
+    fn switch_to(&self, task: usize) -> Status {
+        self.switch_to(task);
+        Status::PmuOk
+    }
+
+    fn interrupt(&self, handler: unsafe extern "C" fn()) {
+        // SAFETY: the caller of `pmu_interrupt` vouched for it.
+        self.interrupt(|| unsafe { handler() });
+    }
+
+    fn record(&'static self, record: bool) -> Result<(), Status> {
+        self.stop_recording();
+        if record {
+            self.record_calls(recorder()?, |name: &'static CStr| {
+                let mut region = RegionHandle::default();
+                // SAFETY: both pointers are valid, and the name is a constant.
+                let _ = unsafe { pmu_region_begin(&raw mut region, name.as_ptr()) };
+                let _ = pmu_region_end(&raw mut region);
+            });
+        }
+        Ok(())
+    }
+
+    fn reset(&self) {
+        self.reset();
+    }
+
+    fn line(&self, row: usize, position: usize) -> Option<RegionLine<EventDescriptor>> {
+        Some(self.line(row, position)?.map_event(|event| event.descriptor()))
+    }
+
+    fn status(&self) -> RegionStatus {
+        self.status()
     }
 }
 
@@ -53,47 +109,31 @@ impl RegionHandle {
 ///
 /// # Safety
 ///
-/// `region` is null or valid, and `name` is null or a string that never changes, such as a literal.
+/// `name` is null or a string that never changes, such as a literal.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pmu_region_begin(
-    region: *mut RegionHandle,
-    name: *const c_char,
-) -> Status {
-    if region.is_null() {
-        return Status::PmuErrorNull;
+#[inline(never)]
+pub unsafe extern "C" fn pmu_region_begin(region: *mut RegionHandle, name: *const c_char) -> Status {
+    match (chosen(), NonNull::new(region), NonNull::new(name.cast_mut())) {
+        (_, None, _) | (Ok(_), _, None) => Status::PmuErrorNull,
+        (Err(status), ..) => status,
+        (Ok(table), Some(key), Some(name)) => table.begin(key.cast(), Name(name)),
     }
-    // SAFETY: the caller vouches for both. The handle may be uninitialised, and is written first.
-    status(|| unsafe {
-        (*region).seal = 0;
-        let guard = chosen()?.enter(text(name)?);
-        let place = (&raw mut (*region).guard).cast::<Guard>();
-        place.write_unaligned(guard);
-        place.add(1).cast::<[usize; SPARE_WORDS]>().write([0; SPARE_WORDS]);
-        (*region).seal = RegionHandle::seal_of(region);
-        Ok(())
-    })
 }
 
 /// Leaves a region.
-///
-/// # Safety
-///
-/// `region` is null or valid.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn pmu_region_end(region: *mut RegionHandle) -> Status {
-    if region.is_null() {
-        return Status::PmuErrorNull;
+#[inline(never)]
+pub extern "C" fn pmu_region_end(region: *mut RegionHandle) -> Status {
+    match (chosen(), NonNull::new(region)) {
+        (_, None) => Status::PmuErrorNull,
+        (Err(_), _) => Status::PmuErrorHandle,
+        (Ok(table), Some(key)) => table.end(key.cast()),
     }
-    // SAFETY: the caller vouches for the memory, and the read is volatile because C may not have
-    // written it. The seal shows a guard that has not been dropped.
-    status(|| unsafe {
-        if (&raw const (*region).seal).read_volatile() != RegionHandle::seal_of(region) {
-            return Err(Status::PmuErrorHandle);
-        }
-        (*region).seal = 0;
-        drop((&raw const (*region).guard).cast::<Guard>().read_unaligned());
-        Ok(())
-    })
+}
+
+/// Every line of the table.
+pub(crate) fn lines(table: &dyn Table) -> impl Iterator<Item = RegionLine<EventDescriptor>> + Clone {
+    (0..NAMES).flat_map(move |row| (0..).map_while(move |position| table.line(row, position)))
 }
 
 /// Stores the sum of `event` over the calls of the region `name` that have ended.
@@ -109,8 +149,18 @@ pub unsafe extern "C" fn pmu_region_total(
 ) -> Status {
     // SAFETY: the caller vouches for all three.
     status(|| unsafe {
-        let (region, event) = (chosen()?.get(text(name)?), text(event)?);
-        CountResult::store(total, region.and_then(|it| CountResult::find(&it.total(), event)))
+        let (table, name, event) = (chosen()?, crate::arguments::bytes(name)?, crate::arguments::bytes(event)?);
+        let mut found = None;
+        for row in 0..NAMES {
+            let mut position = 0;
+            while let Some(line) = table.line(row, position) {
+                if line.name.bytes().eq(name.iter().copied()) && line.event.is_some_and(|own| is_named(&own, event)) {
+                    found = CountResult::of(line.total());
+                }
+                position += 1;
+            }
+        }
+        CountResult::store(total, found)
     })
 }
 
@@ -118,22 +168,14 @@ pub unsafe extern "C" fn pmu_region_total(
 /// cost less and are in their table but not in a report.
 #[unsafe(no_mangle)]
 pub extern "C" fn pmu_regions_record(record: bool) -> Status {
-    status(|| {
-        let regions = chosen()?;
-        if record {
-            regions.record_spans(recorder()?)
-        } else {
-            regions.stop_recording()
-        }
-        Ok(())
-    })
+    status(|| chosen()?.record(record))
 }
 
 /// Leaves other tasks out of a task's regions. Call it for the first task and at each context
 /// switch, with any number that tells tasks apart.
 #[unsafe(no_mangle)]
 pub extern "C" fn pmu_task_switch(task: usize) -> Status {
-    status(|| chosen().map(|regions| regions.switch_to(task)))
+    chosen().map_or_else(|status| status, |table| table.switch_to(task))
 }
 
 /// Runs `handler`, and leaves its work out of the regions that it interrupted. It runs the handler
@@ -147,7 +189,6 @@ pub unsafe extern "C" fn pmu_interrupt(handler: Option<unsafe extern "C" fn()>) 
     status(|| {
         let handler = handler.ok_or(Status::PmuErrorNull)?;
         // SAFETY: the caller vouches for it.
-        let run = || unsafe { handler() };
-        chosen().map(|regions| regions.interrupt(run)).inspect_err(|_| run())
+        chosen().map(|table| table.interrupt(handler)).inspect_err(|_| unsafe { handler() })
     })
 }

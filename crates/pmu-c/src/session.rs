@@ -1,13 +1,12 @@
 //! The ring and its clock, and the calls that reach both the NPU and the regions.
 
-use core::cell::Cell;
 use core::ffi::c_void;
 use core::num::NonZeroU32;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
-use critical_section::Mutex;
+use pmu_profile::capture::exclusively;
 use pmu_profile::{Keep, Options, Recorder, ring};
-use pmu_traits::{Clock, Maybe};
+use pmu_traits::{Clock, TryCell};
 
 use crate::arguments::setting;
 use crate::status::{Status, status};
@@ -51,25 +50,27 @@ impl Clock for CClock {
     }
 }
 
-type CleanCache = Option<unsafe extern "C" fn(*mut c_void, usize)>;
+type CleanCache = unsafe extern "C" fn(*mut c_void, usize);
 
-static RECORDER: Mutex<Cell<Maybe<Recorder<CClock>>>> = Mutex::new(Cell::new(Maybe::Empty));
-static CLEAN_CACHE: Mutex<Cell<CleanCache>> = Mutex::new(Cell::new(None));
+static RECORDER: TryCell<Recorder<CClock>> = TryCell::empty();
+static CLEAN_CACHE: AtomicPtr<()> = AtomicPtr::new(core::ptr::null_mut());
 static SIMULATED: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn is_simulated() -> bool {
     SIMULATED.load(Relaxed)
 }
 
+#[inline(never)]
 pub(crate) fn recorder() -> Result<Recorder<CClock>, Status> {
-    let recorder = critical_section::with(|section| RECORDER.borrow(section).get());
-    recorder.as_ref().copied().ok_or(Status::PmuErrorNotReady)
+    exclusively(|_| RECORDER.lock().map(|mut recorder| *recorder.get())).ok_or(Status::PmuErrorNotReady)
 }
 
 fn clean_cache(address: usize, bytes: usize) {
-    if let Some(clean) = critical_section::with(|section| CLEAN_CACHE.borrow(section).get()) {
-        // SAFETY: the caller of `pmu_init` vouched for it, and the range is the ring's.
-        unsafe { clean(core::ptr::with_exposed_provenance_mut(address), bytes) };
+    // SAFETY: the ring has this function only once `pmu_init` has stored the application's, for
+    // which its caller vouched. The range is the ring's.
+    unsafe {
+        let clean = core::mem::transmute::<*mut (), CleanCache>(CLEAN_CACHE.load(Relaxed));
+        clean(core::ptr::with_exposed_provenance_mut(address), bytes);
     }
 }
 
@@ -93,15 +94,12 @@ pub unsafe extern "C" fn pmu_init(config: *const Config) -> Status {
             clean_cache: config.clean_cache.and(Some(clean_cache)),
             ..Options::default()
         };
-        critical_section::with(|section| {
-            if RECORDER.borrow(section).get().as_ref().is_some() {
-                return Err(Status::PmuErrorAlready);
-            }
+        let opened = RECORDER.fill(|| {
             SIMULATED.store(options.simulated, Relaxed);
-            CLEAN_CACHE.borrow(section).set(config.clean_cache);
-            RECORDER.borrow(section).set(Maybe::Full(C.open_with(clock, options)));
-            Ok(())
-        })
+            config.clean_cache.inspect(|&clean| CLEAN_CACHE.store(clean as *mut (), Relaxed));
+            Ok(C.open_with(clock, options))
+        });
+        opened.unwrap_or(Err(Status::PmuErrorAlready))
     })
 }
 

@@ -1,61 +1,60 @@
 //! What regions count. Each source has statics of its own, so a linker drops those never chosen.
 
-use core::cell::Cell;
 use core::ffi::c_char;
 use core::num::NonZeroU32;
+use core::sync::atomic::AtomicPtr;
+use core::sync::atomic::Ordering::{Acquire, Release};
 
 use armv8_pmu::Timing;
 use armv8_pmu::cortex_m::events::CPU_CYCLES;
 use armv8_pmu::cortex_m::{self, Core, Dwt, Pmu};
-use critical_section::Mutex;
 use pmu_traits::{Counters, Error, Placement, PmuCounters, Shared};
 
-use crate::arguments::{self, CPU_EVENTS, EVENTS};
+use crate::arguments::{self, CPU_EVENTS, NPU_EVENTS};
 use crate::devices::{Bus, bus};
-use crate::erased::{AnySource, Erased};
-use crate::npu::{self, INFERENCES};
-use crate::regions::Table;
+use crate::npu::{self, INFERENCES, NpuInferences};
+use crate::regions::{RegionsOf, Table};
 use crate::session::{CClock, recorder};
 use crate::status::{Status, status};
 use crate::tick::CPU_TICK;
 
-/// The table is reached only through this, so that it takes no RAM unless a source is chosen.
-static CHOSEN: Mutex<Cell<Option<&Table>>> = Mutex::new(Cell::new(None));
+/// A table is reached only through this, so that it takes no RAM unless its source is chosen.
+static CHOSEN: AtomicPtr<&dyn Table> = AtomicPtr::new(core::ptr::null_mut());
 
 #[inline(always)]
-pub(crate) fn chosen() -> Result<&'static Table, Status> {
-    critical_section::with(|section| CHOSEN.borrow(section).get()).ok_or(Status::PmuErrorNotReady)
+pub(crate) fn chosen() -> Result<&'static dyn Table, Status> {
+    // SAFETY: it is null, or `choose` has stored a reference that lasts for ever.
+    unsafe { CHOSEN.load(Acquire).as_ref() }.copied().ok_or(Status::PmuErrorNotReady)
 }
 
-/// Makes regions count `source`, once `start` has succeeded.
+/// Makes regions use `table`, once `start` has given it a source.
 #[inline(always)]
 fn choose(
-    source: &'static AnySource,
+    table: &'static &'static dyn Table,
     start: impl FnOnce() -> Result<(), Status>,
 ) -> Result<(), Status> {
-    static TABLE: Table = Table::new();
     if chosen().is_ok() {
         return Err(Status::PmuErrorAlready);
     }
     start()?;
-    TABLE.count(source);
-    TABLE.record_spans(recorder()?);
-    critical_section::with(|section| CHOSEN.borrow(section).set(Some(&TABLE)));
-    Ok(())
+    CHOSEN.store(core::ptr::from_ref(table).cast_mut(), Release);
+    table.record(true)
 }
 
 /// Starts a PMU of the CPU, whose counters `poll` must keep from wrapping unseen.
 #[inline(always)]
-fn start<P: PmuCounters>(
-    shared: &Shared<P, EVENTS>,
+fn start<P: PmuCounters, const N: usize>(
+    (shared, table): (&'static Shared<P, N>, &'static RegionsOf<Shared<P, N>, N>),
     pmu: P,
     events: &[P::Event],
     poll: fn(),
 ) -> Result<(), Status>
 where
     Status: From<Error<P::BusError>>,
+    RegionsOf<Shared<P, N>, N>: Sync,
 {
     shared.start(Counters::placed(pmu, events, Placement::Packed)?)?;
+    table.count(shared);
     CPU_TICK.set(poll);
     Ok(())
 }
@@ -71,9 +70,10 @@ fn this_core(max_core_hz: u32) -> Result<(Bus, Timing<CClock>), Status> {
 /// Choose one of the three sources, once.
 #[unsafe(no_mangle)]
 pub extern "C" fn pmu_regions_count_npu() -> Status {
+    static TABLE: RegionsOf<NpuInferences, NPU_EVENTS> = RegionsOf::new();
     status(|| {
-        choose(const { &Erased(&INFERENCES) }, || {
-            npu::is_attached().then_some(()).ok_or(Status::PmuErrorNotReady)
+        choose(const { &(&TABLE as _) }, || {
+            npu::is_attached().then(|| TABLE.count(&INFERENCES)).ok_or(Status::PmuErrorNotReady)
         })
     })
 }
@@ -90,7 +90,9 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
     names: *const *const c_char,
     count: usize,
 ) -> Status {
-    static SHARED: Shared<Pmu<Bus, CClock>, EVENTS> = Shared::new();
+    type Cpu = Shared<Pmu<Bus, CClock>, CPU_EVENTS>;
+    static SHARED: Cpu = Shared::new();
+    static TABLE: RegionsOf<Cpu, CPU_EVENTS> = RegionsOf::new();
     status(|| {
         let (bus, timing) = this_core(max_core_hz)?;
         let pmu = Pmu::probe(bus, timing)?;
@@ -100,7 +102,7 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
         // SAFETY: the caller vouches for the names.
         let events = unsafe { arguments::events(names, count, CPU_CYCLES, find, place) }?;
         // A missed poll shows in the counts, as a lower bound.
-        choose(const { &Erased(&SHARED) }, || start(&SHARED, pmu, events, || _ = SHARED.poll()))
+        choose(const { &(&TABLE as _) }, || start((&SHARED, &TABLE), pmu, events, || _ = SHARED.poll()))
     })
 }
 
@@ -111,12 +113,14 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
 /// It runs privileged on a Cortex-M.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pmu_regions_count_cycles(max_core_hz: u32) -> Status {
-    static SHARED: Shared<Dwt<Bus, CClock>, EVENTS> = Shared::new();
+    type Cycles = Shared<Dwt<Bus, CClock>, 1>;
+    static SHARED: Cycles = Shared::new();
+    static TABLE: RegionsOf<Cycles, 1> = RegionsOf::new();
     status(|| {
         let (bus, timing) = this_core(max_core_hz)?;
         let dwt = Dwt::probe(bus, timing)?;
-        choose(const { &Erased(&SHARED) }, || {
-            start(&SHARED, dwt, &[CPU_CYCLES], || _ = SHARED.poll())
+        choose(const { &(&TABLE as _) }, || {
+            start((&SHARED, &TABLE), dwt, &[CPU_CYCLES], || _ = SHARED.poll())
         })
     })
 }

@@ -1,12 +1,11 @@
 //! Return codes, and the cause behind the last one.
 
-use core::cell::Cell;
 use core::ffi::{CStr, c_char};
 use core::fmt;
 
-use critical_section::Mutex;
 use pmu_profile::SamplerError;
-use pmu_traits::{Error, Maybe};
+use pmu_profile::capture::exclusively;
+use pmu_traits::{Error, TryCell};
 
 use crate::devices::BusError;
 
@@ -42,7 +41,7 @@ const MESSAGES: [(Status, &CStr); 16] = [
     (Status::PmuErrorText, c"a name is not UTF-8"),
     (Status::PmuErrorNotReady, c"set-up is missing; call pmu_init, then attach the NPU, then choose what regions count"),
     (Status::PmuErrorAlready, c"this has been set up already, and can be only once"),
-    (Status::PmuErrorHandle, c"the region is not open; begin it first, end it once, and do not copy it"),
+    (Status::PmuErrorHandle, c"the region is not open; begin it first, end it once, and do not move it"),
     (Status::PmuErrorOtherNpu, c"this driver is not the one that was attached, so its NPU is not measured"),
     (Status::PmuErrorAbsent, c"the device was not found; check its address, security alias, clock and power"),
     (Status::PmuErrorEvent, c"the device has no such event; `pmu events` lists the names"),
@@ -74,11 +73,11 @@ pub(crate) enum Failure {
     NoRoom(usize),
 }
 
-static LAST: Mutex<Cell<Maybe<Failure>>> = Mutex::new(Cell::new(Maybe::Empty));
+static LAST: TryCell<Failure> = TryCell::empty();
 
 impl Failure {
     pub fn last() -> Option<Self> {
-        critical_section::with(|section| LAST.borrow(section).get()).as_ref().copied()
+        exclusively(|_| LAST.lock().map(|mut last| *last.get()))
     }
 
     /// Keeps it for `pmu_print_error`, and gives its code.
@@ -99,7 +98,10 @@ impl Failure {
             Self::UnknownName(_) => Status::PmuErrorEvent,
             Self::NoRoom(_) => Status::PmuErrorTooManyEvents,
         };
-        critical_section::with(|section| LAST.borrow(section).set(Maybe::Full(self)));
+        exclusively(|_| {
+            LAST.clear();
+            LAST.fill(|| Ok::<_, ()>(self));
+        });
         status
     }
 }

@@ -21,9 +21,15 @@ mod ring;
 pub use drain::Drain;
 pub use memory::TargetMemory;
 pub use reader::{ReadError, RingReader};
-#[doc(hidden)]
-pub use ring::{Attempt, HitTrack, Seen, Track, Unpublished};
 pub use ring::{Exclusive, Keep, Options, Recorder, Ring, TrackError, exclusively};
 
-/// False with the `off` feature, which turns all recording into nothing.
-pub const ENABLED: bool = !cfg!(feature = "off");
+/// The writers of each kind of source, on which `pmu-profile` is built.
+pub mod track {
+    pub use crate::ring::{
+        Call, CallCount, HitTrack, MAX_NAME_BYTES, SampleTrack, Setup, SpanTrack, Stage,
+        Verdict,
+    };
+}
+
+/// False with the `off` feature, which turns all recording into nothing, unless `on` overrides it.
+pub const ENABLED: bool = cfg!(feature = "on") || !cfg!(feature = "off");

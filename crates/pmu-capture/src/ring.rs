@@ -5,30 +5,33 @@
 //! learn which of them may have been overwritten meanwhile. It never writes.
 
 mod channel;
+mod cursor;
 mod exclusive;
 mod hits;
 #[cfg(all(test, loom))]
 mod ordering;
+mod samples;
+mod setup;
+mod spans;
 mod storage;
-mod track;
 mod words;
 
-pub use channel::{TrackError, Unpublished};
+pub use channel::TrackError;
 pub use exclusive::{Exclusive, exclusively};
 pub use hits::HitTrack;
 pub(crate) use storage::{Control, Storage};
 pub use storage::{MAX_WORDS, MIN_WORDS, Ring};
-pub use track::{Attempt, Seen, Track};
-pub(crate) use words::{AtomicU32, fence, load};
+pub use samples::{SampleTrack, Stage};
+pub use setup::{MAX_NAME_BYTES, Setup};
+pub use spans::{Call, CallCount, SpanTrack, Verdict};
+pub(crate) use words::{fence, load};
 
 use core::sync::atomic::Ordering::Release;
 
-use pmu_traits::{Clock, Count};
+use pmu_traits::Clock;
 
-use crate::ENABLED;
-use crate::format::{Header, Kind, MAGIC, MAX_RECORD_WORDS, VERSION};
-use crate::record::{EventId, RingFlags, SpanRecord};
-use storage::Appender;
+use crate::format::{MAGIC, VERSION};
+use crate::record::RingFlags;
 use words::store;
 
 /// Which records a full ring keeps.
@@ -73,9 +76,9 @@ impl<const WORDS: usize> Ring<WORDS> {
 
     /// The same, with options. Opening a ring again keeps its records.
     #[inline(always)]
-    pub fn open_with<C: Clock>(&'static self, clock: C, options: Options) -> Recorder<C> {
+    pub fn open_with<C: Clock>(&'static self, mut clock: C, options: Options) -> Recorder<C> {
         #[cfg(feature = "off")]
-        if !ENABLED {
+        if !crate::ENABLED {
             // Nothing then refers to the user's ring, and the linker drops it.
             static UNUSED: Ring<MIN_WORDS> = Ring::new();
             return Recorder { storage: UNUSED.storage(Keep::Newest, None), clock };
@@ -85,6 +88,10 @@ impl<const WORDS: usize> Ring<WORDS> {
         flags.set_simulated(options.simulated);
         flags.set_keeps_oldest(options.keep == Keep::Oldest);
         let control = storage.control();
+        if load(&control.boot) == 0 {
+            let time = clock.now();
+            store(&control.boot, ((time ^ time >> 32) as u32).max(1));
+        }
         store(&control.version, VERSION);
         store(&control.flags, flags.0);
         store(&control.core, options.core);
@@ -117,38 +124,5 @@ impl<C: Clock> Recorder<C> {
     /// The same for a profiler's hits.
     pub fn hits(&self) -> u32 {
         load(&self.storage.control().hits)
-    }
-
-    /// Records one pass through a region. If it does not fit, it is counted as lost.
-    #[inline]
-    pub fn span(
-        &self,
-        span: &SpanRecord<'_>,
-        counts: impl ExactSizeIterator<Item = (EventId, Count)>,
-    ) {
-        if !ENABLED {
-            return;
-        }
-        let count = counts.len();
-        let words = 1 + span.words(count);
-        exclusively(|lock| {
-            let control = self.storage.control();
-            if words > MAX_RECORD_WORDS || words as u32 > self.storage.room() {
-                return self.storage.refuse(&control.spans);
-            }
-            // A copy, whose fields can stay in registers while the words are stored.
-            let storage = self.storage;
-            let mut record = Appender::new(&storage, lock, Header::new(Kind::Span, 0, words));
-            let number = load(&control.spans);
-            record.put(number);
-            span.put(
-                count,
-                counts,
-                #[inline(always)]
-                |word| record.put(word),
-            );
-            store(&control.spans, number.wrapping_add(1));
-            record.commit();
-        });
     }
 }

@@ -112,6 +112,8 @@ impl PartialEq for Event {
 impl Eq for Event {}
 
 impl PmuEvent for Event {
+    const IS_CATALOGUED: bool = true;
+
     fn from_code(code: u32) -> Self {
         events::from_code(code).unwrap_or_else(|| armv8_pmu::Event::raw(code).into())
     }

@@ -7,7 +7,7 @@ use std::{fmt, iter};
 use pmu_traits::driver::ensure_fit;
 use pmu_traits::{
     Capabilities, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent, Reason,
-    Snapshot, TimedValue,
+    Sampled, Snapshot, TimedValue,
 };
 
 use crate::event::Family;
@@ -27,6 +27,8 @@ pub struct LinuxPmu<E = Event, K: Kernel = Linux> {
     whole: bool,
     /// That of the measurement that was released last.
     omission: Option<Omission>,
+    /// The counters whose zeros that measurement proved.
+    vouched: CounterSet,
     events: Vec<Event>,
     support: Vec<Support>,
     target: Target,
@@ -52,6 +54,7 @@ impl<E, K: Kernel> LinuxPmu<E, K> {
             open: None,
             whole: false,
             omission: None,
+            vouched: CounterSet::EMPTY,
             events: Vec::new(),
             support: Vec::new(),
             target,
@@ -90,6 +93,11 @@ impl<E, K: Kernel> LinuxPmu<E, K> {
         Ok(())
     }
 
+    fn vouches_for(&self, counter: Counter) -> bool {
+        let released = self.vouched.contains(counter);
+        self.open.as_ref().map_or(released, |open| open.vouches_for(counter.index()))
+    }
+
     fn open(&self, events: &[Event], target: Target) -> Result<Groups<K>, OsError> {
         Groups::open(&self.kernel, &self.system, events, target, self.with_kernel)
     }
@@ -124,8 +132,6 @@ impl<E: PmuEvent + Into<Event>, K: Kernel> PmuCounters for LinuxPmu<E, K> {
     type Value = TimedValue;
     type BusError = OsError;
 
-    const SNAPSHOT_SHOWS_RESET: bool = true;
-
     /// Cycles can take turns like any event, so they are not given a counter without times.
     #[inline]
     fn capabilities(&self) -> Capabilities {
@@ -134,6 +140,7 @@ impl<E: PmuEvent + Into<Event>, K: Kernel> PmuCounters for LinuxPmu<E, K> {
             event_counters: Counter::MAX_EVENT_COUNTERS,
             cycle_counter: false,
             overflow_flags: true,
+            clock_hz: None,
         }
     }
 
@@ -146,14 +153,14 @@ impl<E: PmuEvent + Into<Event>, K: Kernel> PmuCounters for LinuxPmu<E, K> {
         let events: Vec<Event> = events.iter().map(|&event| event.into()).collect();
         self.support = events.iter().map(|&event| self.support(event)).collect::<Outcome<_>>()?;
         self.whole &= self.events == events;
+        self.vouched = CounterSet::EMPTY;
         self.events = events;
         Ok(())
     }
 
     fn spec(&self, counter: Counter) -> CounterSpec {
-        let lane = counter.index();
-        let is_doubted = self.support.get(lane) == Some(&Support::Unconfirmed)
-            && !self.open.as_ref().is_some_and(|open| open.vouches_for(lane));
+        let is_doubted = self.support.get(counter.index()) == Some(&Support::Unconfirmed)
+            && !self.vouches_for(counter);
         if is_doubted { Support::Unconfirmed } else { Support::Confirmed }.into()
     }
 
@@ -197,6 +204,8 @@ impl<E: PmuEvent + Into<Event>, K: Kernel> PmuCounters for LinuxPmu<E, K> {
     }
 
     fn release(&mut self) -> Outcome {
+        let vouched = Counter::events().filter(|&counter| self.vouches_for(counter));
+        self.vouched = vouched.fold(CounterSet::EMPTY, CounterSet::with);
         (self.omission, self.open, self.whole) = (self.omission(), None, false);
         Ok(())
     }
@@ -205,6 +214,10 @@ impl<E: PmuEvent + Into<Event>, K: Kernel> PmuCounters for LinuxPmu<E, K> {
         let moved = self.cycles_move().map_err(Error::System)?;
         if moved { Ok(()) } else { Err(Error::Unavailable(Reason::Silent)) }
     }
+}
+
+impl<E: PmuEvent + Into<Event>, K: Kernel> Sampled for LinuxPmu<E, K> {
+    const SNAPSHOT_SHOWS_RESET: bool = true;
 
     fn identification(&self) -> [u32; 2] {
         let midr = match self.target {

@@ -3,7 +3,7 @@
 use pmu_capture::event_recorder::{Readings, Writer, id};
 use pmu_capture::{Exclusive, exclusively};
 use pmu_traits::{
-    Clock, Counter, CounterSet, Error, Health, PmuCounters, PmuEvent, PmuResult, Snapshot,
+    Clock, Counter, CounterSet, Error, Health, PmuEvent, PmuResult, Sampled, Snapshot,
 };
 
 use crate::ENABLED;
@@ -29,7 +29,7 @@ enum Run {
 #[derive(Debug)]
 pub struct EventRecorderSampler<P, C, const SLOTS: usize, const COUNTERS: usize>
 where
-    P: PmuCounters<Value = u32>,
+    P: Sampled<Value = u32>,
     C: Clock,
 {
     pmu: P,
@@ -44,7 +44,7 @@ where
 
 impl<P, C, const SLOTS: usize, const COUNTERS: usize> EventRecorderSampler<P, C, SLOTS, COUNTERS>
 where
-    P: PmuCounters<Value = u32>,
+    P: Sampled<Value = u32>,
     C: Clock,
 {
     /// A stopped sampler with event *n* on counter *n*. It has written no register and no record.
@@ -200,7 +200,7 @@ where
 
     #[inline(always)]
     fn read(&mut self) -> PmuResult<Reading<COUNTERS>, P> {
-        Ok(([self.pmu.context(0)?, self.pmu.context(1)?], self.pmu.snapshot()?))
+        Ok((self.pmu.context()?, Snapshot::of(&mut self.pmu)?))
     }
 
     /// Flags are never cleared during a run, so clear ones prove that no counter has wrapped.
@@ -217,7 +217,11 @@ where
         self.last_cycles = now.cycles as u32;
         let mut counts = now.events;
         pmu_traits::unroll!(counter, count in counts, [0 1 2 3 4 5 6 7] => {
-            *count = count.wrapping_sub(self.baseline.value(counter).unwrap_or(0) as u32);
+            match count.checked_sub(self.baseline.value(counter).unwrap_or(0) as u32) {
+                Some(events) => *count = events,
+                // Someone has zeroed it.
+                None => return self.end_run(id::STATE_LOST, CounterSet::EMPTY),
+            }
         });
         self.writer.sample(lock, &Readings { cycles, context, events: self.ordinals, counts });
     }
@@ -232,7 +236,7 @@ where
 impl<P, C, const SLOTS: usize, const COUNTERS: usize> Drop
     for EventRecorderSampler<P, C, SLOTS, COUNTERS>
 where
-    P: PmuCounters<Value = u32>,
+    P: Sampled<Value = u32>,
     C: Clock,
 {
     fn drop(&mut self) {

@@ -1,15 +1,17 @@
 //! Measures every command stream that an accelerator's own driver runs.
 
+mod streams;
+
 use core::fmt;
 use core::num::NonZeroU32;
 
-use critical_section::CriticalSection;
-use pmu_capture::{Recorder, exclusively};
-use pmu_traits::lap::{Lap, LapSource, Mark, Sums};
-use pmu_traits::{Clock, Counts, Error, FnClock, PmuCounters, PmuEvent, PmuResult, Reason, Tally};
+use pmu_capture::{Exclusive, Recorder, exclusively};
+use pmu_traits::ledger::{Lap, Mark};
+use pmu_traits::source::{Checked, Described, Edge, RegionSource};
+use pmu_traits::{Clock, Counts, Error, FnClock, PmuEvent, PmuResult, Sampled, TryCell};
 
-use crate::slot::Slot;
-use crate::{ENABLED, Sampler, SamplerError};
+use crate::{ENABLED, SamplerError};
+use streams::Streams;
 
 /// Samples each command stream into a ring, and adds the streams up. It is made to be a `static`
 /// that the hooks of Arm's Ethos-U driver and a timer interrupt all reach, on one core.
@@ -19,161 +21,153 @@ use crate::{ENABLED, Sampler, SamplerError};
 ///
 /// Give it to [`Regions::count`](crate::Regions::count), and a region counts the streams that end
 /// inside it, however often the NPU is reset between them.
-pub struct Inferences<P: PmuCounters, const N: usize, C: Clock = FnClock> {
-    state: Slot<Started<P, N, C>>,
+pub struct Inferences<P: Sampled, const N: usize, C: Clock = FnClock> {
+    /// Empty with the `off` feature, so that it then takes no RAM.
+    streams: [TryCell<Streams<P, N, C>>; ENABLED as usize],
 }
 
-#[repr(C)]
-struct Started<P: PmuCounters, const N: usize, C: Clock> {
-    sampler: Sampler<Tally<P, N>, C, N>,
-    /// Where the totals begin, and how many streams had ended there.
-    origin: Mark<P::Value, N>,
-    streams_before: u32,
-}
-
-/// What some command streams counted together. One that faulted or timed out is among them, with
-/// the work that it did.
+/// What some command streams counted together.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct StreamTotals<E, const N: usize> {
     /// How many streams have ended. None after an inference means that the hooks did not run.
     pub streams: u32,
-    /// Their sum, which has the weakest kind among them.
+    /// How many of them faulted or timed out. They are counted with the work that they did.
+    pub failed: u32,
+    /// How many more were cancelled, and so never reached the end hook. Their work is left out.
+    pub cancelled: u32,
+    /// The sum of the streams that ended, which has the weakest kind among them.
     pub counts: Counts<E, N>,
 }
 
-impl<P: PmuCounters, const N: usize, C: Clock> Inferences<P, N, C> {
+impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     /// Its hooks do nothing until it is started.
     pub const fn new() -> Self {
-        Self { state: Slot::new() }
+        Self { streams: [const { TryCell::empty() }; ENABLED as usize] }
     }
 
     /// Takes over `pmu`, in place of any earlier one, and zeroes the totals. It writes no register
     /// until a stream begins. If the events are refused, nothing changes.
+    #[inline(always)]
     pub fn start(
         &self,
-        pmu: P,
+        mut pmu: P,
         events: &[P::Event],
         recorder: Recorder<C>,
     ) -> Result<(), SamplerError<P::BusError>> {
-        critical_section::with(|_| {
-            let earlier = self.state.with(|earlier| earlier.sampler.pmu().history());
-            let sampler = Sampler::of_up_to(Tally::new(pmu, earlier), events, recorder)?;
-            self.state.clear();
-            let origin = sampler.pmu().mark();
-            let filled = self.state.fill(|| Ok(Started { sampler, origin, streams_before: 0 }));
-            filled.unwrap_or(Err(Error::Busy.into()))
+        let Some(cell) = self.streams.first() else { return Ok(()) };
+        let (events, track) = Streams::prepare(&mut pmu, events, recorder)?;
+        exclusively(|lock| {
+            let earlier = cell.lock().map(|mut earlier| earlier.get().retire(lock));
+            cell.clear();
+            cell.fill(|| Ok::<_, ()>(Streams::new(pmu, events, track, earlier)));
+            cell.lock().map(|mut streams| streams.get().describe()).ok_or(Error::Busy.into())
         })
     }
 
-    /// The work of `ethosu_inference_begin`. A stream that was never ended is ended first. A hook
-    /// may ignore the error, because the totals show it too.
+    /// The work of `ethosu_inference_begin`. A stream that never reached the end hook is counted
+    /// as cancelled first. A hook may ignore the error, because the totals show it too.
+    #[inline]
     pub fn begin(&self) -> PmuResult<(), P> {
-        self.begin_timed(NonZeroU32::MIN).map(drop)
+        match self.lock(|streams, lock| streams.is_ready().then(|| streams.begin(lock)))? {
+            Some(begun) => begun,
+            None => self.prepare_and_begin(),
+        }
     }
 
-    /// The same, with the delay of [`Sampler::begin_inference`] for the sampling timer.
+    /// Each step masks interrupts apart, so that no masking is long.
+    #[cold]
+    #[inline(never)]
+    fn prepare_and_begin(&self) -> PmuResult<(), P> {
+        self.lock(Streams::abandon)?;
+        self.lock(Streams::make_ready)?;
+        self.lock(Streams::begin)?
+    }
+
+    /// The same, with the delay of [`Sampler::begin_inference`](crate::Sampler::begin_inference)
+    /// for the sampling timer.
     pub fn begin_timed(&self, period: NonZeroU32) -> PmuResult<u32, P> {
-        self.try_lock(|started| {
-            // A failure of the stream before is in the totals, and must not cost this one.
-            let _ = started.sampler.end_inference();
-            started.sampler.begin_inference(period)
-        })
+        self.begin()?;
+        self.lock(|streams, _| streams.phase.next_delay(period))
     }
 
     /// The work of `ethosu_inference_end`. It does nothing if no stream is open.
+    #[inline]
     pub fn end(&self) -> PmuResult<(), P> {
-        self.try_lock(|started| started.sampler.end_inference())
+        self.lock(Streams::end)?
     }
 
-    /// Takes a sample, from a timer interrupt. Between streams it leaves the device alone.
+    /// Takes a sample, from a timer interrupt. Between streams it leaves the device alone, and so
+    /// it does once it has found that the device was reset.
     #[inline(always)]
     pub fn sample(&self) {
-        if ENABLED {
-            // Masking alone is quicker than a critical section, and is enough on the ring's core.
-            exclusively(
-                #[inline(always)]
-                |_| {
-                    self.state.with(
-                        #[inline(always)]
-                        |started| {
-                            if started.sampler.is_running() {
-                                started.sampler.sample();
-                            }
-                        },
-                    )
-                },
-            );
+        let Some(cell) = self.streams.first() else { return };
+        if exclusively(|lock| cell.lock().is_some_and(|mut streams| !streams.get().sample(lock))) {
+            self.checkpoint();
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn checkpoint(&self) {
+        let _ = self.lock(Streams::make_ready).and_then(|()| self.lock(Streams::checkpoint));
     }
 
     /// The streams that have ended since [`start`](Self::start) or [`reset`](Self::reset).
+    #[inline]
     pub fn totals(&self) -> PmuResult<StreamTotals<P::Event, N>, P> {
-        if !ENABLED {
-            return Err(Error::NotStarted);
-        }
-        self.lock(|Started { sampler, origin, streams_before }| StreamTotals {
-            streams: sampler.pmu().runs().wrapping_sub(*streams_before),
-            counts: sampler.pmu().since(origin),
-        })
+        self.lock(|streams, _| streams.totals())
     }
 
     /// Zeroes the totals. The ring and regions keep what they have.
     pub fn reset(&self) -> PmuResult<(), P> {
-        self.lock(|Started { sampler, origin, streams_before }| {
-            (*origin, *streams_before) = (sampler.pmu().mark(), sampler.pmu().runs());
-        })
+        self.lock(|streams, _| streams.reset())
     }
 
     /// Calls `access` with the driver, as for its identity.
     pub fn with_pmu<R>(&self, access: impl FnOnce(&P) -> R) -> PmuResult<R, P> {
-        self.lock(|started| access(started.sampler.pmu().pmu()))
+        self.lock(|streams, _| access(&streams.pmu))
     }
 
     #[inline(always)]
-    fn lock<R>(&self, access: impl FnOnce(&mut Started<P, N, C>) -> R) -> PmuResult<R, P> {
-        self.try_lock(|started| Ok(access(started)))
-    }
-
-    #[inline(always)]
-    fn try_lock<R>(
+    fn lock<R>(
         &self,
-        access: impl FnOnce(&mut Started<P, N, C>) -> PmuResult<R, P>,
+        access: impl FnOnce(&mut Streams<P, N, C>, Exclusive<'_>) -> R,
     ) -> PmuResult<R, P> {
-        let refusal = || Err(if self.state.is_empty() { Error::NotStarted } else { Error::Busy });
-        critical_section::with(|_| self.state.with_or(access, refusal))
+        let cell = self.streams.first().ok_or(Error::NotStarted)?;
+        exclusively(|lock| match cell.lock() {
+            Some(mut streams) => Ok(access(streams.get(), lock)),
+            None => Err(if cell.is_empty() { Error::NotStarted } else { Error::Busy }),
+        })
     }
 }
 
-/// It never touches the device: its counts rise as each stream ends.
-impl<P: PmuCounters, const N: usize, C: Clock> LapSource<N> for Inferences<P, N, C> {
+/// It never touches the device. Its counts stand still within an epoch, which each stream ends.
+impl<P: Sampled, const N: usize, C: Clock> RegionSource<N> for Inferences<P, N, C> {
     type Event = P::Event;
     type Value = P::Value;
 
+    const NEEDS_CHECKS: bool = false;
+
     #[inline(always)]
-    fn add_lap(
-        &self,
-        _: CriticalSection<'_>,
-        from: &mut Mark<P::Value, N>,
-        sums: &mut Sums<N>,
-    ) -> Lap {
-        self.state.with(|started| started.sampler.pmu().add_lap(from, sums)).unwrap_or(Lap::Failed)
+    fn peek(&self, epoch: u32, _: Edge) -> Option<[u32; N]> {
+        (self.streams.first()?.lock()?.get().ended().epoch() == epoch).then_some([0; N])
     }
 
-    fn device(&self) -> &'static str {
-        self.with_pmu(|pmu| pmu.capabilities().device).unwrap_or_default()
+    fn check(&self, _: bool) -> Option<Checked> {
+        self.lock(|streams, _| streams.checked()).ok()
     }
 
-    fn event(&self, position: usize) -> Option<(P::Event, usize)> {
-        self.lock(|started| started.sampler.pmu().event(position)).ok()?
+    fn lap(&self, mark: &mut Mark<P::Value, N>) -> Option<Lap<N>> {
+        self.lock(|streams, _| streams.ended().lap(mark)).ok()
     }
 
-    fn unproven(&self) -> Option<Reason> {
-        let has_run = self.lock(|started| started.sampler.pmu().history().has_run);
-        matches!(has_run, Ok(false)).then_some(Reason::NoStream)
+    fn describe(&self) -> Option<Described<P::Event, N>> {
+        self.lock(|streams, _| Described::of(&streams.pmu, &streams.events)).ok()
     }
 }
 
-impl<P: PmuCounters, const N: usize, C: Clock> Default for Inferences<P, N, C> {
+impl<P: Sampled, const N: usize, C: Clock> Default for Inferences<P, N, C> {
     fn default() -> Self {
         Self::new()
     }
@@ -182,12 +176,19 @@ impl<P: PmuCounters, const N: usize, C: Clock> Default for Inferences<P, N, C> {
 /// The number of streams and a line for each event, with no line end after the last.
 impl<E: PmuEvent, const N: usize> fmt::Display for StreamTotals<E, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.streams {
-            0 => f.write_str(
+        if self.streams == 0 && self.cancelled == 0 {
+            return f.write_str(
                 "No command stream has ended. If one has run, the driver called its own weak \
                  hooks, or ran it on another NPU.",
-            ),
-            streams => write!(f, "Command streams: {}\n{}", u64::from(streams), self.counts),
+            );
         }
+        write!(f, "Command streams: {}", u64::from(self.streams))?;
+        if self.failed != 0 {
+            write!(f, ", of which {} failed", u64::from(self.failed))?;
+        }
+        if self.cancelled != 0 {
+            write!(f, "; {} more were cancelled, and are left out", u64::from(self.cancelled))?;
+        }
+        write!(f, "\n{}", self.counts)
     }
 }

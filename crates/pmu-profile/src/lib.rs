@@ -6,16 +6,18 @@ mod cci_log;
 mod event_recorder;
 mod inferences;
 mod multiplex;
+mod names;
 mod profiler;
 mod regions;
 mod sampler;
-mod slot;
 mod tap;
+mod tracer;
 
 pub use cci_log::{CciLog, CciLogError};
 pub use event_recorder::EventRecorderSampler;
 pub use inferences::{Inferences, StreamTotals};
 pub use multiplex::{Multiplexer, RepeatError, measure_repeated};
+pub use names::RegionName;
 pub use pmu_capture::record::Charge;
 pub use pmu_capture::{
     self as capture, Drain, ENABLED, Keep, Options, ReadError, Recorder, Ring, TrackError, ring,
@@ -25,9 +27,12 @@ pub use profiler::{
     Buckets, EventFilter, Histogram, Hits, Interrupted, MapError, Period, Profiler, ProfilerError,
     Sink, SoftwareEvents, Stacks, SysTick, Weighted, histogram_layout,
 };
-pub use regions::{PinnedRegion, Region, RegionCounts, RegionStatus, Regions};
-pub use sampler::{Sampler, SamplerError};
+pub use regions::{
+    PinnedRegion, Region, RegionCounts, RegionLine, RegionStatus, Regions, write_region_table,
+};
+pub use sampler::{SampleSource, Sampler, SamplerError};
 pub use tap::Tap;
+pub use tracer::{Traced, Tracer};
 pub use {critical_section, embedded_io};
 
 #[cfg(all(doctest, not(feature = "off")))]

@@ -109,27 +109,19 @@ impl<P: PmuCounters, C: Clock, const N: usize> Multiplexer<P, C, N> {
         let Some(run) = &mut self.run else { return Ok(()) };
         let Some(started) = run.turn_started.take() else { return Ok(()) };
         let Groups { counters, turns, .. } = &mut self.groups;
-        let mut credit = |count_at: &dyn Fn(usize) -> Count| {
-            for (position, share) in members(turns, run.group, &mut run.shares).enumerate() {
-                share.add(count_at(position));
-                share.ticks = share.ticks.saturating_add(now.saturating_sub(started));
-            }
-        };
-        let ended = counters.end_with(|turn| credit(&|position| turn.get(position)));
-        ended.inspect_err(|_| credit(&|_| Count::Unavailable(Reason::ReadFailed)))
+        let ended = counters.end();
+        let mut counts = ended.iter().flat_map(Counts::iter).map(|(_, count)| count);
+        for share in members(turns, run.group, &mut run.shares) {
+            let turn = counts.next().unwrap_or(Count::Unavailable(Reason::ReadFailed));
+            share.count = Some(share.count.map_or(turn, |earlier| earlier.followed_by(turn)));
+            share.ticks = share.ticks.saturating_add(now.saturating_sub(started));
+        }
+        drop(counts);
+        ended.map(drop)
     }
 }
 
 impl Share {
-    fn add(&mut self, turn: Count) {
-        // A turn that sees the event shows that the turns which did not were true zeros.
-        const UNSEEN: Count = Count::Unavailable(Reason::EventUnconfirmed);
-        self.count = Some(match (self.count, turn) {
-            (None | Some(UNSEEN), count) | (Some(count), UNSEEN) => count,
-            (Some(earlier), count) => earlier + count,
-        });
-    }
-
     /// `whole` is the time of a run that has rotated.
     fn scaled_to(self, whole: Option<u64>) -> Count {
         let Some(count) = self.count else { return Count::Unavailable(Reason::NeverScheduled) };

@@ -11,10 +11,9 @@ mod weighted;
 
 use pmu_capture::record::{Charge, ProfileRecord};
 use pmu_capture::{Exclusive, TrackError, exclusively};
-use pmu_traits::{Count, Error, OverflowTrigger};
+use pmu_traits::{Count, Error, OverflowTrigger, TryCell};
 
 use crate::ENABLED;
-use crate::slot::Slot;
 pub use histogram::{Buckets, Histogram, MapError, layout as histogram_layout};
 pub use hits::Hits;
 pub use period::Period;
@@ -98,7 +97,7 @@ pub trait Sink {
 /// `profiler_handler!` does that. Code that runs with that interrupt
 /// masked is charged to the place where it is unmasked.
 pub struct Profiler<T, S> {
-    running: Slot<Running<T, S>>,
+    running: TryCell<Running<T, S>>,
 }
 
 #[repr(C)]
@@ -111,7 +110,7 @@ struct Running<T, S> {
 impl<T: OverflowTrigger, S: Sink> Profiler<T, S> {
     /// A stopped profiler.
     pub const fn new() -> Self {
-        Self { running: Slot::new() }
+        Self { running: TryCell::empty() }
     }
 
     /// Starts to profile, once in each `period` of the trigger's events.
@@ -195,18 +194,15 @@ impl<T: OverflowTrigger, S: Sink> Profiler<T, S> {
         exclusively(
             #[inline(always)]
             |lock| {
-                self.running.with(
-                    #[inline(always)]
-                    |Running { schedule, trigger, sink }| {
-                        if let Some(address) = address(trigger)
-                            && trigger.acknowledge()
-                        {
-                            sink.hit(lock, address, trigger.weight(), place);
-                            // Last, so that the handler's own events are in no period or weight.
-                            trigger.rearm(schedule.next());
-                        }
-                    },
-                );
+                let Some(mut running) = self.running.lock() else { return };
+                let Running { schedule, trigger, sink } = running.get();
+                if let Some(address) = address(trigger)
+                    && trigger.acknowledge()
+                {
+                    sink.hit(lock, address, trigger.weight(), place);
+                    // Last, so that the handler's own events are in no period or weight.
+                    trigger.rearm(schedule.next());
+                }
             },
         );
     }

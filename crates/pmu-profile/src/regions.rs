@@ -1,27 +1,35 @@
 //! Named regions of code, counted on a shared PMU or on command streams.
 
 mod guard;
-mod link;
+mod line;
 mod nest;
-mod profiler;
+mod recording;
 mod report;
 mod row;
-mod table;
+mod state;
 
-use core::cell::{Cell, RefCell};
+use core::ffi::CStr;
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use critical_section::{CriticalSection, Mutex};
-use pmu_capture::Recorder;
+use pmu_capture::{Exclusive, exclusively};
 use pmu_traits::driver::rolled;
-use pmu_traits::lap::LapSource;
-use pmu_traits::{Clock, FnClock, Maybe};
+use pmu_traits::source::{Listener, RegionSource};
+use pmu_traits::{Clock, FnClock, Kind, TryCell};
 
-use crate::ENABLED;
+use crate::names::Entry;
+use crate::{ENABLED, RegionName};
 pub use guard::{PinnedRegion, Region};
-use link::Link;
-use nest::Ticket;
-use profiler::Profiler;
-pub use report::{RegionCounts, RegionStatus};
+pub use line::RegionLine;
+pub use report::{RegionCounts, RegionStatus, write_region_table};
+use row::Row;
+use state::State;
+
+/// The name under which an empty region is measured.
+const PROBE: &CStr = c"(overhead)";
+
+/// The key of a call that came in the middle of another, and was ignored.
+const IGNORED: usize = 0;
 
 /// Counts named, nestable regions of code, from any task or interrupt of one core. It is made to be
 /// a `static`, and is all zeros at first, so it takes no flash.
@@ -29,67 +37,86 @@ pub use report::{RegionCounts, RegionStatus};
 /// `S` is what it [counts](Self::count): a [`Shared`](pmu_traits::Shared) PMU, or
 /// [`Inferences`](crate::Inferences), with up to `N` events.
 ///
+/// An entry, exit or switch only reads the counters. Their whole set-up is checked by each poll and
+/// drain, and whenever results are read, and a check that fails spoils all since the one before.
+///
 /// It has rows for `NAMES` regions, and `OPEN` calls can be open at once in all tasks together.
 /// What does not fit is counted in [`status`](Self::status). `C` is the clock of the ring that
 /// [`record_spans`](Self::record_spans) writes to. Print it for a table.
 pub struct Regions<
-    S: LapSource<N> + ?Sized + 'static,
+    S: RegionSource<N> + 'static,
     const N: usize,
     const NAMES: usize = 16,
     const OPEN: usize = 8,
     C = FnClock,
 > {
-    profiler: Mutex<RefCell<Profiler<S, N, NAMES, OPEN, C>>>,
-    /// Calls that found `profiler` in use.
-    reentered: Mutex<Cell<u32>>,
+    /// Empty with the `off` feature, so that it then takes no RAM.
+    state: [TryCell<State<S, N, NAMES, OPEN, C>, true>; ENABLED as usize],
+    /// Calls that found `state` in use.
+    reentered: AtomicU32,
 }
 
 impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock>
     Regions<S, N, NAMES, OPEN, C>
 where
-    S: LapSource<N> + ?Sized,
+    S: RegionSource<N>,
 {
     /// No regions yet, and nothing to count.
     pub const fn new() -> Self {
-        Self {
-            profiler: Mutex::new(RefCell::new(Profiler::new())),
-            reentered: Mutex::new(Cell::new(0)),
-        }
+        Self { state: [const { TryCell::new(State::new()) }; ENABLED as usize], reentered: AtomicU32::new(0) }
     }
 
     /// Chooses what regions count. Those that run before this, or before `source` is started, are
     /// unavailable, and so are all earlier counts if it is called again.
-    #[inline(always)]
-    pub fn count(&self, source: &'static S) {
-        self.lock(|profiler, _| profiler.count(source));
+    #[inline]
+    pub fn count(&'static self, source: &'static S)
+    where
+        Self: Sync,
+    {
+        if self.lock(|state, _| state.count(source)).is_some() {
+            source.listen(Some(self));
+        }
     }
 
     /// Enters the region `name`, until the guard is dropped. Guards may be dropped in any order.
     #[inline(always)]
     pub fn enter(&self, name: &'static str) -> Region<'_, S, N, NAMES, OPEN, C> {
-        Region {
-            regions: self,
-            ticket: if ENABLED { self.begin_call(name) } else { Ticket::IGNORED },
-        }
+        Region { regions: self, key: if ENABLED { self.enter_unkeyed(name) } else { IGNORED } }
     }
 
     #[inline(never)]
-    fn begin_call(&self, name: &'static str) -> Ticket {
-        let ticket = self.lock(
-            #[inline(always)]
-            |profiler, section| profiler.enter(section, name),
-        );
-        ticket.unwrap_or(Ticket::IGNORED)
+    fn enter_unkeyed(&self, name: &'static str) -> usize {
+        self.lock(#[inline(always)] |state, lock| state.enter(lock, name, None)).flatten().unwrap_or(IGNORED)
+    }
+
+    /// Enters a region for code that cannot hold a guard, such as C. `key` is the address of
+    /// anything that lasts until [`end`](Self::end) is given it, and is never read. It returns
+    /// false if `name` is not text.
+    #[inline(always)]
+    pub fn begin(&self, name: impl RegionName, key: NonNull<()>) -> bool {
+        self.lock(#[inline(always)] |state, lock| state.enter(lock, name, Some(key.addr().get()))) != Some(None)
+    }
+
+    /// Leaves the region that was last [begun](Self::begin) with `key`. It returns false if there
+    /// is none.
+    #[inline(always)]
+    pub fn end(&self, key: NonNull<()>) -> bool {
+        self.exit(key.addr().get())
+    }
+
+    #[inline(always)]
+    fn exit(&self, key: usize) -> bool {
+        match self.lock(#[inline(always)] |state, lock| state.exit(lock, key)) {
+            Some(Ok(Some((tend, row)))) => tend(self, row),
+            Some(Err(())) => return false,
+            _ => {}
+        }
+        true
     }
 
     #[inline(never)]
-    fn end_call(&self, ticket: &Ticket) {
-        if ticket.frame != Ticket::IGNORED.frame {
-            self.lock(
-                #[inline(always)]
-                |profiler, section| profiler.exit(section, ticket),
-            );
-        }
+    fn leave(&self, key: usize) {
+        self.exit(key);
     }
 
     /// Runs `work` in the region `name`. The compiler cannot move the work out of it.
@@ -106,7 +133,7 @@ where
     /// the first call belong to no known task, and end as lower bounds.
     #[inline(always)]
     pub fn switch_to(&self, task: usize) {
-        self.lock(|profiler, section| profiler.switch_to(section, task));
+        self.lock(#[inline(always)] |state, lock| state.switch_to(lock, task));
     }
 
     /// Runs an interrupt's `handler`, and leaves its work out of the regions that it interrupted.
@@ -115,81 +142,130 @@ where
     /// before another task runs.
     #[inline(always)]
     pub fn interrupt<R>(&self, handler: impl FnOnce() -> R) -> R {
-        let entered = self.lock(Profiler::enter_interrupt);
+        let entered = self.lock(State::enter_interrupt);
         let output = handler();
         if entered.is_some() {
-            self.lock(Profiler::leave_interrupt);
+            self.lock(State::leave_interrupt);
         }
         output
     }
 
-    /// Also writes each call that begins from now on to a ring, as a span with its total counts.
-    #[inline(always)]
-    pub fn record_spans(&self, recorder: Recorder<C>) {
-        self.lock(|profiler, _| profiler.record_to(Maybe::Full(recorder)));
-    }
-
-    /// Writes no more spans.
-    #[inline(always)]
-    pub fn stop_recording(&self) {
-        self.lock(|profiler, _| profiler.record_to(Maybe::Empty));
-    }
-
     /// Forgets every call that has ended. Those that are open are counted whole when they end.
-    #[inline(always)]
     pub fn reset(&self) {
-        self.lock(|profiler, section| {
-            profiler.reset();
-            self.reentered.borrow(section).set(0);
+        self.confirm();
+        self.lock(|state, lock| {
+            state.reset();
+            // Rows may now go to other names.
+            if let Some(note) = state.recording.get_mut().map(|recording| recording.note_epoch) {
+                note(state, lock, pmu_traits::Health::Counting, true);
+            }
         });
+        self.reentered.store(0, Relaxed);
     }
 
     /// The counts of the region `name`, if a call of it has ended.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<RegionCounts<S::Event, N>> {
-        self.lock(|profiler, _| profiler.counts(profiler.table.find(name)))?
+        self.confirm();
+        self.lock(|state, lock| Self::counts(state, lock, state.table.find(name)?))?
     }
 
     /// Every region with a call that has ended. Each is copied under the lock as it is reached.
     pub fn iter(&self) -> impl Iterator<Item = RegionCounts<S::Event, N>> + '_ {
-        rolled(0..NAMES)
-            .filter_map(|row| self.lock(|profiler, _| profiler.counts(Link::to(row)))?)
+        self.confirm();
+        rolled(0..NAMES).filter_map(|row| self.lock(|state, lock| Self::counts(state, lock, row))?)
+    }
+
+    #[inline]
+    fn counts(state: &mut State<S, N, NAMES, OPEN, C>, lock: Exclusive<'_>, row: usize) -> Option<RegionCounts<S::Event, N>> {
+        state.check_row(lock, row);
+        let mut lines = [None; N];
+        for (position, line) in rolled(lines.iter_mut().enumerate()) {
+            *line = state.line(row, position);
+        }
+        lines.first()?.is_some().then_some(RegionCounts(lines))
+    }
+
+    /// The figures of the event at `position` for the region in `row`, which is below `NAMES`, if
+    /// a call of it has ended.
+    #[inline]
+    pub fn line(&self, row: usize, position: usize) -> Option<RegionLine<S::Event>> {
+        if row == 0 && position == 0 {
+            self.confirm();
+        }
+        self.lock(|state, lock| {
+            state.check_row(lock, row);
+            state.line(row, position)
+        })?
+    }
+
+    /// Learns what an empty region counts, unless that is known. It takes a free row for a moment.
+    #[inline]
+    fn measure_overhead(&self, run_empty: impl Fn(&'static str)) {
+        const NAME: &str = match PROBE.to_str() {
+            Ok(name) => name,
+            Err(_) => "",
+        };
+        let place = self.lock(|state, lock| {
+            let is_due = S::NEEDS_CHECKS && state.overhead.is_empty() && state.recording.is_empty();
+            let can_run = is_due && state.check(lock, false) && state.nest.next_frame().is_some();
+            can_run.then(|| state.table.add(NAME.identity(), NAME))?
+        });
+        let Some(Some(place)) = place else { return };
+        // The first call may take a slow path, and the second may miss in caches.
+        rolled(0..3).for_each(|_| run_empty(NAME));
+        self.lock(|state, _| {
+            let entry = state.table.entries.get_mut(place)?;
+            let least = |sums: &line::Sums| (sums.kind == Kind::EXACT).then_some(!sums.not_min as u32);
+            state.overhead.set(entry.value.columns.each_ref().map(least));
+            *entry = Entry::unnamed(Row::EMPTY);
+            Some(())
+        });
     }
 
     /// What the counts include, and what is missing from them.
     pub fn status(&self) -> RegionStatus {
-        let status = self.lock(|profiler, section| RegionStatus {
-            reentered: self.reentered.borrow(section).get(),
-            ..profiler.status()
-        });
-        status.unwrap_or_default()
+        let status = self.lock(|state, _| state.status()).unwrap_or_default();
+        RegionStatus { reentered: self.reentered.load(Relaxed), ..status }
     }
 
     /// `None` if profiling is off, or if this call has interrupted another.
     #[inline(always)]
-    fn lock<R>(
-        &self,
-        access: impl FnOnce(&mut Profiler<S, N, NAMES, OPEN, C>, CriticalSection<'_>) -> R,
-    ) -> Option<R> {
-        if !ENABLED {
-            return None;
-        }
-        critical_section::with(
+    fn lock<R>(&self, access: impl FnOnce(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>) -> R) -> Option<R> {
+        let cell = self.state.first()?;
+        exclusively(
             #[inline(always)]
-            |section| match self.profiler.borrow(section).try_borrow_mut() {
-                Ok(mut profiler) => Some(access(&mut profiler, section)),
-                Err(_) => {
-                    self.reentered.borrow(section).update(|calls| calls.saturating_add(1));
+            |lock| match cell.lock() {
+                Some(mut state) => Some(access(state.get(), lock)),
+                None => {
+                    self.note_reentry();
                     None
                 }
             },
         )
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn note_reentry(&self) {
+        self.reentered.store(self.reentered.load(Relaxed).saturating_add(1), Relaxed);
+    }
+}
+
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> Listener for Regions<S, N, NAMES, OPEN, C>
+where
+    S: RegionSource<N>,
+    Self: Sync,
+{
+    fn check(&self) -> bool {
+        self.confirm()
     }
 }
 
 impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> Default
     for Regions<S, N, NAMES, OPEN, C>
 where
-    S: LapSource<N> + ?Sized,
+    S: RegionSource<N>,
 {
     fn default() -> Self {
         Self::new()

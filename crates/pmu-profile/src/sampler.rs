@@ -1,17 +1,29 @@
 //! Records a PMU's counters over time.
 
-mod run;
+mod phase;
+mod source;
 
 use core::num::NonZeroU32;
 
 use embedded_hal::delay::DelayNs;
-use pmu_capture::{Recorder, Track, TrackError};
-use pmu_traits::{
-    Clock, Counter, CounterSet, Error, Placement, PmuCounters, PmuEvent, PmuResult, Selection,
-};
+use pmu_capture::track::{SampleTrack, Stage};
+use pmu_capture::{Recorder, TrackError, exclusively};
+use pmu_traits::{Clock, CounterSet, Error, Health, Outcome, PmuEvent, Reading};
 
 use crate::ENABLED;
-use run::State;
+pub(crate) use phase::Phase;
+pub use source::SampleSource;
+pub(crate) use source::describe;
+
+type SourceResult<T, P, const N: usize> = Result<T, Error<<P as SampleSource<N>>::BusError>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Stopped,
+    Running,
+    /// The PMU lost its state, which ended the run. The next sample starts another.
+    Broken,
+}
 
 /// Why a sampler could not be set up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,76 +55,33 @@ impl<B> From<Error<B>> for SamplerError<B> {
 /// If the PMU is reset in mid-run, the capture says so and the next sample starts a new run.
 #[derive(Debug)]
 #[repr(C)]
-pub struct Sampler<P: PmuCounters, C: Clock, const N: usize> {
-    state: State,
-    in_use: CounterSet,
+pub struct Sampler<P: SampleSource<N>, C: Clock, const N: usize> {
     pmu: P,
-    track: Track<P, C, N>,
-    phase_seed: u32,
+    track: SampleTrack<P::Value, C, N>,
+    state: State,
+    is_inference: bool,
+    /// Whether the PMU was counting when the run started. A run ends when that changes.
+    was_counting: bool,
+    in_use: CounterSet,
+    phase: Phase,
     /// The first error of a sample, which has nobody to tell.
     failure: Option<Error<P::BusError>>,
 }
 
-impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
+impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
     /// A stopped sampler. It has written no register and no record. Make the driver's own settings
     /// first; to get the driver back afterwards, pass `&mut` to it.
     #[inline(always)]
     pub fn new(
-        pmu: P,
+        mut pmu: P,
         events: [P::Event; N],
         recorder: Recorder<C>,
     ) -> Result<Self, SamplerError<P::BusError>> {
-        Self::described_by(
-            pmu,
-            &events,
-            #[inline(always)]
-            |pmu, cycles, events| Track::new(recorder, pmu, cycles, events),
-        )
-    }
-
-    /// The same, with up to `N` events that need not be constants.
-    #[inline(always)]
-    pub(crate) fn of_up_to(
-        pmu: P,
-        events: &[P::Event],
-        recorder: Recorder<C>,
-    ) -> Result<Self, SamplerError<P::BusError>> {
-        Self::described_by(
-            pmu,
-            events,
-            #[inline(always)]
-            |pmu, cycles, events| Track::of_any(recorder, pmu, cycles, events),
-        )
-    }
-
-    #[inline(always)]
-    fn described_by(
-        mut pmu: P,
-        events: &[P::Event],
-        describe: impl FnOnce(&P, Option<P::Event>, &[P::Event]) -> Result<Track<P, C, N>, TrackError>,
-    ) -> Result<Self, SamplerError<P::BusError>> {
-        let (track, in_use) = Self::configure(&mut pmu, events, describe)?;
-        Ok(Self { state: State::Stopped, in_use, pmu, track: track?, phase_seed: 0, failure: None })
-    }
-
-    /// Gives `pmu` its events, and tells `describe` where they went.
-    #[inline(always)]
-    fn configure<T>(
-        pmu: &mut P,
-        events: &[P::Event],
-        describe: impl FnOnce(&P, Option<P::Event>, &[P::Event]) -> T,
-    ) -> PmuResult<(T, CounterSet), P> {
-        let selection;
-        // A constant list without cycles needs no placing, and then leaves almost no code behind.
-        let (cycles, events) = if events.len() <= N && !has_cycles(events) {
-            pmu.configure(None, events)?;
-            (None, events)
-        } else {
-            selection = Selection::<_, N>::new(pmu, events, Placement::Separate)?;
-            (selection.event_on(Counter::CYCLES), selection.lanes())
-        };
-        let in_use = CounterSet::first_events(events.len()).with(Counter::CYCLES);
-        Ok((describe(pmu, cycles, events), in_use))
+        let (setup, in_use) = pmu.choose(&events)?;
+        let mut track = SampleTrack::new(recorder)?;
+        track.set_up(setup, P::CONTEXT_WORDS, values_of(in_use));
+        let (state, phase) = (State::Stopped, Phase::default());
+        Ok(Self { pmu, track, state, is_inference: false, was_counting: false, in_use, phase, failure: None })
     }
 
     /// Chooses up to `N` other events for the next run.
@@ -120,9 +89,9 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         if self.is_running() {
             return Err(SamplerError::Running);
         }
-        ((), self.in_use) = Self::configure(&mut self.pmu, events, |pmu, cycles, events| {
-            self.track.redescribe(pmu, cycles, events);
-        })?;
+        let (setup, in_use) = self.pmu.choose(events)?;
+        self.in_use = in_use;
+        self.track.set_up(setup, P::CONTEXT_WORDS, values_of(in_use));
         Ok(())
     }
 
@@ -139,24 +108,8 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
     /// Programs the PMU, takes a first sample and starts counting, unless a run is open.
     /// Interrupts are masked meanwhile.
     #[inline]
-    pub fn start(&mut self) -> PmuResult<(), P> {
-        self.start_as(State::Starting)
-    }
-
-    #[inline(always)]
-    fn start_as(&mut self, starting: State) -> PmuResult<(), P> {
-        if !ENABLED || self.is_running() {
-            return Ok(());
-        }
-        self.state = starting;
-        self.take_sample();
-        // Once a PMU is armed only its bus can fail, so a target need not link what follows that.
-        let bus_can_fail = size_of::<Option<P::BusError>>() != 0;
-        match self.state {
-            State::Stopped => Err(self.failure.take().unwrap_or(Error::NotStarted)),
-            _ if bus_can_fail && self.failure.is_some() => self.stop(),
-            _ => Ok(()),
-        }
+    pub fn start(&mut self) -> SourceResult<(), P, N> {
+        if ENABLED && !self.is_running() { self.open_run(false) } else { Ok(()) }
     }
 
     /// Takes a sample. It does nothing, and leaves the device alone, while no run is open.
@@ -170,15 +123,98 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         }
     }
 
+    /// The track takes plain samples only inside a run, so this need not ask.
+    #[inline(never)]
+    fn take_sample(&mut self) {
+        if !exclusively(|lock| self.track.sample(lock, P::CONTEXT_WORDS, || self.pmu.peek())) {
+            self.take_checkpoint();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn take_checkpoint(&mut self) {
+        let taken = match self.state {
+            State::Stopped => return,
+            State::Running => self.checkpoint(false),
+            // The new run's first sample stands in for this one. It is only part of any inference.
+            State::Broken => self.open_run(false),
+        };
+        match taken {
+            // A tap waits for the PMU's owner to restart it.
+            Ok(()) | Err(Error::Unavailable(_)) => {}
+            Err(error) => _ = self.failure.get_or_insert(error),
+        }
+    }
+
+    #[inline(never)]
+    fn open_run(&mut self, inference: bool) -> SourceResult<(), P, N> {
+        self.prepare();
+        exclusively(|lock| {
+            let mut reading = Reading::default();
+            // The first error names the cause; a second would only repeat it.
+            let context = self.pmu.begin(&mut reading).inspect_err(|_| drop(self.pmu.end()))?;
+            (self.state, self.is_inference) = (State::Running, inference);
+            self.was_counting = is_counting(reading.health);
+            self.record(lock, Stage::Start { inference }, &reading, context);
+            Ok(())
+        })
+    }
+
+    /// Takes a sample with a check of the set-up. It ends the run if that fails, or if it `is_last`.
+    #[inline(never)]
+    fn checkpoint(&mut self, is_last: bool) -> SourceResult<(), P, N> {
+        self.prepare();
+        exclusively(|lock| {
+            let (mut reading, mut stage) = (Reading::default(), Stage::Stop(Outcome::CutShort, None));
+            let context = self.pmu.read(self.in_use, is_last, &mut reading).and_then(|context| {
+                if is_counting(reading.health) != self.was_counting || reading.health.is_lost() {
+                    return Ok(context);
+                }
+                stage = Stage::Middle;
+                if is_last {
+                    let (outcome, stream) = self.pmu.ending(context)?;
+                    stage = Stage::Stop(if self.is_inference { outcome } else { Outcome::Whole }, stream);
+                }
+                Ok(context)
+            });
+            if context.is_err() {
+                (reading.health, stage) = (Health::LOST, Stage::Stop(Outcome::CutShort, None));
+            }
+            if stage != Stage::Middle {
+                self.state = State::Broken;
+            }
+            self.record(lock, stage, &reading, *context.as_ref().unwrap_or(&[0; 2]));
+            context.map(drop)
+        })
+    }
+
+    #[inline(never)]
+    fn prepare(&mut self) {
+        if !self.track.is_ready() {
+            exclusively(|lock| self.track.prepare(lock, !P::Event::IS_CATALOGUED));
+        }
+    }
+
+    #[inline(never)]
+    fn record(
+        &mut self,
+        lock: pmu_capture::Exclusive<'_>,
+        stage: Stage,
+        reading: &Reading<P::Value, N>,
+        context: [u32; 2],
+    ) {
+        self.track.checkpoint(lock, stage, reading, context, P::CONTEXT_WORDS);
+    }
+
     /// Stops counting, takes a last sample, checks the PMU and releases it, if a run is open.
-    pub fn stop(&mut self) -> PmuResult<(), P> {
+    pub fn stop(&mut self) -> SourceResult<(), P, N> {
         if !ENABLED || !self.is_running() {
             return Ok(());
         }
-        let closed = if self.state == State::Running { self.close_run() } else { Ok(()) };
-        self.track.close_window();
+        let closed = if self.state == State::Running { self.checkpoint(true) } else { Ok(()) };
         self.state = State::Stopped;
-        let released = self.pmu.release();
+        let released = self.pmu.end();
         self.failure.take().map_or(closed.and(released), Err)
     }
 
@@ -187,21 +223,17 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
     /// It returns a delay from 1 to `period`, evenly spread, in the same unit. Arm the sampling
     /// timer to fire first after that delay and then once in each `period`. Samples then fall
     /// evenly over inferences that are shorter than the period, or that start on a tick.
-    pub fn begin_inference(&mut self, period: NonZeroU32) -> PmuResult<u32, P> {
+    pub fn begin_inference(&mut self, period: NonZeroU32) -> SourceResult<u32, P, N> {
         self.stop()?;
-        self.start_as(State::StartingInference)?;
-        // Steps of the golden ratio cover the period more evenly than random draws. The small
-        // scrambled term keeps a workload that repeats from locking on to them.
-        let seed = self.phase_seed;
-        self.phase_seed = seed.wrapping_add(0x9E37_79B9);
-        let jitter = (seed ^ seed >> 15).wrapping_mul(0x85EB_CA6B) >> 10;
-        let fraction = u64::from(self.phase_seed.wrapping_add(jitter));
-        Ok(((fraction * u64::from(period.get())) >> 32) as u32 + 1)
+        if ENABLED {
+            self.open_run(true)?;
+        }
+        Ok(self.phase.next_delay(period))
     }
 
     /// Ends the run of an inference, and records which command stream it ran. It is made for the
     /// `ethosu_inference_end` hook: Arm's driver writes QBASE and QSIZE only after the first hook.
-    pub fn end_inference(&mut self) -> PmuResult<(), P> {
+    pub fn end_inference(&mut self) -> SourceResult<(), P, N> {
         self.stop()
     }
 
@@ -213,7 +245,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
         period_ns: NonZeroU32,
         delay: &mut impl DelayNs,
         mut keep_going: impl FnMut() -> bool,
-    ) -> PmuResult<(), P> {
+    ) -> SourceResult<(), P, N> {
         self.start()?;
         let clock = self.track.clock();
         let (origin, hz) = (clock.now(), u128::from(clock.hz().get()));
@@ -231,21 +263,19 @@ impl<P: PmuCounters, C: Clock, const N: usize> Sampler<P, C, N> {
     }
 }
 
-/// Unrolled, so that it is settled at compile time even when optimising for size.
-#[inline(always)]
-fn has_cycles<E: PmuEvent>(events: &[E]) -> bool {
-    let mut any = events.len() > 8 && events.iter().any(E::is_cycles);
-    pmu_traits::unroll!(index below events.len(), [0 1 2 3 4 5 6 7] => {
-        any |= matches!(events.get(index), Some(event) if event.is_cycles());
-    });
-    any
+fn values_of(in_use: CounterSet) -> usize {
+    (in_use - CounterSet::CYCLES).bits().trailing_ones() as usize
 }
 
-impl<P: PmuCounters, C: Clock, const N: usize> Drop for Sampler<P, C, N> {
+fn is_counting(health: Health) -> bool {
+    !matches!(health, Health::Unavailable(_))
+}
+
+impl<P: SampleSource<N>, C: Clock, const N: usize> Drop for Sampler<P, C, N> {
     fn drop(&mut self) {
         // There is nobody to tell; call `stop` first to see a failure.
         let _ = self.stop();
         // An earlier release may have failed.
-        let _ = self.pmu.release();
+        let _ = self.pmu.end();
     }
 }

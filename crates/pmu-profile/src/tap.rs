@@ -1,196 +1,116 @@
 //! Lets a sampler read a PMU that regions and spans are using too.
 
+use pmu_capture::track::Setup;
 use pmu_traits::driver::ensure_fit;
-use pmu_traits::wrap::Width;
 use pmu_traits::{
-    Capabilities, CommandStream, Count, Counter, CounterSet, CounterSpec, Counts, Error, Health,
-    PmuCounters, PmuEvent, PmuResult, Reason, Shared, Snapshot, Span,
+    CommandStream, Counter, CounterSet, Counters, Error, Outcome, PmuEvent, PmuResult, Reading,
+    Sampled, Shared, Snapshot,
 };
 
-/// A [`Shared`] PMU as a [`PmuCounters`] of its own, whose counters are the owner's 64-bit totals.
+use crate::SampleSource;
+
+/// A [`Shared`] PMU, for a [`Sampler`](crate::Sampler) to read.
 ///
-/// Give it to a [`Sampler`](crate::Sampler), with any of the events that the shared PMU counts;
-/// cycles are sampled only if they are listed. It never programs or stops the device, and each
-/// sample also does the work of [`Shared::poll`].
-pub struct Tap<'a, P: PmuCounters, const N: usize> {
-    shared: &'a Shared<P, N>,
-    capabilities: Capabilities,
-    identification: [u32; 2],
-    lanes: [Option<Lane<P::Event>>; N],
-    /// Open from `arm` to `release`.
-    span: Option<Span<'a, P, N>>,
-    running: bool,
-    /// The worst that the readings since the last check showed.
-    health: Health,
+/// The sampler takes any of the events that the shared PMU counts. It never programs or stops the
+/// device, and each sample also does the work of [`Shared::poll`]. After a reset it records nothing
+/// until a span or a region has restarted the PMU.
+pub struct Tap<'a, P: Sampled, const M: usize> {
+    shared: &'a Shared<P, M>,
+    /// The owner's counter for each value of a sample, with its event.
+    tapped: [Option<(P::Event, Counter)>; M],
+    /// The owner's epoch at the last sample.
+    epoch: u32,
 }
 
-#[derive(Clone, Copy)]
-struct Lane<E> {
-    event: E,
-    /// Its place among the owner's events.
-    position: usize,
-    confirmed: bool,
-    total: u64,
-}
-
-impl<'a, P: PmuCounters, const N: usize> Tap<'a, P, N> {
+impl<'a, P: Sampled, const M: usize> Tap<'a, P, M> {
     /// A tap on `shared`, which has been started.
-    pub fn new(shared: &'a Shared<P, N>) -> PmuResult<Self, P> {
-        let (device, identification) =
-            shared.with_pmu(|pmu| (pmu.capabilities().device, pmu.identification()))?;
-        Ok(Self {
-            shared,
-            capabilities: Capabilities {
-                device,
-                event_counters: N,
-                cycle_counter: false,
-                overflow_flags: true,
-            },
-            identification,
-            lanes: [None; N],
-            span: None,
-            running: false,
-            health: Health::Counting,
-        })
+    pub fn new(shared: &'a Shared<P, M>) -> PmuResult<Self, P> {
+        shared.with_counters(|_| Ok(Self { shared, tapped: [None; M], epoch: 0 }))
     }
 
-    /// Takes a lap, which counts only while the tap runs.
-    #[inline(never)]
-    fn read(&mut self) -> PmuResult<(), P> {
-        self.span.as_mut().ok_or(Error::NotStarted)?.lap_with(|lap| {
-            for lane in self.lanes.iter_mut().map_while(Option::as_mut) {
-                let events = match lap.get(lane.position) {
-                    Count::Exact(events) => events,
-                    count => note_inexact(count, &mut self.health),
-                };
-                if self.running {
-                    lane.total = lane.total.wrapping_add(events);
-                }
+    /// Polls the owner, and copies its reading of the tapped counters. A run that `begins` finds
+    /// them again, since the owner's events may have changed.
+    fn poll<const N: usize>(
+        &mut self,
+        begins: bool,
+        into: &mut Reading<P::Value, N>,
+    ) -> PmuResult<[u32; 2], P> {
+        self.shared.poll()?;
+        self.shared.with_counters(|counters| {
+            for (event, counter) in self.tapped.iter_mut().flatten().filter(|_| begins) {
+                *counter = counter_of(counters, *event)?;
             }
+            let (pmu, ledger, _) = counters.parts();
+            let (reading, epoch) = (ledger.last(), ledger.totals.epoch());
+            let since = core::mem::replace(&mut self.epoch, epoch);
+            into.health = if begins { reading.health } else { ledger.totals.health_since(since) };
+            // Any poll may have cleared a flag since the last sample, but only in a new epoch.
+            into.may_have_wrapped = since != epoch || reading.may_have_wrapped;
+            into.snapshot = Snapshot { cycles: reading.snapshot.cycles, ..Snapshot::default() };
+            for (value, (_, counter)) in into.snapshot.events.iter_mut().zip(self.tapped.iter().flatten()) {
+                *value = reading.snapshot.events.get(counter.index()).copied().unwrap_or_default();
+            }
+            pmu.context()
         })
     }
 }
 
-/// Gives the number that a counter would show for `count`, and keeps its health if it is the worst.
-#[cold]
-fn note_inexact(count: Count, worst: &mut Health) -> u64 {
-    let (events, health) = match count {
-        Count::Exact(events) => (events, Health::Counting),
-        Count::AtLeast(events) => (events, Health::MayPause),
-        Count::Unavailable(Reason::EventUnconfirmed) => (0, Health::Counting),
-        Count::Unavailable(reason) => (0, Health::Unavailable(reason)),
-        // A total has no way to carry an estimate.
-        Count::Estimated { .. } => (0, Health::Unavailable(Reason::NoBound)),
-    };
-    if *worst == Health::Counting || matches!(health, Health::Unavailable(_)) {
-        *worst = health;
-    }
-    events
+fn counter_of<P: Sampled, const M: usize>(counters: &Counters<P, M>, event: P::Event) -> PmuResult<Counter, P> {
+    let found = counters.events().find(|(own, _)| *own == event).map(|(_, counter)| counter);
+    found.ok_or(Error::UnsupportedEvent { device: "the shared PMU", event: event.descriptor() })
 }
 
-fn find<E: PmuEvent, const N: usize>(counts: &Counts<E, N>, event: E) -> Option<Lane<E>> {
-    let (position, (_, count)) = counts.iter().enumerate().find(|(_, (own, _))| *own == event)?;
-    let confirmed = count != Count::Unavailable(Reason::EventUnconfirmed);
-    Some(Lane { event, position, confirmed, total: 0 })
-}
-
-impl<P: PmuCounters, const N: usize> PmuCounters for Tap<'_, P, N> {
+impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, M> {
     type Event = P::Event;
-    type Value = u64;
+    type Value = P::Value;
     type BusError = P::BusError;
 
     const CONTEXT_WORDS: usize = P::CONTEXT_WORDS;
 
-    fn capabilities(&self) -> Capabilities {
-        self.capabilities
-    }
-
-    fn configure(&mut self, _: Option<P::Event>, events: &[P::Event]) -> PmuResult<(), P> {
-        let counts = self.shared.begin()?.end()?;
-        let mut lanes = [None; N];
-        for (lane, &event) in lanes.iter_mut().zip(events) {
-            let refusal =
-                Error::UnsupportedEvent { device: "the shared PMU", event: event.descriptor() };
-            *lane = Some(find(&counts, event).ok_or(refusal)?);
-        }
-        ensure_fit(events.len(), N)?;
-        self.lanes = lanes;
-        Ok(())
-    }
-
-    fn spec(&self, counter: Counter) -> CounterSpec {
-        let lane = self.lanes.get(counter.index()).copied().flatten();
-        CounterSpec {
-            width: Width::BITS_64,
-            peak: None,
-            confirmed: lane.is_none_or(|lane| lane.confirmed),
-        }
-    }
-
-    fn arm(&mut self) -> PmuResult<Health, P> {
-        let span = self.span.insert(self.shared.begin()?);
-        (self.running, self.health) = (false, Health::Counting);
-        // The owner's events may have changed since `configure`.
-        let counts = span.read()?;
-        for lane in self.lanes.iter_mut().flatten() {
-            let missing = Error::Unavailable(Reason::NotMeasured);
-            lane.position = find(&counts, lane.event).ok_or(missing)?.position;
-        }
-        self.read()?;
-        self.check()
-    }
-
-    fn start(&mut self) -> PmuResult<(), P> {
-        self.read().map(|()| self.running = true)
-    }
-
-    fn stop(&mut self) -> PmuResult<(), P> {
-        self.read().map(|()| self.running = false)
-    }
-
-    fn snapshot_into<const M: usize>(&mut self, into: &mut Snapshot<u64, M>) -> PmuResult<(), P> {
-        self.read()?;
-        for (value, lane) in into.events.iter_mut().zip(&self.lanes) {
-            *value = lane.as_ref().map_or(0, |lane| lane.total);
-        }
-        Ok(())
-    }
-
-    fn clear_overflow(&mut self, _: CounterSet) -> PmuResult<(), P> {
-        Ok(())
-    }
-
-    fn check(&mut self) -> PmuResult<Health, P> {
-        let health = self.health;
-        // An owner that cannot count still cannot at the next check, until the tap is armed again.
-        if health == Health::MayPause {
-            self.health = Health::Counting;
-        }
-        Ok(health)
-    }
-
-    fn release(&mut self) -> PmuResult<(), P> {
-        self.span = None;
-        Ok(())
-    }
-
-    fn self_test(&mut self) -> PmuResult<(), P> {
-        let counts = self.shared.begin()?.end()?;
-        counts.iter().try_for_each(|(_, count)| match count.even_if_inexact() {
-            Ok(_) | Err(Reason::EventUnconfirmed) => Ok(()),
-            Err(reason) => Err(Error::Unavailable(reason)),
+    fn choose(&mut self, events: &[P::Event]) -> PmuResult<(Setup<N>, CounterSet), P> {
+        ensure_fit(events.len(), N.min(M))?;
+        self.shared.with_counters(|counters| {
+            let (pmu, _, selection) = counters.parts();
+            let mut setup = Setup::of(pmu.capabilities(), pmu.identification());
+            if pmu.capabilities().cycle_counter {
+                let cycles = Counter::CYCLES;
+                setup.push(selection.event_on(cycles), cycles.index(), pmu.spec(cycles));
+            }
+            let (mut tapped, mut values) = ([None; M], 0);
+            for &event in events {
+                let counter = counter_of(counters, event)?;
+                if let Some(place) = tapped.get_mut(values).filter(|_| counter != Counter::CYCLES) {
+                    *place = Some((event, counter));
+                    setup.push(Some(event), values, counters.pmu().spec(counter));
+                    values += 1;
+                }
+            }
+            self.tapped = tapped;
+            Ok((setup, CounterSet::first_events(values)))
         })
     }
 
-    fn identification(&self) -> [u32; 2] {
-        self.identification
+    fn begin(&mut self, into: &mut Reading<P::Value, N>) -> PmuResult<[u32; 2], P> {
+        let context = self.poll(true, into)?;
+        match into.health {
+            pmu_traits::Health::Unavailable(reason) if into.health.is_lost() => Err(reason.into()),
+            _ => Ok(context),
+        }
     }
 
-    fn context(&mut self, index: usize) -> PmuResult<u32, P> {
-        self.shared.with_pmu(|pmu| pmu.context(index))?
+    fn peek(&mut self) -> Option<(Snapshot<P::Value, N>, [u32; 2])> {
+        None
     }
 
-    fn command_stream(&mut self) -> PmuResult<Option<CommandStream>, P> {
-        self.shared.with_pmu(P::command_stream)?
+    fn read(&mut self, _: CounterSet, _: bool, into: &mut Reading<P::Value, N>) -> PmuResult<[u32; 2], P> {
+        self.poll(false, into)
+    }
+
+    fn ending(&mut self, context: [u32; 2]) -> PmuResult<(Outcome, Option<CommandStream>), P> {
+        self.shared.with_counters(|counters| SampleSource::<N>::ending(counters.parts().0, context))
+    }
+
+    fn end(&mut self) -> PmuResult<(), P> {
+        Ok(())
     }
 }

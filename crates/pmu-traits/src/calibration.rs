@@ -7,8 +7,9 @@ use crate::{Count, Counts, Coverage, Error, PmuEvent, Reason};
 /// What an empty measurement shows for each event.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Calibration<const N: usize> {
+    /// A pointer, so that only firmware that calibrates links it.
+    remove: Option<fn(Cost, Count) -> Count>,
     costs: [Cost; N],
-    is_learnt: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,7 +23,7 @@ impl<const N: usize> Calibration<N> {
 
     #[inline(always)]
     pub fn none() -> Self {
-        Self { costs: [Cost::default(); N], is_learnt: false }
+        Self { costs: [Cost::default(); N], remove: None }
     }
 
     /// Learns the costs from repeated calls of `measure_nothing`.
@@ -44,7 +45,7 @@ impl<const N: usize> Calibration<N> {
                 cost.least = cost.least.min(seen);
             }
         }
-        Ok(Self { costs: costs.map(Option::unwrap_or_default), is_learnt: true })
+        Ok(Self { costs: costs.map(Option::unwrap_or_default), remove: Some(Cost::remove_from) })
     }
 
     /// For a probe whose path depends on what it finds: any cost at all may vary.
@@ -58,10 +59,10 @@ impl<const N: usize> Calibration<N> {
     /// Takes its cost from each count.
     #[inline(always)]
     pub fn remove<E>(&self, counts: &mut Counts<E, N>) {
-        if self.is_learnt {
-            for (cost, entry) in rolled(self.costs.iter().zip(&mut counts.entries)) {
+        if let Some(remove) = self.remove {
+            for (cost, entry) in self.costs.iter().zip(&mut counts.entries) {
                 if let Entry::Used(_, count) = entry {
-                    *count = cost.remove_from(*count);
+                    *count = remove(*cost, *count);
                 }
             }
         }
@@ -69,7 +70,6 @@ impl<const N: usize> Calibration<N> {
 }
 
 impl Cost {
-    #[inline(never)]
     fn remove_from(self, count: Count) -> Count {
         let least = u64::from(self.least);
         match count {

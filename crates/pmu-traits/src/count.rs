@@ -61,8 +61,8 @@ pub enum Reason {
     AccessDenied = 4,
     /// The PMU was reset, powered down or reprogrammed.
     #[error(
-        "the PMU was reset, powered down or reprogrammed; hold its power, or begin after the \
-         reset, as in the NPU driver's inference hooks"
+        "the PMU was reset, powered down or reprogrammed; keep other software and other cores \
+         off it, and hold its power or begin after the reset"
     )]
     StateLost = 5,
     /// The events changed while the span was open.
@@ -89,6 +89,12 @@ pub enum Reason {
     /// The inference hooks have seen no command stream end, so a zero proves nothing.
     #[error("no command stream had ended; if one had run, the inference hooks were not called")]
     NoStream = 13,
+    /// `DEMCR.TRCENA` of a Cortex-M was cleared.
+    #[error(
+        "DEMCR.TRCENA was cleared, as some debuggers do when they leave; keep the debugger \
+         attached, or start pyOCD with --persist"
+    )]
+    TraceDisabled = 14,
     /// A capture gives a reason that is newer than this code.
     #[error("the capture gives a reason that this version does not know; use a newer version")]
     Unknown = 0,
@@ -113,6 +119,7 @@ impl Reason {
             Undefined,
             ReadFailed,
             NoStream,
+            TraceDisabled,
         ]
         .into_iter()
         .find(|reason| *reason as u8 == code)

@@ -3,13 +3,13 @@
 use core::hint::black_box;
 
 use crate::calibration::Calibration;
-use crate::counts::Entry;
+use crate::cell::Driver;
 use crate::driver::rolled;
 use crate::ledger::{Ledger, Mark};
-use crate::selection::Selection;
+use crate::reading::Interval;
 use crate::{
-    Count, Counter, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Reason,
-    Snapshot,
+    Count, Counter, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, RawValue,
+    Reason, Selection, Snapshot,
 };
 
 /// A closure's output with its counts, or with the error that prevented them.
@@ -20,52 +20,54 @@ pub(crate) type Measured<R, P, const N: usize> = Result<
 
 /// A PMU with up to `N` chosen events, for one user at a time.
 ///
-/// Every measurement programs the device afresh, so one that follows a reset or a power-down is
-/// whole. Ending it, or dropping this, stops the counters and gives back the power that they held.
-/// To use a PMU from several tasks or from interrupts, give this to a [`Shared`](crate::Shared).
+/// Every measurement programs the device, or checks that it is still programmed, so one that
+/// follows a reset or a power-down is whole. Ending it stops the counters and gives back the power
+/// that they held. To use a PMU from several tasks or from interrupts, give this to a
+/// [`Shared`](crate::Shared).
 #[derive(Debug)]
 // With the driver first, a snapshot loads its fields without working out an address.
 #[repr(C)]
 pub struct Counters<P: PmuCounters, const N: usize> {
-    pmu: P,
-    pub(crate) selection: Selection<P::Event, N>,
+    pub(crate) driver: Driver<P>,
     pub(crate) ledger: Ledger<P::Value, N>,
+    pub(crate) selection: Selection<P::Event, N>,
     pub(crate) calibration: Calibration<N>,
     /// The baseline, while the counters run between `begin` and `end`.
     open: Option<Mark<P::Value, N>>,
+    /// Gives the driver its events again, after `pmu_mut` may have changed them. It is a pointer
+    /// so that other firmware does not link the checking of events at run time.
+    restore: Option<fn(&mut Self) -> PmuResult<(), P>>,
 }
 
 impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Like [`PmuCounters::count`], but takes `pmu` by value, as a `static` needs.
+    #[inline(always)]
     pub fn new(pmu: P, events: [P::Event; N]) -> PmuResult<Self, P> {
         Self::placed(pmu, &events, Placement::Packed)
     }
 
     /// Chooses up to `N` events, and how they are given to counters.
+    #[inline(always)]
     pub fn placed(mut pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
-        let mut selection = Selection::empty();
-        selection.fill(&mut pmu, events, placement)?;
-        let mut ledger = Ledger::new();
-        ledger.reconfigure(&pmu, selection.lanes().len(), selection.has_cycles);
-        Ok(Self { pmu, selection, ledger, calibration: Calibration::none(), open: None })
+        let selection = Selection::new(&mut pmu, events, placement)?;
+        let (ledger, calibration) = (Ledger::new(), Calibration::none());
+        Ok(Self { driver: Driver(pmu), selection, ledger, calibration, open: None, restore: None })
     }
 
     /// Changes the events. This abandons an open measurement and the calibration, unless the
     /// events are refused, in which case nothing changes.
     pub fn reconfigure(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
-        self.select(events, placement)?;
-        self.pmu.release()
+        self.selection = Selection::new(&mut self.driver.0, events, placement)?;
+        (self.calibration, self.open, self.restore) = (Calibration::none(), None, None);
+        self.ledger.invalidate(Reason::Reconfigured);
+        self.ledger.totals.reconfigure(self.ledger.totals.epoch());
+        self.driver.0.release()
     }
 
-    /// The part of reconfiguring that changes nothing if it fails.
-    pub(crate) fn select(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
-        let mut selection = Selection::empty();
-        selection.fill(&mut self.pmu, events, placement)?;
-        self.selection = selection;
-        self.ledger.reconfigure(&self.pmu, self.selection.lanes().len(), self.selection.has_cycles);
-        self.calibration = Calibration::none();
-        self.open = None;
-        Ok(())
+    /// Stops the counters, gives back what they held, and returns the driver.
+    pub fn free(mut self) -> PmuResult<P, P> {
+        self.driver.0.release()?;
+        Ok(self.driver.into_inner())
     }
 
     /// Counts the events while `work` runs.
@@ -73,20 +75,79 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// `work` runs exactly once even if the PMU fails, and the error then holds its output. The
     /// compiler cannot move the work out of the measurement; loading what it captures and storing
     /// what it returns are part of it.
+    #[inline]
     pub fn measure<R>(&mut self, work: impl FnOnce() -> R) -> Measured<R, P, N> {
-        if let Err(error) = self.arm() {
+        if let Err(error) = self.abandon() {
             return Err(MeasureError { output: work(), error });
         }
-        let baseline = self.ledger.now;
-        let (output, ran) = run_isolated(&mut self.pmu, work);
-        match self.finish(ran) {
-            Ok(()) => {
-                let mut counts = Counts::empty();
-                self.calibrated_into(&baseline, &mut counts);
-                Ok((output, counts))
+        let (pmu, columns) = (&mut self.driver.0, &mut self.selection.columns);
+        let mut ends = [Snapshot::default(); 2];
+        let before = pmu.clock();
+        // With its inputs and output in memory that may be watched, the work cannot be moved out.
+        let work = black_box(work);
+        let (output, health) = pmu.bracket(&mut ends, || black_box(work()));
+        let health = match health {
+            Ok(health) => health,
+            Err(error) => return Err(MeasureError { output, error }),
+        };
+        columns.doubt_again(pmu);
+        let [earlier, later] = &ends;
+        let raised = later.overflow & columns.in_use;
+        let interval = Interval { earlier, later, raised, ticks: None, health };
+        let is_plain = columns.unconfirmed.is_empty() && !P::Value::TAKES_TURNS;
+        let mut counts = match interval.differences(pmu, columns).filter(|_| is_plain) {
+            Some(values) => Counts::of(&self.selection, |column| {
+                Count::Exact(values.get(column).copied().unwrap_or(0))
+            }),
+            None if pmu.capabilities().overflow_flags => {
+                self.judge_rarely(&{ ends }, health, before)
             }
-            Err(error) => Err(MeasureError { output, error }),
+            None => self.judge(&ends, health, before),
+        };
+        self.calibration.remove(&mut counts);
+        Ok((output, counts))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn judge_rarely(
+        &mut self,
+        ends: &[Snapshot<P::Value, N>; 2],
+        health: crate::Health,
+        before: Option<u64>,
+    ) -> Counts<P::Event, N> {
+        self.judge(ends, health, before)
+    }
+
+    /// The counters stood still at both ends, so their flags and cycles need no second reading.
+    #[inline(always)]
+    fn judge(
+        &mut self,
+        [earlier, later]: &[Snapshot<P::Value, N>; 2],
+        health: crate::Health,
+        before: Option<u64>,
+    ) -> Counts<P::Event, N> {
+        let (pmu, columns) = (&mut self.driver.0, &mut self.selection.columns);
+        let raised = later.overflow & columns.in_use;
+        let ticks = match pmu.clock().zip(before) {
+            Some((after, before)) => after.checked_sub(before),
+            None if raised.contains(Counter::CYCLES) => None,
+            None => later.cycles.checked_sub(earlier.cycles),
+        };
+        let counts = Interval { earlier, later, raised, ticks, health }.judge(pmu, columns);
+        let has_events = pmu.capabilities().event_counters != 0;
+        if has_events {
+            columns.confirm(pmu, |column| counts.get(column).is_some_and(Count::is_positive));
         }
+        let columns = *columns;
+        Counts::judged(&self.selection, |column| {
+            let count = counts.get(column).copied().unwrap_or(Count::Exact(0));
+            let times = earlier.events.get(column).zip(later.events.get(column));
+            let count = times.map_or(count, |(earlier, later)| {
+                P::Value::allow_for_turns(count, earlier.times(), later.times())
+            });
+            count.confirmed_if(!has_events || !columns.unconfirmed.contains(columns.counter(column)))
+        })
     }
 
     /// Learns what an empty [`measure`](Self::measure) counts, and removes that from later ones.
@@ -100,31 +161,30 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 
     /// Starts a measurement of code that cannot be a closure. One that is open is abandoned.
-    #[inline(never)]
+    #[inline]
     pub fn begin(&mut self) -> PmuResult<(), P> {
-        self.arm()?;
-        self.open = Some(self.ledger.now);
-        let started = self.pmu.start();
-        self.release_on_error(started)
+        self.abandon()?;
+        let begun = self.ledger.begin(&mut self.driver.0, &mut self.selection);
+        self.release_on_error(begun)?;
+        self.open = Some(self.ledger.totals.mark());
+        Ok(())
     }
 
     /// Reads the running counters, so that no wrap is missed. Call it at least twice in the time
     /// that the fastest counter needs to wrap.
-    #[inline]
+    #[inline(never)]
     pub fn poll(&mut self) -> PmuResult<(), P> {
         if self.open.is_none() {
             return Err(Error::NotStarted);
         }
-        self.advance()
+        self.ledger.poll(&mut self.driver.0, &mut self.selection)
     }
 
     /// The counts since [`begin`](Self::begin). The counters keep running.
     pub fn read(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
-        Counts::filled_by(|counts| {
-            self.poll()?;
-            self.open.iter().for_each(|baseline| self.since_into(baseline, counts));
-            Ok(())
-        })
+        self.poll()?;
+        let baseline = self.open.as_ref().ok_or(Error::NotStarted)?;
+        Ok(self.ledger.totals.since(&self.selection, baseline))
     }
 
     /// The counts since [`begin`](Self::begin) or the last lap, in the order of the events. The
@@ -132,40 +192,36 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// [`end`](Self::end) gives the last one. A lap that holds a reset is unavailable, and the
     /// next is whole.
     pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
-        let baseline = self.open.ok_or(Error::NotStarted)?;
-        self.mark()?;
-        self.open = Some(self.ledger.now);
-        Ok(LapCounts::new(self, &baseline).to_array())
+        let mut baseline = self.open.ok_or(Error::NotStarted)?;
+        let counts = self.lap_from(&mut baseline)?;
+        self.open = Some(baseline);
+        Ok(counts)
     }
 
     /// Stops the counters, and returns the counts since [`begin`](Self::begin).
+    #[inline]
     pub fn end(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
-        Counts::filled_by(|counts| {
-            self.end_with(|lap| lap.counters.since_into(lap.baseline, counts))
-        })
-    }
-
-    /// The same counts, shown to `read`. Only what it asks for costs time.
-    #[inline(always)]
-    pub fn end_with<R>(&mut self, read: impl FnOnce(LapCounts<'_, P, N>) -> R) -> PmuResult<R, P> {
         if self.open.is_none() {
             return Err(Error::NotStarted);
         }
-        let stopped = self.pmu.stop();
-        let baseline = self.open.take().ok_or(Error::NotStarted)?;
-        self.finish(stopped).map(|()| read(LapCounts::new(self, &baseline)))
+        let read = self.driver.0.stop().and_then(|()| self.poll());
+        self.release_on_error(read)?;
+        let released = self.driver.0.release();
+        let counts = self.open.as_ref().map(|from| self.ledger.totals.since(&self.selection, from));
+        self.open = None;
+        released.and(counts.ok_or(Error::NotStarted))
     }
 
     /// The raw counters. [`events`](Self::events) says which is which.
     #[inline(always)]
     pub fn snapshot(&mut self) -> PmuResult<Snapshot<P::Value, N>, P> {
-        self.pmu.snapshot()
+        Snapshot::of(&mut self.driver.0)
     }
 
     /// Stores the raw counters in place, at the least possible cost.
     #[inline(always)]
     pub fn snapshot_into(&mut self, into: &mut Snapshot<P::Value, N>) -> PmuResult<(), P> {
-        self.pmu.snapshot_into(into)
+        self.driver.0.snapshot_into(into)
     }
 
     /// Each event with the counter that it was given.
@@ -174,153 +230,69 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 
     /// The driver.
-    #[inline(always)]
     pub fn pmu(&self) -> &P {
-        &self.pmu
+        &self.driver.0
     }
 
     /// The driver, for its own features. Changing its set-up spoils an open measurement.
-    #[inline(always)]
     pub fn pmu_mut(&mut self) -> &mut P {
-        &mut self.pmu
+        self.restore = Some(|counters| {
+            counters.driver.0.release()?;
+            counters.selection.apply(&mut counters.driver.0)
+        });
+        &mut self.driver.0
     }
 
-    /// Gives the counters a generation that no earlier marks of their owner have.
-    pub(crate) fn renumber(&mut self, generation: u32) {
-        self.ledger.now.generation = generation;
-        self.open.iter_mut().for_each(|baseline| baseline.generation = generation);
-    }
-
-    /// A baseline on counters that are left running, which are first restarted if need be.
+    /// The driver, ledger and events, for code that reads the running counters in its own way.
     #[inline(always)]
-    pub(crate) fn mark(&mut self) -> PmuResult<&Mark<P::Value, N>, P> {
+    pub fn parts(&mut self) -> (&mut P, &Ledger<P::Value, N>, &Selection<P::Event, N>) {
+        (&mut self.driver.0, &self.ledger, &self.selection)
+    }
+
+    /// Polls counters that are left running, and programs them again if they have lost their state.
+    #[inline(never)]
+    pub fn poll_or_restart(&mut self) -> PmuResult<(), P> {
         if self.open.is_some() {
-            self.advance()?;
+            self.poll()?;
         }
-        // Whatever closes the measurement of a shared PMU also forgets its state.
-        if self.ledger.state_lost() {
+        if self.open.is_none() || self.ledger.state_lost() {
             self.begin()?;
         }
-        Ok(&self.ledger.now)
+        Ok(())
     }
 
-    /// Puts the counts from `baseline` to the last reading in `counts`, which is empty.
-    #[inline(never)]
-    fn since_into(&self, baseline: &Mark<P::Value, N>, counts: &mut Counts<P::Event, N>) {
-        for (position, entry) in counts.entries.iter_mut().enumerate() {
-            let Some((event, column)) = self.selection.get(position) else { break };
-            *entry = Entry::Used(event, Count::Exact(self.ledger.moved_since(baseline, column)));
+    /// The counts from `baseline` until now, in the order of the events. It moves `baseline` here.
+    pub(crate) fn lap_from(&mut self, baseline: &mut Mark<P::Value, N>) -> PmuResult<[Count; N], P> {
+        self.poll_or_restart()?;
+        let mut counts = [Count::Unavailable(Reason::NotMeasured); N];
+        for (position, count) in rolled(counts.iter_mut().enumerate()) {
+            let Some((_, column)) = self.selection.get(position) else { break };
+            *count = self.ledger.totals.column_since(&self.selection, baseline, column);
         }
-        if !self.ledger.is_plain_since(baseline) {
-            let lap = LapCounts::new(self, baseline);
-            for (position, entry) in rolled(counts.entries.iter_mut().enumerate()) {
-                if let Entry::Used(_, count) = entry {
-                    *count = lap.get(position);
-                }
-            }
-        }
+        *baseline = self.ledger.totals.mark();
+        Ok(counts)
     }
 
-    /// The same, less the probe's own cost.
+    /// Leaves any open measurement behind, before the next.
     #[inline(always)]
-    pub(crate) fn calibrated_into(
-        &self,
-        baseline: &Mark<P::Value, N>,
-        counts: &mut Counts<P::Event, N>,
-    ) {
-        self.since_into(baseline, counts);
-        self.calibration.remove(counts);
-    }
-
-    #[inline(never)]
-    fn advance(&mut self) -> PmuResult<(), P> {
-        self.ledger.advance(&mut self.pmu)
-    }
-
-    fn arm(&mut self) -> PmuResult<(), P> {
+    fn abandon(&mut self) -> PmuResult<(), P> {
         self.open = None;
-        // The driver may have been given other events since, through `pmu_mut`.
-        let armed = self.selection.apply(&mut self.pmu).and_then(|()| {
-            let health = self.pmu.arm()?;
-            self.ledger.open(&mut self.pmu, health)
-        });
-        self.release_on_error(armed)
-    }
-
-    fn finish(&mut self, stopped: PmuResult<(), P>) -> PmuResult<(), P> {
-        let read = stopped.and_then(|()| self.advance());
-        self.release_on_error(read)?;
-        self.pmu.release()
+        if let Some(restore) = self.restore {
+            restore(self)?;
+            self.restore = None;
+        }
+        Ok(())
     }
 
     /// Leaves no counter running and no power held for a measurement that failed.
+    #[inline(always)]
     fn release_on_error(&mut self, result: PmuResult<(), P>) -> PmuResult<(), P> {
         if result.is_err() {
             self.open = None;
             self.ledger.invalidate(Reason::StateLost);
             // The first error names the cause; a second would only repeat it.
-            let _ = self.pmu.release();
+            let _ = self.driver.0.release();
         }
         result
     }
-}
-
-/// The counts of one lap, each worked out when it is asked for.
-pub struct LapCounts<'a, P: PmuCounters, const N: usize> {
-    counters: &'a Counters<P, N>,
-    baseline: &'a Mark<P::Value, N>,
-    is_plain: bool,
-}
-
-impl<'a, P: PmuCounters, const N: usize> LapCounts<'a, P, N> {
-    #[inline(always)]
-    pub(crate) fn new(counters: &'a Counters<P, N>, baseline: &'a Mark<P::Value, N>) -> Self {
-        Self { counters, baseline, is_plain: counters.ledger.is_plain_since(baseline) }
-    }
-
-    /// The count of the event at `position`.
-    #[inline(always)]
-    pub fn get(&self, position: usize) -> Count {
-        let Counters { selection, ledger, .. } = self.counters;
-        match selection.column(position) {
-            Some(column) if self.is_plain => {
-                Count::Exact(ledger.moved_since(self.baseline, column))
-            }
-            Some(column) => ledger.since(self.baseline, column),
-            None => Count::Unavailable(Reason::NotMeasured),
-        }
-    }
-
-    /// Whether the events changed in the lap, and so may have other positions.
-    #[inline(always)]
-    pub fn is_reconfigured(&self) -> bool {
-        self.counters.ledger.now.generation != self.baseline.generation
-    }
-
-    #[inline(always)]
-    pub(crate) fn to_array(&self) -> [Count; N] {
-        core::array::from_fn(|position| self.get(position))
-    }
-}
-
-impl<P: PmuCounters, const N: usize> Drop for Counters<P, N> {
-    fn drop(&mut self) {
-        // There is nobody to tell; call `pmu_mut().release()` first to see a failure.
-        let _ = self.pmu.release();
-    }
-}
-
-/// A function of its own, so that the compiler has nothing of the caller's or of ours to schedule
-/// between start and stop. That is what makes the probe's cost constant.
-#[inline(never)]
-fn run_isolated<P: PmuCounters, R>(
-    pmu: &mut P,
-    mut work: impl FnOnce() -> R,
-) -> (R, PmuResult<(), P>) {
-    // With its inputs and output in memory that may be watched, the work cannot be moved out.
-    black_box(&mut work);
-    pmu.bracket(
-        #[inline(always)]
-        || black_box(work()),
-    )
 }

@@ -6,7 +6,7 @@ use core::iter::{Flatten, Sum};
 use core::ops::{Add, AddAssign, Index, Sub};
 
 use crate::driver::rolled;
-use crate::{Count, PmuEvent, Reason, Unit};
+use crate::{Count, PmuEvent, Reason, Selection, Unit};
 
 /// One [`Count`] for each event that was asked for, in that order.
 ///
@@ -16,7 +16,7 @@ pub struct Counts<E, const N: usize> {
     pub(crate) entries: [Entry<E>; N],
 }
 
-/// The tag is a word, for the same reason as that of a [`Maybe`](crate::Maybe).
+/// The tag is a word, so that a `Result` around it is copied by words and not by bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(usize)]
 pub(crate) enum Entry<E> {
@@ -38,16 +38,25 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
         Self { entries: core::array::from_fn(|_| Entry::Unused) }
     }
 
-    /// What `fill` puts in empty counts, in place: each layer that passed them up would copy them.
+    /// Each of `events`, with the count of its column.
+    #[inline]
+    pub fn judged(events: &Selection<E, N>, count: impl Fn(usize) -> Count) -> Self {
+        let placed = (0..N).map_while(|position| events.get(position));
+        Self::new(placed.map(|(event, column)| (event, count(column))))
+    }
+
+    /// The same with no loop, for counts that take only a few instructions each.
     #[inline(always)]
-    pub(crate) fn filled_by<B>(fill: impl FnOnce(&mut Self) -> Result<(), B>) -> Result<Self, B> {
-        let mut result = Ok(Self::empty());
-        if let Ok(counts) = &mut result
-            && let Err(error) = fill(counts)
-        {
-            result = Err(error);
-        }
-        result
+    pub(crate) fn of(events: &Selection<E, N>, count: impl Fn(usize) -> Count) -> Self {
+        let mut counts = Self::empty();
+        crate::unroll!(position below N => {
+            if let Some((entry, (event, column))) =
+                counts.entries.get_mut(position).zip(events.get(position))
+            {
+                *entry = Entry::Used(event, count(column));
+            }
+        });
+        counts
     }
 
     /// The first `N` of `entries`, for code that measures in its own way.
@@ -65,6 +74,7 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
     }
 
     /// The counts in the order of the events: `let [cycles, beats] = counts.to_array();`.
+    #[inline]
     pub fn to_array(&self) -> [Count; N] {
         self.entries.each_ref().map(|entry| entry.get().map_or(NOT_MEASURED, |(_, count)| *count))
     }
@@ -76,8 +86,9 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
             .all(|entry| matches!(entry, Entry::Unused | Entry::Used(_, Count::Exact(_))))
     }
 
-    fn combine(mut self, other: &Self, operation: fn(Count, Count) -> Count) -> Self {
-        for (mine, theirs) in self.entries.iter_mut().zip(&other.entries) {
+    /// Applies `operation` to each count from the position `first` on.
+    fn combine(&mut self, first: usize, other: &Self, operation: fn(Count, Count) -> Count) {
+        for (mine, theirs) in rolled(self.entries.iter_mut().zip(&other.entries).skip(first)) {
             if let Entry::Used(event, count) = mine {
                 // By position first, so that duplicates on separate counters stay apart.
                 let theirs = match theirs {
@@ -87,7 +98,6 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
                 *count = operation(*count, theirs);
             }
         }
-        self
     }
 }
 
@@ -114,14 +124,41 @@ impl<E: PmuEvent, const N: usize> Default for Counts<E, N> {
 impl<E: PmuEvent, const N: usize> Add for Counts<E, N> {
     type Output = Self;
 
-    fn add(self, other: Self) -> Self {
-        if self.iter().next().is_none() { other } else { self.combine(&other, Count::add) }
+    fn add(mut self, other: Self) -> Self {
+        self += other;
+        self
     }
 }
 
 impl<E: PmuEvent, const N: usize> AddAssign for Counts<E, N> {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
-        *self = *self + other;
+        // The usual case, in place: the same events in the same order, all of them exact.
+        let mut added = 0;
+        for pair in self.entries.iter_mut().zip(&other.entries) {
+            match pair {
+                (Entry::Used(event, Count::Exact(sum)), Entry::Used(same, Count::Exact(count)))
+                    if event == same && sum.checked_add(*count).is_some() =>
+                {
+                    *sum += count;
+                }
+                _ => break,
+            }
+            added += 1;
+        }
+        if added < N {
+            self.add_from(added, &other);
+        }
+    }
+}
+
+impl<E: PmuEvent, const N: usize> Counts<E, N> {
+    #[cold]
+    fn add_from(&mut self, first: usize, other: &Self) {
+        match self.entries.first() {
+            Some(Entry::Unused) => *self = *other,
+            _ => self.combine(first, other, Count::add),
+        }
     }
 }
 
@@ -135,8 +172,9 @@ impl<E: PmuEvent, const N: usize> Sum for Counts<E, N> {
 impl<E: PmuEvent, const N: usize> Sub for Counts<E, N> {
     type Output = Self;
 
-    fn sub(self, other: Self) -> Self {
-        self.combine(&other, Count::sub)
+    fn sub(mut self, other: Self) -> Self {
+        self.combine(0, &other, Count::sub);
+        self
     }
 }
 

@@ -4,11 +4,12 @@ use core::fmt;
 use core::ops::RangeBounds;
 
 use crate::access::SystemRegister;
+use crate::wrap::Width;
 use crate::{
-    Counter, CounterSet, Counters, Error, Placement, PmuCounters, PmuResult, Reason, RegisterAccess,
+    Counter, CounterSet, Counters, Error, Health, Placement, PmuCounters, PmuResult, Reason,
+    RegisterAccess, Snapshot,
 };
 
-#[doc(hidden)]
 pub use crate::counts::{Spaces, write_table};
 
 /// The register that an access was aimed at.
@@ -68,6 +69,33 @@ pub fn ensure_exists<B>(counter: Counter, available: usize) -> Result<(), Error<
     }
 }
 
+/// Where a counter of `width` starts: a quarter of the way up, so that one that is zeroed is seen
+/// to have gone back.
+pub const fn start_value(width: Width) -> u64 {
+    width.max_value() / 4 + 1
+}
+
+/// The usual [`PmuCounters::bracket`]: arms `pmu`, and afterwards checks and releases it.
+///
+/// `run` starts the counters if it is told that they are armed, does the work in any case, and
+/// stops them.
+#[inline(always)]
+pub fn bracket<P: PmuCounters + ?Sized, R, const N: usize>(
+    pmu: &mut P,
+    [earlier, later]: &mut [Snapshot<P::Value, N>; 2],
+    run: impl FnOnce(&mut P, bool) -> (R, PmuResult<(), P>),
+) -> (R, PmuResult<Health, P>) {
+    let armed = pmu.arm().and_then(|health| pmu.snapshot_into(earlier).map(|()| health));
+    let (output, ran) = run(pmu, armed.is_ok());
+    let health = armed.and_then(|health| {
+        ran?;
+        pmu.snapshot_into(later)?;
+        Ok(earlier.limit(health).worse(later.limit(pmu.check()?)))
+    });
+    let released = pmu.release();
+    (output, health.and_then(|health| released.map(|()| health)))
+}
+
 /// Where a driver is in a measurement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -124,13 +152,13 @@ pub fn keep_rolled() {
     core::hint::black_box(());
 }
 
-/// The same for a loop over `items`, also when the compiler knows how many there are.
+/// The same for a loop over `items`.
 #[inline(always)]
 pub fn rolled<I: Iterator>(mut items: I) -> impl Iterator<Item = I::Item> {
-    core::iter::from_fn(
-        #[inline(always)]
-        move || core::hint::black_box(&mut items).next(),
-    )
+    core::iter::from_fn(move || {
+        keep_rolled();
+        items.next()
+    })
 }
 
 /// Reads a running cycle counter until it moves, and says whether it did.
@@ -158,7 +186,7 @@ pub fn expect_count<P: PmuCounters, const N: usize>(
 ) -> PmuResult<(), P> {
     let mut counters = Counters::<_, N>::placed(pmu, &events, Placement::Separate)?;
     counters.begin()?;
-    stimulus(counters.pmu_mut())?;
+    stimulus(counters.parts().0)?;
     counters.end()?.iter().try_for_each(|(_, count)| match count.even_if_inexact() {
         Ok(value) if expected.contains(&value) => Ok(()),
         Ok(_) => Err(Error::Unavailable(Reason::Silent)),
@@ -174,6 +202,10 @@ pub fn expect_count<P: PmuCounters, const N: usize>(
 /// index is part of the instruction.
 #[macro_export]
 macro_rules! unroll {
+    ($name:ident below $limit:expr => $body:block) => {
+        $crate::unroll!($name below $limit, [0 1 2 3 4 5 6 7 8] => $body);
+        for $name in 9..$limit $body
+    };
     ($name:ident below $limit:expr, [$($index:literal)*] => $body:block) => {
         $(if $index < $limit {
             let $name: usize = $index;

@@ -4,6 +4,9 @@ use core::fmt;
 
 /// Something that a device can count. Two events are equal if they count the same thing.
 pub trait PmuEvent: Copy + PartialEq + fmt::Debug + fmt::Display {
+    /// Whether the host tools know these events by their codes. If not, captures carry their names.
+    const IS_CATALOGUED: bool = false;
+
     /// The event with this hardware code. The device checks it when asked to count it.
     fn from_code(code: u32) -> Self;
 

@@ -10,9 +10,20 @@
 //! assert_eq!(Evidence { at_most: Some(1_000), ..evidence }.judge(), Count::Exact(0x20));
 //! ```
 
-pub use crate::wrap::Flag;
 use crate::wrap::Width;
 use crate::{Count, Health, Reason};
+
+/// What a counter's overflow flag says about the time between two readings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flag {
+    /// It was clear before the earlier reading, is clear after the later one, and nobody cleared
+    /// it in between.
+    Clear,
+    /// It was clear after the earlier reading and set before the later one.
+    RaisedBetween,
+    /// There is no flag, or it may have been raised just outside the readings.
+    Unknown,
+}
 
 /// What is known about one counter between two readings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,6 +114,12 @@ impl Count {
             Ok(0) if !confirmed => Self::Unavailable(Reason::EventUnconfirmed),
             _ => self,
         }
+    }
+
+    /// Whether it shows that the event has occurred.
+    #[inline]
+    pub fn is_positive(&self) -> bool {
+        matches!(self.even_if_inexact(), Ok(1..))
     }
 
     /// Adds a later count of the same event that has been through

@@ -4,6 +4,7 @@
 
 pub mod access;
 mod calibration;
+mod cell;
 mod clock;
 mod count;
 mod counter;
@@ -14,19 +15,18 @@ mod error;
 mod event;
 pub mod judge;
 mod kind;
-#[doc(hidden)]
-pub mod lap;
-mod ledger;
-mod maybe;
+pub mod ledger;
 mod pmu;
+mod reading;
 mod selection;
 mod shared;
 mod snapshot;
-mod tally;
+pub mod source;
 mod trigger;
 pub mod wrap;
 
 pub use access::{Mmio, RegisterAccess};
+pub use cell::{Locked, TryCell};
 pub use clock::{Clock, FnClock};
 pub use count::{Count, Coverage, Reason};
 pub use counter::{Counter, CounterSet};
@@ -35,14 +35,12 @@ pub use counts::Counts;
 pub use error::{Error, MeasureError};
 pub use event::{EventDescriptor, PmuEvent, Unit};
 pub use kind::Kind;
-#[doc(hidden)]
-pub use maybe::Maybe;
-pub use pmu::{Capabilities, CommandStream, CounterSpec, Health, Outcome, PmuCounters, PmuResult};
+pub use pmu::{Capabilities, CounterSpec, Health, PmuCounters, PmuResult};
+pub use reading::Reading;
 pub use selection::{Placement, Selection};
 pub use shared::{Shared, Span};
 pub use snapshot::{RawValue, Snapshot, TimedValue};
-#[doc(hidden)]
-pub use tally::{Tally, TallyHistory};
+pub use source::{CommandStream, Outcome, Sampled};
 pub use trigger::{Counted, OverflowTrigger};
 
 /// What firmware needs to count. Each driver crate re-exports it, so one dependency is enough.

@@ -23,6 +23,8 @@ pub struct Capabilities {
     pub cycle_counter: bool,
     /// Whether [`Snapshot::overflow`] shows every wrap. True of 64-bit counters, which have none.
     pub overflow_flags: bool,
+    /// The ticks of [`PmuCounters::clock`] in one second, if it has a clock.
+    pub clock_hz: Option<NonZeroU32>,
 }
 
 /// What is known about a configured counter.
@@ -52,28 +54,15 @@ pub enum Health {
     Unavailable(Reason),
 }
 
-/// The commands that an accelerator was given: QBASE and QSIZE on an NPU.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct CommandStream {
-    /// Their bus address.
-    pub address: u64,
-    /// Their length.
-    pub bytes: u32,
-}
+impl Health {
+    /// That of a PMU that was reset, powered down or reprogrammed.
+    pub const LOST: Self = Self::Unavailable(Reason::StateLost);
 
-/// How a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub enum Outcome {
-    /// The work ran to its end, and was counted to its end.
-    Whole = 0,
-    /// The work faulted or timed out. The counts are of what it did.
-    Failed = 1,
-    /// The work was abandoned, as by `ethosu_release_driver`, and its end was not counted.
-    Cancelled = 2,
-    /// Counting ended before the work did.
-    CutShort = 3,
+    /// Whether the PMU must be programmed again before it can count.
+    #[inline]
+    pub fn is_lost(self) -> bool {
+        matches!(self, Self::Unavailable(Reason::StateLost | Reason::TraceDisabled))
+    }
 }
 
 /// A performance monitor.
@@ -92,13 +81,6 @@ pub trait PmuCounters {
     /// The error of its register back end; `Infallible` on a target.
     type BusError: Debug + Display + 'static;
 
-    /// How many words of [`context`](Self::context) go into each sample.
-    const CONTEXT_WORDS: usize = 0;
-
-    /// Whether [`Snapshot::state_lost`], or a cycle counter that went back, shows every reset. If
-    /// not, a sampler calls [`check`](Self::check) for each sample.
-    const SNAPSHOT_SHOWS_RESET: bool = false;
-
     /// What the device has.
     fn capabilities(&self) -> Capabilities;
 
@@ -114,7 +96,8 @@ pub trait PmuCounters {
     fn spec(&self, counter: Counter) -> CounterSpec;
 
     /// Writes the whole configuration, whatever state the device is in, and leaves the counters
-    /// stopped at their starting values with their flags clear. Says whether they will count.
+    /// stopped with their flags clear. Says whether they will count. Counters that the driver owns
+    /// start high, as at [`start_value`](crate::driver::start_value), so that zeroing one shows.
     fn arm(&mut self) -> PmuResult<Health, Self>;
 
     /// Starts the armed counters, together if the device can.
@@ -145,52 +128,29 @@ pub trait PmuCounters {
     /// Tells a PMU that counts from a silent or gated one, which gives [`Error::Unavailable`].
     fn self_test(&mut self) -> PmuResult<(), Self>;
 
-    /// [`snapshot_into`](Self::snapshot_into), as a value.
-    #[inline(always)]
-    fn snapshot<const N: usize>(&mut self) -> PmuResult<Snapshot<Self::Value, N>, Self> {
-        let mut snapshot = Snapshot::default();
-        self.snapshot_into(&mut snapshot).map(|()| snapshot)
-    }
-
-    /// The time, on a device whose cycle counter is too narrow to bound an interval. It must be
-    /// `Some` always or never.
+    /// The time, on a device whose cycle counter is too narrow to bound an interval. It is `Some`
+    /// if [`Capabilities::clock_hz`] is.
     #[inline(always)]
     fn clock(&mut self) -> Option<u64> {
         None
     }
 
-    /// The ticks of [`clock`](Self::clock) in one second.
-    #[inline(always)]
-    fn clock_hz(&self) -> Option<NonZeroU32> {
-        None
-    }
-
-    /// Two words that tell a reader of a capture which part this is, such as ID registers.
-    #[inline(always)]
-    fn identification(&self) -> [u32; 2] {
-        [0; 2]
-    }
-
-    /// Word `index` of what the device is doing: QREAD, then STATUS, on an NPU.
-    #[inline(always)]
-    fn context(&mut self, _index: usize) -> PmuResult<u32, Self> {
-        Ok(0)
-    }
-
-    /// The command stream that the device ran last, if it runs any.
-    #[inline(always)]
-    fn command_stream(&mut self) -> PmuResult<Option<CommandStream>, Self> {
-        Ok(None)
-    }
-
-    /// Runs `work` between `start` and `stop`, even if starting fails. A driver overrides this if
-    /// it can keep more of its own instructions out of the count.
-    #[inline(always)]
-    fn bracket<R>(&mut self, work: impl FnOnce() -> R) -> (R, PmuResult<(), Self>) {
-        let started = self.start();
-        let output = work();
-        let stopped = self.stop();
-        (output, started.and(stopped))
+    /// One whole measurement: runs `work` between two snapshots of counters that stand still, even
+    /// if the PMU fails, and gives the worse health of the checks before and after.
+    ///
+    /// A driver overrides this if it can keep more of its own instructions out of the count, or
+    /// can stay programmed for the next measurement at no cost in power.
+    #[inline]
+    fn bracket<R, const N: usize>(
+        &mut self,
+        ends: &mut [Snapshot<Self::Value, N>; 2],
+        work: impl FnOnce() -> R,
+    ) -> (R, PmuResult<Health, Self>) {
+        crate::driver::bracket(self, ends, |pmu, armed| {
+            let started = if armed { pmu.start() } else { Ok(()) };
+            let output = work();
+            (output, started.and_then(|()| pmu.stop()))
+        })
     }
 
     /// Chooses the events to measure. Duplicates share a counter, and cycles go to the cycle
@@ -211,35 +171,32 @@ impl<T: PmuCounters + ?Sized> PmuCounters for &mut T {
     type Value = T::Value;
     type BusError = T::BusError;
 
-    const CONTEXT_WORDS: usize = T::CONTEXT_WORDS;
-    const SNAPSHOT_SHOWS_RESET: bool = T::SNAPSHOT_SHOWS_RESET;
-
-    #[inline(always)]
+    #[inline]
     fn capabilities(&self) -> Capabilities {
         T::capabilities(self)
     }
 
-    #[inline(always)]
+    #[inline]
     fn configure(&mut self, cycles: Option<T::Event>, events: &[T::Event]) -> PmuResult<(), T> {
         T::configure(self, cycles, events)
     }
 
-    #[inline(always)]
+    #[inline]
     fn spec(&self, counter: Counter) -> CounterSpec {
         T::spec(self, counter)
     }
 
-    #[inline(always)]
+    #[inline]
     fn arm(&mut self) -> PmuResult<Health, T> {
         T::arm(self)
     }
 
-    #[inline(always)]
+    #[inline]
     fn start(&mut self) -> PmuResult<(), T> {
         T::start(self)
     }
 
-    #[inline(always)]
+    #[inline]
     fn stop(&mut self) -> PmuResult<(), T> {
         T::stop(self)
     }
@@ -252,53 +209,37 @@ impl<T: PmuCounters + ?Sized> PmuCounters for &mut T {
         T::snapshot_into(self, into)
     }
 
-    #[inline(always)]
+    #[inline]
     fn clear_overflow(&mut self, counters: CounterSet) -> PmuResult<(), T> {
         T::clear_overflow(self, counters)
     }
 
-    #[inline(always)]
+    #[inline]
     fn check(&mut self) -> PmuResult<Health, T> {
         T::check(self)
     }
 
-    #[inline(always)]
+    #[inline]
     fn release(&mut self) -> PmuResult<(), T> {
         T::release(self)
     }
 
-    #[inline(always)]
+    #[inline]
     fn self_test(&mut self) -> PmuResult<(), T> {
         T::self_test(self)
     }
 
-    #[inline(always)]
+    #[inline]
     fn clock(&mut self) -> Option<u64> {
         T::clock(self)
     }
 
-    #[inline(always)]
-    fn clock_hz(&self) -> Option<NonZeroU32> {
-        T::clock_hz(self)
-    }
-
-    #[inline(always)]
-    fn identification(&self) -> [u32; 2] {
-        T::identification(self)
-    }
-
-    #[inline(always)]
-    fn context(&mut self, index: usize) -> PmuResult<u32, T> {
-        T::context(self, index)
-    }
-
-    #[inline(always)]
-    fn command_stream(&mut self) -> PmuResult<Option<CommandStream>, T> {
-        T::command_stream(self)
-    }
-
-    #[inline(always)]
-    fn bracket<R>(&mut self, work: impl FnOnce() -> R) -> (R, PmuResult<(), T>) {
-        T::bracket(self, work)
+    #[inline]
+    fn bracket<R, const N: usize>(
+        &mut self,
+        ends: &mut [Snapshot<T::Value, N>; 2],
+        work: impl FnOnce() -> R,
+    ) -> (R, PmuResult<Health, T>) {
+        T::bracket(self, ends, work)
     }
 }

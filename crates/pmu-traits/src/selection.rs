@@ -1,7 +1,10 @@
-//! Which counter each event gets.
+//! Which counter each event gets, and which column holds its count.
+//!
+//! Each event counter has the column of its number. If an event names the cycle counter, that
+//! leaves the last column free for it.
 
-use crate::driver::{ensure_fit, keep_rolled};
-use crate::{Counter, Maybe, PmuCounters, PmuEvent, PmuResult};
+use crate::driver::{ensure_fit, rolled};
+use crate::{Counter, CounterSet, PmuCounters, PmuEvent, PmuResult};
 
 /// How events are given to counters. Either way, they take event counters in order from 0, and the
 /// first cycles event takes the cycle counter.
@@ -16,26 +19,80 @@ pub enum Placement {
     Separate,
 }
 
+/// The most columns that a PMU can use.
+const MOST_COLUMNS: usize = Counter::MAX_EVENT_COUNTERS + 1;
+const NO_COLUMN: u8 = u8::MAX;
+
+/// The counters that run, and what is known of their zeros.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Columns {
+    /// The cycle counter runs as a witness even if no event names it.
+    pub in_use: CounterSet,
+    /// The counters whose zero proves nothing yet.
+    pub unconfirmed: CounterSet,
+    events: u16,
+    /// One if an event names the cycle counter.
+    cycles: u16,
+}
+
+impl Columns {
+    /// The column of the cycle counter, among `columns`.
+    #[inline(always)]
+    pub const fn of_cycles(columns: usize) -> usize {
+        (if columns < MOST_COLUMNS { columns } else { MOST_COLUMNS }).wrapping_sub(1)
+    }
+
+    /// How many event counters are in use.
+    #[inline(always)]
+    pub fn events(&self) -> usize {
+        self.events.into()
+    }
+
+    /// The column of `counter` among `columns`. It is out of range for a mere witness.
+    #[inline(always)]
+    pub fn place(&self, counter: Counter, columns: usize) -> usize {
+        match counter {
+            Counter::CYCLES if self.cycles != 0 => Self::of_cycles(columns),
+            Counter::CYCLES => columns,
+            _ => counter.index(),
+        }
+    }
+
+    /// The counter of a column that is in use.
+    #[inline(always)]
+    pub fn counter(&self, column: usize) -> Counter {
+        Counter::event(column).filter(|_| column < self.events()).unwrap_or(Counter::CYCLES)
+    }
+
+    /// Confirms each counter that `pmu` vouches for, or whose column `has_moved`.
+    #[inline(always)]
+    pub fn confirm(&mut self, pmu: &impl PmuCounters, has_moved: impl Fn(usize) -> bool) {
+        for counter in self.unconfirmed.iter() {
+            if has_moved(counter.index()) || pmu.spec(counter).confirmed {
+                self.unconfirmed = self.unconfirmed - CounterSet::of(counter);
+            }
+        }
+    }
+
+    /// A device with no cycle counter shows that it is alive only by counting, so it must do that
+    /// again in each measurement.
+    #[inline(always)]
+    pub fn doubt_again(&mut self, pmu: &impl PmuCounters) {
+        if !pmu.capabilities().cycle_counter {
+            self.unconfirmed = self.in_use;
+        }
+    }
+}
+
 /// Up to `N` events, each with its counter. It is for code that drives a [`PmuCounters`] itself;
 /// [`Counters`](crate::Counters) has one inside.
 #[derive(Clone, Copy, Debug)]
 pub struct Selection<E, const N: usize> {
-    /// The ledger's column for the event at each position, or [`NO_COLUMN`].
-    columns: [u8; N],
-    /// The event of each column: those of `lanes` event counters, and last that of the cycle counter.
-    events: Maybe<[E; N]>,
-    lanes: usize,
-    pub(crate) has_cycles: bool,
-}
-
-const NO_COLUMN: u8 = u8::MAX;
-/// The most columns that a PMU can use.
-const MOST: usize = Counter::MAX_EVENT_COUNTERS + 1;
-
-/// The column of the cycle counter among `columns`. No event counter has it if an event names that.
-#[inline(always)]
-pub(crate) const fn cycles_column(columns: usize) -> usize {
-    (if columns < MOST { columns } else { MOST }).wrapping_sub(1)
+    pub(crate) columns: Columns,
+    /// The column of the event at each position, or [`NO_COLUMN`].
+    places: [u8; N],
+    /// The event of each column.
+    events: Option<[E; N]>,
 }
 
 impl<E: PmuEvent, const N: usize> Selection<E, N> {
@@ -46,103 +103,80 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         events: &[E],
         placement: Placement,
     ) -> PmuResult<Self, P> {
-        let mut selection = Self::empty();
-        selection.fill(pmu, events, placement).map(|()| selection)
-    }
-
-    #[inline(always)]
-    pub(crate) fn empty() -> Self {
-        Self { columns: [NO_COLUMN; N], events: Maybe::Empty, lanes: 0, has_cycles: false }
-    }
-
-    /// [`new`](Self::new) for one that is empty, which saves copying it out of a `Result`.
-    #[inline(always)]
-    pub(crate) fn fill<P: PmuCounters<Event = E>>(
-        &mut self,
-        pmu: &mut P,
-        events: &[E],
-        placement: Placement,
-    ) -> PmuResult<(), P> {
-        ensure_fit(events.len(), N.min(MOST))?;
-        self.place(events, placement, pmu.capabilities().cycle_counter);
-        ensure_fit(self.lanes, Counter::MAX_EVENT_COUNTERS)?;
-        self.apply(pmu)
-    }
-
-    #[inline(never)]
-    fn place(&mut self, events: &[E], placement: Placement, has_cycle_counter: bool) {
-        let Some(&filler) = events.first() else { return };
-        self.events = Maybe::Full([filler; N]);
-        let Maybe::Full(by_column) = &mut self.events else { return };
+        ensure_fit(events.len(), N.min(MOST_COLUMNS))?;
+        let has_cycle_counter = pmu.capabilities().cycle_counter;
+        let (mut places, mut used, mut cycles) = ([NO_COLUMN; N], 0, false);
+        let mut by_column = events.first().map(|&filler| [filler; N]);
         for (position, event) in events.iter().enumerate() {
-            keep_rolled();
             let earlier = events.get(..position).filter(|_| placement == Placement::Packed);
-            let twin = earlier.unwrap_or_default().iter().position(|other| {
-                keep_rolled();
-                other == event
-            });
-            let column = match twin.and_then(|twin| self.columns.get(twin)) {
-                Some(&shared) => shared,
-                None => {
-                    let takes_cycles = has_cycle_counter && !self.has_cycles && event.is_cycles();
-                    let column = if takes_cycles { cycles_column(N) } else { self.lanes };
-                    self.has_cycles |= takes_cycles;
-                    self.lanes += usize::from(!takes_cycles);
-                    by_column.get_mut(column).into_iter().for_each(|place| *place = *event);
-                    column as u8
+            let twin = earlier.unwrap_or_default().iter().position(|other| other == event);
+            let column = twin.and_then(|twin| places.get(twin).copied()).unwrap_or_else(|| {
+                let takes_cycles = has_cycle_counter && !cycles && event.is_cycles();
+                let column = if takes_cycles { Columns::of_cycles(N) } else { used };
+                (cycles, used) = (cycles | takes_cycles, used + usize::from(!takes_cycles));
+                if let Some(place) = by_column.as_mut().and_then(|all| all.get_mut(column)) {
+                    *place = *event;
                 }
-            };
-            self.columns.get_mut(position).into_iter().for_each(|place| *place = column);
+                column as u8
+            });
+            places.get_mut(position).into_iter().for_each(|place| *place = column);
         }
+        ensure_fit(used, Counter::MAX_EVENT_COUNTERS)?;
+        let unconfirmed = CounterSet::first_events(used);
+        let in_use = if has_cycle_counter { unconfirmed | CounterSet::CYCLES } else { unconfirmed };
+        let columns = Columns { in_use, unconfirmed, events: used as u16, cycles: cycles.into() };
+        let selection = Self { columns, places, events: by_column };
+        selection.apply(pmu).map(|()| selection)
     }
 
     /// Gives the events to `pmu`, counter by counter.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn apply<P: PmuCounters<Event = E>>(&self, pmu: &mut P) -> PmuResult<(), P> {
-        pmu.configure(self.event_on(Counter::CYCLES), self.lanes())
+        pmu.configure(self.event_on(Counter::CYCLES), self.on_event_counters())
+    }
+
+    /// The counters that run. The cycle counter is among them, as a witness, if there is one.
+    #[inline(always)]
+    pub fn in_use(&self) -> CounterSet {
+        self.columns.in_use
+    }
+
+    /// A bit for each column whose zero proves nothing yet.
+    #[inline]
+    pub fn unconfirmed(&self) -> u32 {
+        self.columns.unconfirmed.bits()
     }
 
     /// The events of the event counters, from 0 upwards.
     #[inline(always)]
-    pub fn lanes(&self) -> &[E] {
-        self.events.as_ref().and_then(|events| events.get(..self.lanes)).unwrap_or_default()
+    pub fn on_event_counters(&self) -> &[E] {
+        self.events.as_ref().and_then(|all| all.get(..self.columns.events())).unwrap_or_default()
     }
 
     /// The event that `counter` counts.
     #[inline(always)]
     pub fn event_on(&self, counter: Counter) -> Option<E> {
-        match counter {
-            Counter::CYCLES if self.has_cycles => self.event_in(cycles_column(N)),
-            _ => self.lanes().get(counter.index()).copied(),
-        }
+        let column = self.columns.place(counter, N);
+        let is_used = self.columns.in_use.contains(counter);
+        self.events.as_ref().filter(|_| is_used)?.get(column).copied()
     }
 
     /// Each event with its counter.
     pub fn iter(&self) -> impl Iterator<Item = (E, Counter)> + '_ {
-        (0..N).map_while(|position| {
-            let (event, column) = self.get(position)?;
-            Some((
-                event,
-                if column < self.lanes { Counter::event(column)? } else { Counter::CYCLES },
-            ))
-        })
+        let placed = rolled(0..N).map_while(|position| self.get(position));
+        placed.map(|(event, column)| (event, self.columns.counter(column)))
     }
 
-    /// The column of the event at `position`.
-    #[inline(always)]
-    pub(crate) fn column(&self, position: usize) -> Option<usize> {
-        Some(usize::from(*self.columns.get(position)?)).filter(|&column| column < N.min(MOST))
+    /// The column of the first event that equals `event`.
+    pub fn column_of(&self, event: E) -> Option<usize> {
+        let mut placed = rolled(0..N).map_while(|position| self.get(position));
+        placed.find(|(own, _)| *own == event).map(|(_, column)| column)
     }
 
-    /// The event at `position`, with its column.
+    /// The event at `position` in the list that was given, with its column.
     #[inline(always)]
-    pub(crate) fn get(&self, position: usize) -> Option<(E, usize)> {
-        let column = self.column(position)?;
-        Some((self.event_in(column)?, column))
-    }
-
-    #[inline(always)]
-    fn event_in(&self, column: usize) -> Option<E> {
-        self.events.as_ref()?.get(column).copied()
+    pub fn get(&self, position: usize) -> Option<(E, usize)> {
+        let column = usize::from(*self.places.get(position)?);
+        Some((*self.events.as_ref()?.get(column).filter(|_| column < MOST_COLUMNS)?, column))
     }
 }

@@ -1,14 +1,13 @@
 //! One PMU shared between tasks and interrupts.
 
-use core::cell::RefCell;
-
-use critical_section::{CriticalSection, Mutex};
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::calibration::Calibration;
 use crate::counters::Measured;
-use crate::lap::{Lap, LapCounts, LapSource, Mark, Sums};
+use crate::ledger::{Lap, Mark};
+use crate::source::{Checked, Described, Edge, Listener, RegionSource};
 use crate::{
-    Count, Counters, Counts, Error, Maybe, MeasureError, Placement, PmuCounters, PmuResult,
+    Count, Counters, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, TryCell,
 };
 
 /// The one owner of a PMU whose counters run free, for any number of users through `&`.
@@ -19,29 +18,13 @@ use crate::{
 ///
 /// After a reset or power-down, the spans that were open are unavailable and the next one to begin
 /// programs the device again.
+#[repr(C)]
 pub struct Shared<P: PmuCounters, const N: usize> {
-    owner: Mutex<RefCell<Owner<P, N>>>,
-}
-
-struct Owner<P: PmuCounters, const N: usize> {
-    counters: Maybe<Counters<P, N>>,
-    /// That of the last counters to be given up. The next must have another.
-    generation: u32,
-}
-
-impl<P: PmuCounters, const N: usize> Owner<P, N> {
-    /// The place of the counters, which the caller is about to empty or fill.
-    fn give_up(&mut self) -> &mut Maybe<Counters<P, N>> {
-        if let Maybe::Full(counters) = &self.counters {
-            self.generation = counters.ledger.now.generation;
-        }
-        &mut self.counters
-    }
-
-    #[inline(never)]
-    fn clear(&mut self) {
-        *self.give_up() = Maybe::Empty;
-    }
+    counters: TryCell<Counters<P, N>>,
+    listener: TryCell<Option<&'static dyn Listener>, true>,
+    /// The last epoch of the previous counters. The next go on from it, so that older spans read
+    /// as reconfigured.
+    epoch: AtomicU32,
 }
 
 /// An open measurement on a [`Shared`] PMU. Dropping it costs nothing and disturbs no other.
@@ -54,26 +37,44 @@ pub struct Span<'a, P: PmuCounters, const N: usize> {
 impl<P: PmuCounters, const N: usize> Shared<P, N> {
     /// An owner with no PMU yet, to be placed in a `static`, where it takes no flash.
     pub const fn new() -> Self {
-        Self { owner: Mutex::new(RefCell::new(Owner { counters: Maybe::Empty, generation: 0 })) }
+        Self { counters: TryCell::empty(), listener: TryCell::new(None), epoch: AtomicU32::new(0) }
     }
 
     /// Takes over `counters`, in place of any earlier ones, and lets them run.
-    pub fn start(&self, mut counters: Counters<P, N>) -> PmuResult<(), P> {
+    #[inline(always)]
+    pub fn start(&self, counters: Counters<P, N>) -> PmuResult<(), P> {
         // The earlier counters go first: they may be of the same device, and dropping stops it.
-        self.lock_owner(Owner::clear)?;
-        counters.calibration = Calibration::none();
-        counters.begin()?;
-        self.lock_owner(|owner| {
-            owner.clear();
-            counters.renumber(owner.generation.wrapping_add(1));
-            owner.counters = Maybe::Full(counters);
+        self.retire(|cell| cell.clear());
+        self.counters.fill(|| Ok::<_, ()>(counters)).ok_or(Error::Busy)?.ok();
+        self.launch()
+    }
+
+    #[inline(never)]
+    fn launch(&self) -> PmuResult<(), P> {
+        let begun = self.with_counters(|counters| {
+            counters.calibration = Calibration::none();
+            counters.ledger.totals.reconfigure(self.epoch.load(Relaxed));
+            counters.poll_or_restart()
+        });
+        begun.inspect_err(|_| self.retire(|cell| cell.clear()))
+    }
+
+    /// Notes the last epoch of the counters, which `remove` then takes out of their cell.
+    #[inline]
+    fn retire<R>(&self, remove: impl FnOnce(&TryCell<Counters<P, N>>) -> R) -> R {
+        critical_section::with(|_| {
+            if let Some(mut counters) = self.counters.lock() {
+                self.epoch.store(counters.get().ledger.totals.epoch(), Relaxed);
+            }
+            remove(&self.counters)
         })
     }
 
     /// Stops the counters and hands them back.
     pub fn stop(&self) -> PmuResult<Counters<P, N>, P> {
-        let taken = self.lock_owner(|owner| core::mem::replace(owner.give_up(), Maybe::Empty))?;
-        let Maybe::Full(mut counters) = taken else { return Err(Error::NotStarted) };
+        // This is the last chance to confirm what regions have counted. An error shows below too.
+        let _ = self.poll();
+        let mut counters = self.retire(TryCell::take).ok_or_else(|| self.refusal())?;
         counters.calibration = Calibration::none();
         match counters.end() {
             Ok(_) | Err(Error::NotStarted) => Ok(counters),
@@ -83,23 +84,30 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
 
     /// Changes the events. Open spans become unavailable, unless the events are refused.
     pub fn reconfigure(&self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
-        self.lock(|counters| {
-            counters.select(events, placement)?;
-            counters.pmu_mut().release()?;
+        // As in `stop`.
+        let _ = self.poll();
+        self.with_counters(|counters| {
+            counters.reconfigure(events, placement)?;
             counters.begin()
         })
     }
 
-    /// Reads the counters, so that no wrap is missed. Call it from a timer, at least twice in the
-    /// time that the fastest counter needs to wrap. It also acknowledges an overflow interrupt.
+    /// Reads the counters, so that no wrap is missed, and checks their set-up. Call it from a
+    /// timer, at least twice in the time that the fastest counter needs to wrap. It also
+    /// acknowledges an overflow interrupt.
     pub fn poll(&self) -> PmuResult<(), P> {
-        self.lock(Counters::poll)
+        let listener = critical_section::with(|_| self.listener.lock().and_then(|mut it| *it.get()));
+        // A listener polls for itself, so that nothing can be counted between the two.
+        if listener.is_some_and(Listener::check) { Ok(()) } else { self.with_counters(Counters::poll) }
     }
 
     /// Opens a span. Spans may nest or overlap, and may end in another task.
     #[inline]
     pub fn begin(&self) -> PmuResult<Span<'_, P, N>, P> {
-        self.lock(|counters| Ok(Span { shared: self, baseline: *counters.mark()? }))
+        self.with_counters(|counters| {
+            counters.poll_or_restart()?;
+            Ok(Span { shared: self, baseline: counters.ledger.totals.mark() })
+        })
     }
 
     /// Counts the events while `work` runs. It runs exactly once even if the PMU fails.
@@ -115,7 +123,7 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     /// probe itself causes becomes an estimate.
     pub fn calibrate(&self) -> PmuResult<(), P> {
         let store = |calibration| {
-            self.lock(|counters| {
+            self.with_counters(|counters| {
                 counters.calibration = calibration;
                 Ok(())
             })
@@ -126,70 +134,79 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
 
     /// Calls `access` with the driver, for its own features, inside the critical section.
     pub fn with_pmu<R>(&self, access: impl FnOnce(&mut P) -> R) -> PmuResult<R, P> {
-        self.lock(|counters| Ok(access(counters.pmu_mut())))
+        self.with_counters(|counters| Ok(access(counters.pmu_mut())))
     }
 
+    /// Calls `access` with the counters, inside the critical section. It must leave them running.
     #[inline(always)]
-    fn lock<R>(
+    pub fn with_counters<R>(
         &self,
         access: impl FnOnce(&mut Counters<P, N>) -> PmuResult<R, P>,
     ) -> PmuResult<R, P> {
-        critical_section::with(
-            #[inline(always)]
-            |section| self.lock_in(section, access),
-        )
+        critical_section::with(|_| access(self.counters.lock().ok_or_else(|| self.refusal())?.get()))
     }
 
-    #[inline(always)]
-    fn lock_in<R>(
-        &self,
-        section: CriticalSection<'_>,
-        access: impl FnOnce(&mut Counters<P, N>) -> PmuResult<R, P>,
-    ) -> PmuResult<R, P> {
-        let Ok(mut owner) = self.owner.borrow(section).try_borrow_mut() else {
-            return Err(Error::Busy);
-        };
-        let Maybe::Full(counters) = &mut owner.counters else { return Err(Error::NotStarted) };
-        access(counters)
-    }
-
-    #[inline(always)]
-    fn lock_owner<R>(&self, access: impl FnOnce(&mut Owner<P, N>) -> R) -> PmuResult<R, P> {
-        critical_section::with(|section| match self.owner.borrow(section).try_borrow_mut() {
-            Ok(mut owner) => Ok(access(&mut owner)),
-            Err(_) => Err(Error::Busy),
-        })
+    fn refusal(&self) -> Error<P::BusError> {
+        if self.counters.is_empty() { Error::NotStarted } else { Error::Busy }
     }
 }
 
-impl<P: PmuCounters, const N: usize> LapSource<N> for Shared<P, N> {
+impl<P: PmuCounters, const N: usize> RegionSource<N> for Shared<P, N> {
     type Event = P::Event;
     type Value = P::Value;
 
     #[inline(always)]
-    fn add_lap(
-        &self,
-        section: CriticalSection<'_>,
-        from: &mut Mark<P::Value, N>,
-        sums: &mut Sums<N>,
-    ) -> Lap {
-        let lap = self.lock_in(
-            section,
-            #[inline(always)]
-            |counters| {
-                counters.mark()?;
-                Ok(counters.ledger.add_lap(from, sums))
-            },
-        );
-        lap.unwrap_or(Lap::Failed)
+    fn peek(&self, epoch: u32, edge: Edge) -> Option<[u32; N]> {
+        // Masking keeps out only this core, and on AArch64 it is usual to have several.
+        if cfg!(target_arch = "aarch64") {
+            critical_section::with(|_| self.peek_here(epoch, edge))
+        } else {
+            self.peek_here(epoch, edge)
+        }
     }
 
-    fn device(&self) -> &'static str {
-        self.with_pmu(|pmu| pmu.capabilities().device).unwrap_or_default()
+    #[inline]
+    fn check(&self, restart: bool) -> Option<Checked> {
+        let checked = self.with_counters(|counters| {
+            if restart { counters.poll_or_restart() } else { counters.poll() }?;
+            let (epoch, unconfirmed) = (counters.ledger.totals.epoch(), counters.selection.unconfirmed());
+            Ok(Checked { epoch, unconfirmed, awaits_stream: false })
+        });
+        checked.ok()
     }
 
-    fn event(&self, position: usize) -> Option<(P::Event, usize)> {
-        self.lock(|counters| Ok(counters.selection.get(position))).ok()?
+    #[inline]
+    fn lap(&self, mark: &mut Mark<P::Value, N>) -> Option<Lap<N>> {
+        let lap = self.with_counters(|counters| {
+            let (pmu, ledger, events) = counters.parts();
+            Ok(ledger.lap(pmu, events, mark))
+        });
+        lap.ok()
+    }
+
+    #[inline]
+    fn describe(&self) -> Option<Described<P::Event, N>> {
+        self.with_counters(|counters| Ok(Described::of(counters.pmu(), &counters.selection))).ok()
+    }
+
+    #[inline]
+    fn listen(&self, listener: Option<&'static dyn Listener>) {
+        critical_section::with(|_| self.listener.lock().map(|mut own| *own.get() = listener));
+    }
+}
+
+impl<P: PmuCounters, const N: usize> Shared<P, N> {
+    #[inline(always)]
+    fn peek_here(&self, epoch: u32, edge: Edge) -> Option<[u32; N]> {
+        let mut counters = self.counters.lock()?;
+        let (pmu, ledger, events) = counters.get().parts();
+        // The clock is read outside the region, so that the region does not count it.
+        if edge == Edge::Entry && !ledger.is_in_time(pmu) {
+            return None;
+        }
+        let words = ledger.peek(pmu, events)?;
+        (ledger.totals.epoch() == epoch && (edge == Edge::Entry || ledger.is_in_time(pmu)))
+            .then_some(words)
     }
 }
 
@@ -207,19 +224,14 @@ impl<P: PmuCounters, const N: usize> Default for Shared<P, N> {
 
 impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
     /// The counts so far. The span stays open.
-    #[inline]
     pub fn read(&self) -> PmuResult<Counts<P::Event, N>, P> {
-        Counts::filled_by(|counts| self.read_into(counts))
-    }
-
-    #[inline(never)]
-    fn read_into(&self, counts: &mut Counts<P::Event, N>) -> PmuResult<(), P> {
-        self.shared.lock(|counters| {
-            if counters.ledger.now.generation == self.baseline.generation {
+        self.shared.with_counters(|counters| {
+            if !counters.ledger.totals.is_reconfigured_since(self.baseline.epoch) {
                 counters.poll()?;
             }
-            counters.calibrated_into(&self.baseline, counts);
-            Ok(())
+            let mut counts = counters.ledger.totals.since(&counters.selection, &self.baseline);
+            counters.calibration.remove(&mut counts);
+            Ok(counts)
         })
     }
 
@@ -229,21 +241,7 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
     /// A lap that holds a reset or a change of events is unavailable, and the next is whole. After
     /// an error the span is as it was, so the next lap covers this one too.
     pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
-        self.lap_with(|lap| lap.to_array())
-    }
-
-    /// The same lap, shown to `read` inside the critical section. Only what it asks for costs time.
-    #[inline(always)]
-    pub fn lap_with<R>(&mut self, read: impl FnOnce(LapCounts<'_, P, N>) -> R) -> PmuResult<R, P> {
-        self.shared.lock(
-            #[inline(always)]
-            |counters| {
-                counters.mark()?;
-                let output = read(LapCounts::new(counters, &self.baseline));
-                self.baseline = counters.ledger.now;
-                Ok(output)
-            },
-        )
+        self.shared.with_counters(|counters| counters.lap_from(&mut self.baseline))
     }
 
     /// Closes the span and returns its counts.

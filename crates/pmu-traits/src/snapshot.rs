@@ -2,7 +2,7 @@
 
 use core::fmt::Debug;
 
-use crate::{Count, Counter, CounterSet};
+use crate::{Count, Counter, CounterSet, Health, PmuCounters, PmuResult};
 
 /// The counters as the hardware showed them. They start from no particular value and they wrap,
 /// so only differences mean anything: see [`wrap`](crate::wrap).
@@ -22,11 +22,24 @@ pub struct Snapshot<V, const N: usize> {
 }
 
 impl<V: RawValue, const N: usize> Snapshot<V, N> {
+    /// A snapshot of `pmu`.
+    #[inline(always)]
+    pub fn of<P: PmuCounters<Value = V> + ?Sized>(pmu: &mut P) -> PmuResult<Self, P> {
+        let mut snapshot = Self::default();
+        pmu.snapshot_into(&mut snapshot).map(|()| snapshot)
+    }
+
     /// Whether the device's state is seen to be lost. `false` proves nothing:
     /// [`PmuCounters::check`](crate::PmuCounters::check) is the full check.
     #[inline(always)]
     pub const fn state_lost(&self) -> bool {
         self.control & 1 == 0
+    }
+
+    /// The health that a check found, unless this shows that the state was lost.
+    #[inline(always)]
+    pub fn limit(&self, health: Health) -> Health {
+        if self.state_lost() && !health.is_lost() { Health::LOST } else { health }
     }
 
     /// The raw value of `counter`, if the snapshot holds it.
@@ -48,41 +61,46 @@ impl<V: RawValue, const N: usize> Default for Snapshot<V, N> {
 
 /// One event counter's reading: `u32`, `u64` or [`TimedValue`].
 pub trait RawValue: Copy + Default + Debug {
-    /// What a span must remember of a reading besides its value.
-    type Times: Copy + Default + Debug;
+    /// What a mark must remember of a reading besides its value.
+    type Times: Copy + Debug;
 
-    /// How many words a capture takes for it.
-    const WORDS: usize;
+    /// The times before any reading.
+    const NO_TIMES: Self::Times;
 
-    /// Passes each of those words to `put`, the least significant first.
-    fn put_words(self, put: impl FnMut(u32));
+    /// Whether events take turns on the counters, so that a count needs its times.
+    const TAKES_TURNS: bool = size_of::<Self::Times>() != 0;
 
     /// The counter's value, with no bit set above its width.
     fn value(self) -> u64;
 
     /// The rest of the reading.
-    #[inline(always)]
+    #[inline]
     fn times(self) -> Self::Times {
-        Self::Times::default()
+        Self::NO_TIMES
+    }
+
+    /// The time for which the event has had a counter, and has been enabled.
+    #[inline]
+    fn running_and_enabled(_times: Self::Times) -> [u64; 2] {
+        [0; 2]
     }
 
     /// Corrects a count between two readings for time spent without a counter.
-    #[inline(always)]
-    fn allow_for_multiplexing(count: Count, _earlier: Self::Times, _later: Self::Times) -> Count {
-        count
+    #[inline]
+    fn allow_for_turns(count: Count, earlier: Self::Times, later: Self::Times) -> Count {
+        if !Self::TAKES_TURNS {
+            return count;
+        }
+        let [earlier, later] = [earlier, later].map(Self::running_and_enabled);
+        count.extrapolate(later[0].wrapping_sub(earlier[0]), later[1].wrapping_sub(earlier[1]))
     }
 }
 
 impl RawValue for u32 {
     type Times = ();
-    const WORDS: usize = 1;
+    const NO_TIMES: () = ();
 
-    #[inline(always)]
-    fn put_words(self, mut put: impl FnMut(u32)) {
-        put(self);
-    }
-
-    #[inline(always)]
+    #[inline]
     fn value(self) -> u64 {
         self.into()
     }
@@ -90,15 +108,9 @@ impl RawValue for u32 {
 
 impl RawValue for u64 {
     type Times = ();
-    const WORDS: usize = 2;
+    const NO_TIMES: () = ();
 
-    #[inline(always)]
-    fn put_words(self, mut put: impl FnMut(u32)) {
-        put(self as u32);
-        put((self >> 32) as u32);
-    }
-
-    #[inline(always)]
+    #[inline]
     fn value(self) -> u64 {
         self
     }
@@ -117,25 +129,18 @@ pub struct TimedValue {
 }
 
 impl RawValue for TimedValue {
-    /// Running, then enabled.
-    type Times = (u64, u64);
-    const WORDS: usize = 6;
-
-    fn put_words(self, mut put: impl FnMut(u32)) {
-        for field in [self.value, self.running, self.enabled] {
-            field.put_words(&mut put);
-        }
-    }
+    type Times = [u64; 2];
+    const NO_TIMES: [u64; 2] = [0; 2];
 
     fn value(self) -> u64 {
         self.value
     }
 
-    fn times(self) -> (u64, u64) {
-        (self.running, self.enabled)
+    fn times(self) -> [u64; 2] {
+        [self.running, self.enabled]
     }
 
-    fn allow_for_multiplexing(count: Count, earlier: (u64, u64), later: (u64, u64)) -> Count {
-        count.extrapolate(later.0.wrapping_sub(earlier.0), later.1.wrapping_sub(earlier.1))
+    fn running_and_enabled(times: [u64; 2]) -> [u64; 2] {
+        times
     }
 }

@@ -1,8 +1,6 @@
-//! Arithmetic on counters that wrap, and the proof that no wrap was missed. No hardware here.
+//! Arithmetic on counters that wrap, and on the rates that bound them. No hardware here.
 
 use core::num::NonZeroU32;
-
-use crate::{Count, Reason};
 
 /// How many bits a counter has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,47 +46,6 @@ impl Width {
     pub const fn widen(self, previous: u64, reading: u64) -> u64 {
         previous.wrapping_add(self.delta(previous, reading))
     }
-
-    /// What two readings prove about the events between them.
-    ///
-    /// `at_most` is the most that can have happened from before the earlier reading to after the
-    /// later one, if that is known: see [`Rate::most_in`].
-    #[inline]
-    pub fn count_between(
-        self,
-        earlier: u64,
-        later: u64,
-        flag: Flag,
-        at_most: Option<u64>,
-    ) -> Count {
-        let max = self.max_value();
-        let delta = self.delta(earlier, later);
-        let passed_zero = later & max < earlier & max;
-        let least = match flag {
-            // Only a reset or a write takes a counter back without raising its flag.
-            Flag::Clear if passed_zero => return Count::Unavailable(Reason::StateLost),
-            Flag::Clear => return Count::Exact(delta),
-            Flag::RaisedBetween if !passed_zero => delta.saturating_add(max).saturating_add(1),
-            Flag::RaisedBetween | Flag::Unknown => delta,
-        };
-        match at_most.map(|most| most.checked_sub(least)) {
-            Some(None) => Count::Unavailable(Reason::RateExceeded),
-            Some(Some(slack)) if slack <= max => Count::Exact(least),
-            _ => Count::AtLeast(least),
-        }
-    }
-}
-
-/// What a counter's overflow flag says about the time between two readings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flag {
-    /// It was clear before the earlier reading, is clear after the later one, and nobody cleared
-    /// it in between.
-    Clear,
-    /// It was clear after the earlier reading and set before the later one.
-    RaisedBetween,
-    /// There is no flag, or it may have been raised just outside the readings.
-    Unknown,
 }
 
 /// The most events that can happen in one tick of a clock or cycle counter.
@@ -106,8 +63,17 @@ impl Rate {
     }
 
     /// `events` each second, timed by a clock of `clock_hz`. Rounded up.
+    #[inline]
     pub const fn per_second(events: u32, clock_hz: NonZeroU32) -> Self {
-        Self { per_65536_ticks: ((events as u64) << 16).div_ceil(clock_hz.get() as u64) }
+        // Long division, since dividing 64 bits would link a kilobyte of code on a 32-bit core.
+        let (hz, mut rate) = (clock_hz.get(), (events / clock_hz.get()) as u64);
+        let (mut remainder, mut bits) = (events % hz, 16);
+        while bits != 0 {
+            let carries = remainder >= hz - remainder;
+            remainder = if carries { remainder - (hz - remainder) } else { 2 * remainder };
+            (rate, bits) = (2 * rate + carries as u64, bits - 1);
+        }
+        Self { per_65536_ticks: rate + (remainder != 0) as u64 }
     }
 
     /// The rate as a capture stores it: events in 65,536 ticks.
@@ -122,8 +88,16 @@ impl Rate {
 
     /// The most events between two clock readings that are `ticks` apart, or `None` if that is
     /// too many to reckon. Almost a whole further tick may have passed, and is allowed for.
+    #[inline]
     pub fn most_in(self, ticks: u64) -> Option<u64> {
         Some(ticks.checked_add(1)?.checked_mul(self.per_65536_ticks)?.div_ceil(1 << 16))
+    }
+
+    /// A number of ticks in which fewer than 2^`bits` events happen. It is at least half the most.
+    #[inline]
+    pub(crate) fn ticks_below(self, bits: u32) -> u32 {
+        let shift = (bits + 16 + self.per_65536_ticks.leading_zeros()).checked_sub(64);
+        shift.map_or(0, |shift| 1 << shift.min(31))
     }
 }
 

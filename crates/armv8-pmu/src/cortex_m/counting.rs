@@ -1,24 +1,22 @@
 //! [`PmuCounters`] for the Armv8.1-M PMU.
 
 use pmu_traits::access::SystemRegister::{Count, Pmcntenset, Pmcr, Pmovsclr, Type};
-use pmu_traits::driver::{Phase, expect_count, keep_rolled};
+use pmu_traits::driver::{Phase, expect_count, keep_rolled, start_value};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, Reason,
-    RegisterAccess, Snapshot, unroll,
+    RegisterAccess, Sampled, Snapshot, unroll,
 };
 
 use super::cycles::{Held, IDLE_CYCLES_START};
 use super::registers::{AUTHSTATUS, CTRL, DWT_CTRL, at, join};
 use super::{BusResult, Event, PMU_DEVICE, Pmu, events};
-use crate::bank::{Bank, Witness, start_value};
+use crate::bank::{Bank, Witness};
 use crate::layout::{EVEN_COUNTERS, Offer, flags_of_pairs, for_each_event_counter, halves, mask};
-use crate::timing::clock_from_timer;
 
-const LOST: Health = Health::Unavailable(Reason::StateLost);
-
-/// The event counters of most cores, which the fast paths read without asking which are in use.
-const USUAL_COUNTERS: usize = 8;
+/// The event counters of every core so far, and the most that are used. The fast paths read them
+/// without asking which are in use.
+pub(super) const USUAL_COUNTERS: usize = 8;
 
 /// How to take a snapshot. The first two need running counters and [`USUAL_COUNTERS`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -49,27 +47,53 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         Ok(())
     }
 
+    /// Reads the stopped event counters and the flags.
     #[inline(always)]
-    fn close(&mut self, gate: u64) -> BusResult<Held, B> {
-        let enabled = self.block.close_gate(gate)?;
-        let held = self.block.hold_cycles()?;
-        self.phase.stop(enabled & gate == gate);
-        self.path = Path::General;
-        Ok(held)
+    fn read_stopped<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
+        if !(self.layout.chained && self.counters == USUAL_COUNTERS) {
+            return self.read_any(into);
+        }
+        unroll!(pair, value in into.events, [0 1 2 3] => {
+            if let Some((low, high)) = halves(pair) {
+                *value = join(self.block.load(Count(low))? as u32, self.block.load(Count(high))? as u32);
+            }
+        });
+        into.overflow = flags_of_pairs(self.block.flags()?);
+        Ok(())
     }
 
-    /// Holds the cycle counter as if it had stood still from arming until it read `started`.
-    fn hold_as_if_gated(&mut self, started: u32, ended: Held) {
-        let (value, carried) = self.held.value.overflowing_add(ended.value.wrapping_sub(started));
-        if ended.value < started && !ended.wrapped {
-            self.phase = Phase::Disturbed;
+    /// Takes the baseline of a measurement. Checking the last one's set-up costs a fraction of
+    /// programming it again, so that is kept while it has the room and the proof of a new one.
+    #[inline(always)]
+    fn prepare<const N: usize>(&mut self, baseline: &mut Snapshot<u32, N>) -> BusResult<Health, B> {
+        if self.phase == Phase::Stopped && self.layout.chained {
+            self.read_stopped(baseline)?;
+            let mut is_fresh = baseline.overflow.is_empty();
+            unroll!(pair, value in baseline.events, [0 1 2 3] => {
+                is_fresh &= *value >> 30 == 1 || pair.index() >= self.layout.events;
+            });
+            if is_fresh && self.check()? == Health::Counting {
+                return Ok(Health::Counting);
+            }
         }
-        // The wrap fell in the cycles that are left out, unless there was time for two.
-        if ended.wrapped && !carried {
-            let ticks = self.timer.clock.now().wrapping_sub(self.proof.armed_at);
-            self.proof.doubt = self.timer.peak(1).most_in(ticks).is_none_or(|most| most >> 32 != 0);
-        }
-        self.held = Held { value, wrapped: ended.wrapped && carried };
+        let health = self.arm()?;
+        self.read_stopped(baseline).map(|()| health)
+    }
+
+    /// Counts `work`, and gives the cycle counter at both ends. It is a function of its own so that
+    /// the compiler has nothing else to schedule in between, which makes its cost constant.
+    #[inline(never)]
+    fn gate_open_for<T>(&mut self, work: impl FnOnce() -> T) -> (T, BusResult<[u32; 2], B>) {
+        let gate = mask(self.gate());
+        let started = self.block.cycles().and_then(|at| self.block.open_gate(gate).map(|()| at));
+        let output = work();
+        let ends = started.and_then(|started| {
+            if self.block.close_gate(gate)? & gate != gate {
+                self.phase = Phase::Disturbed;
+            }
+            Ok([started, self.block.cycles()?])
+        });
+        (output, ends)
     }
 
     /// Learns whether events count in the present security state.
@@ -101,21 +125,25 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         let unchanged = self.layout.events == 0
             || self.block.get(at::PMU_AUTHSTATUS)? == self.proof.authentication;
         Ok(match self.proof.events_count {
-            true if unchanged && self.proof.doubt => Health::MayPause,
             true if unchanged => Health::Counting,
             // They may count now, and only arming again can prove it.
-            false if !unchanged || self.proof.was_silent => LOST,
+            false if !unchanged || self.proof.was_silent => Health::LOST,
             _ => Health::Unavailable(Reason::Prohibited),
         })
     }
 
     /// Whether every event counter in use still has its event.
+    #[inline(always)]
     pub(super) fn selections_stand(&mut self) -> BusResult<bool, B> {
-        let mut changes = 0;
-        for_each_event_counter(self.layout.event_counters, |counter| {
+        let (mut changes, in_use) = (0, self.layout.event_counters);
+        let mut compare = |counter| {
             let found = self.block.load(Type(counter));
             found.map(|found| changes |= found as u32 ^ self.layout.code_of(counter))
-        })?;
+        };
+        match in_use {
+            USUAL_COUNTERS => Counter::events().take(USUAL_COUNTERS).try_for_each(&mut compare),
+            _ => for_each_event_counter(in_use, compare),
+        }?;
         Ok(changes as u16 == 0)
     }
 
@@ -126,10 +154,10 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     }
 
     #[inline(always)]
-    fn read_lane(&mut self, lane: Counter, chained: bool) -> BusResult<u32, B> {
-        Ok(match halves(lane) {
+    fn read_value(&mut self, counter: Counter, chained: bool) -> BusResult<u32, B> {
+        Ok(match halves(counter) {
             Some(pair) if chained => self.block.read_pair(pair, Width::BITS_16)? as u32,
-            _ => (self.block.load(Count(lane))? as u16).into(),
+            _ => (self.block.load(Count(counter))? as u16).into(),
         })
     }
 
@@ -138,8 +166,8 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     fn try_pairs<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<bool, B> {
         into.cycles = self.block.cycles()?.into();
         let mut values = [0; USUAL_COUNTERS / 2];
-        unroll!(lane, value in values, [0 1 2 3] => {
-            if let Some((low, high)) = halves(lane) && lane.index() < N {
+        unroll!(counter, value in values, [0 1 2 3] => {
+            if let Some((low, high)) = halves(counter) && counter.index() < N {
                 let upper = self.block.load(Count(high))? as u32;
                 *value = join(self.block.load(Count(low))? as u32, upper);
                 if self.block.load(Count(high))? as u32 != upper {
@@ -147,29 +175,39 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
                 }
             }
         });
-        unroll!(lane, value in into.events, [0 1 2 3] => {
-            *value = values.get(lane.index()).copied().unwrap_or(0);
+        unroll!(counter, value in into.events, [0 1 2 3] => {
+            *value = values.get(counter.index()).copied().unwrap_or(0);
         });
         let raised = self.block.flags()? - EVEN_COUNTERS;
         (into.overflow, into.control) = (raised, self.block.load(Pmcr)? as u32);
         Ok(raised.is_empty())
     }
 
-    /// Inline, so that the compiler sees that it cannot fail on a target.
+    /// Reads any event counters and the flags. It is inline so that the compiler sees that it
+    /// cannot fail on a target.
+    #[inline(always)]
+    fn read_any<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
+        let mut values = [0; N];
+        for (counter, value) in Counter::events().zip(&mut values).take(self.layout.events) {
+            keep_rolled();
+            *value = self.read_value(counter, self.layout.chained)?;
+        }
+        let flags = self.block.flags()?;
+        into.events = values;
+        into.overflow = if self.layout.chained { flags_of_pairs(flags) } else { flags };
+        Ok(())
+    }
+
     #[inline(always)]
     fn any_snapshot<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
         let held = (!self.phase.may_be_counting()).then_some(self.held);
         into.cycles = held.map_or_else(|| self.block.cycles(), |held| Ok(held.value))?.into();
-        for (lane, value) in Counter::events().zip(&mut into.events).take(self.layout.events) {
-            keep_rolled();
-            *value = self.read_lane(lane, self.layout.chained)?;
-        }
-        let flags = match (self.block.flags()?, held) {
-            (flags, None) => flags,
-            (flags, Some(Held { wrapped: true, .. })) => flags | CounterSet::CYCLES,
-            (flags, Some(_)) => flags - CounterSet::CYCLES,
+        self.read_any(into)?;
+        into.overflow = match held {
+            None => into.overflow,
+            Some(Held { wrapped: true, .. }) => into.overflow | CounterSet::CYCLES,
+            Some(_) => into.overflow - CounterSet::CYCLES,
         };
-        into.overflow = if self.layout.chained { flags_of_pairs(flags) } else { flags };
         into.control = self.block.load(Pmcr)? as u32;
         Ok(())
     }
@@ -184,9 +222,10 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
     fn capabilities(&self) -> Capabilities {
         Capabilities {
             device: PMU_DEVICE,
-            event_counters: self.counters,
+            event_counters: self.counters.clamp(1, USUAL_COUNTERS),
             cycle_counter: true,
             overflow_flags: true,
+            clock_hz: Some(self.timer.clock.hz()),
         }
     }
 
@@ -199,6 +238,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         self.layout.choose(events, offer, Self::supports)
     }
 
+    #[inline]
     fn spec(&self, counter: Counter) -> CounterSpec {
         CounterSpec {
             width: if counter == Counter::CYCLES { Width::BITS_32 } else { self.event_width() },
@@ -218,7 +258,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
             let is_top = !(self.layout.chained && gate.contains(counter));
             let value = if is_top { start_value(Width::BITS_16) } else { 0 };
             self.selections.replace(&mut self.block, counter, self.layout.code_of(counter))?;
-            self.block.store(Count(counter), value.into())
+            self.block.store(Count(counter), value)
         })?;
         if self.interrupts {
             self.interrupt_on(self.layout.flags_of(CounterSet::first_events(self.layout.events)))?;
@@ -227,11 +267,11 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
 
         self.pulse.forget();
         let cycles = self.watch_cycles()?;
-        (self.proof.was_silent, self.proof.doubt) = (cycles != Health::Counting, false);
+        self.proof.was_silent = cycles != Health::Counting;
         if is_first && !(self.found.ran_cycles() || self.pulse.halts || self.proof.was_silent) {
             self.block.store(Count(Counter::CYCLES), IDLE_CYCLES_START.into())?;
         }
-        self.proof.armed_at = self.timer.clock.now();
+        self.proof.core_mark = self.block.core_mark()?;
         // A second try is for a counter that wraps just now.
         for _ in 0..2 {
             self.block.store_now(Pmovsclr, mask(CounterSet::CYCLES))?;
@@ -252,24 +292,37 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
     #[inline]
     fn stop(&mut self) -> BusResult<(), B> {
         if self.phase.may_be_counting() {
-            self.held = self.close(mask(self.gate()))?;
+            let gate = mask(self.gate());
+            let enabled = self.block.close_gate(gate)?;
+            self.held = self.block.hold_cycles()?;
+            self.phase.stop(enabled & gate == gate);
+            self.path = Path::General;
         }
         Ok(())
     }
 
-    /// Leaves out the cycles between arming and the work, as the gate does for events.
+    /// It leaves out the cycles between arming and the work, as the gate does for events, and it
+    /// stays programmed.
     #[inline(always)]
-    fn bracket<T>(&mut self, work: impl FnOnce() -> T) -> (T, BusResult<(), B>) {
-        if let Err(error) = self.note_start() {
-            return (work(), Err(error));
-        }
-        let gate = mask(self.gate());
-        let started = self.block.cycles();
-        let opened = self.block.open_gate(gate);
-        let output = work();
-        let ended = self.close(gate);
-        let held = started.and_then(|started| ended.map(|it| self.hold_as_if_gated(started, it)));
-        (output, opened.and(held))
+    fn bracket<T, const N: usize>(
+        &mut self,
+        [earlier, later]: &mut [Snapshot<u32, N>; 2],
+        work: impl FnOnce() -> T,
+    ) -> (T, BusResult<Health, B>) {
+        let prepared = self.prepare(earlier);
+        let (output, cycles) =
+            if prepared.is_ok() { self.gate_open_for(work) } else { (work(), Ok([0; 2])) };
+        let health = prepared.and_then(|health| {
+            [earlier.cycles, later.cycles] = cycles?.map(u64::from);
+            self.read_stopped(later)?;
+            // The cycle counter runs on, so a flag with no wrap in sight may have risen outside.
+            if later.cycles >= earlier.cycles {
+                earlier.overflow = earlier.overflow | later.overflow & CounterSet::CYCLES;
+            }
+            Ok(health.worse(self.check()?))
+        });
+        // The first error names the cause; a second would only repeat it.
+        (output, health.inspect_err(|_| drop(self.release())))
     }
 
     #[inline(always)]
@@ -280,8 +333,8 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
             }
         } else if self.path == Path::Singles && N > USUAL_COUNTERS / 2 + 1 {
             into.cycles = self.block.cycles()?.into();
-            unroll!(lane, value in into.events, [0 1 2 3 4 5 6 7] => {
-                *value = self.read_lane(lane, false)?;
+            unroll!(counter, value in into.events, [0 1 2 3 4 5 6 7] => {
+                *value = self.read_value(counter, false)?;
             });
             into.overflow = self.block.flags()?;
             into.control = self.block.load(Pmcr)? as u32;
@@ -301,15 +354,18 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         let expected = match self.phase {
             Phase::Stopped => hardware - gate,
             Phase::Running => hardware,
-            Phase::Released | Phase::Disturbed => return Ok(LOST),
+            Phase::Released | Phase::Disturbed => return Ok(Health::LOST),
         };
-        let intact = self.block.trace_is_enabled()?
+        if !self.block.trace_is_enabled()? {
+            return Ok(Health::Unavailable(Reason::TraceDisabled));
+        }
+        let intact = self.block.core_mark()? == self.proof.core_mark
             && self.is_enabled_as_armed()?
             && self.block.load(Pmcntenset)? & mask(hardware) == mask(expected)
             && DWT_CTRL::PROFILING.read(self.block.dwt_control()?) == 0
             && self.selections_stand()?;
         if !intact {
-            return Ok(LOST);
+            return Ok(Health::LOST);
         }
         let health = match self.watch_cycles()? {
             Health::Counting => self.event_health()?,
@@ -317,7 +373,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         };
         // Last, so that they also cover a reset during the reads above.
         let intact = self.proof.witness.stands(&mut self.block)? && self.is_enabled_as_armed()?;
-        Ok(if intact { health } else { LOST })
+        Ok(if intact { health } else { Health::LOST })
     }
 
     fn release(&mut self) -> BusResult<(), B> {
@@ -334,8 +390,13 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         result
     }
 
-    clock_from_timer!();
+    #[inline]
+    fn clock(&mut self) -> Option<u64> {
+        Some(self.timer.clock.now())
+    }
+}
 
+impl<B: RegisterAccess, C: Clock> Sampled for Pmu<B, C> {
     /// CPUID.
     fn identification(&self) -> [u32; 2] {
         [self.cpuid, 0]

@@ -1,17 +1,17 @@
 //! The cycle counter, which runs on while a measurement is stopped.
 
 use pmu_traits::access::SystemRegister::{Count, Pmovsclr};
-use pmu_traits::driver::counter_moves;
+use pmu_traits::driver::{counter_moves, start_value};
 use pmu_traits::wrap::Width;
 use pmu_traits::{Counter, CounterSet, Health, Reason, RegisterAccess};
 
 use super::BusResult;
 use super::registers::Block;
-use crate::bank::{Bank, start_value};
+use crate::bank::Bank;
 
 /// Where a cycle counter that nobody else runs is put. After reset it would be so near zero that
 /// zeroing it could not be seen, and later so near its top that zeroing could pass for a wrap.
-pub const IDLE_CYCLES_START: u32 = start_value(Width::BITS_32);
+pub const IDLE_CYCLES_START: u32 = start_value(Width::BITS_32) as u32;
 
 /// What the PMU's cycle counter and its flag showed at one moment. While a measurement is stopped,
 /// snapshots give this.

@@ -5,7 +5,7 @@ use pmu_traits::driver::{self, Phase, expect_count};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent,
-    Reason, RegisterAccess, Snapshot,
+    Reason, RegisterAccess, Sampled, Snapshot,
 };
 
 use super::cycles::{IDLE_CYCLES_START, Pulse};
@@ -13,7 +13,7 @@ use super::registers::{Block, DEMCR, DWT, DWT_CTRL, at};
 use super::{BusResult, DWT_DEVICE, Event, events};
 use crate::Timing;
 use crate::bank::Bank;
-use crate::timing::{Timer, clock_from_timer};
+use crate::timing::Timer;
 
 const UNLOCK: u32 = 0xC5AC_CE55;
 
@@ -31,6 +31,7 @@ pub struct Dwt<B, C> {
     bias: u32,
     timer: Timer<C>,
     cpuid: u32,
+    core_mark: u32,
     phase: Phase,
     found_trace: bool,
     /// `None` until it has been read, which takes TRCENA.
@@ -41,6 +42,7 @@ pub struct Dwt<B, C> {
 impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
     /// Finds the cycle counter on the bus that starts at [`BASE`](super::BASE). It enables it for
     /// as long as that takes, since a DWT that reads zero also claims to have one.
+    #[inline]
     pub fn probe(bus: B, timing: Timing<C>) -> BusResult<Self, B> {
         let mut block = Block::new(bus, DWT);
         block.with_trace(|block| {
@@ -54,6 +56,7 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
         Ok(Self {
             cpuid: block.cpuid()?,
             block,
+            core_mark: 0,
             running: 0,
             bias: 0,
             timer: Timer::new(timing),
@@ -83,6 +86,14 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
         Ok(!enabled
             && !self.pulse.halts
             && self.block.get(at::DWT_CYCCNT)? == self.block.get(at::DWT_CYCCNT)?)
+    }
+
+    /// The cycle counter, and whether it is plainly enabled and alive.
+    #[inline(always)]
+    fn live_cycles(&mut self) -> BusResult<(u32, bool), B> {
+        let (first, second) = (self.block.get(at::DWT_CYCCNT)?, self.block.get(at::DWT_CYCCNT)?);
+        let enabled = DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
+        Ok((first, enabled && first != second && self.block.trace_is_enabled()?))
     }
 
     #[inline(always)]
@@ -125,9 +136,11 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
             event_counters: 0,
             cycle_counter: true,
             overflow_flags: false,
+            clock_hz: Some(self.timer.clock.hz()),
         }
     }
 
+    #[inline]
     fn configure(&mut self, _cycles: Option<Event>, events: &[Event]) -> BusResult<(), B> {
         match events.iter().find(|event| !event.is_cycles()) {
             Some(other) => {
@@ -137,6 +150,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         }
     }
 
+    #[inline]
     fn spec(&self, _counter: Counter) -> CounterSpec {
         CounterSpec { width: Width::BITS_32, peak: Some(self.timer.peak(1)), confirmed: true }
     }
@@ -150,6 +164,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         let was_idle = self.found_enabled.is_none() && self.look()?;
         enable(&mut self.block)?;
         self.pulse.forget();
+        self.core_mark = self.block.core_mark()?;
         let health = self.check()?;
         if was_idle && health == Health::Counting {
             self.block.set(at::DWT_CYCCNT, IDLE_CYCLES_START)?;
@@ -180,6 +195,32 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         Ok(())
     }
 
+    /// It reads the running counter twice, and stays enabled.
+    #[inline(always)]
+    fn bracket<T, const N: usize>(
+        &mut self,
+        [earlier, later]: &mut [Snapshot<u32, N>; 2],
+        work: impl FnOnce() -> T,
+    ) -> (T, BusResult<Health, B>) {
+        let mut begin = || {
+            let is_ready = self.phase == Phase::Stopped && self.live_cycles()?.1;
+            let health = if is_ready { Health::Counting } else { self.arm()? };
+            self.block.order(Barrier::Data);
+            earlier.cycles = self.block.get(at::DWT_CYCCNT)?.into();
+            Ok(health)
+        };
+        let begun = begin();
+        let output = work();
+        let health = begun.and_then(|health: Health| {
+            self.block.order(Barrier::Data);
+            let (cycles, is_live) = self.live_cycles()?;
+            later.cycles = cycles.into();
+            Ok(if is_live { health } else { health.worse(self.check()?) })
+        });
+        // The first error names the cause; a second would only repeat it.
+        (output, health.inspect_err(|_| drop(self.release())))
+    }
+
     #[inline(always)]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
         into.cycles = self.cycles()?.into();
@@ -192,9 +233,12 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
     }
 
     fn check(&mut self) -> BusResult<Health, B> {
-        let lost = Health::Unavailable(Reason::StateLost);
-        if self.phase.expected(CounterSet::CYCLES).is_none() || !self.block.trace_is_enabled()? {
+        let lost = Health::LOST;
+        if self.phase == Phase::Released || self.block.core_mark()? != self.core_mark {
             return Ok(lost);
+        }
+        if !self.block.trace_is_enabled()? {
+            return Ok(Health::Unavailable(Reason::TraceDisabled));
         }
         let disabled = DWT_CTRL::CYCDISS.is_set(self.block.get(at::DWT_CTRL)?);
         let health = self.pulse.health(|| self.block.get(at::DWT_CYCCNT), disabled)?;
@@ -219,8 +263,13 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         expect_count(self, [events::CPU_CYCLES], .., |_| Ok(()))
     }
 
-    clock_from_timer!();
+    #[inline]
+    fn clock(&mut self) -> Option<u64> {
+        Some(self.timer.clock.now())
+    }
+}
 
+impl<B: RegisterAccess, C: Clock> Sampled for Dwt<B, C> {
     /// CPUID.
     fn identification(&self) -> [u32; 2] {
         [self.cpuid, 0]

@@ -7,7 +7,7 @@ use pmu_traits::driver::{Location, Phase, ensure_exists};
 use pmu_traits::{Clock, Counter, CounterSet, Error, RegisterAccess};
 use tock_registers::fields::Field;
 
-use super::counting::Path;
+use super::counting::{Path, USUAL_COUNTERS};
 use super::cycles::{Held, Pulse};
 use super::registers::{Block, CTRL, DEMCR, DEVARCH, DWT_CTRL, PMU, TYPE, at};
 use super::selections::Selections;
@@ -29,7 +29,7 @@ pub struct Pmu<B, C> {
     pub(super) timer: Timer<C>,
     pub(super) cpuid: u32,
     pub(super) counters: usize,
-    pub(super) layout: Layout,
+    pub(super) layout: Layout<USUAL_COUNTERS>,
     pub(super) may_chain: bool,
     pub(super) interrupts: bool,
     pub(super) phase: Phase,
@@ -69,14 +69,13 @@ pub(super) struct Proof {
     pub events_count: bool,
     pub was_silent: bool,
     pub witness: Witness,
-    pub armed_at: u64,
-    /// Whether a wrap of the cycle counter may have gone unreported.
-    pub doubt: bool,
+    pub core_mark: u32,
 }
 
 impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     /// Identifies the PMU on the bus that starts at [`BASE`](super::BASE). It sets `DEMCR.TRCENA`
     /// for as long as that takes.
+    #[inline]
     pub fn probe(bus: B, timing: Timing<C>) -> BusResult<Self, B> {
         let mut block = Block::new(bus, PMU);
         let absent = |register, value| Error::Absent { device: "Armv8.1-M PMU", register, value };
@@ -106,8 +105,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
                 events_count: false,
                 was_silent: false,
                 witness: Witness::None,
-                armed_at: 0,
-                doubt: false,
+                core_mark: 0,
             },
             held: Held::default(),
             pulse: Pulse::default(),

@@ -21,6 +21,7 @@ pub mod at {
     pub const PMU_AUTHSTATUS: usize = 0xFB8;
     pub const PMU_DEVARCH: usize = 0xFBC;
     pub const CPUID: usize = 0xED00;
+    pub const VTOR: usize = 0xED08;
     pub const DFSR: usize = 0xED30;
     pub const DEMCR: usize = 0xEDFC;
 }
@@ -87,6 +88,13 @@ impl<B: RegisterAccess> Block<B> {
 
     pub fn cpuid(&mut self) -> BusResult<u32, B> {
         driver::read(&mut self.bus, at::CPUID)
+    }
+
+    /// The address of the vector table. No register numbers the cores of a Cortex-M system, and
+    /// this is the one that usually tells them apart.
+    #[inline]
+    pub fn core_mark(&mut self) -> BusResult<u32, B> {
+        driver::read(&mut self.bus, at::VTOR)
     }
 
     pub fn dwt_control(&mut self) -> BusResult<u32, B> {

@@ -20,7 +20,7 @@ struct Selection {
 pub(super) struct Selections {
     /// How many counters, from 0 upwards, have been overwritten.
     borrowed: usize,
-    of: [Selection; Counter::MAX_EVENT_COUNTERS],
+    of: [Selection; super::counting::USUAL_COUNTERS],
 }
 
 impl Selections {

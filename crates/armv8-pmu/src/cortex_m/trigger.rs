@@ -13,9 +13,9 @@ use crate::trigger;
 
 type Pair = (Counter, Counter);
 
-const WEIGHT_LANE: Counter = Counter::event(1).unwrap();
+const WEIGHT_COUNTER: Counter = Counter::event(1).unwrap();
 const TRIGGER: Pair = halves(Counter::FIRST).unwrap();
-const WEIGHT: Pair = halves(WEIGHT_LANE).unwrap();
+const WEIGHT: Pair = halves(WEIGHT_COUNTER).unwrap();
 
 /// The PMU, raising DebugMonitor after a number of events. That exception is shared with
 /// breakpoints, and needs a priority above the code that is profiled.
@@ -29,6 +29,7 @@ pub struct PmuTrigger<B, C> {
     weight: Option<Event>,
     /// The low halves in use.
     gate: u32,
+    weight_is_confirmed: bool,
 }
 
 impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
@@ -46,7 +47,8 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             self.configure(None, events)
         })?;
         let gate = (self.layout.gate - CounterSet::CYCLES).bits();
-        Ok(PmuTrigger { pmu: self, event, weight, gate })
+        let weight_is_confirmed = self.layout.confirmed.contains(WEIGHT_COUNTER);
+        Ok(PmuTrigger { pmu: self, event, weight, gate, weight_is_confirmed })
     }
 }
 
@@ -136,6 +138,6 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
         self.weight?;
         let value = self.pmu.block.read_pair(WEIGHT, Width::BITS_16);
         let wrapped = self.raised(WEIGHT);
-        Some(trigger::weight(value, wrapped, self.pmu.layout.confirmed.contains(WEIGHT_LANE)))
+        Some(trigger::weight(value, wrapped, &mut self.weight_is_confirmed))
     }
 }

@@ -4,12 +4,12 @@ use core::ops::{Deref, DerefMut};
 
 use pmu_traits::access::SystemRegisterAccess;
 use pmu_traits::{
-    Capabilities, Clock, Counter, CounterSet, CounterSpec, Health, PmuCounters, Snapshot,
+    Capabilities, Clock, Counter, CounterSet, CounterSpec, Health, PmuCounters, Sampled, Snapshot, driver,
 };
 
 use super::{CpuResult, Features, PmuV3, PmuV3Trigger};
-use crate::bank::{Bank, start_value};
-use crate::timing::{Timer, clock_from_timer};
+use crate::bank::Bank;
+use crate::timing::Timer;
 use crate::{Event, Timing};
 
 /// The PMU of one core in AArch32 state: a PMUv3, or the PMUv2 of a Cortex-A7 or A15. Measure
@@ -28,9 +28,7 @@ impl<R: SystemRegisterAccess, C: Clock> Aarch32Pmu<R, C> {
     /// Identifies this core's PMU in a privileged mode, and writes nothing.
     pub fn probe(mut registers: R, timing: Timing<C>) -> CpuResult<Self, R> {
         let features = Features::discover_aarch32(|register| registers.load(register))?;
-        let mut pmu = PmuV3::with_features(registers, features);
-        pmu.set_start_value(start_value(features.counter_width()));
-        Ok(Self { pmu, timer: Timer::new(timing) })
+        Ok(Self { pmu: PmuV3::with_features(registers, features), timer: Timer::new(timing) })
     }
 
     /// Gives the back end and the clock back.
@@ -69,7 +67,7 @@ impl<R: SystemRegisterAccess, C: Clock> PmuCounters for Aarch32Pmu<R, C> {
 
     #[inline(always)]
     fn capabilities(&self) -> Capabilities {
-        self.pmu.capabilities()
+        Capabilities { clock_hz: Some(self.timer.clock.hz()), ..self.pmu.capabilities() }
     }
 
     fn configure(&mut self, cycles: Option<Event>, events: &[Event]) -> CpuResult<(), R> {
@@ -95,9 +93,13 @@ impl<R: SystemRegisterAccess, C: Clock> PmuCounters for Aarch32Pmu<R, C> {
         self.pmu.stop()
     }
 
-    #[inline(always)]
-    fn bracket<T>(&mut self, work: impl FnOnce() -> T) -> (T, CpuResult<(), R>) {
-        self.pmu.bracket(work)
+    #[inline]
+    fn bracket<T, const N: usize>(
+        &mut self,
+        ends: &mut [Snapshot<u64, N>; 2],
+        work: impl FnOnce() -> T,
+    ) -> (T, CpuResult<Health, R>) {
+        driver::bracket(self, ends, |outer, armed| outer.pmu.gate(armed, work))
     }
 
     #[inline(always)]
@@ -122,8 +124,13 @@ impl<R: SystemRegisterAccess, C: Clock> PmuCounters for Aarch32Pmu<R, C> {
         super::counting::self_test(self, |outer| &mut outer.pmu)
     }
 
-    clock_from_timer!();
+    #[inline]
+    fn clock(&mut self) -> Option<u64> {
+        Some(self.timer.clock.now())
+    }
+}
 
+impl<R: SystemRegisterAccess, C: Clock> Sampled for Aarch32Pmu<R, C> {
     fn identification(&self) -> [u32; 2] {
         self.pmu.identification()
     }

@@ -4,21 +4,19 @@ use pmu_traits::access::SystemRegister::{
     Count, Pmcntenclr, Pmcntenset, Pmcr, Pmintenclr, Pmintenset, Pmovsclr, Pmuserenr, Type,
 };
 use pmu_traits::access::SystemRegisterAccess;
-use pmu_traits::driver::{Phase, counter_moves, ensure_fit};
+use pmu_traits::driver::{Phase, counter_moves, ensure_fit, start_value};
 use pmu_traits::wrap::Width;
 use pmu_traits::{Counter, CounterSet, Health, Reason};
 
 use super::fields::{MASK, PMCR, PMEVTYPER};
 use super::gating::OtherGates;
 use super::{CpuResult, Level, Levels, PmuV3};
-use crate::bank::{Bank, Witness, start_value};
+use crate::bank::{Bank, Witness};
 use crate::layout::{Layout, for_each_event_counter, mask};
 
 /// Where the cycle counter starts. Its top four bits then hold for twelve years at 3 GHz, so they
 /// show a reset even if someone has since restored the whole configuration.
 const CYCLES_AT_START: u64 = 0x5 << 60;
-
-const LOST: Health = Health::Unavailable(Reason::StateLost);
 
 #[inline(always)]
 pub(super) const fn started_by_us(cycles: u64) -> bool {
@@ -105,7 +103,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         self.require_access()?;
         let Layout { hardware, gate, event_counters, .. } = self.setup.layout;
         let Some(running) = self.phase.expected(gate) else {
-            return Ok(LOST);
+            return Ok(Health::LOST);
         };
         let pmcr = self.registers.load(Pmcr)?;
         let intact = self.armed.controls_stand(pmcr)
@@ -114,7 +112,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
                 == mask(running | (hardware - gate))
             && self.types_stand()?;
         let health = if !intact {
-            return Ok(LOST);
+            return Ok(Health::LOST);
         } else if self.phase == Phase::Stopped {
             self.try_cycles()?
         } else if self.armed.counts_here {
@@ -126,7 +124,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         // Last, so that they also cover a reset during the reads above.
         let intact =
             self.witness_stands()? && self.armed.controls_stand(self.registers.load(Pmcr)?);
-        Ok(if intact { health } else { LOST })
+        Ok(if intact { health } else { Health::LOST })
     }
 
     /// Undoes [`program`](Self::program).
@@ -169,7 +167,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         let mut cycles = CYCLES_AT_START;
         if self.features.aarch32 {
             self.witness = Witness::leave(&mut self.registers, &self.setup.layout, counters)?;
-            cycles = start_value(Width::BITS_32).into();
+            cycles = start_value(Width::BITS_32);
         }
         self.registers.store(Count(Counter::CYCLES), cycles)
     }
@@ -203,15 +201,18 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
 
     #[inline(always)]
     fn load_event_counters(&mut self) -> CpuResult<(), R> {
-        let (layout, even_start) = (&self.setup.layout, self.setup.start_value);
-        let odd_start = if layout.chained { 0 } else { even_start };
+        let (layout, high) = (&self.setup.layout, start_value(self.features.counter_width()));
+        let (even_start, odd_start) = match (layout.chained, self.setup.start_value.map(u64::from)) {
+            (true, low) => (low.unwrap_or(0), high),
+            (false, chosen) => (chosen.unwrap_or(high), chosen.unwrap_or(high)),
+        };
         for_each_event_counter(
             layout.event_counters,
             #[inline(always)]
             |counter| {
                 let start = if counter.index().is_multiple_of(2) { even_start } else { odd_start };
                 self.registers.store(Type(counter), self.armed.type_of(counter, layout))?;
-                self.registers.store(Count(counter), start.into())
+                self.registers.store(Count(counter), start)
             },
         )
     }

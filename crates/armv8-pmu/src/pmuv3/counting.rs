@@ -2,10 +2,10 @@
 
 use pmu_traits::access::SystemRegister::{Count, Pmcr, Pmovsclr, Pmswinc};
 use pmu_traits::access::SystemRegisterAccess;
-use pmu_traits::driver::{Location, Phase, expect_count};
+use pmu_traits::driver::{self, Location, Phase, expect_count};
 use pmu_traits::wrap::{Rate, Width};
 use pmu_traits::{
-    Capabilities, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, Snapshot, unroll,
+    Capabilities, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, Sampled, Snapshot, unroll,
 };
 
 use super::arming::started_by_us;
@@ -29,6 +29,25 @@ fn read_singles<R: SystemRegisterAccess, const N: usize>(
 }
 
 impl<R: SystemRegisterAccess> PmuV3<R> {
+    /// Counts `work`, if the counters are `armed`.
+    ///
+    /// Everything is in registers before the gate opens, so the count gains only the barriers, one
+    /// read and the closing write. It is a function of its own so that the compiler has nothing
+    /// else to schedule in between, which is what makes that cost constant.
+    #[inline(never)]
+    pub(super) fn gate<T>(&mut self, armed: bool, work: impl FnOnce() -> T) -> (T, CpuResult<(), R>) {
+        let ready = if armed { self.phase.start() } else { Err(Error::NotStarted) };
+        if ready.is_err() {
+            return (work(), ready);
+        }
+        let gate = mask(self.setup.layout.gate);
+        let opened = self.registers.open_gate(gate);
+        let output = work();
+        let closed =
+            self.registers.close_gate(gate).map(|enabled| self.phase.stop(enabled & gate == gate));
+        (output, opened.and(closed))
+    }
+
     /// A snapshot on the right core, less the witness that only a 64-bit cycle counter gives.
     #[inline(always)]
     pub(super) fn read_counters<const N: usize>(
@@ -63,8 +82,6 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
     type Value = u64;
     type BusError = R::Error;
 
-    const SNAPSHOT_SHOWS_RESET: bool = true;
-
     #[inline(always)]
     fn capabilities(&self) -> Capabilities {
         Capabilities {
@@ -72,6 +89,7 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
             event_counters: self.features.event_counters,
             cycle_counter: true,
             overflow_flags: true,
+            clock_hz: None,
         }
     }
 
@@ -121,20 +139,13 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         Ok(())
     }
 
-    /// Everything is in registers before the gate opens, so the count gains only the barriers, one
-    /// read and the closing write.
-    #[inline(always)]
-    fn bracket<T>(&mut self, work: impl FnOnce() -> T) -> (T, CpuResult<(), R>) {
-        let ready = self.require_access().and_then(|()| self.phase.start());
-        if ready.is_err() {
-            return (work(), ready);
-        }
-        let gate = mask(self.setup.layout.gate);
-        let opened = self.registers.open_gate(gate);
-        let output = work();
-        let closed =
-            self.registers.close_gate(gate).map(|enabled| self.phase.stop(enabled & gate == gate));
-        (output, opened.and(closed))
+    #[inline]
+    fn bracket<T, const N: usize>(
+        &mut self,
+        ends: &mut [Snapshot<u64, N>; 2],
+        work: impl FnOnce() -> T,
+    ) -> (T, CpuResult<Health, R>) {
+        driver::bracket(self, ends, |pmu, armed| pmu.gate(armed, work))
     }
 
     #[inline(always)]
@@ -159,13 +170,17 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         if self.phase == Phase::Released { Ok(()) } else { self.give_back() }
     }
 
+    fn self_test(&mut self) -> CpuResult<(), R> {
+        self_test(self, |pmu| pmu)
+    }
+}
+
+impl<R: SystemRegisterAccess> Sampled for PmuV3<R> {
+    const SNAPSHOT_SHOWS_RESET: bool = true;
+
     /// MIDR, and the core's affinity.
     fn identification(&self) -> [u32; 2] {
         [self.features.midr, self.features.core.0]
-    }
-
-    fn self_test(&mut self) -> CpuResult<(), R> {
-        self_test(self, |pmu| pmu)
     }
 }
 

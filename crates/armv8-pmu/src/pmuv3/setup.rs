@@ -9,7 +9,7 @@ pub(super) struct Setup {
     pub layout: Layout,
     pub levels: Levels,
     pub may_chain: bool,
-    pub start_value: u32,
+    pub start_value: Option<u32>,
     pub interrupts: bool,
     pub el0_access: El0Access,
 }
@@ -20,7 +20,7 @@ impl Setup {
             layout: Layout::CYCLES_ONLY,
             levels,
             may_chain: true,
-            start_value: 0,
+            start_value: None,
             interrupts: false,
             el0_access: El0Access::None,
         }

@@ -21,6 +21,7 @@ pub struct PmuV3Trigger<R> {
     pmu: PmuV3<R>,
     trigger: (Event, Counter),
     weight: Option<(Event, Counter)>,
+    weight_is_confirmed: bool,
 }
 
 impl<R: SystemRegisterAccess> PmuV3<R> {
@@ -38,7 +39,9 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         })?;
         let mut placed = selection.iter();
         let trigger = placed.next().ok_or(Error::NotStarted)?;
-        Ok(PmuV3Trigger { trigger, weight: placed.next(), pmu: self })
+        let weight = placed.next();
+        let weight_is_confirmed = weight.is_some_and(|(_, counter)| self.spec(counter).confirmed);
+        Ok(PmuV3Trigger { trigger, weight, weight_is_confirmed, pmu: self })
     }
 }
 
@@ -129,6 +132,6 @@ impl<R: SystemRegisterAccess> OverflowTrigger for PmuV3Trigger<R> {
         let (_, counter) = self.weight?;
         let value = self.pmu.get_any(Count(counter));
         let wrapped = self.raised(counter);
-        Some(trigger::weight(value, wrapped, self.pmu.spec(counter).confirmed))
+        Some(trigger::weight(value, wrapped, &mut self.weight_is_confirmed))
     }
 }

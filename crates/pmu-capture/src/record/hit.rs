@@ -1,9 +1,11 @@
 //! The hit records: where a program was when a profiler looked.
 
 use bitfield::bitfield;
-use pmu_traits::Count;
+use pmu_traits::{Count, Coverage};
 
 use super::halves;
+
+const PERCENT: u32 = Coverage::FULL.parts_per_million() / 100;
 
 /// An address on the target.
 pub trait Address: Copy + Default + core::fmt::Debug {
@@ -64,6 +66,7 @@ bitfield! {
     #[inline] truncated, set_truncated: 14;
     #[inline] weight_kind, set_weight_kind: 16, 15;
     #[inline] weight_reason, set_weight_reason: 24, 17;
+    #[inline] weight_percent, set_weight_percent: 31, 25;
 }
 
 impl<A: Address> HitRecord<A> {
@@ -103,7 +106,10 @@ impl<A: Address> HitRecord<A> {
         shape.set_truncated(self.truncated);
         let (kind, detail, weight) = super::count_parts(self.weight.unwrap_or(Count::Exact(0)));
         shape.set_weight_kind(kind);
-        shape.set_weight_reason(detail);
+        match self.weight {
+            Some(Count::Estimated { .. }) => shape.set_weight_percent(detail / PERCENT),
+            _ => shape.set_weight_reason(detail),
+        }
         put(shape.0);
         if let Some(task) = self.task {
             put(task);
@@ -145,8 +151,7 @@ impl HitRecord<u64> {
         for _ in 0..shape.frames() {
             frames.push(next()?);
         }
-        // A weight has no room for an estimate's coverage, and a profile is an estimate anyway.
-        let detail = if shape.weight_kind() == 2 { u32::MAX } else { shape.weight_reason() };
+        let detail = if shape.weight_kind() == 2 { shape.weight_percent() * PERCENT } else { shape.weight_reason() };
         let weight = weight.map(|value| super::count_from(shape.weight_kind(), detail, value));
         Some(Self {
             address,

@@ -2,11 +2,12 @@
 
 use core::sync::atomic::Ordering::Release;
 
-use super::storage::{Appender, FixedLength, Window};
-use super::words::{AtomicU32, fence, load, settled, settled_place, store, store_pair};
+use super::cursor::Cursor;
+use super::storage::{FixedLength, Window};
+use super::words::{fence, load, store};
 use super::{Exclusive, Storage, exclusively};
 use crate::ENABLED;
-use crate::format::{Check, Header, Kind, REPEAT_WORDS};
+use crate::format::{Header, Kind, REPEAT_WORDS};
 
 /// Why a ring cannot take a source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,132 +26,157 @@ pub enum TrackError {
     },
 }
 
-/// Records of type `R` are written in place, inside a window of the ring in which nothing else
+/// Records no longer than an `R` are written inside a window of the ring in which nothing else
 /// needs checking. All that is rare happens when the next window is opened.
 #[derive(Debug)]
 #[repr(C)]
 pub(crate) struct Channel<R> {
     pub storage: Storage,
     pub window: Window<R>,
-    /// The header of an `R`, without its check.
-    pub header: Header,
+    /// The source's number, in its place in a header.
+    source: u32,
+    /// Where the last description starts, unless another is due at once.
+    described_at: Option<u32>,
+}
+
+/// A record that has its place, and that readers cannot see yet.
+pub(crate) struct Draft {
+    pub cursor: Cursor,
+    /// The position after it.
+    pub end: u32,
 }
 
 impl<R: FixedLength> Channel<R> {
     /// `longest` is the length of a description and the longest record together.
     #[inline(always)]
-    pub fn new(storage: Storage, kind: Kind, longest: usize) -> Result<Self, TrackError> {
+    pub fn new(storage: Storage, longest: usize) -> Result<Self, TrackError> {
         // In a smaller ring, records could outlive every description of them.
         let (needed, words) = (2 * longest as u32, storage.words());
         if ENABLED && words < needed {
             return Err(TrackError::RingTooSmall { needed, words });
         }
-        let source = if ENABLED { take_source(&storage.control().sources) } else { 0 };
+        let source = if ENABLED { storage.take_source() } else { 0 };
         if source >= 16 {
             return Err(TrackError::TooManySources);
         }
-        if storage.is_cached() {
-            let longest = &storage.control().longest;
-            exclusively(|_| store(longest, load(longest).max(R::WORDS as u32)));
-        }
-        let header = Header::new(kind, source as u8, R::WORDS);
-        Ok(Self { storage, window: Window::CLOSED, header })
+        let source = Header::new(Kind::Ring, source as u8, 0).0 ^ Header::new(Kind::Ring, 0, 0).0;
+        Ok(Self { storage, window: Window::CLOSED, source, described_at: None })
     }
 
-    /// Claims the place of the next record, if the window has one.
     #[inline(always)]
-    pub fn begin(&self, _: Exclusive<'_>) -> Option<InPlace> {
-        let control = self.storage.control();
-        let start = load(&control.head);
-        let place = self.window.place(start)?;
-        let end = start.wrapping_add(R::WORDS as u32);
-        store(&control.claim, end);
+    pub fn header(&self, kind: Kind, words: usize) -> Header {
+        Header(self.source + Header::new(kind, 0, 0).0 + words as u32)
+    }
+
+    #[inline(always)]
+    pub fn head(&self) -> u32 {
+        load(&self.storage.control().head)
+    }
+
+    /// Whether the window has a place for the next record.
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.window.place(self.head()).is_some()
+    }
+
+    /// Claims the place of a record of `words`, if the window has one.
+    #[inline(always)]
+    pub fn begin(&self, _: Exclusive<'_>, words: usize) -> Option<Draft> {
+        let start = self.head();
+        let cursor = Cursor::new(self.window.place(start)?)?;
+        let end = start.wrapping_add(words as u32);
+        store(&self.storage.control().claim, end);
         fence(Release);
-        Some(InPlace { words: place, next: 1, held: 0, check: Check::START, end })
+        Some(Draft { cursor, end })
     }
 
-    /// The words from one description to the next, so that any whole ring holds a description of
-    /// every source that is still writing.
+    /// Claims the place of such a record anywhere, unless that leaves less than `kept_free`.
     #[inline(always)]
-    pub fn spacing(&self) -> u32 {
-        (self.storage.words() / 2).min(REPEAT_WORDS)
+    pub fn begin_anywhere(&self, lock: Exclusive<'_>, words: usize, kept_free: u32) -> Option<Draft> {
+        let start = self.head();
+        let (start, place) = match self.window.place(start) {
+            Some(place) => (start, place),
+            None => {
+                let place = self.storage.claim(lock, R::WORDS as u32, kept_free)?;
+                (self.head(), place.get(..R::WORDS)?)
+            }
+        };
+        let end = start.wrapping_add(words as u32);
+        store(&self.storage.control().claim, end);
+        fence(Release);
+        Some(Draft { cursor: Cursor::new(place)?, end })
     }
 
-    /// Starts a record of this source, of any length. The caller has made sure of the room.
+    /// Shows readers a record that [`begin`](Self::begin) placed. A cached ring has no windows,
+    /// so there is nothing to clean.
     #[inline(always)]
-    pub fn append<'a>(&'a self, lock: Exclusive<'a>, kind: Kind, words: usize) -> Appender<'a> {
-        Appender::new(&self.storage, lock, Header::new(kind, self.header.source() as u8, words))
+    pub fn publish(&self, draft: Draft, header: Header) {
+        draft.cursor.seal(header);
+        self.storage.control().head.store(draft.end, Release);
     }
-}
 
-/// Sets the lowest clear bit, and gives its number.
-#[inline(always)]
-fn take_source(sources: &AtomicU32) -> u32 {
-    exclusively(|_| {
-        let taken = load(sources);
-        store(sources, (taken | taken.wrapping_add(1)) & 0xFFFF);
-        taken.trailing_ones()
-    })
+    /// The same for a record that may be in a cached ring.
+    #[inline(always)]
+    pub fn publish_anywhere(&self, draft: Draft, header: Header) {
+        draft.cursor.seal(header);
+        self.storage.commit(draft.end);
+    }
+
+    /// Writes a record of `words`, whose body `fill` puts. Says whether the ring had room.
+    #[inline(always)]
+    pub fn write(
+        &self,
+        lock: Exclusive<'_>,
+        kind: Kind,
+        words: usize,
+        fill: impl FnOnce(&mut Cursor),
+    ) -> bool {
+        let place = self.storage.claim(lock, words as u32, 0);
+        let Some(mut cursor) = place.and_then(Cursor::new) else { return false };
+        let end = self.head().wrapping_add(words as u32);
+        fill(&mut cursor);
+        self.publish_anywhere(Draft { cursor, end }, self.header(kind, words));
+        true
+    }
+
+    /// The words that may be written before the next description. Any whole ring then holds a
+    /// description of every source that is still writing.
+    #[inline]
+    pub fn until_description(&self) -> u32 {
+        let spacing = (self.storage.words() / 2).min(REPEAT_WORDS);
+        let since = |start| self.head().wrapping_sub(start);
+        self.described_at.map_or(0, |start| spacing.saturating_sub(since(start)))
+    }
+
+    /// Notes that a description of `words` has just been written, if `written`.
+    #[inline]
+    pub fn note_description(&mut self, written: bool, words: usize) {
+        self.described_at = written.then(|| self.head().wrapping_sub(words as u32));
+    }
+
+    /// Closes the window, and makes a description due at once.
+    #[inline]
+    pub fn forget_description(&mut self) {
+        self.window.close();
+        self.described_at = None;
+    }
+
+    /// Opens a window up to the next description, or to `kept_free` words short of a full ring.
+    #[inline]
+    pub fn open(&mut self, lock: Exclusive<'_>, kept_free: u32) {
+        self.window.close();
+        let most = self.until_description();
+        if most != 0 && !self.storage.is_cached() {
+            self.window = self.storage.window(lock, most + R::WORDS as u32 - 1, kept_free);
+        }
+    }
 }
 
 impl<R> Drop for Channel<R> {
     fn drop(&mut self) {
-        let sources = &self.storage.control().sources;
+        let (sources, source) = (&self.storage.control().sources, Header(self.source).source());
         if ENABLED {
-            exclusively(|_| store(sources, load(sources) & !(1 << self.header.source())));
-        }
-    }
-}
-
-/// A record that is being written into words that follow each other.
-pub(crate) struct InPlace {
-    words: &'static [AtomicU32],
-    next: usize,
-    /// The word at an even place, which waits to be stored with the next.
-    held: u32,
-    check: Check,
-    /// The position after it, which is the ring's claim.
-    pub end: u32,
-}
-
-impl InPlace {
-    #[inline(always)]
-    pub fn put(&mut self, word: u32) {
-        // Not in `begin`, where it would hide from the compiler that there is a place.
-        if self.next == 1 {
-            self.words = settled_place(self.words);
-        }
-        match self.words.get(self.next..).unwrap_or_default() {
-            [_, _, ..] if self.next.is_multiple_of(2) => self.held = word,
-            [place, ..] if self.next.is_multiple_of(2) || self.next == 1 => store(place, word),
-            _ => store_pair(self.words, self.next - 1, [self.held, word]),
-        }
-        self.next += 1;
-        self.check.add(word);
-        self.check.0 = settled(self.check.0);
-    }
-
-    #[inline(always)]
-    pub fn seal(self, header: Header) -> Unpublished {
-        if let Some(first) = self.words.first() {
-            store(first, self.check.seal(header).0);
-        }
-        Unpublished(self.words)
-    }
-}
-
-/// A record that is whole, and that readers cannot see yet.
-#[derive(Debug)]
-#[must_use]
-pub struct Unpublished(&'static [AtomicU32]);
-
-impl Unpublished {
-    /// The low half of `bits` is zero.
-    #[inline(always)]
-    pub(crate) fn add_to_last_word(self, bits: u32) {
-        if let [header, .., last] = self.0 {
-            store(last, load(last).wrapping_add(bits));
-            store(header, Header(load(header)).amended(bits).0);
+            exclusively(|_| store(sources, load(sources) & !(1 << source)));
         }
     }
 }

@@ -1,22 +1,21 @@
 //! A profiler's hits in a ring, and the descriptions that say what they stand for.
 
-use core::sync::atomic::Ordering::Release;
-
 use super::channel::{Channel, TrackError};
-use super::storage::{Appender, FixedLength};
-use super::words::{fence, load, store};
+use super::storage::FixedLength;
+use super::words::{load, store};
 use super::{Exclusive, Recorder, exclusively};
 use crate::format::{Header, Kind, MAX_RECORD_WORDS};
-use crate::record::{Address, HitRecord, ProfileRecord, Stage};
+use crate::record::{Address, HitRecord, ProfileRecord};
+use crate::record::layout::Point;
 
 /// Writes the hits of one profile, whose addresses are of type `A`. `pmu_profile::Hits` is built
 /// on it.
 #[derive(Debug)]
 pub struct HitTrack<A = usize> {
     channel: Channel<Plain<A>>,
+    /// The header of a plain hit, without its check.
+    plain: Header,
     description: [u32; ProfileRecord::WORDS],
-    /// Where the last description starts, unless another is due at once.
-    described_at: Option<u32>,
 }
 
 /// A hit that is only an address.
@@ -36,8 +35,9 @@ impl<A: Address> HitTrack<A> {
         const { assert!(HitRecord::<A>::words(Self::MOST_FRAMES) <= MAX_RECORD_WORDS) };
         let longest =
             3 + ProfileRecord::WORDS + HitRecord::<A>::words(frames.min(Self::MOST_FRAMES));
-        let channel = Channel::new(recorder.storage, Kind::PlainHit, longest)?;
-        Ok(Self { channel, description: [0; ProfileRecord::WORDS], described_at: None })
+        let channel = Channel::new(recorder.storage, longest)?;
+        let plain = channel.header(Kind::PlainHit, Plain::<A>::WORDS);
+        Ok(Self { channel, plain, description: [0; ProfileRecord::WORDS] })
     }
 
     /// Starts a profile.
@@ -48,30 +48,29 @@ impl<A: Address> HitTrack<A> {
     /// The same, from the profile's words.
     pub fn start_encoded(&mut self, profile: [u32; ProfileRecord::WORDS]) {
         self.description = profile;
-        exclusively(|lock| self.describe(lock, Stage::Start));
+        exclusively(|lock| self.describe(lock, Point::Start));
     }
 
     /// Ends it.
     pub fn stop(&mut self) {
-        exclusively(|lock| self.describe(lock, Stage::Stop));
+        exclusively(|lock| self.describe(lock, Point::Stop));
     }
 
     /// Writes a hit that is only an address, or returns false if that takes
     /// [`write`](Self::write). After a `write` with any detail it always does.
     #[inline(always)]
     pub fn try_plain(&mut self, lock: Exclusive<'_>, address: A) -> bool {
-        let control = self.channel.storage.control();
-        let Some(mut record) = self.channel.begin(lock) else { return false };
-        let end = record.end;
-        address.put_words(
-            #[inline(always)]
-            |word| record.put(word),
-        );
-        let _published_below = record.seal(self.channel.header);
-        store(&control.hits, load(&control.hits).wrapping_add(1));
-        fence(Release);
-        store(&control.head, end);
+        let Some(mut draft) = self.channel.begin(lock, Plain::<A>::WORDS) else { return false };
+        address.put_words(|word| draft.cursor.put(word));
+        self.count_hit();
+        self.channel.publish(draft, self.plain);
         true
+    }
+
+    #[inline(always)]
+    fn count_hit(&self) {
+        let offered = &self.channel.storage.control().hits;
+        store(offered, load(offered).wrapping_add(1));
     }
 
     /// Writes any hit, with the return addresses of its stack, innermost first. If it does not
@@ -81,57 +80,33 @@ impl<A: Address> HitTrack<A> {
         let frames = frames.get(..Self::MOST_FRAMES).unwrap_or(frames);
         let is_plain = hit.is_plain() && frames.is_empty();
         let words = if is_plain { Plain::<A>::WORDS } else { hit.length(frames.len()) };
-        let offered = &self.channel.storage.control().hits;
-        let described = self.until_description() > 0 || self.describe(lock, Stage::Repeat);
-        // A copy, whose fields can stay in registers while the words are stored.
-        let storage = self.channel.storage;
-        if !described || storage.room() < words as u32 {
-            self.described_at = None;
-            return storage.refuse(offered);
+        if self.channel.until_description() == 0 {
+            self.describe(lock, Point::Middle);
         }
         let kind = if is_plain { Kind::PlainHit } else { Kind::Hit };
-        let header = Header::new(kind, self.channel.header.source() as u8, words);
-        let mut record = Appender::new(&storage, lock, header);
-        if is_plain {
-            hit.address.put_words(|word| record.put(word));
-        } else {
-            hit.put(
-                frames,
-                #[inline(always)]
-                |word| record.put(word),
-            );
-        }
-        store(offered, load(offered).wrapping_add(1));
-        record.commit();
-        // `try_plain` cleans no cache.
-        if is_plain && !storage.is_cached() {
-            let words = storage.room().min(self.until_description());
-            self.channel.window = storage.window(load(&storage.control().head), words);
+        let is_written = self.channel.until_description() != 0
+            && self.channel.write(lock, kind, words, |record| match is_plain {
+                true => hit.address.put_words(|word| record.put(word)),
+                false => hit.put(frames, |word| record.put(word)),
+            });
+        self.count_hit();
+        if !is_written {
+            self.channel.forget_description();
+            self.channel.storage.refuse();
+        } else if is_plain {
+            self.channel.open(lock, 0);
         } else {
             self.channel.window.close();
         }
     }
 
-    /// The words that may be written before the next description.
-    fn until_description(&self) -> u32 {
-        let head = load(&self.channel.storage.control().head);
-        let since = |start| head.wrapping_sub(start);
-        self.described_at.map_or(0, |start| self.channel.spacing().saturating_sub(since(start)))
-    }
-
-    /// Says whether the ring had room.
-    fn describe(&mut self, lock: Exclusive<'_>, stage: Stage) -> bool {
+    fn describe(&mut self, lock: Exclusive<'_>, point: Point) {
         const WORDS: usize = 3 + ProfileRecord::WORDS;
         self.channel.window.close();
-        let control = self.channel.storage.control();
-        let fits = self.channel.storage.room() >= WORDS as u32;
-        self.described_at = fits.then(|| load(&control.head));
-        if fits {
-            let mut record = self.channel.append(lock, Kind::Profile, WORDS);
-            record.put_all(&[stage as u32, load(&control.hits)]);
+        let written = self.channel.write(lock, Kind::Profile, WORDS, |record| {
+            record.put_all(&[point as u32, load(&self.channel.storage.control().hits)]);
             record.put_all(&self.description);
-            record.commit();
-        }
-        fits
+        });
+        self.channel.note_description(written, WORDS);
     }
 }

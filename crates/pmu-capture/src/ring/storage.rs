@@ -4,9 +4,13 @@
 use core::marker::PhantomData;
 use core::sync::atomic::Ordering::Release;
 
+use pmu_traits::TryCell;
+use pmu_traits::driver::rolled;
+use pmu_traits::source::Listener;
+
 use super::words::{AtomicU32, fence, load, store};
-use super::{Exclusive, Keep};
-use crate::format::{Check, Header};
+use super::{Exclusive, Keep, exclusively};
+use crate::format::{PADDING, REPEAT_WORDS};
 
 /// The fewest words that a ring can have.
 pub const MIN_WORDS: usize = 128;
@@ -34,12 +38,12 @@ pub(crate) struct Control<W = AtomicU32> {
     pub claim: W,
     /// How far a drain has read.
     pub tail: W,
-    /// One bit for each source number in use.
+    /// One bit for each source number in use, and above them the last set-up's number.
     pub sources: W,
     /// A profiler's hits offered so far.
     pub hits: W,
-    /// The longest record that is written in place. Only a cached ring keeps it.
-    pub longest: W,
+    /// Tells one boot from another.
+    pub boot: W,
 }
 
 impl Control<u32> {
@@ -49,16 +53,16 @@ impl Control<u32> {
     pub fn from_words(words: [u32; 16]) -> Self {
         let [
             m0, m1, version, flags, core, clock_hz, words, samples, spans, refused, head, claim,
-            tail, sources, hits, longest,
+            tail, sources, hits, boot,
         ] = words;
         Self {
             magic: [m0, m1], version, flags, core, clock_hz, words, samples, spans, refused, head,
-            claim, tail, sources, hits, longest,
+            claim, tail, sources, hits, boot,
         }
     }
 }
 
-/// A ring of `WORDS` 32-bit words, a power of two from 128 upwards, and 64 bytes more.
+/// A ring of `WORDS` 32-bit words, a power of two from 128 upwards, and 128 bytes more.
 ///
 /// Declare it with [`ring!`](crate::ring!), so that a host finds it by name. It is all zeros until
 /// it is opened, so it takes no flash.
@@ -67,7 +71,11 @@ impl Control<u32> {
 pub struct Ring<const WORDS: usize> {
     control: [AtomicU32; Control::WORDS],
     words: [AtomicU32; WORDS],
+    listeners: Listeners,
 }
+
+/// The regions whose spans a drain has checked. Any further ones check only as they write.
+type Listeners = [TryCell<&'static dyn Listener>; 4];
 
 /// Declares a [`Ring`] as a `static` whose symbol, `PMU_RING_` and its name, a host looks for.
 ///
@@ -96,6 +104,7 @@ impl<const WORDS: usize> Ring<WORDS> {
         Self {
             control: [const { AtomicU32::new(0) }; Control::WORDS],
             words: [const { AtomicU32::new(0) }; WORDS],
+            listeners: [const { TryCell::empty() }; 4],
         }
     }
 
@@ -103,7 +112,8 @@ impl<const WORDS: usize> Ring<WORDS> {
     #[cfg(all(test, loom))]
     pub fn new() -> Self {
         let zero = |_| AtomicU32::new(0);
-        Self { control: core::array::from_fn(zero), words: core::array::from_fn(zero) }
+        let listeners = [const { TryCell::empty() }; 4];
+        Self { control: core::array::from_fn(zero), words: core::array::from_fn(zero), listeners }
     }
 
     #[inline(always)]
@@ -138,7 +148,7 @@ pub(crate) struct Storage {
 #[derive(Clone, Copy, Debug)]
 struct Cache {
     /// A pointer, so that only firmware with a cached ring links it.
-    commit: fn(&Storage, fn(usize, usize)),
+    commit: fn(&Storage, u32, fn(usize, usize)),
     clean: fn(usize, usize),
 }
 
@@ -154,39 +164,99 @@ impl Storage {
         unsafe { &*self.base.cast() }
     }
 
-    /// The control words and the records, as a host sees them.
-    pub fn memory(&self) -> &'static [AtomicU32] {
-        // SAFETY: the ring's `words` follow its control words, with no padding between atomics.
-        unsafe { core::slice::from_raw_parts(self.base, Control::WORDS + self.words() as usize) }
+    #[inline]
+    fn listeners(&self) -> &'static Listeners {
+        // SAFETY: they follow the ring's words, whose length is a multiple of their alignment.
+        unsafe { &*self.base.add(Control::WORDS + self.words() as usize).cast() }
     }
 
-    #[inline(always)]
-    fn at(&self, position: u32) -> &'static AtomicU32 {
-        // SAFETY: the mask keeps the index inside the ring's `words`.
-        unsafe { &*self.base.add(Control::WORDS + (position & self.mask) as usize) }
+    /// Has each drain call `listener`, if it does not yet and there is room.
+    #[inline]
+    pub fn listen(&self, listener: &'static dyn Listener) {
+        for cell in rolled(self.listeners().iter()) {
+            cell.fill(|| Ok::<_, ()>(listener));
+            if cell.lock().is_some_and(|mut own| core::ptr::addr_eq(*own.get(), listener)) {
+                break;
+            }
+        }
     }
 
-    /// The words from `position` to the end of the ring's memory.
-    #[inline(always)]
-    fn until_end(&self, position: u32) -> u32 {
-        (!position & self.mask) + 1
+    #[inline]
+    pub fn call_listeners(&self) {
+        for cell in rolled(self.listeners().iter()) {
+            cell.lock().map(|mut own| *own.get()).map(Listener::check);
+        }
     }
 
-    /// Up to `words` from `position`, as far as they do not wrap.
+    /// Up to `words` from `position`, as far as the end of the ring or of a block of
+    /// [`REPEAT_WORDS`]. No record crosses those.
     #[inline(always)]
-    fn stretch(&self, position: u32, words: u32) -> &'static [AtomicU32] {
+    pub fn stretch(&self, position: u32, words: u32) -> &'static [AtomicU32] {
         let index = Control::WORDS + (position & self.mask) as usize;
-        let length = words.min(self.until_end(position)) as usize;
-        // SAFETY: they start inside the ring's `words`, and stop at their end.
+        let length = words.min((!position & self.mask) % REPEAT_WORDS + 1) as usize;
+        // SAFETY: they start inside the ring's `words`, and stop at or before their end.
         unsafe { core::slice::from_raw_parts(self.base.add(index), length) }
     }
 
-    /// The same, as a window for records of type `R`.
+    /// At least `needed` free words from `head` on, after any padding that this takes. They are
+    /// fewer if the ring has no room, apart from `kept_free` words.
+    #[inline(never)]
+    fn free_words(&self, _: Exclusive<'_>, needed: u32, kept_free: u32) -> &'static [AtomicU32] {
+        loop {
+            let (head, room) = (load(&self.control().head), self.room().saturating_sub(kept_free));
+            let free = self.stretch(head, room);
+            let (length, end) = (free.len() as u32, head.wrapping_add(free.len() as u32));
+            if length >= needed || room < length + needed {
+                return free;
+            }
+            self.publish_claim(end);
+            rolled(free.iter()).for_each(|word| store(word, PADDING));
+            self.commit(end);
+        }
+    }
+
+    /// Claims the `words` of the next record, unless that leaves less than `kept_free`.
+    #[inline(never)]
+    pub fn claim(&self, lock: Exclusive<'_>, words: u32, kept_free: u32) -> Option<&'static [AtomicU32]> {
+        let place = self.free_words(lock, words, kept_free).get(..words as usize)?;
+        self.publish_claim(load(&self.control().head).wrapping_add(words));
+        Some(place)
+    }
+
     #[inline(always)]
-    pub fn window<R: FixedLength>(&self, position: u32, words: u32) -> Window<R> {
-        let words = self.stretch(position, words);
-        let places = (words.len() as i32 + 1 - R::WORDS as i32).max(0) as u32;
-        Window { start: position, places, first: words.as_ptr(), record: PhantomData }
+    fn publish_claim(&self, end: u32) {
+        self.publish(&self.control().claim, end);
+        fence(Release);
+    }
+
+    /// A window of up to `words` for records of type `R`.
+    #[inline(always)]
+    pub fn window<R: FixedLength>(&self, lock: Exclusive<'_>, words: u32, kept_free: u32) -> Window<R> {
+        let free = self.free_words(lock, R::WORDS as u32, kept_free);
+        let places = (words.min(free.len() as u32) + 1).saturating_sub(R::WORDS as u32);
+        Window { start: load(&self.control().head), places, first: free.as_ptr(), record: PhantomData }
+    }
+
+    /// Takes the lowest source number that is free. It is 16 if none is.
+    #[inline]
+    pub fn take_source(&self) -> u32 {
+        let sources = &self.control().sources;
+        exclusively(|_| {
+            let taken = load(sources);
+            store(sources, taken | taken.wrapping_add(1) & 0xFFFF);
+            taken.trailing_ones().min(16)
+        })
+    }
+
+    /// A number for a new set-up.
+    #[inline]
+    pub fn next_setup(&self) -> u32 {
+        let sources = &self.control().sources;
+        exclusively(|_| {
+            let next = load(sources).wrapping_add(1 << 16);
+            store(sources, next);
+            next >> 16
+        })
     }
 
     #[inline(always)]
@@ -206,29 +276,15 @@ impl Storage {
         self.cache.is_some()
     }
 
-    /// Counts a record that found no room, among those `offered` of its kind.
-    #[inline(always)]
-    pub fn refuse(&self, offered: &AtomicU32) {
+    /// Notes that a record found no room.
+    #[inline]
+    pub fn refuse(&self) {
         let refused = &self.control().refused;
-        store(offered, load(offered).wrapping_add(1));
         self.publish(refused, load(refused).wrapping_add(1));
     }
 
-    /// Stores `words` from `position` on, and adds them to `check`.
-    #[inline(never)]
-    fn store_all(&self, mut position: u32, mut check: Check, words: &[u32]) -> Check {
-        let storage = *self;
-        for &word in words {
-            pmu_traits::driver::keep_rolled();
-            store(storage.at(position), word);
-            check.add(word);
-            position = position.wrapping_add(1);
-        }
-        check
-    }
-
     /// Stores a control word where a reader can see it.
-    #[inline(always)]
+    #[inline]
     pub fn publish(&self, word: &AtomicU32, value: u32) {
         store(word, value);
         if let Some(Cache { clean, .. }) = self.cache {
@@ -236,35 +292,25 @@ impl Storage {
         }
     }
 
-    /// Publishes the record that lies between `head` and `claim`.
-    #[inline(never)]
-    pub fn commit(&self) {
-        fence(Release);
+    /// Publishes the words from `head` up to `end`.
+    #[inline(always)]
+    pub fn commit(&self, end: u32) {
         match self.cache {
-            Some(Cache { commit, clean }) => commit(self, clean),
-            None => store(&self.control().head, load(&self.control().claim)),
+            Some(Cache { commit, clean }) => commit(self, end, clean),
+            None => self.control().head.store(end, Release),
         }
     }
 
-    fn commit_cached(&self, clean: fn(usize, usize)) {
-        let Control { head, claim, longest, .. } = self.control();
-        let (start, end) = (load(head), load(claim));
-        // Bounded, since a writer that got past the mask may have left the claim behind the head.
-        let words = end.wrapping_sub(start).min(self.words());
-        let first = self.stretch(start, words);
-        for part in [first, self.stretch(0, words - first.len() as u32)] {
-            if !part.is_empty() {
-                clean(part.as_ptr().addr(), size_of_val(part));
-            }
-        }
-        let room = self.room().saturating_sub(words);
-        // A record that is written in place may leave the cache before its own claim does.
-        store(claim, end.wrapping_add(load(longest).min(room)));
+    fn commit_cached(&self, end: u32, clean: fn(usize, usize)) {
+        let head = &self.control().head;
+        let words = self.stretch(load(head), end.wrapping_sub(load(head)));
+        fence(Release);
+        clean(words.as_ptr().addr(), size_of_val(words));
         self.publish(head, end);
     }
 }
 
-/// A kind of record that is always the same length.
+/// Records that are never longer than this.
 pub(crate) trait FixedLength {
     const WORDS: usize;
 }
@@ -301,44 +347,5 @@ impl<R: FixedLength> Window<R> {
         }
         // SAFETY: `Storage::window` counted the offsets at which a record stays inside the ring.
         Some(unsafe { core::slice::from_raw_parts(self.first.add(offset as usize), R::WORDS) })
-    }
-}
-
-/// Writes a record anywhere in the ring. The caller has made sure of the room.
-pub(crate) struct Appender<'a> {
-    storage: &'a Storage,
-    header: Header,
-    check: Check,
-    next: u32,
-}
-
-impl<'a> Appender<'a> {
-    #[inline(always)]
-    pub fn new(storage: &'a Storage, _: Exclusive<'a>, header: Header) -> Self {
-        let control = storage.control();
-        let start = load(&control.head);
-        storage.publish(&control.claim, start.wrapping_add(header.words()));
-        fence(Release);
-        Self { storage, header, check: Check::START, next: start.wrapping_add(1) }
-    }
-
-    #[inline(always)]
-    pub fn put(&mut self, word: u32) {
-        store(self.storage.at(self.next), word);
-        self.check.add(word);
-        self.next = self.next.wrapping_add(1);
-    }
-
-    #[inline(always)]
-    pub fn put_all(&mut self, words: &[u32]) {
-        self.check = self.storage.store_all(self.next, self.check, words);
-        self.next = self.next.wrapping_add(words.len() as u32);
-    }
-
-    #[inline(always)]
-    pub fn commit(self) {
-        let start = load(&self.storage.control().head);
-        store(self.storage.at(start), self.check.seal(self.header).0);
-        self.storage.commit();
     }
 }

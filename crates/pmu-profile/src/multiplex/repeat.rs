@@ -51,13 +51,13 @@ pub fn measure_repeated<P: PmuCounters, R: PartialEq, const N: usize>(
         return Ok((work(), Counts::new(counts)));
     }
     let mut groups = Groups::new(pmu, events)?;
-    let mut tallies = [Tally::NO_RUNS; N];
+    let mut sums = [RunSum::NO_RUNS; N];
     let group_count = groups.count;
     let mut run = |group| {
         groups.select(group)?;
         let (output, counts) = groups.counters.measure(&mut work)?;
-        for (tally, (_, count)) in members(&groups.turns, group, &mut tallies).zip(counts.iter()) {
-            tally.add(count);
+        for (sum, (_, count)) in members(&groups.turns, group, &mut sums).zip(counts.iter()) {
+            sum.add(count);
         }
         Ok::<_, Error<P::BusError>>(output)
     };
@@ -67,19 +67,19 @@ pub fn measure_repeated<P: PmuCounters, R: PartialEq, const N: usize>(
             return Err(RepeatError::NotRepeatable { run: group + 1 });
         }
     }
-    Ok((first, groups.label(tallies.iter().map(Tally::of_one_run))))
+    Ok((first, groups.label(sums.iter().map(RunSum::of_one_run))))
 }
 
 /// What the runs that counted one event found.
 #[derive(Clone, Copy)]
-struct Tally {
+struct RunSum {
     sum: Count,
     runs: u64,
     first: Option<Count>,
     varies: bool,
 }
 
-impl Tally {
+impl RunSum {
     const NO_RUNS: Self = Self { sum: Count::Exact(0), runs: 0, first: None, varies: false };
 
     fn add(&mut self, count: Count) {

@@ -3,7 +3,8 @@
 use core::mem::MaybeUninit;
 
 use pmu_capture::record::{HitRecord, ProfileRecord};
-use pmu_capture::{Exclusive, HitTrack, Recorder, TrackError};
+use pmu_capture::track::HitTrack;
+use pmu_capture::{Exclusive, Recorder, TrackError};
 use pmu_traits::Count;
 
 use super::{Interrupted, Sink, Stacks};

@@ -2,10 +2,9 @@
 
 use core::num::NonZeroU32;
 
-use pmu_traits::driver::rolled;
-use pmu_traits::lap::LapSource;
+use pmu_traits::ledger::Mark;
 use pmu_traits::{
-    Count, Counted, Error, OverflowTrigger, PmuCounters, PmuEvent, PmuResult, Reason, Shared, Span,
+    Count, Counted, Error, OverflowTrigger, PmuCounters, PmuEvent, PmuResult, Reason, Shared,
 };
 
 /// A trigger whose hits each carry what a [`Shared`] PMU counted since the hit before.
@@ -14,26 +13,26 @@ use pmu_traits::{
 /// left out. A CPU's own overflow trigger has a cheaper weight of its own.
 pub struct Weighted<'a, T, P: PmuCounters, const N: usize> {
     trigger: T,
-    span: Span<'a, P, N>,
+    mark: Mark<P::Value, N>,
     event: P::Event,
     counted: Counted,
     shared: &'a Shared<P, N>,
-    /// The event's place among those of `shared`, or `None` once it has lost it.
-    position: Option<usize>,
+    /// The event's column in `shared`, or `None` once it has lost it.
+    column: Option<usize>,
 }
 
 impl<'a, T, P: PmuCounters, const N: usize> Weighted<'a, T, P, N> {
     /// Weights `trigger` by `event`, which `shared` is counting.
     pub fn new(trigger: T, shared: &'a Shared<P, N>, event: P::Event) -> PmuResult<Self, P> {
-        let device = shared.with_pmu(|pmu| pmu.capabilities().device)?;
-        let counted = Counted { device, event: event.descriptor() };
-        let mut weighted =
-            Self { trigger, span: shared.begin()?, event, counted, shared, position: None };
-        weighted.find_event();
-        match weighted.position {
-            Some(_) => Ok(weighted),
-            None => Err(Error::UnsupportedEvent { device: "the shared PMU", event: counted.event }),
-        }
+        shared.with_counters(|counters| {
+            let (pmu, ledger, events) = counters.parts();
+            let counted = Counted { device: pmu.capabilities().device, event: event.descriptor() };
+            let column = Some(events.column_of(event).ok_or(Error::UnsupportedEvent {
+                device: "the shared PMU",
+                event: counted.event,
+            })?);
+            Ok(Self { trigger, mark: ledger.totals.mark(), event, counted, shared, column })
+        })
     }
 
     /// Gives the trigger back.
@@ -41,25 +40,26 @@ impl<'a, T, P: PmuCounters, const N: usize> Weighted<'a, T, P, N> {
         self.trigger
     }
 
-    #[cold]
-    fn find_event(&mut self) {
-        let mut events = rolled(0..N).map_while(|position| self.shared.event(position));
-        self.position = events.position(|(own, _)| own == self.event);
-    }
-
+    /// It runs in a handler, so it leaves a PMU that was reset for its owner to restart.
     #[inline(never)]
     fn lap(&mut self) -> Count {
-        let position = self.position;
-        let lap = self.span.lap_with(|lap| {
-            position.filter(|_| !lap.is_reconfigured()).map(|position| lap.get(position))
+        let lap = self.shared.with_counters(|counters| {
+            counters.poll()?;
+            let (_, ledger, events) = counters.parts();
+            let from = core::mem::replace(&mut self.mark, ledger.totals.mark());
+            let count = self.column.map_or(RECONFIGURED, |column| {
+                ledger.totals.column_since(events, &from, column)
+            });
+            if count == RECONFIGURED {
+                self.column = events.column_of(self.event);
+            }
+            Ok(count)
         });
-        let Ok(count) = lap else { return Count::Unavailable(Reason::ReadFailed) };
-        count.unwrap_or_else(|| {
-            self.find_event();
-            Count::Unavailable(Reason::Reconfigured)
-        })
+        lap.unwrap_or(Count::Unavailable(Reason::ReadFailed))
     }
 }
+
+const RECONFIGURED: Count = Count::Unavailable(Reason::Reconfigured);
 
 impl<T: OverflowTrigger, P: PmuCounters, const N: usize> OverflowTrigger for Weighted<'_, T, P, N> {
     type BusError = T::BusError;

@@ -3,104 +3,125 @@
 use core::fmt;
 
 use pmu_traits::driver::{Spaces, rolled};
-use pmu_traits::lap::LapSource;
-use pmu_traits::{Clock, Count, Counts, Maybe, PmuEvent};
+use pmu_traits::source::RegionSource;
+use pmu_traits::{Clock, Count, Counts, PmuEvent, Unit};
 
-use super::Regions;
-use super::row::{Figure, Row};
+use super::{RegionLine, Regions};
 use crate::ENABLED;
 
-/// What the calls of one region that have ended add up to. One call that is a lower bound or
-/// unavailable makes the figures so, until [`Regions::reset`].
+/// What the calls of one region that have ended add up to: a [`RegionLine`] for each event.
 #[derive(Clone, Copy, Debug)]
-pub struct RegionCounts<E, const N: usize> {
-    /// Each event with its column in `row`.
-    pub(super) events: [Maybe<(E, usize)>; N],
-    pub(super) row: Row<N>,
-}
+pub struct RegionCounts<E, const N: usize>(pub(super) [Option<RegionLine<E>>; N]);
 
 impl<E: PmuEvent, const N: usize> RegionCounts<E, N> {
     /// The region.
     pub fn name(&self) -> &'static str {
-        self.row.name.unwrap_or_default()
+        self.lines().next().map_or("", |line| line.name)
     }
 
     /// How many calls have ended, recursive ones included.
     pub fn calls(&self) -> u64 {
-        self.row.calls
+        self.lines().next().map_or(0, |line| line.calls)
     }
 
-    /// Counted in the region and in those inside it. Recursion counts nothing twice.
+    /// See [`RegionLine::total`].
+    #[inline]
     pub fn total(&self) -> Counts<E, N> {
-        self.label(Figure::Total)
+        self.label(RegionLine::total)
     }
 
-    /// Counted in the region and in none inside it: the table's `self`.
+    /// See [`RegionLine::own`].
     pub fn own(&self) -> Counts<E, N> {
-        self.label(Figure::Own)
+        self.label(RegionLine::own)
     }
 
-    /// The least that one call counted, with the regions inside it.
+    /// See [`RegionLine::min`].
     pub fn min(&self) -> Counts<E, N> {
-        self.label(Figure::Min)
+        self.label(RegionLine::min)
     }
 
-    /// The most that one call counted, with the regions inside it.
+    /// See [`RegionLine::max`].
     pub fn max(&self) -> Counts<E, N> {
-        self.label(Figure::Max)
+        self.label(RegionLine::max)
     }
 
-    /// What the average call counted, with the regions inside it, rounded down. With recursion
-    /// that is more than the total divided by the calls.
+    /// See [`RegionLine::mean`].
     pub fn mean(&self) -> Counts<E, N> {
-        self.label(Figure::Mean)
+        self.label(RegionLine::mean)
     }
 
-    fn events(&self) -> impl Iterator<Item = &(E, usize)> {
-        self.events.iter().map_while(Maybe::as_ref)
+    fn lines(&self) -> impl Iterator<Item = &RegionLine<E>> {
+        self.0.iter().map_while(Option::as_ref)
     }
 
-    #[inline(always)]
-    fn label(&self, figure: Figure) -> Counts<E, N> {
-        Counts::new(self.events().map(|&(event, column)| (event, self.row.figure(figure, column))))
+    #[inline]
+    fn label(&self, figure: impl Fn(&RegionLine<E>) -> Count) -> Counts<E, N> {
+        Counts::new(self.lines().map_while(|line| Some((line.event?, figure(line)))))
     }
+}
 
-    /// One line for each event. The event comes last, since only its `Display` knows its length.
-    fn write_lines(&self, f: &mut fmt::Formatter<'_>, width: usize) -> fmt::Result {
+/// Writes the table that [`Regions`] displays, with no line end after the last line.
+///
+/// `lines` gives each region's lines together, and is gone through three times.
+pub fn write_region_table<E: fmt::Display>(
+    f: &mut fmt::Formatter<'_>,
+    lines: impl Iterator<Item = RegionLine<E>> + Clone,
+    unit: impl Fn(&E) -> Unit,
+    status: impl FnOnce() -> RegionStatus,
+) -> fmt::Result {
+    // In characters. Asking the `str` for them would link a kilobyte that is tuned for long text.
+    let width_of = |name: &str| rolled(name.chars()).count();
+    let width = lines.clone().fold("region".len(), |most, line| most.max(width_of(line.name)));
+    write!(
+        f,
+        "region{}    calls        total         self          min          max         mean  event",
+        Spaces(width - "region".len())
+    )?;
+    let mut last = None;
+    for line in lines.clone() {
         f.write_str("\n")?;
-        f.write_str(self.name())?;
-        write!(f, "{} {:>8}", Spaces(width.saturating_sub(self.name_width())), self.calls())?;
-        if self.events().next().is_none() {
-            return f.write_str("  no counts: the PMU was not started, or not given to `count`");
+        if last.replace(line.name) == Some(line.name) {
+            write!(f, "{}", Spaces(width + " ".len() + 8))?;
+        } else {
+            f.write_str(line.name)?;
+            write!(f, "{} {:>8}", Spaces(width.saturating_sub(width_of(line.name))), line.calls)?;
         }
-        for (position, (event, column)) in rolled(self.events().enumerate()) {
-            if position > 0 {
-                write!(f, "\n{}", Spaces(width + " ".len() + 8))?;
-            }
-            let mut missing = None;
-            let figures = [Figure::Total, Figure::Own, Figure::Min, Figure::Max, Figure::Mean];
-            for &figure in rolled(figures.iter()) {
-                match self.row.figure(figure, *column) {
-                    count @ Count::Unavailable(_) => {
-                        missing.get_or_insert(count);
-                        write!(f, "{}-", Spaces(CELL))?;
-                    }
-                    count => write!(f, " {count:>CELL$}")?,
-                }
-            }
-            write!(f, "  {event} (")?;
-            f.write_str(event.descriptor().unit.name())?;
-            match missing {
-                Some(why) => write!(f, ") {why}")?,
-                None => f.write_str(")")?,
-            }
+        match &line.event {
+            Some(event) => write_figures(f, &line, event, unit(event))?,
+            None => f.write_str("  no counts: the PMU was not started, or not given to `count`")?,
         }
-        Ok(())
     }
+    let mut before = "\nEach call includes what an empty region counts: ";
+    for line in lines.filter(|line| Some(line.name) == last) {
+        if let Some((event, overhead @ 1..)) = line.event.zip(line.overhead) {
+            f.write_str(core::mem::replace(&mut before, ", "))?;
+            write!(f, "{} {event}", u64::from(overhead))?;
+        }
+    }
+    write!(f, "\n{}", status())
+}
 
-    /// In characters. Asking the `str` for them would link a kilobyte that is tuned for long text.
-    fn name_width(&self) -> usize {
-        rolled(self.name().chars()).count()
+/// The event comes last, since only its `Display` knows its length.
+fn write_figures<E: fmt::Display>(
+    f: &mut fmt::Formatter<'_>,
+    line: &RegionLine<E>,
+    event: &E,
+    unit: Unit,
+) -> fmt::Result {
+    let mut missing = None;
+    for count in rolled([line.total(), line.own(), line.min(), line.max(), line.mean()].iter()) {
+        if let Count::Unavailable(_) = count {
+            missing.get_or_insert(*count);
+            write!(f, "{}-", Spaces(CELL))?;
+        } else {
+            write!(f, " {count:>CELL$}")?;
+        }
+    }
+    write!(f, "  {event} (")?;
+    f.write_str(unit.name())?;
+    match missing {
+        Some(why) => write!(f, ") {why}"),
+        None => f.write_str(")"),
     }
 }
 
@@ -117,13 +138,15 @@ pub struct RegionStatus {
     pub open_calls: usize,
     /// Calls of regions beyond the first `NAMES`. They are left out of the `self` around them.
     pub calls_without_row: u32,
-    /// Calls made while `OPEN` others were open. They are left out of the `self` around them,
-    /// have no span, and make their own region's counts lower bounds.
+    /// Calls made while `OPEN` others were open. They have no span, and they make their own
+    /// region's counts, and the `self` around them, lower bounds.
     pub calls_too_deep: u32,
     /// Calls that were ignored because they came in the middle of another, as from an NMI.
     pub reentered: u32,
     /// Times that a region's pin could not be driven.
     pub pin_errors: u32,
+    /// Whether `record_spans` was refused, as its ring is too small or has 16 sources already.
+    pub not_recording: bool,
 }
 
 impl RegionStatus {
@@ -134,6 +157,7 @@ impl RegionStatus {
         calls_too_deep: 0,
         reentered: 0,
         pin_errors: 0,
+        not_recording: false,
     };
 }
 
@@ -156,6 +180,9 @@ impl fmt::Display for RegionStatus {
             f.write_str(note)?;
             write!(f, ": {}", u64::from(count))?;
         }
+        if self.not_recording {
+            f.write_str("\nNo span is recorded: the ring is too small, or has 16 sources already.")?;
+        }
         Ok(())
     }
 }
@@ -163,7 +190,7 @@ impl fmt::Display for RegionStatus {
 impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> fmt::Debug
     for Regions<S, N, NAMES, OPEN, C>
 where
-    S: LapSource<N> + ?Sized,
+    S: RegionSource<N>,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Regions").field("status", &self.status()).finish_non_exhaustive()
@@ -174,19 +201,14 @@ where
 impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> fmt::Display
     for Regions<S, N, NAMES, OPEN, C>
 where
-    S: LapSource<N> + ?Sized,
+    S: RegionSource<N>,
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !ENABLED {
             return f.write_str("Profiling is off.");
         }
-        let width = self.iter().map(|region| region.name_width()).fold("region".len(), usize::max);
-        write!(
-            f,
-            "region{}    calls        total         self          min          max         mean  event",
-            Spaces(width - "region".len())
-        )?;
-        self.iter().try_for_each(|region| region.write_lines(f, width))?;
-        write!(f, "\n{}", self.status())
+        self.measure_overhead(|name| drop(self.enter(name)));
+        let lines = (0..NAMES).flat_map(|row| (0..N).map_while(move |position| self.line(row, position)));
+        write_region_table(f, lines, |event| event.descriptor().unit, || self.status())
     }
 }

@@ -1,0 +1,114 @@
+//! Writes one record into words that follow each other, and works out its check on the way.
+#![allow(unsafe_code)]
+
+use super::words::{AtomicU32, store};
+use crate::format::{Check, Header};
+
+/// A record that is being written. Words that do not fit are left out, and it then fails its check.
+pub(crate) struct Cursor {
+    header: &'static AtomicU32,
+    next: *const AtomicU32,
+    /// No more than the words from `next` on that belong to the record.
+    left: usize,
+    check: Check,
+}
+
+impl Cursor {
+    /// A record whose header is the first of `words`.
+    #[inline(always)]
+    pub fn new(words: &'static [AtomicU32]) -> Option<Self> {
+        let (header, body) = words.split_first()?;
+        Some(Self { header, next: body.as_ptr(), left: body.len(), check: Check::START })
+    }
+
+    #[inline(always)]
+    pub fn put(&mut self, word: u32) {
+        if let Some(left) = self.left.checked_sub(1) {
+            // SAFETY: `left` shows that the word is one of those given to `new`.
+            store(unsafe { &*self.next }, word);
+            (self.next, self.left) = (self.next.wrapping_add(1), left);
+        }
+        self.add(word);
+    }
+
+    /// The compiler never merges atomic stores by itself.
+    #[inline(always)]
+    pub fn put_pair(&mut self, first: u32, second: u32) {
+        #[cfg(cortex_m_mainline)]
+        if let Some(left) = self.left.checked_sub(2) {
+            // SAFETY: `left` shows that both words were given to `new`. STRD is an aligned store
+            // to each, which is all that a relaxed atomic store is.
+            unsafe {
+                core::arch::asm!(
+                    "strd {}, {}, [{}], #8",
+                    in(reg) first,
+                    in(reg) second,
+                    inout(reg) self.next,
+                    options(nostack, preserves_flags),
+                );
+            }
+            self.left = left;
+            self.add(first);
+            return self.add(second);
+        }
+        self.put(first);
+        self.put(second);
+    }
+
+    /// Puts words that stay in registers.
+    #[inline(always)]
+    pub fn put_each(&mut self, words: &[u32]) {
+        pmu_traits::unroll!(pair below words.len().div_ceil(2) => {
+            match words.get(2 * pair..).unwrap_or_default() {
+                [first, second, ..] => self.put_pair(*first, *second),
+                [last] => self.put(*last),
+                [] => {}
+            }
+        });
+    }
+
+    /// The same if they are `wanted`. They use up their room either way, so that the compiler
+    /// still knows how much is left.
+    #[inline(always)]
+    pub fn put_each_if(&mut self, wanted: bool, words: &[u32]) {
+        let left = self.left.saturating_sub(words.len());
+        if wanted {
+            self.put_each(words);
+        }
+        self.left = left;
+    }
+
+    /// Puts any number of words from memory.
+    #[inline(never)]
+    pub fn put_all(&mut self, words: &[u32]) {
+        let words = words.get(..self.left).unwrap_or(words);
+        let (mut next, mut check) = (self.next, self.check);
+        for &word in pmu_traits::driver::rolled(words.iter()) {
+            // SAFETY: there are no more words than `left`.
+            store(unsafe { &*next }, word);
+            next = next.wrapping_add(1);
+            check.add(word);
+        }
+        (self.next, self.left, self.check) = (next, self.left - words.len(), check);
+    }
+
+    /// The compiler would otherwise leave the check to the end, and spill every word to do so.
+    #[inline(always)]
+    fn add(&mut self, word: u32) {
+        self.check.add(word);
+        #[cfg(target_arch = "arm")]
+        // SAFETY: the block is empty.
+        unsafe {
+            core::arch::asm!(
+                "/* {} */",
+                inout(reg) self.check.0,
+                options(nomem, nostack, preserves_flags),
+            );
+        }
+    }
+
+    #[inline(always)]
+    pub fn seal(self, header: Header) {
+        store(self.header, self.check.seal(header).0);
+    }
+}

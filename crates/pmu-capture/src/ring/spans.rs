@@ -1,0 +1,282 @@
+//! The calls of regions in a ring, and the checks that vouch for them.
+
+use pmu_traits::driver::rolled;
+use pmu_traits::source::Listener;
+use pmu_traits::{Clock, Health, Kind as CountKind};
+
+use super::channel::{Channel, TrackError};
+use super::setup::{Setup, Text};
+use super::storage::FixedLength;
+use super::words::{load, store};
+use super::{Exclusive, Recorder};
+use crate::format::{Kind, MAX_RECORD_WORDS};
+use crate::record::halves;
+use crate::record::layout::{Named, Role, SetupShape, SpanTag, State};
+
+/// A span that ends this much of a second after the last check is followed by another. So all but
+/// the end of a burst is checked at once, and checks take a small share of the time.
+const CHECKS_PER_SECOND: u32 = 1000;
+
+const CHECK_WORDS: usize = 6;
+
+/// One call of a region, apart from its counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Call {
+    /// The number under which its region is [named](SpanTrack::name).
+    pub region: usize,
+    /// The task that it ran in.
+    pub task: u32,
+    /// How many of that task's regions enclose it.
+    pub depth: u8,
+    /// Whether its counts may include other tasks and interrupts.
+    pub includes_preemption: bool,
+    /// Whether no overflow flag vouches for its counts. Only a trace says so.
+    pub may_have_wrapped: bool,
+    /// Whether it did not end in the order of its entry. Only a trace says so.
+    pub overlaps: bool,
+    /// When it was entered, on the ring's clock.
+    pub start: u64,
+    /// When it was left.
+    pub end: u64,
+}
+
+/// What one call counted in one column.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CallCount {
+    /// With the regions inside it.
+    pub whole: u64,
+    /// Without them.
+    pub own: u64,
+    /// The part of `whole` that no other call of the region has added to its total.
+    pub added: u64,
+    /// The kind of `whole` and of `added`.
+    pub kind: CountKind,
+    /// The kind of `own`.
+    pub own_kind: CountKind,
+}
+
+/// What a check of a PMU's whole set-up found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    /// Its health since the check before.
+    pub health: Health,
+    /// A bit for each column whose zero proves nothing yet.
+    pub unconfirmed: u32,
+    /// Whether no command stream has ended yet.
+    pub awaits_stream: bool,
+}
+
+/// Writes the calls of regions that count `N` columns. `pmu_profile::Regions` and
+/// `pmu_profile::Tracer` are built on it.
+#[derive(Debug)]
+#[repr(C)]
+pub struct SpanTrack<C, const N: usize> {
+    clock: C,
+    /// The time after which a check is due. Its high word is that of the last check.
+    deadline: u64,
+    channel: Channel<Longest<N>>,
+    /// The spans that the ring had been offered at the last check.
+    checked: u32,
+    checks: u32,
+    /// Rises each time that the set-up is written, after which names are due again.
+    round: u32,
+    setup: Setup<N>,
+}
+
+#[derive(Debug)]
+struct Longest<const N: usize>;
+
+impl<const N: usize> FixedLength for Longest<N> {
+    const WORDS: usize = 5 + 2 * N;
+}
+
+impl<C: Clock, const N: usize> SpanTrack<C, N> {
+    /// The most regions that spans can number.
+    pub const MOST_REGIONS: usize = SpanTag::NAME_FOLLOWS as usize;
+
+    /// A ring that keeps the oldest leaves room for a last check, and for padding before it.
+    const KEPT_FREE: u32 = 2 * CHECK_WORDS as u32;
+
+    /// Takes a source number in the ring, whose drain will call `listener`. Give it a set-up and
+    /// then a check before the first span.
+    #[inline(always)]
+    pub fn new(recorder: Recorder<C>, listener: &'static dyn Listener) -> Result<Self, TrackError> {
+        const { assert!(N <= 32 && Setup::<N>::WORDS <= MAX_RECORD_WORDS) };
+        let Recorder { storage, clock } = recorder;
+        let channel = Channel::new(storage, Setup::<N>::WORDS + Longest::<N>::WORDS)?;
+        storage.listen(listener);
+        let setup = Setup::new("", [0; 2], 0);
+        Ok(Self { clock, deadline: 0, channel, checked: 0, checks: 0, round: 0, setup })
+    }
+
+    /// Describes the next spans, and writes that. The host judges and nests those of a trace.
+    #[inline]
+    pub fn set_up(&mut self, lock: Exclusive<'_>, setup: &Setup<N>, is_trace: bool, names: bool) {
+        let mut shape = SetupShape(0);
+        shape.set_role(if is_trace { Role::Trace } else { Role::Regions } as u32);
+        shape.set_value_words(1);
+        shape.set_values(N as u32);
+        shape.set_setup(self.channel.storage.next_setup());
+        self.setup = *setup;
+        self.setup.set_shape(shape);
+        self.channel.forget_description();
+        self.prepare(lock, names);
+    }
+
+    /// The time on the ring's clock.
+    #[inline(always)]
+    pub fn now(&mut self) -> u64 {
+        self.clock.now()
+    }
+
+    /// Names that were written in another round are due again. It is never zero.
+    #[inline(always)]
+    pub fn round(&self) -> u32 {
+        self.round
+    }
+
+    /// How many spans the ring has been offered, modulo 2^32.
+    #[inline(always)]
+    pub fn offered(&self) -> u32 {
+        load(&self.channel.storage.control().spans)
+    }
+
+    /// Whether any span may wait for a check.
+    #[inline]
+    pub fn has_unchecked(&self) -> bool {
+        self.offered() != self.checked
+    }
+
+    /// Repeats the set-up if that is due, and makes room for the next spans. `with_names` says
+    /// that the host's tables lack the events.
+    #[inline(never)]
+    pub fn prepare(&mut self, lock: Exclusive<'_>, with_names: bool) {
+        if self.channel.until_description() == 0 {
+            self.round = self.round.wrapping_add(1).max(1);
+            self.setup.write(lock, &mut self.channel);
+            if with_names {
+                self.setup.write_names(lock, &self.channel);
+            }
+        }
+        self.channel.open(lock, Self::KEPT_FREE);
+    }
+
+    /// Names a region. Says whether the ring had room.
+    pub fn name(&mut self, lock: Exclusive<'_>, region: usize, name: &str) -> bool {
+        self.setup.write_name(lock, &self.channel, Named::Region, region as u32, name)
+    }
+
+    /// Names a task.
+    pub fn name_task(&mut self, lock: Exclusive<'_>, task: u32, name: &str) {
+        self.setup.write_name(lock, &self.channel, Named::Task, task, name);
+    }
+
+    /// Whether a call with these times can be a [short span](Self::short).
+    #[inline(always)]
+    pub fn fits(&self, start: u64, end: u64) -> bool {
+        (start ^ self.deadline | end ^ self.deadline) >> 32 == 0
+    }
+
+    /// Writes a call that [`fits`](Self::fits), and whose counts are these differences of words.
+    /// `inner` is the part of them in the regions inside it. If it has no room, it is counted as lost.
+    ///
+    /// It returns true if [`prepare`](Self::prepare) and a check are now due.
+    #[inline(always)]
+    pub fn short(
+        &mut self,
+        lock: Exclusive<'_>,
+        call: &Call,
+        whole: &[u32; N],
+        inner: Option<&[u32; N]>,
+    ) -> bool {
+        let mut tag = tag_of(call);
+        tag.set_has_inner(inner.is_some());
+        let task_follows = tag.task() == SpanTag::TASK_FOLLOWS;
+        let words = 4 + N + if inner.is_some() { N } else { 0 } + usize::from(task_follows);
+        self.count_span();
+        let Some(mut draft) = self.channel.begin_anywhere(lock, words, Self::KEPT_FREE) else {
+            self.channel.storage.refuse();
+            return true;
+        };
+        let (record, end) = (&mut draft.cursor, call.end as u32);
+        let (first, others) = whole.split_at(N.min(1));
+        record.put_pair(tag.0, end);
+        match first {
+            [first] => record.put_pair(end.wrapping_sub(call.start as u32), *first),
+            _ => record.put(end.wrapping_sub(call.start as u32)),
+        }
+        record.put_each(others);
+        record.put_each_if(inner.is_some(), inner.unwrap_or(whole));
+        record.put_each_if(task_follows, &[call.task]);
+        let is_last = self.channel.window.place(draft.end).is_none();
+        self.channel.publish_anywhere(draft, self.channel.header(Kind::Span, words));
+        is_last || end >= self.deadline as u32
+    }
+
+    /// Writes any call, with counts that have been judged. It has its `name` with it if its region
+    /// has no number. If it has no room, it is counted as lost.
+    #[inline]
+    pub fn long(
+        &mut self,
+        lock: Exclusive<'_>,
+        call: &Call,
+        name: Option<&str>,
+        counts: &[CallCount; N],
+    ) {
+        let (mut tag, text) = (tag_of(call), Text::of(name.unwrap_or_default()));
+        if name.is_some() {
+            tag.set_name(SpanTag::NAME_FOLLOWS);
+        }
+        let words = 7 + 7 * N + text.words();
+        self.count_span();
+        let fits = words <= MAX_RECORD_WORDS
+            && self.channel.write(lock, Kind::LongSpan, words, |record| {
+                record.put_all([[tag.0, call.task], halves(call.start), halves(call.end)].as_flattened());
+                for count in rolled(counts.iter()) {
+                    record.put_all(&[u32::from(count.own_kind.code()) << 8 | u32::from(count.kind.code())]);
+                    record.put_all([halves(count.whole), halves(count.own), halves(count.added)].as_flattened());
+                }
+                text.put(record);
+            });
+        if !fits {
+            self.channel.storage.refuse();
+        }
+    }
+
+    /// Writes what a check found, for the spans since the check before.
+    #[inline(never)]
+    pub fn check(&mut self, lock: Exclusive<'_>, verdict: &Verdict) {
+        let time = self.clock.now();
+        let time_high = (time >> 32) as u32;
+        let mut state = State(self.setup.shape().0 & 0xFFFF_0000);
+        state.set_health(verdict.health);
+        state.set_no_stream(verdict.awaits_stream);
+        state.set_same_high_words(time_high == (self.deadline >> 32) as u32);
+        self.checked = self.offered();
+        let body = [state.0, self.checks & 0xFFFF, time_high, self.checked, verdict.unconfirmed];
+        self.checks = self.checks.wrapping_add(1);
+        let written =
+            self.channel.write(lock, Kind::SpanCheck, CHECK_WORDS, |record| record.put_all(&body));
+        // A reader has the high word only from a check that is in the ring.
+        if written {
+            let deadline = (time as u32).saturating_add(self.clock.hz().get() / CHECKS_PER_SECOND + 1);
+            self.deadline = u64::from(time_high) << 32 | u64::from(deadline);
+        }
+    }
+
+    #[inline(always)]
+    fn count_span(&self) {
+        store(&self.channel.storage.control().spans, self.offered().wrapping_add(1));
+    }
+}
+
+#[inline(always)]
+fn tag_of(call: &Call) -> SpanTag {
+    let mut tag = SpanTag(call.region as u32);
+    tag.set_includes_preemption(call.includes_preemption);
+    tag.set_wrapped(call.may_have_wrapped);
+    tag.set_overlaps(call.overlaps);
+    tag.set_depth(call.depth.into());
+    tag.set_task(call.task.min(SpanTag::TASK_FOLLOWS));
+    tag
+}

@@ -1,0 +1,232 @@
+//! What the hooks and the tick do, under the lock.
+
+use pmu_capture::track::{SampleTrack, Stage};
+use pmu_capture::{Exclusive, Recorder};
+use pmu_traits::ledger::{Ledger, Mark, Totals};
+use pmu_traits::source::Checked;
+use pmu_traits::{
+    Clock, Count, Counts, Health, Outcome, Placement, PmuEvent, PmuResult, Reason, Sampled,
+    Selection,
+};
+
+use super::StreamTotals;
+use crate::sampler::{Phase, describe};
+use crate::{SampleSource, SamplerError};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stream {
+    None,
+    Counting,
+    /// The PMU has lost its state, and may have no power. The next hook shows whether that was a
+    /// cancellation.
+    Lost,
+}
+
+type Prepared<P, const N: usize, C> = (
+    Selection<<P as pmu_traits::PmuCounters>::Event, N>,
+    SampleTrack<<P as pmu_traits::PmuCounters>::Value, C, N>,
+);
+
+/// What new streams must know of those that they replace.
+pub(super) struct History {
+    epoch: u32,
+    has_ended: bool,
+}
+
+// The fields of the tick come first, so that short offsets reach them.
+#[repr(C)]
+pub(super) struct Streams<P: Sampled, const N: usize, C> {
+    stream: Stream,
+    /// Whether any stream has ended, also before the last `start`.
+    has_ended: bool,
+    pub pmu: P,
+    track: SampleTrack<P::Value, C, N>,
+    ledger: Ledger<P::Value, N>,
+    pub events: Selection<P::Event, N>,
+    /// The totals before the open stream, once the ledger has added any of it.
+    before_stream: Option<Totals<P::Value, N>>,
+    /// Where the totals that users see begin.
+    origin: Mark<P::Value, N>,
+    ended: u32,
+    failed: u32,
+    cancelled: u32,
+    pub phase: Phase,
+}
+
+impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
+    /// The part of starting that can fail.
+    #[inline(always)]
+    pub fn prepare(
+        pmu: &mut P,
+        events: &[P::Event],
+        recorder: Recorder<C>,
+    ) -> Result<Prepared<P, N, C>, SamplerError<P::BusError>> {
+        Ok((Selection::new(pmu, events, Placement::Separate)?, SampleTrack::new(recorder)?))
+    }
+
+    #[inline(always)]
+    pub fn new(
+        pmu: P,
+        events: Selection<P::Event, N>,
+        track: SampleTrack<P::Value, C, N>,
+        earlier: Option<History>,
+    ) -> Self {
+        let mut ledger = Ledger::new();
+        ledger.totals.reconfigure(earlier.as_ref().map_or(0, |earlier| earlier.epoch));
+        Self {
+            stream: Stream::None,
+            has_ended: earlier.is_some_and(|earlier| earlier.has_ended),
+            pmu,
+            track,
+            origin: ledger.totals.mark(),
+            ledger,
+            events,
+            before_stream: None,
+            ended: 0,
+            failed: 0,
+            cancelled: 0,
+            phase: Phase::default(),
+        }
+    }
+
+    /// Gives the ring the description, which is built here to keep it off the caller's stack.
+    #[inline(never)]
+    pub fn describe(&mut self) {
+        let values = self.events.on_event_counters().len();
+        self.track.set_up(describe(&self.pmu, &self.events), P::CONTEXT_WORDS, values);
+    }
+
+    #[inline]
+    pub fn retire(&mut self, lock: Exclusive<'_>) -> History {
+        self.abandon(lock);
+        History { epoch: self.ledger.totals.epoch(), has_ended: self.has_ended }
+    }
+
+    #[inline(always)]
+    pub fn is_ready(&self) -> bool {
+        self.stream == Stream::None && self.track.is_ready()
+    }
+
+    #[inline(never)]
+    pub fn make_ready(&mut self, lock: Exclusive<'_>) {
+        self.track.prepare(lock, !P::Event::IS_CATALOGUED);
+    }
+
+    #[inline(never)]
+    pub fn begin(&mut self, lock: Exclusive<'_>) -> PmuResult<(), P> {
+        self.stream = Stream::Counting;
+        let begun = self.ledger.begin(&mut self.pmu, &mut self.events);
+        let context = begun.and_then(|()| self.pmu.context()).inspect_err(|_| self.lose());
+        self.record(lock, Stage::Start { inference: true }, *context.as_ref().unwrap_or(&[0; 2]));
+        context.map(drop)
+    }
+
+    /// Returns false if the sample must be a [`checkpoint`](Self::checkpoint).
+    #[inline(always)]
+    pub fn sample(&mut self, lock: Exclusive<'_>) -> bool {
+        self.stream != Stream::Counting
+            || self.track.sample(lock, P::CONTEXT_WORDS, || self.pmu.peek())
+    }
+
+    #[inline]
+    pub fn checkpoint(&mut self, lock: Exclusive<'_>) {
+        if self.stream == Stream::Counting {
+            self.before_stream.get_or_insert(self.ledger.totals);
+            match self.read() {
+                Ok(context) if !self.ledger.state_lost() => self.record(lock, Stage::Middle, context),
+                _ => self.stream = Stream::Lost,
+            }
+        }
+    }
+
+    #[inline]
+    pub fn end(&mut self, lock: Exclusive<'_>) -> PmuResult<(), P> {
+        if self.stream == Stream::None { Ok(()) } else { self.close(lock, Outcome::CutShort) }
+    }
+
+    /// Closes a stream whose end hook never came. Arm's driver resets the NPU when it cancels one.
+    #[inline]
+    pub fn abandon(&mut self, lock: Exclusive<'_>) {
+        if self.stream != Stream::None {
+            self.before_stream.get_or_insert(self.ledger.totals);
+            // A failure is in the totals, and must not cost the next stream.
+            let _ = self.close(lock, Outcome::Cancelled);
+        }
+    }
+
+    /// `if_lost` is the outcome of a stream whose PMU has lost its state.
+    #[inline(never)]
+    fn close(&mut self, lock: Exclusive<'_>, if_lost: Outcome) -> PmuResult<(), P> {
+        let (mut context, mut ending, mut read) = ([0; 2], (if_lost, None), Ok(()));
+        if core::mem::replace(&mut self.stream, Stream::None) == Stream::Counting {
+            read = self.pmu.stop().and_then(|()| self.read()).and_then(|last| {
+                if !self.ledger.state_lost() {
+                    (context, ending) = (last, SampleSource::<N>::ending(&mut self.pmu, last)?);
+                }
+                Ok(())
+            });
+            if read.is_err() {
+                self.ledger.invalidate(Reason::ReadFailed);
+            }
+        }
+        self.record(lock, Stage::Stop(ending.0, ending.1), context);
+        match (ending.0, self.before_stream) {
+            (Outcome::Cancelled, Some(before)) => {
+                (self.ledger.totals, self.cancelled) = (before, self.cancelled.wrapping_add(1));
+            }
+            _ => {
+                (self.ended, self.has_ended) = (self.ended.wrapping_add(1), true);
+                self.failed = self.failed.wrapping_add((ending.0 == Outcome::Failed).into());
+                self.ledger.totals.note(Health::Counting);
+            }
+        }
+        self.before_stream = None;
+        read.and(self.pmu.release())
+    }
+
+    #[inline(always)]
+    fn read(&mut self) -> PmuResult<[u32; 2], P> {
+        let context = self.pmu.context().and_then(|context| self.poll().map(|()| context));
+        context.inspect_err(|_| self.ledger.invalidate(Reason::ReadFailed))
+    }
+
+    #[inline(never)]
+    fn poll(&mut self) -> PmuResult<(), P> {
+        self.ledger.poll(&mut self.pmu, &mut self.events)
+    }
+
+    fn lose(&mut self) {
+        self.before_stream.get_or_insert(self.ledger.totals);
+        self.ledger.invalidate(Reason::ReadFailed);
+        self.stream = Stream::Lost;
+    }
+
+    #[inline(never)]
+    fn record(&mut self, lock: Exclusive<'_>, stage: Stage, context: [u32; 2]) {
+        self.track.checkpoint(lock, stage, self.ledger.last(), context, P::CONTEXT_WORDS);
+    }
+
+    /// The totals of the streams that have ended.
+    #[inline(always)]
+    pub fn ended(&self) -> &Totals<P::Value, N> {
+        self.before_stream.as_ref().unwrap_or(&self.ledger.totals)
+    }
+
+    pub fn checked(&self) -> Checked {
+        let (epoch, unconfirmed) = (self.ended().epoch(), self.events.unconfirmed());
+        Checked { epoch, unconfirmed, awaits_stream: !self.has_ended }
+    }
+
+    #[inline]
+    pub fn totals(&self) -> StreamTotals<P::Event, N> {
+        let counts = Counts::judged(&self.events, |column| match self.has_ended {
+            true => self.ended().column_since(&self.events, &self.origin, column),
+            false => Count::Unavailable(Reason::NoStream),
+        });
+        StreamTotals { streams: self.ended, failed: self.failed, cancelled: self.cancelled, counts }
+    }
+
+    pub fn reset(&mut self) {
+        (self.origin, self.ended, self.failed, self.cancelled) = (self.ended().mark(), 0, 0, 0);
+    }
+}

@@ -1,0 +1,220 @@
+//! Writes the calls of regions to a ring.
+//!
+//! The rest of `Regions` reaches the slow parts of this through pointers, so that firmware which
+//! records nothing does not link them.
+
+use core::ffi::CStr;
+use core::ops::Range;
+
+use pmu_capture::track::{Call, Setup, SpanTrack, Verdict};
+use pmu_capture::{Exclusive, Recorder};
+use pmu_traits::driver::rolled;
+use pmu_traits::source::RegionSource;
+use pmu_traits::{Clock, Health, PmuEvent};
+
+use super::Regions;
+use super::nest::{ContextId, ContextKind, Ended, state};
+use super::state::State;
+
+#[repr(C)]
+pub(super) struct Recording<S, const N: usize, const NAMES: usize, const OPEN: usize, C>
+where
+    S: RegionSource<N> + 'static,
+{
+    pub track: SpanTrack<C, N>,
+    tend: fn(&Regions<S, N, NAMES, OPEN, C>, usize),
+    write_long: fn(&mut SpanTrack<C, N>, Exclusive<'_>, &Ended<N>, ContextId),
+    /// Takes the health of an epoch that has ended, and whether the events are new.
+    pub note_epoch: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, Health, bool),
+    task_names: &'static [(usize, &'static str)],
+}
+
+/// What must follow a span, outside the lock: a function, and the row to give it.
+pub(super) type Tend<S, const N: usize, const NAMES: usize, const OPEN: usize, C> =
+    (fn(&Regions<S, N, NAMES, OPEN, C>, usize), usize);
+
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> Recording<S, N, NAMES, OPEN, C>
+where
+    S: RegionSource<N>,
+{
+    #[inline(always)]
+    pub fn tend(&self, row: usize) -> Tend<S, N, NAMES, OPEN, C> {
+        (self.tend, row)
+    }
+
+    #[inline(always)]
+    pub fn write_long(&mut self, lock: Exclusive<'_>, ended: &Ended<N>, task: ContextId) -> Option<Tend<S, N, NAMES, OPEN, C>> {
+        ended.time?;
+        (self.write_long)(&mut self.track, lock, ended, task);
+        Some(self.tend(ended.row))
+    }
+}
+
+fn write_long<C: Clock, const N: usize>(track: &mut SpanTrack<C, N>, lock: Exclusive<'_>, ended: &Ended<N>, task: ContextId) {
+    let times = ended.time.unwrap_or(0)..track.now();
+    track.long(lock, &call(ended.context, task, ended.row, ended.depth, times), ended.name, &ended.counts);
+}
+
+/// A call in `context`, where `task` shows whether the context-switch hook has been called.
+#[inline(always)]
+pub(super) fn call(context: ContextId, task: ContextId, region: usize, depth: u8, times: Range<u64>) -> Call {
+    let (task, includes_preemption) = match context.kind {
+        ContextKind::Task => (context.number as u32, false),
+        ContextKind::AnyTask => (0, true),
+        ContextKind::Interrupt => (!(context.number as u32), task.kind == ContextKind::AnyTask),
+    };
+    Call { region, task, depth, includes_preemption, start: times.start, end: times.end, ..Call::default() }
+}
+
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> State<S, N, NAMES, OPEN, C>
+where
+    S: RegionSource<N>,
+{
+    fn write_check(&mut self, lock: Exclusive<'_>, health: Health) {
+        let (unconfirmed, awaits_stream) = (self.checked.unconfirmed, self.checked.awaits_stream);
+        if let Some(recording) = self.recording.get_mut() {
+            recording.track.check(lock, &Verdict { health, unconfirmed, awaits_stream });
+        }
+    }
+
+    /// A check that failed is written at once, before another span can come between.
+    fn note_epoch(&mut self, lock: Exclusive<'_>, health: Health, has_new_events: bool) {
+        if health != Health::Counting || has_new_events {
+            self.write_check(lock, health);
+        }
+        if has_new_events {
+            self.describe(lock);
+        }
+    }
+
+    /// Starts a new set-up in the ring, in which no name has a number yet.
+    #[inline(never)]
+    pub fn describe(&mut self, lock: Exclusive<'_>) {
+        let Some(recording) = self.recording.get_mut() else { return };
+        let (described, overhead) = (self.described.get_mut(), self.overhead.get_mut());
+        let mut setup = Setup::new(described.as_ref().map_or("", |it| it.device), [0; 2], 0);
+        let events = rolled(0..N).map_while(|position| described.as_ref()?.events.get(position));
+        for (event, column) in events {
+            setup.push_judged(event, column, overhead.as_ref().and_then(|all| *all.get(column)?));
+        }
+        recording.track.set_up(lock, &setup, false, !S::Event::IS_CATALOGUED);
+        self.write_check(lock, Health::Counting);
+    }
+}
+
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> Regions<S, N, NAMES, OPEN, C>
+where
+    S: RegionSource<N>,
+{
+    /// Also writes each call that begins from now on to a ring, as a span with its counts.
+    ///
+    /// If the ring is too small or has 16 sources already, [`status`](Self::status) says so.
+    #[inline]
+    pub fn record_spans(&'static self, recorder: Recorder<C>)
+    where
+        Self: Sync,
+    {
+        self.stop_recording();
+        self.measure_overhead(|name| drop(self.enter(name)));
+        self.start_recording(recorder);
+    }
+
+    /// The same for a caller of [`begin`](Self::begin) and [`end`](Self::end), after
+    /// [`stop_recording`](Self::stop_recording). `run_empty` makes one empty call of the region
+    /// that it is given, from which the overhead is measured.
+    #[inline]
+    pub fn record_calls(&'static self, recorder: Recorder<C>, run_empty: impl Fn(&'static CStr))
+    where
+        Self: Sync,
+    {
+        self.measure_overhead(|_| run_empty(super::PROBE));
+        self.start_recording(recorder);
+    }
+
+    #[inline]
+    fn start_recording(&'static self, recorder: Recorder<C>)
+    where
+        Self: Sync,
+    {
+        self.lock(|state, lock| {
+            let track = SpanTrack::new(recorder, self);
+            state.status.not_recording = track.is_err();
+            if let Ok(track) = track {
+                // The ring's first check must not pass for that of calls from before it.
+                state.check(lock, false);
+                let (tend, note_epoch) = (Self::tend, State::note_epoch);
+                state.recording.set(Recording { track, tend, write_long, note_epoch, task_names: &[] });
+                state.describe(lock);
+            }
+        });
+    }
+
+    /// Writes no more spans, after a check that confirms the last of them.
+    #[inline]
+    pub fn stop_recording(&self) {
+        self.confirm();
+        self.lock(|state, _| {
+            // Another ring may have another clock.
+            state.nest.for_each_open(|_, frame| frame.state &= !state::RECORDED);
+            rolled(state.table.entries.iter_mut()).for_each(|entry| entry.round = 0);
+            state.recording.clear();
+        });
+    }
+
+    /// Gives tasks names in the ring that [`record_spans`](Self::record_spans) was last given.
+    /// Each is listed with the number that [`switch_to`](Self::switch_to) is given for it.
+    pub fn name_tasks(&self, names: &'static [(usize, &'static str)]) {
+        self.lock(|state, lock| {
+            if let Some(recording) = state.recording.get_mut() {
+                (recording.task_names, recording.tend) = (names, Self::tend_with_tasks);
+                names.iter().for_each(|&(task, name)| recording.track.name_task(lock, task as u32, name));
+            }
+        });
+    }
+
+    /// Does what is due after a span of the region at `row`. Each step masks interrupts apart, so
+    /// that no masking is long.
+    fn tend(&self, row: usize) {
+        self.with_track(|track, lock| track.prepare(lock, !S::Event::IS_CATALOGUED));
+        self.lock(|state, lock| {
+            let track = &mut state.recording.get_mut()?.track;
+            state.table.write_if_due(lock, track, row)
+        });
+        let offered = self.with_track(|track, _| track.offered());
+        // A span that an interrupt writes meanwhile has missed the check, and must wait for another.
+        if self.lock(|state, lock| state.check(lock, false)) == Some(true) {
+            self.lock(|state, lock| {
+                let track = &state.recording.get_mut()?.track;
+                (Some(track.offered()) == offered && track.has_unchecked())
+                    .then(|| state.write_check(lock, Health::Counting))
+            });
+        }
+    }
+
+    fn tend_with_tasks(&self, row: usize) {
+        let round = || self.with_track(|track, _| track.round());
+        let earlier = round();
+        self.tend(row);
+        let names = self.lock(|state, _| Some(state.recording.get_mut()?.task_names)).flatten();
+        for &(task, name) in names.filter(|_| round() != earlier).unwrap_or_default() {
+            self.with_track(|track, lock| track.name_task(lock, task as u32, name));
+        }
+    }
+
+    /// Checks the source, in the table and for the ring. Says whether it could be polled.
+    #[inline(never)]
+    pub(super) fn confirm(&self) -> bool {
+        let checked = self.lock(|state, lock| {
+            let recording = state.recording.get_mut().filter(|it| it.track.has_unchecked());
+            (recording.map(|it| it.tend), state.check(lock, false))
+        });
+        let (tend, is_checked) = checked.unwrap_or_default();
+        tend.into_iter().for_each(|tend| tend(self, NAMES));
+        is_checked
+    }
+
+    #[inline(always)]
+    fn with_track<R>(&self, access: impl FnOnce(&mut SpanTrack<C, N>, Exclusive<'_>) -> R) -> Option<R> {
+        self.lock(|state, lock| Some(access(&mut state.recording.get_mut()?.track, lock)))?
+    }
+}

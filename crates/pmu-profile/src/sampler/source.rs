@@ -1,0 +1,115 @@
+//! What a sampler reads: a PMU of its own, or a tap on a shared one.
+
+use core::fmt::{Debug, Display};
+
+use pmu_capture::track::Setup;
+use pmu_traits::{
+    CommandStream, Counter, CounterSet, Error, Outcome, Placement, PmuCounters, PmuEvent, RawValue,
+    Reading, Sampled, Selection, Snapshot,
+};
+
+/// What a [`Sampler`](crate::Sampler) of `N` events can record: any [`Sampled`] PMU, or a
+/// [`Tap`](crate::Tap).
+pub trait SampleSource<const N: usize> {
+    /// The events that it counts.
+    type Event: PmuEvent;
+    /// One event counter's raw reading.
+    type Value: RawValue;
+    /// The error of its register back end.
+    type BusError: Debug + Display + 'static;
+
+    /// See [`Sampled::CONTEXT_WORDS`].
+    const CONTEXT_WORDS: usize;
+
+    /// Chooses the events, and gives their description and their counters.
+    fn choose(&mut self, events: &[Self::Event]) -> Result<(Setup<N>, CounterSet), Error<Self::BusError>>;
+
+    /// Starts a run, and gives the context of its baseline.
+    fn begin(&mut self, into: &mut Reading<Self::Value, N>) -> Result<[u32; 2], Error<Self::BusError>>;
+
+    /// The counters and their context, unless they need a check.
+    fn peek(&mut self) -> Option<(Snapshot<Self::Value, N>, [u32; 2])>;
+
+    /// Takes a reading of the counters `in_use`, after stopping them if it `is_last`.
+    fn read(
+        &mut self,
+        in_use: CounterSet,
+        is_last: bool,
+        into: &mut Reading<Self::Value, N>,
+    ) -> Result<[u32; 2], Error<Self::BusError>>;
+
+    /// How an inference with this last context ended, and what it ran.
+    fn ending(&mut self, context: [u32; 2]) -> Result<(Outcome, Option<CommandStream>), Error<Self::BusError>>;
+
+    /// Gives back what [`begin`](Self::begin) took.
+    fn end(&mut self) -> Result<(), Error<Self::BusError>>;
+}
+
+impl<P: Sampled, const N: usize> SampleSource<N> for P {
+    type Event = P::Event;
+    type Value = P::Value;
+    type BusError = P::BusError;
+
+    const CONTEXT_WORDS: usize = P::CONTEXT_WORDS;
+
+    #[inline(always)]
+    fn choose(&mut self, events: &[P::Event]) -> Result<(Setup<N>, CounterSet), Error<P::BusError>> {
+        let selection = Selection::new(self, events, Placement::Separate)?;
+        Ok((describe(self, &selection), selection.in_use()))
+    }
+
+    #[inline]
+    fn begin(&mut self, into: &mut Reading<P::Value, N>) -> Result<[u32; 2], Error<P::BusError>> {
+        into.begin(self)?;
+        self.context()
+    }
+
+    #[inline(always)]
+    fn peek(&mut self) -> Option<(Snapshot<P::Value, N>, [u32; 2])> {
+        if !(P::SNAPSHOT_SHOWS_RESET && self.capabilities().overflow_flags) {
+            return None;
+        }
+        let snapshot = Snapshot::of(self).ok()?;
+        let is_usual = snapshot.overflow.is_empty() && !snapshot.state_lost();
+        if is_usual { Some((snapshot, self.context().ok()?)) } else { None }
+    }
+
+    #[inline]
+    fn read(
+        &mut self,
+        in_use: CounterSet,
+        is_last: bool,
+        into: &mut Reading<P::Value, N>,
+    ) -> Result<[u32; 2], Error<P::BusError>> {
+        if is_last {
+            self.stop()?;
+        }
+        let context = self.context()?;
+        into.take(self, in_use).map(|()| context)
+    }
+
+    #[inline]
+    fn ending(&mut self, context: [u32; 2]) -> Result<(Outcome, Option<CommandStream>), Error<P::BusError>> {
+        let outcome = if P::has_failed(context) { Outcome::Failed } else { Outcome::Whole };
+        Ok((outcome, self.command_stream()?))
+    }
+
+    #[inline]
+    fn end(&mut self) -> Result<(), Error<P::BusError>> {
+        PmuCounters::release(self)
+    }
+}
+
+/// The cycle counter, and then each event counter.
+#[inline(always)]
+pub(crate) fn describe<P: Sampled, const N: usize>(pmu: &P, events: &Selection<P::Event, N>) -> Setup<N> {
+    let mut setup = Setup::of(pmu.capabilities(), pmu.identification());
+    if pmu.capabilities().cycle_counter {
+        let cycles = Counter::CYCLES;
+        setup.push(events.event_on(cycles), cycles.index(), pmu.spec(cycles));
+    }
+    for (&event, counter) in events.on_event_counters().iter().zip(Counter::events()) {
+        setup.push(Some(event), counter.index(), pmu.spec(counter));
+    }
+    setup
+}

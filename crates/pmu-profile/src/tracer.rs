@@ -1,0 +1,282 @@
+//! Regions that are only recorded, and are added up on the host.
+
+use pmu_capture::track::{Call, CallCount, Setup, SpanTrack, Verdict};
+use pmu_capture::{Exclusive, Recorder, exclusively};
+use pmu_traits::judge::{Evidence, Flag};
+use pmu_traits::source::Listener;
+use pmu_traits::wrap::Width;
+use pmu_traits::{
+    Clock, Counters, Error, FnClock, Health, Kind, PmuCounters, PmuEvent, Reason, TryCell,
+    unroll,
+};
+
+use crate::names::Names;
+use crate::{ENABLED, RegionName, SamplerError};
+
+/// Writes each call of a named region to a ring, and keeps no table. It is made to be a `static`,
+/// for the tasks and interrupts of one core, and costs half as much as [`Regions`](crate::Regions)
+/// that are recorded.
+///
+/// It owns its PMU, with up to `N` events. Counts include preemption, and a call in which a counter
+/// passes 2^32 is a lower bound. The first `NAMES` names have numbers in the ring; others take
+/// more room and time. `C` is the ring's clock.
+pub struct Tracer<P: PmuCounters, const N: usize, const NAMES: usize = 16, C = FnClock> {
+    /// Empty with the `off` feature, so that it then takes no RAM.
+    trace: [TryCell<Trace<P, N, NAMES, C>>; ENABLED as usize],
+}
+
+#[repr(C)]
+struct Trace<P: PmuCounters, const N: usize, const NAMES: usize, C> {
+    /// How many calls have been entered and not left.
+    depth: u32,
+    track: SpanTrack<C, N>,
+    counters: Counters<P, N>,
+    /// The epoch at the last check that was written.
+    checked_epoch: u32,
+    names: Names<(), NAMES>,
+}
+
+/// An open call of a [`Tracer`]'s region. Dropping it ends the call.
+#[must_use = "the region ends when its guard is dropped"]
+pub struct Traced<'a, P: PmuCounters, const N: usize, const NAMES: usize = 16, C: Clock = FnClock> {
+    tracer: &'a Tracer<P, N, NAMES, C>,
+    name: &'static str,
+    entry: Option<Entry<N>>,
+}
+
+#[derive(Clone, Copy)]
+struct Entry<const N: usize> {
+    words: [u32; N],
+    time: u64,
+    epoch: u32,
+    depth: u32,
+}
+
+impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Tracer<P, N, NAMES, C> {
+    /// It records nothing until it is started.
+    pub const fn new() -> Self {
+        Self { trace: [const { TryCell::empty() }; ENABLED as usize] }
+    }
+
+    /// Takes over `counters` and lets them run. It can be started only once.
+    #[inline]
+    pub fn start(&'static self, counters: Counters<P, N>, recorder: Recorder<C>) -> Result<(), SamplerError<P::BusError>>
+    where
+        Self: Sync,
+    {
+        let Some(cell) = self.trace.first() else { return Ok(()) };
+        let track = SpanTrack::new(recorder, self)?;
+        let trace = Trace { depth: 0, track, counters, checked_epoch: 0, names: Names::new(()) };
+        exclusively(|lock| {
+            cell.fill(|| Ok::<_, ()>(trace)).ok_or(SamplerError::Running)?.ok();
+            let begun = cell.lock().ok_or(Error::Busy)?.get().begin(lock);
+            Ok(begun.inspect_err(|_| cell.clear())?)
+        })
+    }
+
+    /// Enters the region `name`, until the guard is dropped. Calls that overlap in place of
+    /// nesting are recorded, but a report can then only estimate their self counts.
+    #[inline(always)]
+    pub fn enter(&self, name: &'static str) -> Traced<'_, P, N, NAMES, C> {
+        Traced { tracer: self, name, entry: self.lock(#[inline(always)] |trace, lock| trace.enter(lock)) }
+    }
+
+    /// Runs `work` in the region `name`. The compiler cannot move the work out of it.
+    #[inline(always)]
+    pub fn measure<R>(&self, name: &'static str, work: impl FnOnce() -> R) -> R {
+        let _region = self.enter(name);
+        if ENABLED { core::hint::black_box(core::hint::black_box(work)()) } else { work() }
+    }
+
+    /// Checks the PMU's set-up, which confirms the last spans. A drain does that too. If a debugger
+    /// reads the ring, call this from a timer or when the work is done.
+    pub fn poll(&self) -> bool {
+        self.lock(Trace::check).is_some()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tend(&self, place: usize) {
+        self.lock(|trace, lock| trace.track.prepare(lock, !P::Event::IS_CATALOGUED));
+        self.lock(|trace, lock| trace.names.write_if_due(lock, &mut trace.track, place));
+        self.poll();
+    }
+
+    #[inline(always)]
+    fn lock<R>(&self, access: impl FnOnce(&mut Trace<P, N, NAMES, C>, Exclusive<'_>) -> R) -> Option<R> {
+        let cell = self.trace.first()?;
+        exclusively(#[inline(always)] |lock| Some(access(cell.lock()?.get(), lock)))
+    }
+}
+
+impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, NAMES, C> {
+    fn begin(&mut self, lock: Exclusive<'_>) -> Result<(), Error<P::BusError>> {
+        self.counters.begin()?;
+        let (pmu, ledger, events) = self.counters.parts();
+        let mut setup = Setup::of(pmu.capabilities(), [0; 2]);
+        for (position, (event, counter)) in events.iter().enumerate() {
+            let column = events.get(position).map_or(0, |(_, column)| column);
+            // Each check says which zeros are not yet confirmed.
+            let spec = pmu_traits::CounterSpec { confirmed: true, ..pmu.spec(counter) };
+            setup.push(Some(event), column, spec);
+        }
+        self.checked_epoch = ledger.totals.epoch();
+        self.track.set_up(lock, &setup, true, !P::Event::IS_CATALOGUED);
+        self.write_check(lock, Health::Counting);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn peek(&mut self) -> (Option<[u32; N]>, u32) {
+        let (pmu, ledger, events) = self.counters.parts();
+        (ledger.peek(pmu, events), ledger.totals.epoch())
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, lock: Exclusive<'_>) -> Entry<N> {
+        let depth = self.depth;
+        self.depth = depth.wrapping_add(1);
+        let time = self.track.now();
+        let (words, epoch) = match self.peek() {
+            (Some(words), epoch) => (words, epoch),
+            (None, _) => self.read(lock),
+        };
+        Entry { words, time, epoch, depth }
+    }
+
+    /// The slow way to take a reading, which restarts a PMU that has lost its state.
+    #[cold]
+    #[inline(never)]
+    fn read(&mut self, lock: Exclusive<'_>) -> ([u32; N], u32) {
+        let is_read = self.counters.poll_or_restart().is_ok();
+        self.write_verdict(lock, is_read);
+        let (pmu, ledger, events) = self.counters.parts();
+        // After a failure, an epoch that is long past leaves the call unavailable.
+        (ledger.low_words(pmu, events), if is_read { ledger.totals.epoch() } else { UNREAD })
+    }
+
+    fn check(&mut self, lock: Exclusive<'_>) {
+        let is_read = self.counters.poll().is_ok();
+        self.write_verdict(lock, is_read);
+    }
+
+    /// Writes what the last poll found, if any span waits for that.
+    fn write_verdict(&mut self, lock: Exclusive<'_>, is_read: bool) {
+        let totals = &self.counters.parts().1.totals;
+        let since = core::mem::replace(&mut self.checked_epoch, totals.epoch());
+        let health = if is_read { totals.health_since(since) } else { FAILED };
+        if self.track.has_unchecked() {
+            self.write_check(lock, health);
+        }
+    }
+
+    fn write_check(&mut self, lock: Exclusive<'_>, health: Health) {
+        let unconfirmed = self.counters.parts().2.unconfirmed();
+        self.track.check(lock, &Verdict { health, unconfirmed, awaits_stream: false });
+    }
+
+    /// Gives the place of the name if [`Tracer::tend`] is due.
+    #[inline(always)]
+    fn exit(&mut self, lock: Exclusive<'_>, name: &'static str, entry: &Entry<N>) -> Option<usize> {
+        let (words, epoch) = self.peek();
+        let end = self.track.now();
+        let depth = self.depth.wrapping_sub(1);
+        self.depth = depth;
+        let is_usual = epoch == entry.epoch && depth == entry.depth && depth < 256 && self.track.fits(entry.time, end);
+        match (words, self.names.recall(name.identity())) {
+            (Some(words), Some((region, named))) if is_usual && named.round == self.track.round() => {
+                let may_have_wrapped = !self.counters.pmu().capabilities().overflow_flags;
+                let call = Call { region, may_have_wrapped, ..entry.call(end) };
+                self.track.short(lock, &call, &entry.differences(words), None).then_some(region)
+            }
+            _ => Some(self.exit_unusually(lock, name, &{ *entry }, words.map(|words| (words, epoch)), end)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn exit_unusually(
+        &mut self,
+        lock: Exclusive<'_>,
+        name: &'static str,
+        entry: &Entry<N>,
+        peeked: Option<([u32; N], u32)>,
+        end: u64,
+    ) -> usize {
+        let checked = self.read(lock);
+        let (words, epoch) = peeked.unwrap_or(checked);
+        let place = self.names.add(name.identity(), name);
+        let (pmu, ledger, events) = self.counters.parts();
+        let is_unread = entry.epoch == UNREAD || checked.1 == UNREAD;
+        let health = if is_unread { FAILED } else { ledger.totals.health_since(entry.epoch) };
+        let may_have_wrapped = epoch != entry.epoch || !pmu.capabilities().overflow_flags;
+        let overlaps = self.depth != entry.depth;
+        let call = Call { region: place.unwrap_or(0), may_have_wrapped, overlaps, ..entry.call(end) };
+        let values = entry.differences(words);
+        if place.is_some() && health == Health::Counting && self.track.fits(entry.time, end) {
+            self.track.short(lock, &call, &values, None);
+            return call.region;
+        }
+        let mut counts = [CallCount::default(); N];
+        for (position, (_, counter)) in events.iter().enumerate() {
+            let column = events.get(position).map_or(0, |(_, column)| column);
+            let (Some(count), Some(&value)) = (counts.get_mut(column), values.get(column)) else { continue };
+            let spec = pmu.spec(counter);
+            let evidence = Evidence::new(spec.width.min(Width::BITS_32), 0, value.into());
+            // No counter has gone round within one epoch.
+            let flag = if ledger.totals.epoch() == entry.epoch { Flag::Clear } else { Flag::Unknown };
+            let judged = Evidence { flag, health, ..evidence }.judge();
+            (count.whole, count.kind) = (judged.even_if_inexact().unwrap_or(0), Kind::of(judged));
+        }
+        self.track.long(lock, &call, place.is_none().then_some(name), &counts);
+        place.unwrap_or(NAMES)
+    }
+}
+
+/// Stands for the epoch of a reading that failed.
+const UNREAD: u32 = u32::MAX;
+const FAILED: Health = Health::Unavailable(Reason::ReadFailed);
+
+impl<const N: usize> Entry<N> {
+    #[inline(always)]
+    fn differences(&self, mut words: [u32; N]) -> [u32; N] {
+        unroll!(column below N => {
+            if let Some((word, earlier)) = words.get_mut(column).zip(self.words.get(column)) {
+                *word = word.wrapping_sub(*earlier);
+            }
+        });
+        words
+    }
+
+    #[inline(always)]
+    fn call(&self, end: u64) -> Call {
+        let depth = self.depth.min(u8::MAX.into()) as u8;
+        Call { depth, includes_preemption: true, start: self.time, end, ..Call::default() }
+    }
+}
+
+impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Drop for Traced<'_, P, N, NAMES, C> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let Some(entry) = &self.entry else { return };
+        let due = self.tracer.lock(#[inline(always)] |trace, lock| trace.exit(lock, self.name, entry));
+        if let Some(Some(place)) = due {
+            self.tracer.tend(place);
+        }
+    }
+}
+
+impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Listener for Tracer<P, N, NAMES, C>
+where
+    Self: Sync,
+{
+    fn check(&self) -> bool {
+        self.poll()
+    }
+}
+
+impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Default for Tracer<P, N, NAMES, C> {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,200 @@
+//! The totals, and what they prove since any mark.
+//!
+//! A count is as good as the worst interval inside it. Each interval that is not exact starts an
+//! epoch, so it is enough to remember the last epoch that each kind of trouble started.
+
+use crate::driver::rolled;
+use crate::{Count, Counts, Health, Kind, PmuEvent, RawValue, Reason, Selection, Snapshot};
+
+/// The totals at one moment, from which a span or a lap counts.
+#[derive(Clone, Copy, Debug)]
+pub struct Mark<V: RawValue, const N: usize> {
+    values: [u64; N],
+    times: [V::Times; N],
+    pub(crate) epoch: u32,
+}
+
+impl<V: RawValue, const N: usize> Mark<V, N> {
+    /// A mark from before any events were chosen.
+    pub const ORIGIN: Self = Self { values: [0; N], times: [V::NO_TIMES; N], epoch: 0 };
+}
+
+/// What `N` columns counted since a mark, with what a fast path needs to go on from there.
+#[derive(Clone, Copy, Debug)]
+pub struct Lap<const N: usize> {
+    /// Each column's number.
+    pub values: [u64; N],
+    /// Each column's kind, as far as wraps and turns on the counters decide it.
+    pub kinds: [Kind; N],
+    /// The worst that a check found. It also holds for all that a fast path read in the lap.
+    pub health: Health,
+    /// Whether events were chosen in the lap.
+    pub reconfigured: bool,
+    /// The low words of the columns at the lap's end.
+    pub low_words: [u32; N],
+    /// The epoch in which a fast path may follow them.
+    pub epoch: u32,
+}
+
+/// What `N` columns have counted, modulo 2^64.
+#[derive(Clone, Copy, Debug)]
+pub struct Totals<V: RawValue, const N: usize> {
+    now: Mark<V, N>,
+    /// The last epochs that began with new events, a pause, a fault, and a lower bound in a column.
+    reconfigured: u32,
+    paused: u32,
+    faulted: u32,
+    bounded: [u32; N],
+    fault: Reason,
+}
+
+impl<V: RawValue, const N: usize> Totals<V, N> {
+    #[inline(always)]
+    pub(super) fn new() -> Self {
+        let (now, fault) = (Mark::ORIGIN, Reason::Unknown);
+        Self { now, reconfigured: 0, paused: 0, faulted: 0, bounded: [0; N], fault }
+    }
+
+    /// A mark at the last reading.
+    #[inline(always)]
+    pub fn mark(&self) -> Mark<V, N> {
+        self.now
+    }
+
+    /// The present epoch.
+    #[inline(always)]
+    pub fn epoch(&self) -> u32 {
+        self.now.epoch
+    }
+
+    /// Notes new events, in the epoch after `earlier`. Older marks then give no counts.
+    #[inline(always)]
+    pub fn reconfigure(&mut self, earlier: u32) {
+        self.now.epoch = earlier.wrapping_add(1);
+        self.reconfigured = self.now.epoch;
+    }
+
+    /// Starts an epoch, after an interval of this health.
+    #[inline]
+    pub fn note(&mut self, health: Health) {
+        self.now.epoch = self.now.epoch.wrapping_add(1);
+        match health {
+            Health::Counting => {}
+            Health::MayPause => self.paused = self.now.epoch,
+            Health::Unavailable(reason) => (self.faulted, self.fault) = (self.now.epoch, reason),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, values: &[u64; N]) {
+        crate::unroll!(column below N => {
+            if let Some((total, value)) = self.now.values.get_mut(column).zip(values.get(column)) {
+                *total = total.wrapping_add(*value);
+            }
+        });
+    }
+
+    /// Says whether that started an epoch.
+    #[inline(always)]
+    pub(super) fn add_counts(&mut self, counts: &[Count; N], health: Health, ends: bool) -> bool {
+        let (next, mut ends) = (self.now.epoch.wrapping_add(1), ends);
+        let columns = self.now.values.iter_mut().zip(&mut self.bounded);
+        for ((total, bounded), count) in rolled(columns.zip(counts)) {
+            *total = total.wrapping_add(count.even_if_inexact().unwrap_or(0));
+            if count.exact().is_none() {
+                (*bounded, ends) = (next, true);
+            }
+        }
+        ends |= health != Health::Counting;
+        if ends {
+            self.note(health);
+        }
+        ends
+    }
+
+    #[inline(always)]
+    pub(super) fn take_times(&mut self, snapshot: &Snapshot<V, N>) {
+        if V::TAKES_TURNS {
+            self.now.times = snapshot.events.map(V::times);
+        }
+    }
+
+    #[inline(always)]
+    fn began_since(&self, epoch: u32, since: u32) -> bool {
+        self.now.epoch.wrapping_sub(epoch) < self.now.epoch.wrapping_sub(since)
+    }
+
+    /// Whether events have been chosen since the epoch `since`.
+    #[inline(always)]
+    pub fn is_reconfigured_since(&self, since: u32) -> bool {
+        self.began_since(self.reconfigured, since)
+    }
+
+    /// The worst that a check has found since the epoch `since`.
+    #[inline]
+    pub fn health_since(&self, since: u32) -> Health {
+        if self.is_reconfigured_since(since) {
+            Health::Unavailable(Reason::Reconfigured)
+        } else if self.began_since(self.faulted, since) {
+            Health::Unavailable(self.fault)
+        } else if self.began_since(self.paused, since) {
+            Health::MayPause
+        } else {
+            Health::Counting
+        }
+    }
+
+    #[inline(always)]
+    fn moved_since(&self, mark: &Mark<V, N>, column: usize) -> u64 {
+        let values = self.now.values.get(column).zip(mark.values.get(column));
+        values.map_or(0, |(now, then)| now.wrapping_sub(*then))
+    }
+
+    /// What `column` counted since `mark`, if the checks passed.
+    #[inline(always)]
+    fn count_since(&self, mark: &Mark<V, N>, column: usize) -> Count {
+        let value = self.moved_since(mark, column);
+        let is_bound = self.bounded.get(column).is_some_and(|&epoch| self.began_since(epoch, mark.epoch));
+        let count = if is_bound { Count::AtLeast(value) } else { Count::Exact(value) };
+        let times = mark.times.get(column).zip(self.now.times.get(column));
+        times.map_or(count, |(&earlier, &later)| V::allow_for_turns(count, earlier, later))
+    }
+
+    /// What `column` counted since `mark`.
+    #[inline(never)]
+    pub fn column_since<E>(&self, events: &Selection<E, N>, mark: &Mark<V, N>, column: usize) -> Count {
+        let confirmed = !events.columns.unconfirmed.contains(events.columns.counter(column));
+        self.health_since(mark.epoch).limit(self.count_since(mark, column)).confirmed_if(confirmed)
+    }
+
+    /// What each of `events` counted since `mark`.
+    #[inline(always)]
+    pub fn since<E: PmuEvent>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> Counts<E, N> {
+        let is_plain = self.now.epoch == mark.epoch && events.columns.unconfirmed.is_empty();
+        if is_plain && !V::TAKES_TURNS {
+            Counts::of(events, |column| Count::Exact(self.moved_since(mark, column)))
+        } else {
+            self.judged_since(events, mark)
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn judged_since<E: PmuEvent>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> Counts<E, N> {
+        Counts::judged(events, |column| self.column_since(events, mark, column))
+    }
+
+    /// The lap from `mark` to the last reading, after which `mark` stands there. Its low words
+    /// are zeros.
+    #[inline(always)]
+    pub fn lap(&self, mark: &mut Mark<V, N>) -> Lap<N> {
+        let (mut values, mut kinds) = ([0; N], [Kind::EXACT; N]);
+        for (column, (value, kind)) in rolled(values.iter_mut().zip(&mut kinds).enumerate()) {
+            let count = self.count_since(mark, column);
+            (*value, *kind) = (count.even_if_inexact().unwrap_or(0), Kind::of(count));
+        }
+        let (health, reconfigured) = (self.health_since(mark.epoch), self.is_reconfigured_since(mark.epoch));
+        *mark = self.now;
+        Lap { values, kinds, health, reconfigured, low_words: [0; N], epoch: self.now.epoch }
+    }
+}

@@ -1,0 +1,158 @@
+//! A snapshot with the evidence that a count needs, and the interval between two of them.
+
+use crate::driver::rolled;
+use crate::judge::{Evidence, Flag};
+use crate::selection::Columns;
+use crate::{Count, Counter, CounterSet, Health, PmuCounters, PmuResult, RawValue, Snapshot};
+
+/// A snapshot after which the PMU's whole set-up was checked.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading<V, const N: usize> {
+    /// The raw counters.
+    pub snapshot: Snapshot<V, N>,
+    /// Whether overflow flags fail to vouch for the time since the reading before.
+    pub may_have_wrapped: bool,
+    /// What the check found.
+    pub health: Health,
+    /// The flags that were found raised, and cleared, before the snapshot.
+    pub(crate) raised: CounterSet,
+    /// The driver's clock before the snapshot, if it has one.
+    pub(crate) before: u64,
+    /// Its clock, or else its cycle counter, after the snapshot. Clear flags make this needless.
+    pub(crate) after: Option<u64>,
+}
+
+impl<V: RawValue, const N: usize> Default for Reading<V, N> {
+    #[inline(always)]
+    fn default() -> Self {
+        let (snapshot, raised) = (Snapshot::default(), CounterSet::EMPTY);
+        Self { snapshot, may_have_wrapped: false, raised, health: Health::LOST, before: 0, after: None }
+    }
+}
+
+impl<V: RawValue, const N: usize> Reading<V, N> {
+    /// Programs `pmu`, takes its baseline and starts it.
+    #[inline(always)]
+    pub fn begin<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
+        (self.health, self.may_have_wrapped) = (Health::LOST, false);
+        let health = pmu.arm()?;
+        self.before = pmu.clock().unwrap_or(0);
+        pmu.snapshot_into(&mut self.snapshot)?;
+        pmu.start()?;
+        self.health = self.snapshot.limit(health);
+        Ok(())
+    }
+
+    /// Reads the counters `in_use`, clears their flags, and checks the set-up.
+    #[inline(always)]
+    pub fn take<P>(&mut self, pmu: &mut P, in_use: CounterSet) -> PmuResult<(), P>
+    where
+        P: PmuCounters<Value = V>,
+    {
+        self.before = pmu.clock().unwrap_or(0);
+        pmu.snapshot_into(&mut self.snapshot)?;
+        self.raised = self.snapshot.overflow & in_use;
+        self.may_have_wrapped = !pmu.capabilities().overflow_flags || !self.raised.is_empty();
+        if !pmu.capabilities().overflow_flags {
+            self.after = pmu.clock();
+        } else if !self.raised.is_empty() && !self.snapshot.state_lost() {
+            self.take_past_flags(pmu)?;
+        }
+        // Last, so that it vouches for everything read above.
+        self.health = self.snapshot.limit(pmu.check()?);
+        Ok(())
+    }
+
+    /// The next interval's proof needs flags that were cleared before its first values.
+    #[cold]
+    #[inline(never)]
+    fn take_past_flags<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
+        pmu.clear_overflow(self.raised)?;
+        pmu.snapshot_into(&mut self.snapshot)?;
+        self.after = pmu.clock();
+        if self.after.is_none() {
+            let later = Snapshot::<V, 0>::of(pmu)?;
+            let wrapped = (self.raised | later.overflow).contains(Counter::CYCLES);
+            self.after = (!wrapped).then_some(later.cycles);
+        }
+        Ok(())
+    }
+}
+
+/// The time from one snapshot to another.
+pub(crate) struct Interval<'a, V, const N: usize> {
+    pub earlier: &'a Snapshot<V, N>,
+    pub later: &'a Snapshot<V, N>,
+    /// The flags that were raised before the later snapshot's values were read.
+    pub raised: CounterSet,
+    /// From before the earlier snapshot to after the later one, in the ticks of the peak rates.
+    pub ticks: Option<u64>,
+    pub health: Health,
+}
+
+impl<V: RawValue, const N: usize> Interval<'_, V, N> {
+    /// Each column's count, if it is plain that the judge would call them all exact: the flags
+    /// and the checks were clear, and no counter went back.
+    #[inline(always)]
+    pub fn differences(&self, pmu: &impl PmuCounters, columns: &Columns) -> Option<[u64; N]> {
+        let Self { earlier, later, raised, health, .. } = *self;
+        let is_usual = pmu.capabilities().overflow_flags
+            && (raised | later.overflow & columns.in_use).is_empty()
+            && health == Health::Counting;
+        if !is_usual {
+            return None;
+        }
+        let mut values = [0; N];
+        let cycles = later.cycles.checked_sub(earlier.cycles)?;
+        crate::unroll!(column below N => {
+            let (value, earlier, later) =
+                (values.get_mut(column)?, earlier.events.get(column)?, later.events.get(column)?);
+            if column < columns.events() {
+                *value = later.value().checked_sub(earlier.value())?;
+            } else if column == Columns::of_cycles(N) {
+                *value = cycles;
+            }
+        });
+        Some(values)
+    }
+
+    /// Each column's count in any case. One counter that cannot be right shows that none can.
+    #[inline]
+    pub fn judge<P: PmuCounters>(&self, pmu: &P, columns: &Columns) -> [Count; N] {
+        let mut counts = [Count::Exact(0); N];
+        let capabilities = pmu.capabilities();
+        let mut judge = |counter| {
+            let spec = pmu.spec(counter);
+            let evidence = Evidence {
+                width: spec.width,
+                earlier: self.earlier.value(counter).unwrap_or(0),
+                later: self.later.value(counter).unwrap_or(0),
+                flag: if capabilities.overflow_flags { self.flag(counter) } else { Flag::Unknown },
+                at_most: self.ticks.and_then(|ticks| spec.peak?.most_in(ticks)),
+                health: self.health,
+            };
+            let count = evidence.judge();
+            match (count, counts.get_mut(columns.place(counter, N))) {
+                (Count::Unavailable(_), _) => return Err(count),
+                (_, Some(place)) => *place = count,
+                (_, None) => {}
+            }
+            Ok(())
+        };
+        let judged = match capabilities.event_counters {
+            0 => judge(Counter::CYCLES),
+            _ => rolled(columns.in_use.iter()).try_for_each(judge),
+        };
+        judged.map_or_else(|unavailable| [unavailable; N], |()| counts)
+    }
+
+    fn flag(&self, counter: Counter) -> Flag {
+        if (self.raised - self.earlier.overflow).contains(counter) {
+            Flag::RaisedBetween
+        } else if (self.raised | self.later.overflow).contains(counter) {
+            Flag::Unknown
+        } else {
+            Flag::Clear
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! What regions and samplers need from what they count, beyond [`PmuCounters`].
+
+use crate::ledger::{Lap, Mark};
+use crate::{PmuCounters, PmuEvent, PmuResult, RawValue, Selection};
+
+/// A PMU that a sampler can record. The defaults suit one that has only counters, so
+/// `impl Sampled for MyPmu {}` is enough.
+pub trait Sampled: PmuCounters {
+    /// How many words of [`context`](Self::context) go into each sample: at most 2.
+    const CONTEXT_WORDS: usize = 0;
+
+    /// Whether [`Snapshot::state_lost`](crate::Snapshot::state_lost), or a cycle counter that went
+    /// back, shows every reset. If not, a sampler checks the whole set-up for each sample.
+    const SNAPSHOT_SHOWS_RESET: bool = false;
+
+    /// Two words that tell a reader of a capture which part this is, such as ID registers.
+    fn identification(&self) -> [u32; 2] {
+        [0; 2]
+    }
+
+    /// What the device is doing: QREAD and STATUS on an NPU.
+    #[inline(always)]
+    fn context(&mut self) -> PmuResult<[u32; 2], Self> {
+        Ok([0; 2])
+    }
+
+    /// Whether `context`, at the end of an inference, shows that it faulted or did not finish.
+    fn has_failed(_context: [u32; 2]) -> bool {
+        false
+    }
+
+    /// The command stream that the device ran last, if it runs any.
+    fn command_stream(&mut self) -> PmuResult<Option<CommandStream>, Self> {
+        Ok(None)
+    }
+}
+
+impl<T: Sampled + ?Sized> Sampled for &mut T {
+    const CONTEXT_WORDS: usize = T::CONTEXT_WORDS;
+    const SNAPSHOT_SHOWS_RESET: bool = T::SNAPSHOT_SHOWS_RESET;
+
+    fn identification(&self) -> [u32; 2] {
+        T::identification(self)
+    }
+
+    #[inline]
+    fn context(&mut self) -> PmuResult<[u32; 2], T> {
+        T::context(self)
+    }
+
+    fn has_failed(context: [u32; 2]) -> bool {
+        T::has_failed(context)
+    }
+
+    fn command_stream(&mut self) -> PmuResult<Option<CommandStream>, T> {
+        T::command_stream(self)
+    }
+}
+
+/// The commands that an accelerator was given: QBASE and QSIZE on an NPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct CommandStream {
+    /// Their bus address.
+    pub address: u64,
+    /// Their length.
+    pub bytes: u32,
+}
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub enum Outcome {
+    /// The work ran to its end, and was counted to its end.
+    Whole = 0,
+    /// The work faulted or timed out. The counts are of what it did.
+    Failed = 1,
+    /// The work was abandoned, as by `ethosu_release_driver`, and its end was not counted.
+    Cancelled = 2,
+    /// Counting ended before the work did.
+    CutShort = 3,
+}
+
+/// What regions can count, in `N` columns: a [`Shared`](crate::Shared) PMU, or the command streams
+/// of an accelerator. Its calls are made with interrupts masked.
+pub trait RegionSource<const N: usize> {
+    /// The events that it counts.
+    type Event: PmuEvent;
+    /// The raw readings behind it.
+    type Value: RawValue;
+
+    /// Whether what [`peek`](Self::peek) gives stands only once a later check has passed.
+    const NEEDS_CHECKS: bool = true;
+
+    /// The low word of each column, unless there is any doubt or `epoch` has ended.
+    fn peek(&self, epoch: u32, edge: Edge) -> Option<[u32; N]>;
+
+    /// Polls the device, which checks its whole set-up. It programs one that has lost its state
+    /// only if it may `restart`.
+    fn check(&self, restart: bool) -> Option<Checked>;
+
+    /// The lap from `mark` to the last check, after which `mark` stands there.
+    fn lap(&self, mark: &mut Mark<Self::Value, N>) -> Option<Lap<N>>;
+
+    /// The device and its events, once it has been started.
+    fn describe(&self) -> Option<Described<Self::Event, N>>;
+
+    /// Has each poll call `listener`, in place of any other.
+    fn listen(&self, _listener: Option<&'static dyn Listener>) {}
+}
+
+/// Where a [`RegionSource`] stands after a check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Checked {
+    /// Its epoch. If that has not changed, the check passed and nothing has wrapped.
+    pub epoch: u32,
+    /// A bit for each column whose zero proves nothing yet.
+    pub unconfirmed: u32,
+    /// Whether no command stream has ended yet, so that a zero may mean that the inference hooks
+    /// are not linked.
+    pub awaits_stream: bool,
+}
+
+/// Which end of a region a reading is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    /// The region counts what follows the reading.
+    Entry,
+    /// It counts what came before.
+    Exit,
+}
+
+/// A device and its events.
+#[derive(Clone, Copy, Debug)]
+pub struct Described<E, const N: usize> {
+    /// As in [`Capabilities::device`](crate::Capabilities::device).
+    pub device: &'static str,
+    /// The events, with their columns.
+    pub events: Selection<E, N>,
+}
+
+impl<E: PmuEvent, const N: usize> Described<E, N> {
+    /// `pmu`, counting `events`.
+    #[inline]
+    pub fn of(pmu: &impl PmuCounters, events: &Selection<E, N>) -> Self {
+        Self { device: pmu.capabilities().device, events: *events }
+    }
+}
+
+/// Holds counts that wait for a check of their PMU's set-up.
+pub trait Listener: Sync {
+    /// Polls the PMU, and confirms or spoils those counts. Returns false if it could not poll.
+    fn check(&self) -> bool;
+}
