@@ -16,12 +16,19 @@
 //! assert_eq!(count_samples(b"not a capture"), Err(DecodeError::NotACapture));
 //! ```
 
+mod format_1;
+mod held;
 mod interval;
+mod ledger;
 mod merge;
 mod model;
 mod profile;
 mod ring;
+mod run;
+mod samples;
+mod setup;
 mod source;
+mod spans;
 #[cfg(test)]
 mod tests;
 
@@ -31,8 +38,9 @@ use alloc::vec::Vec;
 pub use merge::Merge;
 pub use model::{Hit, Interval, Item, Origin, Profile, Run, Sample, Source, Span, Statistics};
 
-use crate::format::{Frame, Header, Kind, MAGIC, REPEAT_WORDS, VERSION, frame};
+use crate::format::{Frame, Header, Kind, MAGIC, MAX_RECORD_WORDS, REPEAT_WORDS, VERSION, frame};
 use crate::record::{Fields, RingRecord};
+use ledger::Take;
 use ring::RingState;
 
 /// A stream that is joined at any point shows a ring record within this many bytes.
@@ -41,7 +49,7 @@ pub const SEARCH_BYTES: usize = 4 * 4 * REPEAT_WORDS as usize;
 /// The most rings in one capture.
 pub const MAX_RINGS: usize = 1024;
 
-/// The most words that may wait for a description, in all rings. More are counted as lost.
+/// The most words that may wait in all rings. More are passed on unchecked, or counted as lost.
 const MAX_HELD_WORDS: usize = 1 << 20;
 
 /// Why bytes cannot be decoded at all. Damage is not an error: see [`Statistics`].
@@ -52,7 +60,9 @@ pub enum DecodeError {
     #[error("this is not a capture: no ring record is in its first {SEARCH_BYTES} bytes")]
     NotACapture,
     /// The capture is of a later version.
-    #[error("the capture has format version {0}, and this tool reads {VERSION}; use a newer tool")]
+    #[error(
+        "the capture has format version {0}, and this tool reads up to {VERSION}; use a newer tool"
+    )]
     UnknownVersion(u32),
     /// More rings than any target has.
     #[error("the capture has more than {MAX_RINGS} rings")]
@@ -68,7 +78,7 @@ fn words_of(bytes: &[u8]) -> impl ExactSizeIterator<Item = u32> {
     bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))
 }
 
-fn first_ring_record(bytes: &[u8], at_end: bool) -> Option<Result<RingRecord, u32>> {
+fn first_ring_record(bytes: &[u8], at_end: bool) -> Option<Result<(RingRecord, u32), u32>> {
     let found = (0..bytes.len().min(SEARCH_BYTES)).find_map(|start| {
         let bytes = bytes.get(start..)?;
         words_of(bytes).skip(1).take(2).eq(MAGIC).then_some(())?;
@@ -87,8 +97,8 @@ fn first_ring_record(bytes: &[u8], at_end: bool) -> Option<Result<RingRecord, u3
 /// Decodes a capture that arrives in pieces of any size.
 ///
 /// It passes over damage to the next intact record, and over kinds of record that it does not
-/// know. Each source's items come in order. After a gap, samples are held back until their
-/// source's next description, so they can come after later items of other sources.
+/// know. Each source's items come in order. Samples and spans are held back until their source's
+/// next check of the PMU, so they can come after later items of other sources.
 #[derive(Debug, Default)]
 pub struct Decoder {
     /// Bytes that do not yet make a record.
@@ -97,12 +107,16 @@ pub struct Decoder {
     rings: BTreeMap<u32, RingState>,
     /// The core whose ring the next record comes from, once any is known.
     core: Option<u32>,
-    /// Whether the search for a record is under way.
-    searching: bool,
+    /// The bytes that the search for a record has passed over as damage, if it is under way.
+    searched: u64,
+    /// After a gap in words that were copied unchecked, how many more may be the end of a record.
+    cut_words: usize,
+    /// Whether the latest ring record said that its words were copied unchecked.
+    copied: bool,
     /// Whether records are being dropped because their ring is not known.
     adrift: bool,
     /// Words of records since those that are held were last added up.
-    unchecked_words: usize,
+    uncounted_words: usize,
     statistics: Statistics,
 }
 
@@ -134,19 +148,15 @@ impl Decoder {
         self.rings.values().fold(self.statistics, |sum, ring| sum + ring.statistics())
     }
 
-    fn decode_pending(
-        &mut self,
-        at_end: bool,
-        take: &mut impl FnMut(Item<'_>),
-    ) -> Result<(), DecodeError> {
+    fn decode_pending(&mut self, at_end: bool, take: Take<'_>) -> Result<(), DecodeError> {
         if self.core.is_none() {
             // If the stream was joined late, the records before the first ring record are of its
             // ring, unless it says that the stream has just turned from another.
             match first_ring_record(&self.pending, at_end) {
                 Some(record) => {
-                    let record = record.map_err(DecodeError::UnknownVersion)?;
+                    let (record, version) = record.map_err(DecodeError::UnknownVersion)?;
                     (self.core, self.adrift) = (Some(record.core), record.flags.turned());
-                    self.rings.insert(record.core, RingState::new(&record));
+                    self.rings.insert(record.core, RingState::new(&record, version));
                 }
                 None if at_end || self.pending.len() > SEARCH_BYTES + 1024 => {
                     return Err(DecodeError::NotACapture);
@@ -158,27 +168,7 @@ impl Decoder {
         let pending = core::mem::take(&mut self.pending);
         let mut rest = pending.as_slice();
         while !rest.is_empty() {
-            // While searching, a header is believed only if its kind is known. That also keeps the
-            // search from checking a whole record at most bytes.
-            let header = words_of(rest).next().map(Header);
-            let implausible =
-                self.searching && header.is_some_and(|header| header.kind().is_none());
-            let length = match if implausible { Frame::Invalid } else { frame(words_of(rest)) } {
-                Frame::Whole(header) if self.record(header, rest, take)? => {
-                    self.searching = false;
-                    self.limit_held(header.words() as usize);
-                    4 * header.words() as usize
-                }
-                Frame::Cut if !at_end => break,
-                Frame::Cut if !self.searching && !holds_a_record(rest) => {
-                    self.statistics.torn += 1;
-                    rest.len()
-                }
-                _ => {
-                    self.skip_byte();
-                    1
-                }
-            };
+            let Some(length) = self.step(rest, at_end, take)? else { break };
             rest = rest.get(length..).unwrap_or_default();
         }
         let consumed = pending.len() - rest.len();
@@ -187,25 +177,70 @@ impl Decoder {
         Ok(())
     }
 
-    fn limit_held(&mut self, new_words: usize) {
-        self.unchecked_words += new_words;
-        if self.unchecked_words > MAX_HELD_WORDS / 4 {
-            self.unchecked_words = 0;
+    /// Takes what is at the start of `bytes`, and gives its length. `None` waits for more bytes.
+    fn step(
+        &mut self,
+        bytes: &[u8],
+        at_end: bool,
+        take: Take<'_>,
+    ) -> Result<Option<usize>, DecodeError> {
+        if self.cut_words != 0 {
+            match starts_two_records(bytes, at_end) {
+                None => return Ok(None),
+                Some(true) => self.cut_words = 0,
+                Some(false) => {
+                    self.cut_words -= 1;
+                    return Ok(Some(self.pass_over(bytes.len().min(4))));
+                }
+            }
+        }
+        let searching = self.searched != 0;
+        Ok(Some(match if searching { known_frame(bytes) } else { frame(words_of(bytes)) } {
+            Frame::Whole(header) if self.record(header, bytes, take)? => {
+                self.searched = 0;
+                self.limit_held(header.words() as usize, take);
+                4 * header.words() as usize
+            }
+            Frame::Padding => self.pass_over(4),
+            Frame::Cut if !at_end => return Ok(None),
+            Frame::Cut if !searching && !holds_a_record(bytes) => {
+                self.statistics.torn += 1;
+                bytes.len()
+            }
+            _ => self.skip_damaged_byte(),
+        }))
+    }
+
+    fn ring(&mut self) -> Option<&mut RingState> {
+        self.rings.get_mut(&self.core.filter(|_| !self.adrift)?)
+    }
+
+    fn pass_over(&mut self, bytes: usize) -> usize {
+        self.ring().into_iter().for_each(|ring| ring.pass_over(bytes));
+        bytes
+    }
+
+    fn limit_held(&mut self, new_words: usize, take: Take<'_>) {
+        self.uncounted_words += new_words;
+        if self.uncounted_words > MAX_HELD_WORDS / 4 {
+            self.uncounted_words = 0;
             if self.rings.values().map(RingState::held_words).sum::<usize>() > MAX_HELD_WORDS {
-                self.rings.values_mut().for_each(RingState::break_off);
+                self.rings.values_mut().for_each(|ring| ring.stop_waiting(take));
             }
         }
     }
 
-    fn skip_byte(&mut self) {
-        if !core::mem::replace(&mut self.searching, true) {
+    fn skip_damaged_byte(&mut self) -> usize {
+        if self.searched == 0 {
             self.statistics.damaged += 1;
             // The damage may hide a change of ring, after which no source can be told from another.
             let ambiguous = self.rings.len() > 1;
             self.rings.values_mut().for_each(RingState::note_damage);
             self.adrift |= ambiguous;
         }
+        self.searched += 1;
         self.statistics.damaged_bytes += 1;
+        self.pass_over(1)
     }
 
     /// Takes a record that passed its check, and says whether it made sense.
@@ -213,37 +248,67 @@ impl Decoder {
         &mut self,
         header: Header,
         bytes: &[u8],
-        take: &mut impl FnMut(Item<'_>),
+        take: Take<'_>,
     ) -> Result<bool, DecodeError> {
         self.body.clear();
         self.body.extend(words_of(bytes).take(header.words() as usize).skip(1));
-        let Some(kind) = header.kind() else {
-            self.statistics.unknown_records += 1;
-            return Ok(true);
-        };
-        if kind != Kind::Ring {
+        if header.kind() != Some(Kind::Ring) {
+            // A record that a gap has cut, and the ring record after it, may pass as one by chance.
+            if self.copied && self.body.windows(2).any(|words| words == MAGIC) {
+                return Ok(false);
+            }
             let ring =
                 self.core.filter(|_| !self.adrift).and_then(|core| self.rings.get_mut(&core));
-            return Ok(ring.is_none_or(|ring| ring.record(kind, header.source(), &self.body, take)));
+            return Ok(ring.is_none_or(|ring| ring.record(header, &self.body, take)));
         }
 
         let Some(record) = RingRecord::parse(Fields(&self.body)) else { return Ok(false) };
-        let record = record.map_err(DecodeError::UnknownVersion)?;
+        let (record, version) = record.map_err(DecodeError::UnknownVersion)?;
         if self.rings.len() >= MAX_RINGS && !self.rings.contains_key(&record.core) {
             return Err(DecodeError::TooManyRings);
         }
-        (self.core, self.adrift) = (Some(record.core), false);
-        self.rings
-            .entry(record.core)
-            .or_insert_with(|| RingState::new(&record))
-            .update(&record, take);
+        (self.core, self.adrift, self.copied) = (Some(record.core), false, record.flags.copied());
+        if self.copied && record.flags.gap() {
+            self.cut_words = MAX_RECORD_WORDS - 1;
+            // What looked like damage was the start of a record that the gap cut off.
+            if (1..4 * MAX_RECORD_WORDS as u64).contains(&self.searched) {
+                self.statistics.damaged -= 1;
+                self.statistics.damaged_bytes -= self.searched;
+            }
+        }
+        let ring = self.rings.entry(record.core);
+        ring.or_insert_with(|| RingState::new(&record, version)).update(&record, version, take);
         Ok(true)
+    }
+}
+
+/// Where no record is known to start, a header is believed only if its kind is known. That also
+/// keeps a search from checking a whole record at most bytes.
+fn known_frame(bytes: &[u8]) -> Frame {
+    match words_of(bytes).next().map(Header) {
+        Some(header) if header.kind().is_none() => Frame::Invalid,
+        _ => frame(words_of(bytes)),
+    }
+}
+
+/// The middle of a record passes the check once in 65,536 times, so after a gap what follows the
+/// first record must be one too. `None` if only more bytes can tell.
+fn starts_two_records(bytes: &[u8], at_end: bool) -> Option<bool> {
+    let rest = match known_frame(bytes) {
+        // Its magic words vouch for it, and another cut record may follow it.
+        Frame::Whole(header) if header.kind() == Some(Kind::Ring) => return Some(true),
+        Frame::Whole(header) => bytes.get(4 * header.words() as usize..).unwrap_or_default(),
+        Frame::Cut if !at_end => return None,
+        _ => return Some(false),
+    };
+    match frame(words_of(rest)) {
+        Frame::Cut => at_end.then_some(rest.is_empty()),
+        next => Some(next != Frame::Invalid),
     }
 }
 
 /// Tells a last record that was cut off from a damaged header with whole records after it.
 fn holds_a_record(bytes: &[u8]) -> bool {
-    (1..bytes.len()).filter_map(|start| bytes.get(start..)).any(
-        |bytes| matches!(frame(words_of(bytes)), Frame::Whole(header) if header.kind().is_some()),
-    )
+    let mut tails = (1..bytes.len()).filter_map(|start| bytes.get(start..));
+    tails.any(|bytes| matches!(known_frame(bytes), Frame::Whole(_)))
 }

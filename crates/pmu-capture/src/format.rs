@@ -3,7 +3,7 @@
 use bitfield::bitfield;
 
 /// The version of the format that this crate writes.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// The words that open a ring in memory, and follow the header of a stream's ring record.
 pub const MAGIC: [u32; 2] = [u32::from_le_bytes(*b"\x89PMU"), u32::from_le_bytes(*b"ring")];
@@ -15,16 +15,25 @@ pub const MAX_RECORD_WORDS: usize = 255;
 /// two ring records. It bounds what a decoder that joins late must hold back.
 pub(crate) const REPEAT_WORDS: u32 = 4096;
 
+/// A word that may stand between any two records.
+pub(crate) const PADDING: u32 = 0x2FFF_D001;
+
 /// What a record holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Ring = 1,
-    Source = 2,
+    /// In format 1, a source record.
+    Setup = 2,
     Sample = 3,
     Span = 4,
     Profile = 5,
     PlainHit = 6,
     Hit = 7,
+    Checkpoint = 8,
+    Name = 9,
+    LongSpan = 10,
+    SpanCheck = 11,
+    Totals = 12,
 }
 
 bitfield! {
@@ -47,17 +56,29 @@ impl Header {
         Self((kind as u32) << 12 | (source as u32 & 0xF) << 8 | (words as u32 & 0xFF))
     }
 
+    #[inline]
     pub fn kind(self) -> Option<Kind> {
-        let known = [
-            Kind::Ring,
-            Kind::Source,
-            Kind::Sample,
-            Kind::Span,
-            Kind::Profile,
-            Kind::PlainHit,
-            Kind::Hit,
-        ];
-        known.into_iter().find(|kind| *kind as u32 == self.kind_code())
+        Some(match self.kind_code() {
+            1 => Kind::Ring,
+            2 => Kind::Setup,
+            3 => Kind::Sample,
+            4 => Kind::Span,
+            5 => Kind::Profile,
+            6 => Kind::PlainHit,
+            7 => Kind::Hit,
+            8 => Kind::Checkpoint,
+            9 => Kind::Name,
+            10 => Kind::LongSpan,
+            11 => Kind::SpanCheck,
+            12 => Kind::Totals,
+            _ => return None,
+        })
+    }
+
+    /// Whether the record can tell one boot from another. One with no time and no address cannot.
+    #[inline]
+    pub fn is_witness(self) -> bool {
+        !matches!(self.kind(), Some(Kind::Setup | Kind::Profile | Kind::Name | Kind::SpanCheck))
     }
 }
 
@@ -97,6 +118,8 @@ impl Header {
 pub(crate) enum Frame {
     /// A record that passes its check.
     Whole(Header),
+    /// One word of [`PADDING`].
+    Padding,
     /// Too few words to tell.
     Cut,
     /// No record.
@@ -107,6 +130,7 @@ pub(crate) enum Frame {
 pub(crate) fn frame(mut words: impl ExactSizeIterator<Item = u32>) -> Frame {
     let Some(header) = words.next().map(Header) else { return Frame::Cut };
     let body = match header.words() as usize {
+        _ if header.0 == PADDING => return Frame::Padding,
         ..2 => return Frame::Invalid,
         length if length - 1 > words.len() => return Frame::Cut,
         length => length - 1,

@@ -17,6 +17,8 @@ mod memory;
 mod reader;
 pub mod record;
 mod ring;
+#[cfg(feature = "alloc")]
+mod writer;
 
 pub use drain::Drain;
 pub use memory::TargetMemory;
@@ -24,6 +26,8 @@ pub use reader::{ReadError, RingReader};
 #[doc(hidden)]
 pub use ring::{Attempt, HitTrack, Seen, Track, Unpublished};
 pub use ring::{Exclusive, Keep, Options, Recorder, Ring, TrackError, exclusively};
+#[cfg(feature = "alloc")]
+pub use writer::{Reading, SourceId, WriteError, Writer};
 
 /// False with the `off` feature, which turns all recording into nothing.
 pub const ENABLED: bool = !cfg!(feature = "off");

@@ -6,7 +6,7 @@ pub(crate) mod tests;
 use core::mem::{offset_of, take};
 
 use crate::TargetMemory;
-use crate::format::{Frame, Kind, MAGIC, MAX_RECORD_WORDS, REPEAT_WORDS, VERSION, frame};
+use crate::format::{Frame, MAGIC, MAX_RECORD_WORDS, REPEAT_WORDS, VERSION, frame};
 use crate::record::{RingFlags, RingRecord};
 use crate::ring::{Control, MAX_WORDS, MIN_WORDS};
 
@@ -21,7 +21,9 @@ pub enum ReadError<E> {
     #[error("there is no open ring at {0:#x}; check that the firmware runs and has opened it")]
     NotOpen(u64),
     /// The ring is of a later version.
-    #[error("the ring has format version {0}, and this tool reads {VERSION}; use a newer tool")]
+    #[error(
+        "the ring has format version {0}, and this tool reads up to {VERSION}; use a newer tool"
+    )]
     UnknownVersion(u32),
     /// The control words are damaged.
     #[error("the ring claims {0} words, which is not a power of two from 128 to 2^24")]
@@ -68,7 +70,7 @@ impl RingReader {
     /// A reader for the ring at `address`, which need not be open yet.
     pub fn new(address: u64) -> Self {
         let mut news = RingRecord::default();
-        news.flags.set_fresh(true);
+        news.flags.set_attached(true);
         Self {
             address,
             control: Control::default(),
@@ -155,15 +157,20 @@ impl RingReader {
             passed += self.pass_on(intact, length == left as usize, &mut emit)?;
         }
         if self.has_news() {
-            self.tell(&mut emit)?;
+            self.tell(self.position, &mut emit)?;
         }
         Ok(passed)
     }
 
     fn start_again(&mut self) {
         let Control { core, words, .. } = self.control;
-        let control = Control { core, words, ..Control::default() };
-        *self = Self { control, turned: self.turned, ..Self::new(self.address) };
+        // A ring that was never seen open has not been seen to restart.
+        if words != 0 {
+            let control = Control { core, words, ..Control::default() };
+            *self = Self { control, turned: self.turned, ..Self::new(self.address) };
+            self.news.flags.set_attached(false);
+            self.news.flags.set_fresh(true);
+        }
     }
 
     fn read_control<M: TargetMemory>(
@@ -176,7 +183,7 @@ impl RingReader {
         let size = control.words as usize;
         if control.magic != MAGIC {
             Err(ReadError::NotOpen(self.address))
-        } else if control.version != VERSION {
+        } else if !(1..=VERSION).contains(&control.version) {
             Err(ReadError::UnknownVersion(control.version))
         } else if !size.is_power_of_two() || !(MIN_WORDS..=MAX_WORDS).contains(&size) {
             Err(ReadError::BadSize(control.words))
@@ -202,7 +209,9 @@ impl RingReader {
         let restarted = self.witness.is_some_and(|(_, header)| [header] != witnessed)
             || went_back(control.head, self.control.head)
             || went_back(control.samples, self.control.samples)
-            || control.words != self.control.words;
+            || control.words != self.control.words
+            || control.version != self.control.version
+            || boot_stamp(&control) != boot_stamp(&self.control);
         if restarted {
             self.start_again();
         }
@@ -286,7 +295,9 @@ impl RingReader {
         emit: &mut impl FnMut(&[u32]) -> Result<(), E>,
     ) -> Result<(), ReadError<E>> {
         self.damaged = false;
-        let told = if self.quiet_for == 0 || self.has_news() { self.tell(emit) } else { Ok(()) };
+        let start = self.position.wrapping_sub(records.len() as u32);
+        let is_due = self.quiet_for == 0 || self.has_news();
+        let told = if is_due { self.tell(start, emit) } else { Ok(()) };
         self.quiet_for = self.quiet_for.saturating_sub(records.len() as u32);
         told.and_then(|()| emit(records).map_err(ReadError::Transfer))
             .inspect_err(|_| self.news.flags.set_gap(true))
@@ -296,27 +307,40 @@ impl RingReader {
         self.recount || self.news != RingRecord::default()
     }
 
+    /// Emits a ring record for the words from `position` on.
     fn tell<E>(
         &mut self,
+        position: u32,
         emit: &mut impl FnMut(&[u32]) -> Result<(), E>,
     ) -> Result<(), ReadError<E>> {
         let Control { flags, core, clock_hz, samples, spans, hits, .. } = self.control;
         let mut flags = RingFlags(flags & 0xFF | self.news.flags.0);
         flags.set_turned(take(&mut self.turned));
-        let record = RingRecord { flags, core, clock_hz, samples, spans, hits, ..self.news };
-        emit(&record.encode()).map_err(ReadError::Transfer)?;
+        let boot = boot_stamp(&self.control);
+        let record =
+            RingRecord { flags, core, clock_hz, samples, spans, hits, position, boot, ..self.news };
+        let emitted = match self.control.version {
+            1 => emit(&record.encode_format_1()),
+            _ => emit(&record.encode()),
+        };
+        emitted.map_err(ReadError::Transfer)?;
         (self.news, self.recount, self.quiet_for) = (RingRecord::default(), false, REPEAT_WORDS);
         Ok(())
     }
 }
 
-/// Whole records that follow each other.
+/// A ring of format 1 has none, and uses the word for something else.
+fn boot_stamp(control: &Control<u32>) -> u32 {
+    if control.version == 1 { 0 } else { control.longest }
+}
+
+/// Whole records that follow each other, with any padding.
 struct Run {
     words: usize,
     records: usize,
     /// Whether the words ran out before the next record did.
     is_cut: bool,
-    /// The offset and header of the last that is not a description.
+    /// The offset and header of the last that can tell one boot from another.
     witness: Option<(u32, u32)>,
 }
 
@@ -326,14 +350,15 @@ fn whole_records(words: &[u32]) -> Run {
     while run.words < REPEAT_WORDS as usize {
         match frame(words.get(run.words..).unwrap_or_default().iter().copied()) {
             Frame::Whole(header) => {
-                if !matches!(header.kind(), Some(Kind::Source | Kind::Profile)) {
+                if header.is_witness() {
                     run.witness = Some((run.words as u32, header.0));
                 }
                 run.words += header.words() as usize;
+                run.records += 1;
             }
+            Frame::Padding => run.words += 1,
             next => return Run { is_cut: next == Frame::Cut, ..run },
         }
-        run.records += 1;
     }
     run
 }

@@ -17,8 +17,6 @@ pub(crate) use ring::{RingFlags, RingRecord};
 pub use sample::Marks;
 pub(crate) use sample::{SAMPLE_FIXED_WORDS, SampleTag};
 pub use source::{Column, DeviceName, EventId};
-#[cfg(feature = "alloc")]
-pub(crate) use source::{Description, SourceRecord};
 pub(crate) use source::{HealthBits, SourceWords, Stage};
 pub use span::SpanRecord;
 
@@ -58,7 +56,7 @@ fn count_parts(count: pmu_traits::Count) -> (u32, u32, u64) {
 }
 
 #[cfg(feature = "alloc")]
-fn count_from(kind: u32, detail: u32, value: u64) -> pmu_traits::Count {
+pub(crate) fn count_from(kind: u32, detail: u32, value: u64) -> pmu_traits::Count {
     use pmu_traits::{Count, Coverage, Reason};
     match kind {
         0 => Count::Exact(value),

@@ -26,10 +26,13 @@ use core::sync::atomic::Ordering::Release;
 use pmu_traits::{Clock, Count};
 
 use crate::ENABLED;
-use crate::format::{Header, Kind, MAGIC, MAX_RECORD_WORDS, VERSION};
+use crate::format::{Header, Kind, MAGIC, MAX_RECORD_WORDS};
 use crate::record::{EventId, RingFlags, SpanRecord};
 use storage::Appender;
 use words::store;
+
+/// The format that the ring's writers write.
+const VERSION: u32 = 1;
 
 /// Which records a full ring keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -119,10 +119,14 @@ pub fn run_on(kernel: impl Kernel, system: System, mut arguments: Arguments) -> 
         let stopped = interrupt::wait(origin.checked_add(due), has_ended);
         let time = origin.elapsed();
         let read = recording.sample();
+        let is_last = stopped || time >= end;
         if read.is_ok() && !is_closed {
-            is_closed = was_closed(sink.sample(time, recording.sources()))?;
+            is_closed = was_closed(match is_last {
+                true => sink.last_sample(time, recording.sources()),
+                false => sink.sample(time, recording.sources()),
+            })?;
         }
-        if stopped || time >= end || read.is_err() {
+        if is_last || read.is_err() {
             break read;
         }
     };

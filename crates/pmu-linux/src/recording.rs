@@ -1,6 +1,8 @@
 //! Samples the counters of every CPU and uncore PMU, while CPUs come and go.
 
-use pmu_traits::{Count, RawValue, Reason, TimedValue};
+use pmu_traits::judge::{Evidence, Flag};
+use pmu_traits::wrap::Width;
+use pmu_traits::{Count, Reason, TimedValue};
 
 use crate::groups::Groups;
 use crate::kernel::{Kernel, Linux};
@@ -65,19 +67,24 @@ pub struct Tally {
 
 impl Tally {
     fn advance(&mut self, now: TimedValue) {
-        let counted = Count::Exact(now.value.saturating_sub(self.baseline.value));
-        self.interval =
-            TimedValue::allow_for_multiplexing(counted, self.baseline.times(), now.times());
+        let TimedValue { value, running, enabled } = self.baseline;
+        // The kernel widens its counts, so they never wrap.
+        let evidence =
+            Evidence { flag: Flag::Clear, ..Evidence::new(Width::BITS_64, value, now.value) };
+        let times = [now.running.wrapping_sub(running), now.enabled.wrapping_sub(enabled)];
+        self.interval = evidence.judge().extrapolate(times[0], times[1]);
         // Time without a counter stays in the next interval, whose scaling then covers it.
-        if self.interval.even_if_inexact().is_ok() {
-            self.total += self.interval;
-            self.baseline = now;
+        match self.interval {
+            Count::Unavailable(Reason::NeverScheduled) => return,
+            Count::Unavailable(_) => self.total = self.total.incomplete(),
+            count => self.total += count,
         }
+        self.baseline = now;
     }
 
     fn miss(&mut self) {
         self.interval = Count::Unavailable(Reason::StateLost);
-        self.total += Count::AtLeast(0);
+        self.total = self.total.incomplete();
     }
 }
 

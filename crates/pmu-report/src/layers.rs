@@ -104,7 +104,7 @@ impl Layers {
     /// The same, allowing for the inferences that their file may lack.
     pub fn within(mut self, contents: &Contents) -> Self {
         if contents.is_broken {
-            self.total += Count::AtLeast(0);
+            self.total = self.total.incomplete();
             self.notes
                 .push("The capture is cut off or damaged, so sums may lack inferences.".into());
         }

@@ -48,6 +48,14 @@ pub fn event_label(device: &str, event: EventId) -> String {
     })
 }
 
+/// The same, but a name among those that a capture has `given` comes before a bare code.
+pub fn label_among(device: &str, event: EventId, given: &[(EventId, String)]) -> String {
+    match given.iter().find(|(own, _)| *own == event) {
+        Some((_, name)) if event_name(device, event).is_none() => name.clone(),
+        _ => event_label(device, event),
+    }
+}
+
 /// `event`, or the event that it stands for on `device` if it is [`EventId::CYCLE_COUNTER`].
 pub fn canonical(device: &str, event: EventId) -> EventId {
     Family::of(device).filter(|_| event == EventId::CYCLE_COUNTER).map_or(event, Family::cycles)

@@ -88,7 +88,7 @@ impl AddAssign for Amount {
         self.hits = self.hits.saturating_add(other.hits);
         self.weight = match (self.weight, other.weight) {
             (Some(Count::Unavailable(_)), Some(rest))
-            | (Some(rest), Some(Count::Unavailable(_))) => Some(rest + Count::AtLeast(0)),
+            | (Some(rest), Some(Count::Unavailable(_))) => Some(rest.incomplete()),
             (Some(own), Some(other)) => Some(own + other),
             (own, other) => own.or(other),
         };

@@ -186,10 +186,13 @@ fn capture_table(contents: &Contents) -> Table {
 
 fn losses(statistics: &Statistics) -> impl Iterator<Item = String> {
     const DRAIN: &str = "; drain the ring more often, or enlarge it";
+    const CHECK: &str = ". Their counts are estimates; drain the ring, call `poll`, or read the \
+                         table of regions on the target before the download";
     let losses = [
         ("Samples lost", statistics.lost_samples, DRAIN),
         ("Spans lost", statistics.lost_spans, DRAIN),
         ("Hits lost", statistics.lost_hits, DRAIN),
+        ("Samples and spans that no check of the PMU followed", statistics.unchecked, CHECK),
         ("Records torn or cut off", statistics.torn, ""),
         ("Damaged stretches", statistics.damaged, ""),
         ("Bytes skipped", statistics.damaged_bytes, ""),

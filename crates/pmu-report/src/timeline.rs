@@ -74,16 +74,17 @@ pub struct Track {
     pub group: Group,
     /// What it shows.
     pub content: Content,
+    /// The names that the capture gives to its group's events.
+    pub event_names: Vec<(EventId, String)>,
 }
 
 impl Track {
     /// Its name within its group.
     pub fn name(&self, ports: &Ports) -> String {
+        let label = |event| ports.label_among(&self.group.device, event, &self.event_names);
         match self.content {
-            Content::Counter { event, repeat: 0 } => ports.event_label(&self.group.device, event),
-            Content::Counter { event, repeat } => {
-                format!("{} #{}", ports.event_label(&self.group.device, event), repeat + 1)
-            }
+            Content::Counter { event, repeat: 0 } => label(event),
+            Content::Counter { event, repeat } => format!("{} #{}", label(event), repeat + 1),
             Content::Inferences => "Inferences".to_owned(),
             Content::Runs => "Runs".to_owned(),
             Content::Task(task) => format!("Task {task}"),
@@ -208,7 +209,8 @@ impl Sampled {
 }
 
 fn source_track(source: &Source, content: Content) -> Track {
-    Track { group: Group::new(source.origin, &source.device, Some(source.number)), content }
+    let group = Group::new(source.origin, &source.device, Some(source.number));
+    Track { group, content, event_names: source.event_names.clone() }
 }
 
 impl Layout {
@@ -265,7 +267,11 @@ impl Layout {
         let found = known.iter().find(|(device, _)| *device == span.device).map(|known| known.1);
         let track = found.unwrap_or_else(|| {
             let group = Group::new(origin, &span.device, None);
-            let track = Track { group, content: Content::Task(span.task) };
+            let track = Track {
+                group,
+                content: Content::Task(span.task),
+                event_names: span.event_names.clone(),
+            };
             let number = self.tracks.announce(&track, draw);
             known.push((track.group.device, number));
             number

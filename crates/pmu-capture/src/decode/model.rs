@@ -4,7 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Add;
 
-use pmu_traits::{CommandStream, Count};
+use pmu_traits::{CommandStream, Count, Outcome};
 
 use crate::record::{Column, EventId, HitRecord, ProfileOf};
 
@@ -40,7 +40,7 @@ pub struct Hit<'a> {
 }
 
 /// The ring that an item came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Origin {
     /// The core that wrote the ring.
     pub core: u32,
@@ -53,7 +53,7 @@ pub struct Origin {
 }
 
 /// A sampled PMU, as it was configured for one run.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Source {
     /// Its ring.
     pub origin: Origin,
@@ -63,8 +63,10 @@ pub struct Source {
     pub device: String,
     /// The device's ID and CONFIG on an NPU; MIDR and affinity on a CPU.
     pub identification: [u32; 2],
-    /// Its counters, the cycle counter first.
+    /// Its columns, the cycle counter's first.
     pub columns: Vec<Column>,
+    /// The names that the capture gives to events which no table of ours has.
+    pub event_names: Vec<(EventId, String)>,
 }
 
 /// A reading of one PMU.
@@ -90,6 +92,7 @@ pub struct Interval<'a> {
     /// Its length.
     pub ticks: u64,
     /// What each column counted. Counters run free, so this includes the time of lost samples.
+    /// These are estimates if no check of the PMU followed, and unavailable if that check failed.
     pub counts: &'a [Count],
     /// Whether samples may be missing from it.
     pub spans_gap: bool,
@@ -112,14 +115,16 @@ pub struct Run<'a> {
     pub inference: bool,
     /// The command stream that ran, if the capture has the run's end.
     pub stream: Option<CommandStream>,
-    /// What each column counted. These are lower bounds if the capture lacks the start or the
-    /// stop. They are unavailable if a full check of the PMU failed, and that also puts in doubt
-    /// the intervals since the check before.
+    /// How it ended. A run whose stop is not in the capture was cut short.
+    pub outcome: Outcome,
+    /// What each column counted. These are lower bounds if the capture lacks the start, or if the
+    /// run was cancelled, cut short or failed a check of the PMU. They are unavailable if nothing
+    /// was counted before that check.
     pub totals: &'a [Count],
 }
 
 /// One pass through a region.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Span {
     /// Its ring.
     pub origin: Origin,
@@ -129,16 +134,31 @@ pub struct Span {
     pub device: String,
     /// The task that it ran in.
     pub task: u32,
+    /// The task's name, if the capture gives one.
+    pub task_name: Option<String>,
     /// How many of that task's regions enclose it.
     pub depth: u8,
     /// Whether the counts may include other tasks and interrupts.
     pub includes_preemption: bool,
+    /// Whether the target saw it end out of the order in which its task's regions were entered.
+    pub overlaps: bool,
+    /// Whether spans may be missing just before it.
+    pub follows_gap: bool,
     /// When it was entered.
     pub start: u64,
     /// When it was left.
     pub end: u64,
     /// What was counted, enclosed regions included.
     pub counts: Vec<(EventId, Count)>,
+    /// The same without the enclosed regions, if the target worked that out.
+    pub own: Option<Vec<Count>>,
+    /// What it adds to its region's total, if the target worked that out. That is less than
+    /// `counts` where another call of the region has added the same events, as in recursion.
+    pub added: Option<Vec<Count>>,
+    /// What an empty region counts, for the events of which the target measured that.
+    pub overhead: Vec<(EventId, u64)>,
+    /// As [`Source::event_names`].
+    pub event_names: Vec<(EventId, String)>,
 }
 
 /// What a capture holds and lacks.
@@ -156,6 +176,8 @@ pub struct Statistics {
     pub hits: u64,
     /// Hits that the target recorded and the capture lacks.
     pub lost_hits: u64,
+    /// Decoded samples and spans that no check of the PMU followed, whose counts are estimates.
+    pub unchecked: u64,
     /// Reads that the writer overtook, and records that the end of the capture cut off.
     pub torn: u64,
     /// Stretches that are not intact records.
@@ -179,6 +201,7 @@ impl Add for Statistics {
             lost_spans: self.lost_spans.saturating_add(other.lost_spans),
             hits: self.hits + other.hits,
             lost_hits: self.lost_hits.saturating_add(other.lost_hits),
+            unchecked: self.unchecked + other.unchecked,
             torn: self.torn + other.torn,
             damaged: self.damaged + other.damaged,
             damaged_bytes: self.damaged_bytes.saturating_add(other.damaged_bytes),

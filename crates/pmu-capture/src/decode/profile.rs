@@ -2,9 +2,11 @@
 
 use alloc::vec::Vec;
 
-use super::{Hit, Item, Origin, Profile};
+use super::ledger::Output;
+use super::{Hit, Profile};
 use crate::format::REPEAT_WORDS;
-use crate::record::{Fields, HitRecord, Stage};
+use crate::record::layout::Point;
+use crate::record::{Fields, HitRecord};
 
 #[derive(Debug, Default)]
 pub(super) struct ProfileState {
@@ -30,18 +32,14 @@ impl ProfileState {
         (self.profile, self.held, self.held_words) = (None, Vec::new(), 0);
     }
 
-    pub fn hit(
-        &mut self,
-        plain: bool,
-        body: &[u32],
-        origin: Origin,
-        take: &mut impl FnMut(Item<'_>),
-    ) -> bool {
+    pub fn hit(&mut self, plain: bool, body: &[u32], out: &mut Output<'_>) -> bool {
         let Some(record) = HitRecord::parse(plain, Fields(body), &mut self.frames) else {
             return false;
         };
         match &self.profile {
-            Some(profile) => take(Item::Hit(Hit { origin, profile, record, frames: &self.frames })),
+            Some(profile) => {
+                out.hit(Hit { origin: out.origin, profile, record, frames: &self.frames })
+            }
             // A writer describes itself sooner than this, so these have lost their description.
             None if self.held_words > 2 * REPEAT_WORDS as usize => self.doubt_description(),
             None => {
@@ -53,19 +51,14 @@ impl ProfileState {
     }
 
     /// Returns the number of the ring's next hit.
-    pub fn describe(
-        &mut self,
-        body: &[u32],
-        origin: Origin,
-        take: &mut impl FnMut(Item<'_>),
-    ) -> Option<u32> {
+    pub fn describe(&mut self, body: &[u32], out: &mut Output<'_>) -> Option<u32> {
         let &[stage, next_hit, ref words @ ..] = body else { return None };
         let profile = Profile::parse(words)?;
-        for (record, frames) in self.held.drain(..).filter(|_| stage != Stage::Start as u32) {
-            take(Item::Hit(Hit { origin, profile: &profile, record, frames: &frames }));
+        for (record, frames) in self.held.drain(..).filter(|_| stage != Point::Start as u32) {
+            out.hit(Hit { origin: out.origin, profile: &profile, record, frames: &frames });
         }
         self.doubt_description();
-        self.profile = (stage != Stage::Stop as u32).then_some(profile);
+        self.profile = (stage != Point::Stop as u32).then_some(profile);
         Some(next_hit)
     }
 }

@@ -121,8 +121,8 @@ fn run(pmu: Pmu, middle: &[Vec<u32>], next: u32) -> Decoded {
 
 #[test]
 fn the_first_ring_record_does_not_depend_on_how_bytes_arrive() {
-    let newer = [&MAGIC[..], &[2], &ring(0), &NOISE].concat();
-    for (kind, expected) in [(1, Err(DecodeError::UnknownVersion(2))), (9, Ok(()))] {
+    let newer = [&MAGIC[..], &[3], &ring(0), &NOISE].concat();
+    for (kind, expected) in [(1, Err(DecodeError::UnknownVersion(3))), (9, Ok(()))] {
         let bytes: Vec<_> = record(kind, &newer).into_iter().flat_map(u32::to_le_bytes).collect();
         for size in [1, bytes.len()] {
             let mut decoder = Decoder::new();

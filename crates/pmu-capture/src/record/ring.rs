@@ -12,7 +12,7 @@ bitfield! {
     pub simulated, set_simulated: 0;
     #[inline]
     pub keeps_oldest, set_keeps_oldest: 1;
-    /// The ring was started afresh, or this is the reader's first sight of it.
+    /// The target has restarted. In format 1, the reader may instead have just attached.
     pub fresh, set_fresh: 8;
     /// Records that come before the next one were overwritten unread.
     pub gap, set_gap: 9;
@@ -20,6 +20,10 @@ bitfield! {
     pub torn, set_torn: 10;
     /// The records before this one may be of another ring.
     pub turned, set_turned: 11;
+    /// This is the reader's first sight of the ring, so an earlier download may have its records.
+    pub attached, set_attached: 12;
+    /// The words were copied unchecked, so a gap may cut the records on both sides of it.
+    pub copied, set_copied: 13;
 }
 
 /// Says which ring the next records come from, and what they lack.
@@ -35,46 +39,54 @@ pub(crate) struct RingRecord {
     pub damaged_words: u32,
     /// A profiler's hits that the target had offered.
     pub hits: u32,
+    /// Where in the ring the next word of the stream was.
+    pub position: u32,
+    /// Tells this boot of the target from most others.
+    pub boot: u32,
 }
 
 impl RingRecord {
-    pub fn encode(&self) -> [u32; 11] {
-        let Self { flags, core, clock_hz, samples, spans, damaged_words, hits } = *self;
-        let [first, second] = MAGIC;
-        let mut record = [
-            0,
-            first,
-            second,
-            VERSION,
-            flags.0,
-            core,
-            clock_hz,
-            samples,
-            spans,
-            damaged_words,
-            hits,
-        ];
+    #[inline]
+    pub fn encode(&self) -> [u32; 13] {
+        let mut record = self.unsealed(VERSION);
         seal(Kind::Ring, 0, &mut record);
         record
     }
 
-    /// The error is a version that this reader does not know.
+    /// The record for a ring of format 1, which has one flag for a restart and a first sight.
+    pub fn encode_format_1(mut self) -> [u32; 11] {
+        self.flags.set_fresh(self.flags.fresh() || self.flags.attached());
+        self.flags.set_attached(false);
+        let [mut record @ .., _position, _boot] = self.unsealed(1);
+        seal(Kind::Ring, 0, &mut record);
+        record
+    }
+
+    #[inline]
+    #[rustfmt::skip]
+    fn unsealed(&self, version: u32) -> [u32; 13] {
+        let Self { flags, core, clock_hz, samples, spans, damaged_words, hits, position, boot } =
+            *self;
+        let [first, second] = MAGIC;
+        [
+            0, first, second, version, flags.0, core, clock_hz, samples, spans, damaged_words,
+            hits, position, boot,
+        ]
+    }
+
+    /// Gives the format version too. The error is a version that this reader does not know.
     #[cfg(feature = "alloc")]
-    pub fn parse(mut fields: super::Fields<'_>) -> Option<Result<Self, u32>> {
+    pub fn parse(mut fields: super::Fields<'_>) -> Option<Result<(Self, u32), u32>> {
         fields.array().filter(|magic| *magic == MAGIC)?;
         let version = fields.word()?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Some(Err(version));
         }
         let [flags, core, clock_hz, samples, spans, damaged_words, hits] = fields.array()?;
-        Some(Ok(Self {
-            flags: RingFlags(flags),
-            core,
-            clock_hz,
-            samples,
-            spans,
-            damaged_words,
-            hits,
-        }))
+        let [position, boot] = if version == 1 { [0; 2] } else { fields.array()? };
+        let flags = RingFlags(flags);
+        let record =
+            Self { flags, core, clock_hz, samples, spans, damaged_words, hits, position, boot };
+        Some(Ok((record, version)))
     }
 }

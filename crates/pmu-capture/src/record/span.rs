@@ -118,35 +118,3 @@ fn put_text(mut text: &[u8], words: usize, put: &mut impl FnMut(u32)) {
         text = rest;
     }
 }
-
-#[cfg(feature = "alloc")]
-impl crate::decode::Span {
-    pub(crate) fn parse(
-        mut fields: super::Fields<'_>,
-        origin: crate::decode::Origin,
-    ) -> Option<Self> {
-        use pmu_traits::Unit;
-
-        let shape = Shape(fields.word()?);
-        let (task, start, end) = (fields.word()?, fields.wide()?, fields.wide()?);
-        let device = super::text_from(fields.words(DeviceName::WORDS)?);
-        let name = super::text_from(fields.words(shape.name_words() as usize)?);
-        let counts = (0..shape.counts()).map(|_| {
-            let ([shape, code, variant], value) = (fields.array()?, fields.wide()?);
-            let shape = CountShape(shape);
-            let count = super::count_from(shape.kind(), shape.detail(), value);
-            Some((EventId { code, variant, unit: Unit::from_code(shape.unit() as u8) }, count))
-        });
-        Some(Self {
-            counts: counts.collect::<Option<_>>()?,
-            origin,
-            name,
-            device,
-            task,
-            depth: shape.depth() as u8,
-            includes_preemption: shape.includes_preemption(),
-            start,
-            end,
-        })
-    }
-}

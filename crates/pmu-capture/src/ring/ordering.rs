@@ -51,9 +51,9 @@ fn numbers(bytes: &[u8]) -> Vec<u32> {
         let body = &rest.split_off(..header.words() as usize).unwrap()[1..];
         match header.kind().unwrap() {
             Kind::Ring => {
-                assert_eq!(RingRecord::parse(Fields(body)).unwrap().unwrap().damaged_words, 0);
+                assert_eq!(RingRecord::parse(Fields(body)).unwrap().unwrap().0.damaged_words, 0);
             }
-            Kind::Source | Kind::Profile => {}
+            Kind::Setup | Kind::Profile => {}
             _ => numbers.push(body[0]),
         }
     }

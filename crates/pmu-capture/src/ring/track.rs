@@ -276,7 +276,7 @@ impl<P: PmuCounters, C: Clock, const N: usize> Track<P, C, N> {
         let end = load(&control.head).wrapping_add(Self::DESCRIPTION as u32);
         channel.window = channel.storage.window(end, window);
         description.place(stage, load(&control.samples), (self.clock.now() >> 32) as u32);
-        let mut record = channel.append(lock, Kind::Source, Self::DESCRIPTION);
+        let mut record = channel.append(lock, Kind::Setup, Self::DESCRIPTION);
         description.parts().into_iter().for_each(|part| record.put_all(part));
         record.commit();
         true

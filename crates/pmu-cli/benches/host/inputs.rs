@@ -8,11 +8,12 @@ use armv8_pmu::PmuV3;
 use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED, L1D_CACHE, L1D_CACHE_REFILL, STALL_BACKEND};
 use ethosu_pmu::EthosU;
 use fastrand::Rng;
-use pmu_capture::record::{DeviceName, EventId, HitRecord, SpanRecord};
-use pmu_capture::{Drain, Options, Ring};
+use pmu_capture::decode::{Origin, Span};
+use pmu_capture::record::{EventId, HitRecord};
+use pmu_capture::{Drain, Options, Ring, Writer};
 use pmu_mock::{EthosUModel, PmuV3Model};
 use pmu_profile::Sampler;
-use pmu_traits::Count;
+use pmu_traits::{Clock, Count};
 
 use crate::monitor::support::{board, npu};
 use crate::recorded::firmware::{Cycles, ring};
@@ -70,26 +71,27 @@ pub fn cores(samples: usize) -> Vec<u8> {
 
 /// Passes through 1,000 regions, four deep, in eight tasks.
 pub fn spans(count: usize) -> Vec<u8> {
-    let recorder = ring::<1024, _>(Cycles(|| 0));
-    let (mut drain, mut capture, mut random) =
-        (Drain::new(&recorder), Vec::new(), Rng::with_seed(1));
+    let origin = Origin { clock_hz: Cycles(|| 0).hz().get(), simulated: true, ..Origin::default() };
+    let (mut writer, mut capture, mut random) = (Writer::new(), Vec::new(), Rng::with_seed(1));
     for nest in 0..count as u64 / 4 {
         let task = random.u32(..8);
         for depth in (0..4).rev() {
             let (name, margin) = (format!("pipeline::stage_{}", random.u32(..1000)), 100 * depth);
-            let span = SpanRecord {
-                name: &name,
-                device: DeviceName("pmuv3"),
+            let mut count = || Count::Exact(900 - 2 * margin + random.u64(..100));
+            let span = Span {
+                origin,
+                name,
+                device: "pmuv3".into(),
                 task,
                 depth: depth as u8,
-                includes_preemption: false,
                 start: 1000 * nest + margin,
                 end: 1000 * nest + 900 - margin,
+                counts: CPU_EVENTS.map(|own| (EventId::of(&own), count())).into(),
+                ..Span::default()
             };
-            let mut count = || Count::Exact(900 - 2 * margin + random.u64(..100));
-            recorder.span(&span, CPU_EVENTS.map(|own| (EventId::of(&own), count())).into_iter());
+            writer.span(&span).unwrap();
         }
-        drain.write_to(&mut capture).unwrap();
+        capture.extend(writer.take_bytes());
     }
     capture
 }

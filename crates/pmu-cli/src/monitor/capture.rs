@@ -113,7 +113,12 @@ impl CoreRings {
                     symbol.address
                 );
             }
-            (self.rings[index].reader, self.rings[index].is_open) = (reader, true);
+            // A reader that saw its ring close must stay, to tell of the restart.
+            let ring = &mut self.rings[index];
+            if ring.reader.words() == 0 {
+                ring.reader = reader;
+            }
+            ring.is_open = true;
         }
         Ok(())
     }

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use pmu_capture::decode::Decoder;
+use pmu_capture::{Reading, SourceId, Writer};
 use pmu_linux::recording::{Source, Tally};
 use pmu_linux::{Support, System};
 use pmu_report::export::{CciLog, Exporter};
 use pmu_report::input::Format;
+use pmu_traits::{Health, Outcome, Reason};
 
-use crate::linux::capture::Writer;
+use crate::linux::capture::{add_source, ticks};
 use crate::output::Output;
 use crate::terminal;
 
@@ -18,6 +20,11 @@ pub trait Sink {
     /// Takes the sample at `time` from the start.
     fn sample(&mut self, time: Duration, sources: &[Source]) -> Result<()>;
 
+    /// The same for the sample that ends the recording as planned.
+    fn last_sample(&mut self, time: Duration, sources: &[Source]) -> Result<()> {
+        self.sample(time, sources)
+    }
+
     /// Is called after the last sample.
     fn finish(&mut self, sources: &[Source]) -> Result<()>;
 }
@@ -25,36 +32,34 @@ pub trait Sink {
 /// Turns samples into a capture's bytes.
 struct Encoder {
     writer: Writer,
-    /// Whether the capture says already that each source has stopped counting.
-    broken: Vec<bool>,
+    /// Each source, and whether the capture says already that it has stopped counting.
+    sources: Vec<(SourceId, bool)>,
 }
 
 impl Encoder {
     fn new(system: &System, sources: &[Source], support: fn(&Tally) -> Support) -> Result<Self> {
-        let mut writer = Writer::default();
-        for Source { plan, tallies, .. } in sources {
-            let support = tallies.iter().map(support).collect();
-            writer.add(system, plan, system.midr(plan.cpu), support)?;
-        }
-        Ok(Self { writer, broken: vec![false; sources.len()] })
+        let mut writer = Writer::new();
+        let sources = sources.iter().map(|Source { plan, tallies, .. }| {
+            let (midr, support) = (system.midr(plan.cpu), tallies.iter().map(support));
+            Ok((add_source(&mut writer, system, plan, midr, support, false)?, false))
+        });
+        Ok(Self { sources: sources.collect::<Result<_>>()?, writer })
     }
 
-    fn sample(&mut self, time: Duration, sources: &[Source]) -> Result<Vec<u8>> {
-        for (index, (source, broken)) in sources.iter().zip(&mut self.broken).enumerate() {
-            if (source.interrupted || source.readings.is_none()) && !*broken {
-                self.writer.break_off(index, time)?;
+    fn sample(&mut self, time: Duration, sources: &[Source], end: Option<Outcome>) -> Vec<u8> {
+        let time = ticks(time);
+        for (source, (id, is_broken)) in sources.iter().zip(&mut self.sources) {
+            if (source.interrupted || source.readings.is_none()) && !*is_broken {
+                let (health, end) =
+                    (Health::Unavailable(Reason::StateLost), Some(Outcome::CutShort));
+                self.writer.sample(*id, &Reading { time, values: &[], health, end });
             }
-            *broken = source.readings.is_none();
-            if let Some(readings) = &source.readings {
-                self.writer.sample(index, time, readings)?;
+            *is_broken = source.readings.is_none();
+            if let Some(values) = &source.readings {
+                self.writer.sample(*id, &Reading { time, values, health: Health::Counting, end });
             }
         }
-        Ok(std::mem::take(&mut self.writer.bytes))
-    }
-
-    fn finish(&mut self) -> Result<Vec<u8>> {
-        (0..self.broken.len()).try_for_each(|index| self.writer.stop(index))?;
-        Ok(std::mem::take(&mut self.writer.bytes))
+        self.writer.take_bytes()
     }
 }
 
@@ -69,11 +74,15 @@ impl Capture {
 
 impl Sink for Capture {
     fn sample(&mut self, time: Duration, sources: &[Source]) -> Result<()> {
-        self.1.write(&self.0.sample(time, sources)?)
+        self.1.write(&self.0.sample(time, sources, None))
+    }
+
+    fn last_sample(&mut self, time: Duration, sources: &[Source]) -> Result<()> {
+        self.1.write(&self.0.sample(time, sources, Some(Outcome::Whole)))
     }
 
     fn finish(&mut self, _: &[Source]) -> Result<()> {
-        self.1.write(&self.0.finish()?)
+        Ok(())
     }
 }
 
@@ -113,7 +122,7 @@ impl CciLines {
 impl Sink for CciLines {
     fn sample(&mut self, time: Duration, sources: &[Source]) -> Result<()> {
         let mut line = Vec::new();
-        let bytes = self.encoder.sample(time, sources)?;
+        let bytes = self.encoder.sample(time, sources, None);
         self.decoder.push(&bytes, &mut |item| self.exporter.take(item, &mut line))?;
         anyhow::ensure!(!line.is_empty(), "cci-log cannot hold these events; use another format");
         let mut tallies = sources.iter().flat_map(|source| &source.tallies);

@@ -3,15 +3,15 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use pmu_capture::record::EventId;
+use pmu_capture::{Reading, Writer};
 use pmu_linux::kernel::Linux;
 use pmu_linux::recording::Plan;
 use pmu_linux::{Error, Event, LinuxPmu, OsError, PmuCounters, Support, System, Target};
 use pmu_report::catalogue;
-use pmu_traits::{Counter, CounterSet, Health, TimedValue};
+use pmu_traits::{Counter, CounterSet, Health, Outcome, TimedValue};
 
 use super::Arguments;
-use crate::linux::capture::Writer;
+use crate::linux::capture::{add_source, ticks};
 use crate::linux::command::Running;
 use crate::{interrupt, linux};
 
@@ -119,30 +119,24 @@ fn write(
     runs: &[Run],
     user_only: bool,
 ) -> Result<Vec<u8>> {
-    let (mut writer, mut lanes, mut end) = (Writer::with_scope(user_only), Vec::new(), 0);
+    let (mut writer, mut sources, mut end) = (Writer::new(), Vec::new(), 0);
     for plan in plans {
         let own = end..end + plan.events.len();
-        if user_only && plan.events.iter().all(Event::always_includes_kernel) {
-            let column = |event| (EventId::of(event), Support::Confirmed.into());
-            writer.add_source(0, "linux", [0; 2], plan.events.iter().map(column).collect())?;
-        } else {
-            writer.add(system, plan, system.common_midr(), support[own.clone()].to_vec())?;
-        }
+        let (midr, support) = (system.common_midr(), support[own.clone()].iter().copied());
         end = own.end;
-        lanes.push(own);
+        sources.push((add_source(&mut writer, system, plan, midr, support, user_only)?, own));
     }
     for Run { samples, is_partial } in runs {
-        for (readings, time) in samples {
-            for (source, (own, plan)) in lanes.iter().zip(plans).enumerate() {
-                if *is_partial && plan.uncore.is_none() {
-                    writer.start(source, *time, Health::MayPause);
-                }
-                writer.sample(source, *time, &readings[own.clone()])?;
+        for ((readings, time), end) in samples.iter().zip([None, Some(Outcome::Whole)]) {
+            for ((source, own), plan) in sources.iter().zip(plans) {
+                let is_partial = *is_partial && plan.uncore.is_none();
+                let health = if is_partial { Health::MayPause } else { Health::Counting };
+                let (time, values) = (ticks(*time), &readings[own.clone()]);
+                writer.sample(*source, &Reading { time, values, health, end });
             }
         }
-        (0..plans.len()).try_for_each(|source| writer.stop(source))?;
     }
-    Ok(writer.bytes)
+    Ok(writer.take_bytes())
 }
 
 /// The events of a preset's metrics, less the metrics that these cores cannot give.

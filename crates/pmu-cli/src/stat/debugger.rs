@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use pmu_capture::Writer;
 
 pub use arguments::Debugger;
 use arguments::Plan;
@@ -17,7 +18,6 @@ use measurement::{Measurement, Outcome};
 
 use super::Presentation;
 use crate::interrupt;
-use crate::linux::capture::Writer;
 use crate::transport::WriteMemory;
 use crate::transport::gdb::Gdb;
 
@@ -64,9 +64,9 @@ fn count(
         return watched.map(|()| ExitCode::FAILURE);
     }
 
-    let mut writer = Writer::default();
+    let mut writer = Writer::new();
     outcomes.iter().try_for_each(|outcome| outcome.write(&mut writer, elapsed))?;
-    let shown = presentation.show(title, writer.bytes, notes);
+    let shown = presentation.show(title, writer.take_bytes(), notes);
     watched.and(shown)?;
     Ok(if outcomes.iter().any(Outcome::is_usable) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

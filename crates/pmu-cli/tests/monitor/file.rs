@@ -1,9 +1,9 @@
 use std::fs::File;
-use std::num::NonZeroU32;
 
-use pmu_capture::record::{DeviceName, EventId, SpanRecord};
-use pmu_capture::{Drain, Ring};
-use pmu_traits::{Count, Coverage, FnClock, Reason, Unit};
+use pmu_capture::Writer;
+use pmu_capture::decode::Span;
+use pmu_capture::record::EventId;
+use pmu_traits::{Count, Coverage, Reason, Unit};
 use serde_json::json;
 
 use crate::support::board::{self, RING};
@@ -50,22 +50,22 @@ fn a_capture_becomes_samples_a_run_and_a_summary() {
 #[test]
 fn a_span_keeps_its_kinds_of_count_and_its_name_stays_text() {
     let name = "a\"\\\n\x1b[2J\u{9b}\u{202e}é";
-    let ring: &Ring<256> = Box::leak(Box::default());
-    let recorder = ring.open(FnClock::new(NonZeroU32::MIN, || 0));
     let counts = [
         Count::AtLeast(3),
         Count::Estimated { value: 8, coverage: Coverage::of(1, 4) },
         Count::Unavailable(Reason::StateLost),
     ];
     let event = EventId { code: 0x1234, variant: 0, unit: Unit::Events };
-    let (device, includes_preemption) = (DeviceName("\x07"), true);
-    let span =
-        SpanRecord { name, device, task: 7, depth: 1, includes_preemption, start: 2, end: 9 };
-    recorder.span(&span, counts.into_iter().map(|count| (event, count)));
-    let mut capture = Vec::new();
-    Drain::new(&recorder).write_to(&mut capture).unwrap();
+    let span = Span {
+        name: name.into(),
+        device: "\x07".into(),
+        counts: counts.map(|count| (event, count)).into(),
+        ..Span::default()
+    };
+    let mut writer = Writer::new();
+    writer.span(&span).unwrap();
 
-    let run = decode(capture);
+    let run = decode(writer.take_bytes());
     assert!(!run.text().contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']));
     let span = &run.lines()[0];
     assert_eq!([&span["type"], &span["name"], &span["device"]], ["span", name, "\x07"]);
@@ -142,17 +142,18 @@ fn a_wrong_file_is_refused() {
 
 #[test]
 fn a_later_version_is_refused() {
-    // The ring record that opens a capture. Whichever check is right for version 2 is among these.
-    let mut record = capture(2)[..44].to_vec();
-    record[12] = 2;
+    // The ring record that opens a capture. Whichever check is right for version 3 is among these.
+    let mut record = capture(2);
+    record.truncate(4 * usize::from(record[0]));
+    record[12] = 3;
     let sealed = (0..=u16::MAX).find(|check| {
         record[2..4].copy_from_slice(&check.to_le_bytes());
         pmu_capture::decode::is_capture(&record)
     });
     assert!(sealed.is_some());
     let desk = Desk::new().with("in", record);
-    desk.refuse("file in", "format version 2");
-    desk.refuse("file in --output-format binary", "format version 2");
+    desk.refuse("file in", "format version 3");
+    desk.refuse("file in --output-format binary", "format version 3");
 }
 
 #[cfg(unix)]

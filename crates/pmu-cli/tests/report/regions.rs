@@ -2,24 +2,49 @@
 
 use armv8_pmu::events::{CPU_CYCLES, INST_RETIRED};
 use armv8_pmu::{Count, Event, Reason};
-use pmu_capture::record::{DeviceName, EventId, SpanRecord};
+use pmu_capture::Writer;
+use pmu_capture::decode::{Origin, Span};
+use pmu_capture::record::EventId;
+use pmu_traits::Clock;
 
-use crate::firmware::{Cycles, drained, ring};
+use crate::firmware::Cycles;
 use crate::support::Report;
 
 /// A region's name, task, depth, start and end.
 pub type Call<'a> = (&'a str, u32, u8, u64, u64);
 
-/// Calls in the order in which they end. A tick is a cycle, and retires two instructions.
-pub fn spans(calls: &[Call<'_>], kind: fn(u64) -> Count) -> Vec<u8> {
-    let recorder = ring::<1024, _>(Cycles(|| 0));
-    for &(name, task, depth, start, end) in calls {
-        let (device, includes_preemption) = (DeviceName("pmuv3"), false);
-        let span = SpanRecord { name, device, task, depth, includes_preemption, start, end };
-        let count = |event: Event, rate: u64| (EventId::of(&event), kind(rate * (end - start)));
-        recorder.span(&span, [count(CPU_CYCLES, 1), count(INST_RETIRED, 2)].into_iter());
+const CHECK_BYTES: usize = 24;
+
+/// A tick is a cycle, and retires two instructions.
+fn span(&(name, task, depth, start, end): &Call<'_>, kind: fn(u64) -> Count) -> Span {
+    let origin = Origin { clock_hz: Cycles(|| 0).hz().get(), simulated: true, ..Origin::default() };
+    let count = |event: Event, rate: u64| (EventId::of(&event), kind(rate * (end - start)));
+    let (name, device) = (name.into(), "pmuv3".into());
+    let counts = vec![count(CPU_CYCLES, 1), count(INST_RETIRED, 2)];
+    Span { origin, name, device, task, depth, start, end, counts, ..Span::default() }
+}
+
+/// The same from a target that nests its calls, with the cycles of its self and its total.
+fn nested(call: &Call<'_>, own: u64, added: u64) -> Span {
+    let counts = |cycles| Some(vec![Count::Exact(cycles), Count::Exact(2 * cycles)]);
+    Span { own: counts(own), added: counts(added), ..span(call, Count::Exact) }
+}
+
+/// A capture that lacks the records of this many spans after the first, but not their checks.
+fn lapped(spans: impl IntoIterator<Item = Span>, lost: usize) -> Vec<u8> {
+    let (mut writer, mut capture) = (Writer::new(), Vec::new());
+    for (number, span) in spans.into_iter().enumerate() {
+        writer.span(&span).unwrap();
+        let bytes = writer.take_bytes();
+        let kept = if (1..=lost).contains(&number) { CHECK_BYTES } else { bytes.len() };
+        capture.extend(&bytes[bytes.len() - kept..]);
     }
-    drained(&recorder)
+    capture
+}
+
+/// Calls in the order in which they end.
+pub fn spans(calls: &[Call<'_>], kind: fn(u64) -> Count) -> Vec<u8> {
+    lapped(calls.iter().map(|call| span(call, kind)), 0)
 }
 
 fn cycles(report: &Report, region: &str) -> String {
@@ -89,7 +114,7 @@ fn calls_whose_parent_never_ended_are_not_given_to_the_next_parent() {
 #[test]
 fn lost_spans_and_lower_bounds_keep_figures_from_being_exact() {
     let calls: Vec<_> = (0..200).map(|call| ("tick", 0, 0, 10 * call, 10 * call + 5)).collect();
-    let report = Report::of(spans(&calls, Count::Exact), "");
+    let report = Report::of(lapped(calls.iter().map(|call| span(call, Count::Exact)), 150), "");
     assert!(report.says("Spans lost: "));
     assert!(report.cell("regions", &["CPU_CYCLES"], "calls").starts_with("at_least "));
     assert!(report.cell("regions", &["CPU_CYCLES"], "mean").starts_with("estimated 5 0."));
@@ -98,4 +123,92 @@ fn lost_spans_and_lower_bounds_keep_figures_from_being_exact() {
     let report = Report::of(spans(&calls, Count::AtLeast), "");
     assert_eq!(report.cell("regions", &["outer", "CPU_CYCLES"], "total"), "at_least 100");
     assert_eq!(report.cell("regions", &["outer", "CPU_CYCLES"], "self"), "unavailable");
+}
+
+#[test]
+fn self_and_total_are_the_targets_where_it_gives_them() {
+    // `b` is entered inside `a` and outlives it, and so is charged with everything.
+    let calls = [nested(&("a", 0, 0, 0, 1000), 0, 1000), nested(&("b", 0, 1, 1, 1500), 1499, 1400)];
+    let report = Report::of(lapped(calls, 0), "");
+    assert_eq!(cycles(&report, "a"), "1, 1000, 0, 1000, 1000, 1000");
+    assert_eq!(cycles(&report, "b"), "1, 1400, 1499, 1499, 1499, 1499");
+    assert!(report.cell("regions", &["a", "time"], "self").starts_with("estimated "));
+}
+
+#[test]
+fn nothing_derived_from_overlapping_calls_is_exact() {
+    let kinds = |calls: &[Call<'_>], flagged: &str, figures: [(&str, &str); 4]| {
+        let spans =
+            calls.iter().map(|it| Span { overlaps: it.0 == flagged, ..span(it, Count::Exact) });
+        let report = Report::of(lapped(spans, 0), "");
+        figures.map(|(region, column)| {
+            report.cell("regions", &[region, "CPU_CYCLES"], column).starts_with("exact ")
+        })
+    };
+    let figures = [("a", "self"), ("b", "self"), ("frame", "self"), ("a", "total")];
+    let (a, frame) = (("a", 0, 1, 10, 100), ("frame", 0, 0, 0, 160));
+    for (b, flagged, exact) in [
+        (("b", 0, 2, 20, 150), "", false),
+        (("b", 0, 1, 20, 150), "", false),
+        // The clock did not move between the entry of `b` and the end of `a`.
+        (("b", 0, 2, 100, 150), "a", false),
+        (("b", 0, 1, 100, 150), "", true),
+    ] {
+        assert_eq!(kinds(&[a, b, frame], flagged, figures), [exact, exact, exact, true], "{b:?}");
+    }
+    let twice = [a, ("a", 0, 2, 20, 150), ("b", 0, 1, 150, 155), frame];
+    assert_eq!(kinds(&twice, "", figures), [false, true, false, false]);
+}
+
+#[test]
+fn self_is_a_true_lower_bound_when_spans_are_lost() {
+    let calls = [
+        ("load", 0, 1, 10, 30),
+        ("load", 0, 1, 40, 90),
+        ("frame", 0, 0, 0, 100),
+        ("load", 0, 1, 210, 230),
+        ("frame", 0, 0, 200, 300),
+        ("load", 0, 1, 410, 430),
+        ("frame", 0, 0, 400, 500),
+    ];
+    let own = |capture| Report::of(capture, "").cell("regions", &["frame", "CPU_CYCLES"], "self");
+    // The truth is 190. The first frame's self would be 80 without its second load.
+    assert_eq!(own(lapped(calls.map(|call| span(&call, Count::Exact)), 1)), "at_least 160");
+    let selves = calls.iter().zip([20, 50, 30, 20, 80, 20, 80]);
+    let spans = selves.map(|(call, own)| nested(call, own, call.4 - call.3));
+    assert_eq!(own(lapped(spans, 1)), "at_least 190");
+}
+
+#[test]
+fn an_unconfirmed_zero_stands_once_its_event_has_occurred() {
+    let call = |name, start, instructions| {
+        let mut span = span(&(name, 0, 0, start, start + 10), Count::Exact);
+        span.counts[1].1 = instructions;
+        span
+    };
+    let idle = call("idle", 0, Count::Unavailable(Reason::EventUnconfirmed));
+    for (later, expected) in [(Count::Exact(4), "exact 0"), (idle.counts[1].1, "unavailable")] {
+        let report = Report::of(lapped([idle.clone(), call("work", 20, later)], 0), "");
+        assert_eq!(report.cell("regions", &["idle", "INST_RETIRED"], "total"), expected);
+        assert_eq!(report.cell("regions", &["idle", "CPU_CYCLES"], "total"), "exact 10");
+    }
+}
+
+#[test]
+fn the_overhead_and_the_names_of_outside_events_are_shown() {
+    let mut call = nested(&("step", 0, 0, 0, 10), 10, 10);
+    let event = EventId { code: 0x77, ..call.counts[1].0 };
+    (call.device, call.counts[1].0) = ("dma".into(), event);
+    (call.event_names, call.overhead) = (vec![(event, "BURSTS".into())], vec![(event, 3)]);
+    let report = Report::of(lapped([call], 0), "");
+    assert_eq!(report.cell("regions", &["step", "BURSTS"], "total"), "exact 20");
+    assert!(report.says("An empty region counts 3 BURSTS on dma"));
+}
+
+#[test]
+fn spans_that_no_check_follows_are_estimates_with_a_remedy() {
+    let capture = spans(&[("step", 0, 0, 0, 10)], Count::Exact);
+    let report = Report::of(&capture[..capture.len() - CHECK_BYTES], "");
+    assert!(report.cell("regions", &["CPU_CYCLES"], "total").starts_with("estimated 10"));
+    assert!(report.says("no check of the PMU followed: 1") && report.says("drain the ring"));
 }

@@ -101,7 +101,7 @@ fn labels<'a>(source: &Source, known: &'a mut Vec<Named>, ports: &Ports) -> &'a 
         }
         let labels = source.columns.iter().map(|column| {
             let own = names::identified(&source.device, source.identification, column.event);
-            let event = ports.event_label(&source.device, own);
+            let event = ports.label_among(&source.device, own, &source.event_names);
             let simulated = source.origin.simulated.to_string();
             fields([&simulated, &source.device, &event, column.event.unit.name()])
         });

@@ -8,8 +8,9 @@ mod line;
 use cci_pmu::{Event, Model};
 use pmu_capture::decode::{Interval, Item, Origin, Run, Sample, Source, Statistics};
 use pmu_capture::record::{Column, EventId};
+use pmu_traits::judge::Evidence;
 use pmu_traits::wrap::Width;
-use pmu_traits::{Count, Counter, CounterSpec};
+use pmu_traits::{Count, Counter, CounterSpec, Outcome};
 
 use super::lines::Lines;
 use super::{Cause, Contents};
@@ -142,6 +143,7 @@ impl Log {
             device: self.model.unwrap_or(Model::Cci400R1).name().into(),
             identification: [0; 2],
             columns: columns.map(|(event, counter)| Column { event, counter, spec }).collect(),
+            event_names: Vec::new(),
         };
         let start = time.unwrap_or(self.statistics.samples);
         self.run = Some(OpenRun { source, start, time: start, samples: 0, sums: [0; 5] });
@@ -174,7 +176,7 @@ impl Log {
         for (sum, value) in run.sums.iter_mut().zip(values) {
             *sum = sum.saturating_add(value);
         }
-        let (counts, spans_gap) = (values.map(Count::AtLeast), std::mem::take(&mut self.after_gap));
+        let (counts, spans_gap) = (values.map(judged), std::mem::take(&mut self.after_gap));
         run.emit(self.runs, Some(Interval { ticks, counts: &counts, spans_gap }), take);
     }
 
@@ -188,10 +190,16 @@ impl Log {
             samples: run.samples,
             inference: false,
             stream: None,
-            totals: &run.sums.map(Count::AtLeast),
+            outcome: Outcome::Whole,
+            totals: &run.sums.map(judged),
         }));
         self.runs = self.runs.wrapping_add(1);
     }
+}
+
+/// The module starts each period from zero, and keeps no evidence against a wrap.
+fn judged(value: u64) -> Count {
+    Evidence::new(Width::BITS_64, 0, value).judge()
 }
 
 impl OpenRun {

@@ -7,7 +7,7 @@
 mod header;
 
 use pmu_capture::decode::{Interval, Item, Run, Sample, Source, Statistics};
-use pmu_traits::{Count, Coverage, Reason};
+use pmu_traits::{Count, Coverage, Outcome, Reason};
 
 use super::lines::Lines;
 use super::{Cause, Contents};
@@ -192,6 +192,7 @@ impl Series {
             samples,
             inference: false,
             stream: None,
+            outcome: Outcome::Whole,
             totals,
         }));
     }

@@ -10,8 +10,9 @@ use ethosu_pmu::{Event, Product, Status, events};
 use pmu_capture::decode::{Interval, Item, Origin, Run, Sample, Source, Statistics};
 use pmu_capture::event_recorder::{self as recorder, Decoder, id};
 use pmu_capture::record::{Column, EventId};
+use pmu_traits::judge::{Evidence, Flag};
 use pmu_traits::wrap::Width;
-use pmu_traits::{Count, Counter, CounterSpec};
+use pmu_traits::{Count, Counter, CounterSpec, Health, Outcome};
 
 use super::{Cause, Contents};
 
@@ -213,13 +214,7 @@ impl Runs {
             values: vec![0; columns.len()],
             counts: vec![Count::Exact(0); columns.len()],
             totals: vec![Count::Exact(0); columns.len()],
-            source: Source {
-                origin,
-                number: 0,
-                device: name.into(),
-                identification: [0; 2],
-                columns,
-            },
+            source: Source { origin, device: name.into(), columns, ..Source::default() },
             start: first.time,
             previous: *first,
             samples: 0,
@@ -231,7 +226,8 @@ impl Runs {
     /// `intact` is false if the writer said that it could not go on.
     fn end_run(&mut self, intact: bool, take: &mut impl FnMut(Item<'_>)) {
         let Some(mut run) = self.open.take() else { return };
-        let whole = intact && !run.may_pause && has_finished(&run.previous);
+        let has_ended = intact && has_finished(&run.previous);
+        let whole = has_ended && !run.may_pause;
         for (total, column) in run.totals.iter_mut().zip(&run.source.columns) {
             let mut has_moved = total.even_if_inexact() != Ok(0);
             if let Some(&[ordinal, _]) = run.previous.counters().get(column.counter.index()) {
@@ -240,7 +236,7 @@ impl Runs {
             }
             // A counter that has never moved may not have been counting.
             if !(whole && has_moved) {
-                *total += Count::AtLeast(0);
+                *total = total.incomplete();
             }
         }
         take(Item::Run(Run {
@@ -251,6 +247,7 @@ impl Runs {
             samples: run.samples,
             inference: true,
             stream: None,
+            outcome: if has_ended { Outcome::Whole } else { Outcome::CutShort },
             totals: &run.totals,
         }));
         self.ended = self.ended.wrapping_add(1);
@@ -264,19 +261,19 @@ impl OpenRun {
         let may_hide_restart = !is_first
             && !self.has_baseline
             && (has_finished(&self.previous) || sample.qread < self.previous.qread);
-        let certain = !may_hide_restart && !self.may_pause;
+        // A hidden restart loses events, as a pause does.
+        let health =
+            if may_hide_restart || self.may_pause { Health::MayPause } else { Health::Counting };
         let cycles = sample.cycles - self.values[0];
         for (place, column) in self.source.columns.iter().enumerate() {
-            let (value, delta, unwrapped) = match sample.counters().get(column.counter.index()) {
-                Some(&[_, value]) => {
-                    let delta = Width::BITS_32.delta(self.values[place], value.into());
-                    (value.into(), delta, most_in(cycles) < delta + (1 << 32))
-                }
-                None => (sample.cycles, cycles, true),
+            let (width, later, flag) = match sample.counters().get(column.counter.index()) {
+                Some(&[_, value]) => (Width::BITS_32, value.into(), Flag::Unknown),
+                None => (Width::BITS_64, sample.cycles, Flag::Clear),
             };
-            let count = if certain && unwrapped { Count::Exact } else { Count::AtLeast };
-            (self.values[place], self.counts[place]) = (value, count(delta));
-            self.totals[place] += count(delta);
+            let (earlier, at_most) = (self.values[place], Some(most_in(cycles)));
+            let count = Evidence { width, earlier, later, flag, at_most, health }.judge();
+            (self.values[place], self.counts[place]) = (later, count);
+            self.totals[place] += count;
         }
         // An event can be stored after a later one.
         let ticks = sample.time.saturating_sub(self.previous.time);

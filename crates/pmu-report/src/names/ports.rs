@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pmu_capture::record::EventId;
 
-use super::event_label;
+use super::label_among;
 
 /// What is attached to each interface, such as `big` to `S3`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,9 +44,14 @@ impl Ports {
         self.0.get(port).map_or(port.into(), |name| format!("{name} ({port})"))
     }
 
-    /// [`event_label`], with the name of the event's interface.
+    /// [`event_label`](super::event_label), with the name of the event's interface.
     pub fn event_label(&self, device: &str, event: EventId) -> String {
-        let label = event_label(device, event);
+        self.label_among(device, event, &[])
+    }
+
+    /// The same for [`label_among`].
+    pub fn label_among(&self, device: &str, event: EventId, given: &[(EventId, String)]) -> String {
+        let label = label_among(device, event, given);
         match label.split_once(' ') {
             Some((port, event)) => format!("{} {event}", self.label(port)),
             None => label,

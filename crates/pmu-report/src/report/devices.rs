@@ -28,6 +28,7 @@ pub(super) struct Device {
     pub core: u32,
     number: u8,
     pub identification: [u32; 2],
+    pub event_names: Vec<(EventId, String)>,
     pub groups: Vec<Group>,
     pub inferences: BTreeMap<Option<CommandStream>, Inferences>,
     /// The exact intervals of the run that is open.
@@ -130,6 +131,7 @@ impl Device {
             core: source.origin.core,
             number: source.number,
             identification: source.identification,
+            event_names: Vec::new(),
             groups: Vec::new(),
             inferences: BTreeMap::new(),
             observed: Observed::default(),
@@ -175,6 +177,10 @@ impl Device {
 
     fn add(&mut self, run: &Run<'_>) -> Result<(), TooMany> {
         let source = run.source;
+        let is_new =
+            |(event, _): &&(EventId, String)| self.event_names.iter().all(|own| own.0 != *event);
+        let new_names: Vec<_> = source.event_names.iter().filter(is_new).cloned().collect();
+        self.event_names.extend(new_names);
         let columns = || source.columns.iter().map(|column| column.event);
         let known =
             self.groups.iter().position(|group| columns().eq(group.columns.iter().copied()));
@@ -198,7 +204,7 @@ impl Device {
         group.nanoseconds = group.nanoseconds.saturating_add(nanoseconds);
         let own_cycles = cycles.and_then(|cycles| cycles.even_if_inexact().ok());
         group.cycles = group.cycles.zip(own_cycles).map(|(sum, own)| sum.saturating_add(own));
-        // A failed check puts the run's intervals in doubt too.
+        // In format 1, a failed check puts all of the run's intervals in doubt.
         let is_sound = run.totals.iter().all(|count| count.even_if_inexact().is_ok());
         if !group.observed.add_if_exact(run.totals, ticks) && is_sound {
             group.observed.add(self.observed.counts.iter().copied(), self.observed.ticks);

@@ -42,7 +42,7 @@ pub(super) fn table(devices: &[(String, &Device)], contents: &Contents) -> Table
                 false => count,
             };
             let max = match all.max {
-                Count::Unavailable(_) => typical.max + Count::AtLeast(0),
+                Count::Unavailable(_) => typical.max.incomplete(),
                 max => max,
             };
             let time = inferences.exact_nanoseconds.checked_div(exact);

@@ -141,7 +141,7 @@ impl Rows<'_> {
             value.scaled = Count::Unavailable(Reason::NoBound);
         }
         if value.unit == MetricUnit::Bytes && device.may_lack_runs(self.contents) {
-            value.scaled += Count::AtLeast(0);
+            value.scaled = value.scaled.incomplete();
         }
         if metric.denominator.is_none()
             || !matches!(value.scaled, Count::AtLeast(_) | Count::Unavailable(Reason::NoBound))

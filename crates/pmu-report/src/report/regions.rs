@@ -1,12 +1,14 @@
 //! Sums spans into regions.
 //!
-//! A span comes after those that it encloses. So each task keeps, for each depth, what has ended
-//! there and still waits for the span around it.
+//! A target that keeps a table of regions says what each call adds to its region's self and total.
+//! For time, and for other spans, that is derived here. A span comes after those that it encloses,
+//! so each task keeps, for each depth, what has ended there and still waits for the span around it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::AddAssign;
 use std::time::Duration;
 
-use pmu_capture::decode::Span;
+use pmu_capture::decode::{Origin, Span};
 use pmu_capture::record::EventId;
 use pmu_traits::{Count, Coverage, Reason};
 
@@ -21,23 +23,25 @@ const MAX_TASKS: usize = 4096;
 /// Beyond this many spans at one depth, the oldest are merged.
 const MAX_WAITING: usize = 16;
 
-/// A zero that is true if a later span of the same boot and set-up shows that the inference hooks ran.
-const UNPROVEN: Count = Count::Unavailable(Reason::NoStream);
-
 /// The time in nanoseconds, then each event's count.
-type Amounts = Vec<Count>;
+type Amounts = Vec<Amount>;
+
+/// The target's restarts, and the time since the last.
+type Moment = (u32, u64);
 
 #[derive(Debug, Default)]
 pub(super) struct Regions {
     all: Vec<Region>,
     /// The places in `all` of the regions with each name.
     by_name: HashMap<String, Vec<usize>>,
-    /// The different devices and events that spans have counted.
-    setups: Vec<(String, Vec<EventId>)>,
-    /// For each core, boot and set-up, the regions whose [`UNPROVEN`] zeros await their proof.
-    unproven: BTreeMap<(u32, u32, usize), BTreeSet<usize>>,
-    /// For each core, task and set-up, what waits at each depth.
-    tasks: BTreeMap<(u32, u32, usize), Vec<VecDeque<Ended>>>,
+    /// The first span of each different device and set of events.
+    setups: Vec<Span>,
+    /// For each core, boot, set-up and column, the regions whose zeros await their proof.
+    unproven: BTreeMap<(u32, u32, usize, usize), BTreeMap<usize, Reason>>,
+    /// For each core, task and set-up, and whether the target nests it, what waits at each depth.
+    tasks: BTreeMap<(u32, u32, usize, bool), Vec<VecDeque<Ended>>>,
+    /// For each core, the time by which all of its missing spans had ended.
+    missing_until: BTreeMap<u32, Moment>,
     includes_preemption: bool,
 }
 
@@ -45,17 +49,60 @@ pub(super) struct Regions {
 struct Region {
     name: String,
     setup: usize,
-    is_proven: bool,
+    /// The columns of `calls`, `total` and `own` that are derived here, and not by the target.
+    derived: usize,
+    /// Whether overlapping calls leave a derived self, or a derived total, in doubt.
+    own_overlaps: bool,
+    total_overlaps: bool,
+    /// For each column, why its zeros prove nothing.
+    unproven: Vec<Option<Reason>>,
     calls: Vec<Option<Extremes>>,
     total: Amounts,
     own: Amounts,
 }
 
+/// A sum, and the part of it that is a lower bound whatever spans are missing.
+#[derive(Clone, Copy, Debug)]
+struct Amount {
+    sum: Count,
+    least: u64,
+}
+
+impl Amount {
+    const ZERO: Self = Self { sum: Count::Exact(0), least: 0 };
+
+    fn of(sum: Count) -> Self {
+        match sum {
+            Count::Exact(least) | Count::AtLeast(least) => Self { sum, least },
+            _ => Self { sum, least: 0 },
+        }
+    }
+
+    fn count(self, lacks_spans: bool, overlaps: bool) -> Count {
+        let sum = if overlaps { estimated(self.sum, Coverage::FULL) } else { self.sum };
+        match sum {
+            _ if !lacks_spans => sum,
+            Count::Unavailable(_) => sum,
+            Count::Estimated { .. } if overlaps || self.least == 0 => sum.incomplete(),
+            _ => Count::AtLeast(self.least),
+        }
+    }
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { sum: self.sum + other.sum, least: self.least.saturating_add(other.least) };
+    }
+}
+
 /// One span, or several in a row.
 #[derive(Debug)]
 struct Ended {
-    /// The target's restarts and the time, when the first and the last of them began.
-    starts: [(u32, u64); 2],
+    /// When the first and the last of them began.
+    starts: [Moment; 2],
+    end: Moment,
+    /// Whether any of them overlaps another call.
+    overlaps: bool,
     sum: Amounts,
     /// The outermost calls of each region in or under them. Recursion thus counts nothing twice.
     totals: BTreeMap<usize, Amounts>,
@@ -73,56 +120,108 @@ pub(super) struct RegionTotals {
 impl Regions {
     pub fn span(&mut self, span: &Span) -> Result<(), TooMany> {
         let place = self.place_of(span)?;
-        let task = (span.origin.core, span.task, self.all[place].setup);
+        self.includes_preemption |= span.includes_preemption;
+        self.note_proof(span, place);
+        let time = nanoseconds(span.end.saturating_sub(span.start), span.origin.clock_hz);
+        let counts = span.counts.iter().map(|(_, count)| as_zero(*count));
+        let wholes = [Count::Exact(time)].into_iter().chain(counts);
+        let region = &mut self.all[place];
+        region.calls.iter_mut().zip(wholes.clone()).for_each(|(all, own)| Extremes::add(all, own));
+
+        let nested = span.own.as_ref().zip(span.added.as_ref());
+        if let Some((own, added)) = nested {
+            for (sums, counts) in [(&mut region.own, own), (&mut region.total, added)] {
+                let counts = counts.iter().map(|count| Amount::of(as_zero(*count)));
+                sums[1..].iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+            }
+        }
+        let derived = if nested.is_some() { 1 } else { 1 + span.counts.len() };
+        region.derived = region.derived.max(derived);
+        self.nest(span, place, wholes.take(derived).map(Amount::of).collect())
+    }
+
+    /// A zero that proved nothing is true if a later span of its boot and set-up has a count.
+    fn note_proof(&mut self, span: &Span, place: usize) {
+        let Origin { core, restarts, .. } = span.origin;
+        let awaits_stream = span.counts.iter().any(|it| doubt(it.1) == Some(Reason::NoStream));
+        for (at, &(_, count)) in (1..).zip(&span.counts) {
+            let column = (core, restarts, self.all[place].setup, at);
+            if let Some(reason) = doubt(count) {
+                self.unproven.entry(column).or_default().insert(place, reason);
+            } else if !awaits_stream && matches!(count, Count::Exact(_) | Count::AtLeast(1..)) {
+                self.unproven.remove(&column);
+            }
+        }
+    }
+
+    /// Derives self and total for the first columns, of which the span has these `amounts`.
+    fn nest(&mut self, span: &Span, place: usize, amounts: Amounts) -> Result<(), TooMany> {
+        let Origin { core, restarts, .. } = span.origin;
+        let task = (core, span.task, self.all[place].setup, span.own.is_some());
         if !self.tasks.contains_key(&task) {
             TooMany::check(self.tasks.len(), MAX_TASKS, "tasks, or sets of events in tasks")?;
         }
-        self.includes_preemption |= span.includes_preemption;
         let (levels, depth) = (self.tasks.entry(task).or_default(), usize::from(span.depth));
         levels.resize_with(levels.len().max(depth + 1), VecDeque::new);
-
-        let start = (span.origin.restarts, span.start);
-        let time = nanoseconds(span.end.saturating_sub(span.start), span.origin.clock_hz);
-        let counts = span.counts.iter().map(|(_, count)| *count);
-        let boot = (span.origin.core, span.origin.restarts, self.all[place].setup);
-        if counts.clone().any(|count| count == UNPROVEN) {
-            self.unproven.entry(boot).or_default().insert(place);
-        } else if counts.clone().any(|count| matches!(count, Count::Exact(_) | Count::AtLeast(1..)))
-        {
-            self.unproven.remove(&boot);
+        let (start, end) = ((restarts, span.start), (restarts, span.end));
+        if span.follows_gap {
+            let until = self.missing_until.entry(core).or_default();
+            *until = end.max(*until);
         }
-        let counts = counts.map(|count| if count == UNPROVEN { Count::Exact(0) } else { count });
-        let amounts: Amounts = [Count::Exact(time)].into_iter().chain(counts).collect();
+
         let mut children = Amounts::new();
         let mut totals = BTreeMap::new();
         let mut children_known = true;
+        let mut overlaps = span.overlaps;
         for inner in levels.drain(depth + 1..).flatten() {
             if inner.starts[0] >= start {
+                children_known &= !inner.overlaps;
                 add(&mut children, &inner.sum);
                 merge(&mut totals, inner.totals);
             } else {
                 // The span around these was not recorded, and they may be merged with this one's.
                 children_known &= inner.starts[1] < start;
+                if inner.starts[1] < start && inner.end > start {
+                    overlaps = true;
+                    note_overlap(&mut self.all, &inner, |own| own == place);
+                }
                 settle(&mut self.all, inner);
             }
         }
         totals.insert(place, amounts.clone());
-        let level = &mut levels[depth];
-        level.push_back(Ended { starts: [start; 2], sum: amounts.clone(), totals });
-        if level.len() > MAX_WAITING
-            && let Some((next, oldest)) = level.remove(1).zip(level.front_mut())
-        {
-            oldest.starts[1] = next.starts[1];
-            add(&mut oldest.sum, &next.sum);
-            merge(&mut oldest.totals, next.totals);
+        for (outer_depth, level) in levels.iter_mut().enumerate() {
+            // A coarse clock may not show what the target saw.
+            let was_open = |outer: &&mut Ended| {
+                outer.end > start || outer.end == start && outer.overlaps && outer_depth < depth
+            };
+            for outer in level.iter_mut().rev().take_while(was_open) {
+                (overlaps, outer.overlaps) = (true, true);
+                note_overlap(&mut self.all, outer, |own| totals.contains_key(&own));
+            }
         }
 
         let region = &mut self.all[place];
-        children.resize(amounts.len(), Count::Exact(0));
-        for (at, (amount, children)) in amounts.into_iter().zip(children).enumerate() {
-            Extremes::add(&mut region.calls[at], amount);
-            let own = amount - children;
-            region.own[at] += if children_known { own } else { estimated(own, Coverage::FULL) };
+        region.own_overlaps |= overlaps;
+        // With a call inside it missing, its self would be too high.
+        let may_lack_children = self.missing_until.get(&core).is_some_and(|until| start <= *until);
+        children.resize(amounts.len(), Amount::ZERO);
+        for ((sum, whole), children) in region.own.iter_mut().zip(&amounts).zip(children) {
+            // Before subtracting, as calls that overlap may add up to more than the one round them.
+            let whole =
+                if children_known { whole.sum } else { estimated(whole.sum, Coverage::FULL) };
+            let own = whole - children.sum;
+            *sum += if may_lack_children { Amount { sum: own, least: 0 } } else { Amount::of(own) };
+        }
+
+        let level = &mut levels[depth];
+        level.push_back(Ended { starts: [start; 2], end, overlaps, sum: amounts, totals });
+        if level.len() > MAX_WAITING
+            && let Some((next, oldest)) = level.remove(1).zip(level.front_mut())
+        {
+            (oldest.starts[1], oldest.end) = (next.starts[1], next.end);
+            oldest.overlaps |= next.overlaps;
+            add(&mut oldest.sum, &next.sum);
+            merge(&mut oldest.totals, next.totals);
         }
         Ok(())
     }
@@ -131,36 +230,41 @@ impl Regions {
     pub fn finish(mut self, contents: &Contents, options: &Options) -> (Table, Vec<RegionTotals>) {
         let waiting = std::mem::take(&mut self.tasks).into_values().flatten().flatten();
         waiting.for_each(|ended| settle(&mut self.all, ended));
-        self.unproven.values().flatten().for_each(|&place| self.all[place].is_proven = false);
-        let time = |region: &Region| region.total[0].even_if_inexact().unwrap_or(0);
+        for (&(.., at), regions) in &self.unproven {
+            regions.iter().for_each(|(&place, &why)| self.all[place].unproven[at] = Some(why));
+        }
+        let time = |region: &Region| region.total[0].sum.even_if_inexact().unwrap_or(0);
         self.all.sort_by_key(|region| std::cmp::Reverse(time(region)));
 
-        let mut table = self.empty_table();
+        let mut table = self.empty_table(options);
         let (seen, lost) = (contents.statistics.spans, contents.statistics.lost_spans);
-        let coverage = (lost != 0 || contents.is_broken)
-            .then(|| Coverage::of(seen, seen.saturating_add(lost)));
-        let bound = |count| coverage.map_or(count, |_| count + Count::AtLeast(0));
-        let guess = |count| coverage.map_or(count, |coverage| estimated(count, coverage));
+        let lacks_spans = lost != 0 || contents.is_broken;
+        let coverage = Coverage::of(seen, seen.saturating_add(lost));
+        let bound = |count: Count| if lacks_spans { count.incomplete() } else { count };
+        let guess = |count| if lacks_spans { estimated(count, coverage) } else { count };
         let mut totals = Vec::new();
         for region in &self.all {
-            let (device, events) = &self.setups[region.setup];
-            let events: Vec<_> = events.iter().map(|id| names::canonical(device, *id)).collect();
-            let judged = |count| if region.is_proven { count } else { UNPROVEN };
+            let Span { device, counts, event_names, .. } = &self.setups[region.setup];
+            let events: Vec<_> = counts.iter().map(|it| names::canonical(device, it.0)).collect();
+            let judged = |at: usize, count| region.unproven[at].map_or(count, Count::Unavailable);
+            let total = |at: usize, lacks_spans| {
+                region.total[at].count(lacks_spans, region.total_overlaps && at < region.derived)
+            };
             let measures = [None].into_iter().chain(events.iter().map(Some));
             for (at, (event, calls)) in measures.zip(region.calls.iter().flatten()).enumerate() {
-                let label =
-                    event.map_or("time".into(), |id| options.ports.event_label(device, *id));
+                let label = |id: &EventId| options.ports.label_among(device, *id, event_names);
                 let cell = |count| match event {
-                    Some(event) => Cell::count(judged(count), event.unit),
+                    Some(event) => Cell::count(judged(at, count), event.unit),
                     None => Cell::decimal(count, 3, "us"),
                 };
+                let own_overlaps = region.own_overlaps && at < region.derived;
                 table.push([
                     Cell::text(&region.name),
                     Cell::text(device),
-                    Cell::text(label),
+                    Cell::text(event.map_or("time".into(), label)),
                     Cell::decimal(bound(Count::Exact(calls.count)), 0, ""),
-                    cell(bound(region.total[at])),
-                    cell(guess(region.own[at])),
+                    cell(total(at, lacks_spans)),
+                    cell(region.own[at].count(lacks_spans, own_overlaps)),
                     cell(guess(calls.min)),
                     cell(guess(calls.mean())),
                     cell(bound(calls.max)),
@@ -169,15 +273,15 @@ impl Regions {
             totals.push(RegionTotals {
                 name: region.name.clone(),
                 device: device.clone(),
+                counts: (1..=events.len()).map(|at| judged(at, guess(total(at, false)))).collect(),
                 events,
-                counts: region.total[1..].iter().copied().map(guess).map(judged).collect(),
                 elapsed: Some(Duration::from_nanos(time(region))).filter(|time| !time.is_zero()),
             });
         }
         (table, totals)
     }
 
-    fn empty_table(&self) -> Table {
+    fn empty_table(&self, options: &Options) -> Table {
         let columns = [
             Column::label("region", "Region"),
             Column::label("device", "Device"),
@@ -193,13 +297,29 @@ impl Regions {
         if self.includes_preemption {
             table.note("Counts may include other tasks and interrupts.");
         }
+        if self.all.iter().any(|region| region.own_overlaps) {
+            table.note(
+                "Some calls overlap without nesting, so figures derived from them are estimates.",
+            );
+        }
+        for Span { device, overhead, event_names, .. } in &self.setups {
+            let cost = |&(event, cost): &(EventId, u64)| {
+                format!("{cost} {}", options.ports.label_among(device, event, event_names))
+            };
+            if !overhead.is_empty() {
+                let costs = overhead.iter().map(cost).collect::<Vec<_>>().join(", ");
+                table.note(format!(
+                    "An empty region counts {costs} on {device}; each call includes that."
+                ));
+            }
+        }
         table
     }
 
     fn place_of(&mut self, span: &Span) -> Result<usize, TooMany> {
         let events = || span.counts.iter().map(|(event, _)| *event);
-        let is_setup = |(device, own): &(String, Vec<EventId>)| {
-            *device == span.device && events().eq(own.iter().copied())
+        let is_setup = |first: &Span| {
+            first.device == span.device && events().eq(first.counts.iter().map(|(own, _)| *own))
         };
         let mut namesakes = self.by_name.get(&span.name).into_iter().flatten();
         if let Some(place) = namesakes.find(|place| is_setup(&self.setups[self.all[**place].setup]))
@@ -208,16 +328,19 @@ impl Regions {
         }
         TooMany::check(self.all.len(), MAX_REGIONS, "regions")?;
         let setup = self.setups.iter().position(is_setup).unwrap_or_else(|| {
-            self.setups.push((span.device.clone(), events().collect()));
+            self.setups.push(span.clone());
             self.setups.len() - 1
         });
-        let zeros = vec![Count::Exact(0); span.counts.len() + 1];
+        let zeros = vec![Amount::ZERO; span.counts.len() + 1];
         let (name, calls) = (span.name.clone(), vec![None; zeros.len()]);
         self.by_name.entry(name.clone()).or_default().push(self.all.len());
         self.all.push(Region {
             name,
             setup,
-            is_proven: true,
+            derived: 0,
+            own_overlaps: false,
+            total_overlaps: false,
+            unproven: vec![None; zeros.len()],
             calls,
             total: zeros.clone(),
             own: zeros,
@@ -226,8 +349,29 @@ impl Regions {
     }
 }
 
-fn add(sum: &mut Amounts, amounts: &[Count]) {
-    sum.resize(sum.len().max(amounts.len()), Count::Exact(0));
+/// Why `count` is a zero that proves nothing yet, if it is one.
+fn doubt(count: Count) -> Option<Reason> {
+    count
+        .even_if_inexact()
+        .err()
+        .filter(|it| matches!(it, Reason::NoStream | Reason::EventUnconfirmed))
+}
+
+fn as_zero(count: Count) -> Count {
+    doubt(count).map_or(count, |_| Count::Exact(0))
+}
+
+/// Marks the regions in `ended`, which overlap a later call. The total of one that is in that call
+/// too may have events twice.
+fn note_overlap(regions: &mut [Region], ended: &Ended, is_in_both: impl Fn(usize) -> bool) {
+    for &place in ended.totals.keys() {
+        regions[place].own_overlaps = true;
+        regions[place].total_overlaps |= is_in_both(place);
+    }
+}
+
+fn add(sum: &mut Amounts, amounts: &[Amount]) {
+    sum.resize(sum.len().max(amounts.len()), Amount::ZERO);
     sum.iter_mut().zip(amounts).for_each(|(sum, amount)| *sum += *amount);
 }
 

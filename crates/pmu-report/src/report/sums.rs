@@ -38,7 +38,7 @@ impl Sum {
     pub fn count(self) -> Count {
         match (self.known, self.missing) {
             (Some(known), None) => known,
-            (Some(known), Some(_)) => known + Count::AtLeast(0),
+            (Some(known), Some(_)) => known.incomplete(),
             (None, reason) => Count::Unavailable(reason.unwrap_or(Reason::NotMeasured)),
         }
     }

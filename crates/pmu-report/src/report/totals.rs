@@ -37,7 +37,7 @@ pub(super) fn table(
         }
         for event in events {
             let own = identified(&device.name, device.identification, event);
-            let name = options.ports.event_label(&device.name, own);
+            let name = options.ports.label_among(&device.name, own, &device.event_names);
             add_row(&mut table, [label, &name], device, event, may_lack_runs);
         }
     }
@@ -76,7 +76,7 @@ fn add_row(
     };
     let cell = |count: Option<Count>| count.map_or(Cell::Empty, |own| Cell::count(own, event.unit));
     let numbers = [
-        cell(Some(if may_lack_runs { total + Count::AtLeast(0) } else { total })),
+        cell(Some(if may_lack_runs { total.incomplete() } else { total })),
         cell(all_are_inferences.then_some(mean)),
         cell(is_partial.then_some(counted)),
         Cell::Integer(groups.iter().map(|group| group.runs).sum()),

@@ -23,7 +23,7 @@ pub type Take<'a> = &'a mut dyn FnMut(Item<'_>);
 pub fn source(number: u8, device: &str, event: impl PmuEvent) -> Source {
     let spec = CounterSpec { width: Width::BITS_32, peak: None, confirmed: true };
     let columns = vec![Column { event: EventId::of(&event), counter: Counter::FIRST, spec }];
-    Source { origin: ORIGIN, number, device: device.into(), identification: [0; 2], columns }
+    Source { origin: ORIGIN, number, device: device.into(), columns, ..Source::default() }
 }
 
 pub fn npu() -> Source {
@@ -45,7 +45,18 @@ pub fn run(source: &Source, start: u64, steps: impl IntoIterator<Item = Step>, t
         take(Item::Sample(Sample { time: end, interval, ..first }));
     }
     let (inference, totals) = (source.device.starts_with("ethos"), &[total]);
-    take(Item::Run(Run { source, run: 0, start, end, samples, inference, stream: None, totals }));
+    let (stream, outcome) = (None, pmu_traits::Outcome::Whole);
+    take(Item::Run(Run {
+        source,
+        run: 0,
+        start,
+        end,
+        samples,
+        inference,
+        stream,
+        outcome,
+        totals,
+    }));
 }
 
 pub fn span(name: &str, task: u32, depth: u8, [start, end]: [u64; 2], cycles: Count) -> Span {
@@ -55,10 +66,10 @@ pub fn span(name: &str, task: u32, depth: u8, [start, end]: [u64; 2], cycles: Co
         device: "pmuv3".into(),
         task,
         depth,
-        includes_preemption: false,
         start,
         end,
         counts: vec![(EventId::of(&armv8_pmu::events::CPU_CYCLES), cycles)],
+        ..Span::default()
     }
 }
 

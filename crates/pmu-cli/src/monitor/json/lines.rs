@@ -75,7 +75,8 @@ impl SourceText {
         keys.number(r#","source":"#, source.number);
         let events =
             source.columns.iter().map(|it| names::identified(device, *identification, it.event));
-        let (columns, is_npu) = (open_counters(device, events), names::npu(device).is_some());
+        let (columns, is_npu) =
+            (open_counters(device, events, &source.event_names), names::npu(device).is_some());
         Self { source: source.clone(), is_npu, keys, columns }
     }
 
@@ -128,7 +129,8 @@ struct SpanText {
 impl SpanText {
     fn new(span: &Span) -> Self {
         let keys = origin_keys(&span.origin, &span.device);
-        Self { span: span.clone(), keys, columns: open_counters(&span.device, Self::events(span)) }
+        let columns = open_counters(&span.device, Self::events(span), &span.event_names);
+        Self { span: span.clone(), keys, columns }
     }
 
     fn events(span: &Span) -> impl Iterator<Item = EventId> {
@@ -137,6 +139,7 @@ impl SpanText {
 
     fn fits(&self, span: &Span) -> bool {
         (self.span.origin, &self.span.device) == (span.origin, &span.device)
+            && self.span.event_names == span.event_names
             && Self::events(&self.span).eq(Self::events(span))
     }
 
@@ -162,7 +165,8 @@ struct HitText {
 
 impl HitText {
     fn new(&Hit { origin, profile, .. }: &Hit<'_>) -> Self {
-        let open = |own: &DeviceEvent<String>| open_counters(&own.device, [own.event]).concat();
+        let open =
+            |own: &DeviceEvent<String>| open_counters(&own.device, [own.event], &[]).concat();
         let charge = match profile.charge {
             Charge::Pc => "pc",
             Charge::First => "first",
@@ -213,11 +217,15 @@ fn origin_keys(origin: &Origin, device: &str) -> Vec<u8> {
 }
 
 /// Each event's object, still open, after any comma that it needs.
-fn open_counters(device: &str, events: impl IntoIterator<Item = EventId>) -> Vec<Vec<u8>> {
+fn open_counters(
+    device: &str,
+    events: impl IntoIterator<Item = EventId>,
+    given: &[(EventId, String)],
+) -> Vec<Vec<u8>> {
     let open = |(index, event): (usize, EventId)| {
         let mut text = Vec::with_capacity(128);
         text.raw(if index == 0 { "{" } else { ",{" });
-        text.string(r#""event":"#, &names::event_label(device, event));
+        text.string(r#""event":"#, &names::label_among(device, event, given));
         match event {
             EventId::CYCLE_COUNTER => text.raw(r#","code":null"#),
             EventId { code, .. } => text.number(r#","code":"#, code),

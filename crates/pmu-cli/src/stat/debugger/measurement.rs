@@ -4,15 +4,15 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use pmu_capture::Writer;
 use pmu_capture::record::EventId;
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Count, CounterSpec, Counters, Counts, Health, Placement, PmuCounters, PmuResult, Reason,
-    TimedValue,
 };
 
 use super::link::Window;
-use crate::linux::capture::Writer;
+use crate::linux::capture::{origin, ticks};
 use crate::transport::TransportError;
 
 /// Cycles, and the eight event counters of the largest device.
@@ -173,31 +173,17 @@ impl Outcome {
 
     /// The target stood still for part of the run, and would otherwise have counted more.
     pub fn mark_cut_short(&mut self) {
-        self.counts.iter_mut().for_each(|(_, count)| *count += Count::AtLeast(0));
+        self.counts.iter_mut().for_each(|(_, count)| *count = count.incomplete());
     }
 
     pub fn is_usable(&self) -> bool {
         self.counts.iter().any(|(_, count)| count.even_if_inexact().is_ok())
     }
 
-    /// Writes it as a run that lasted for `elapsed`. A run has one health, so that is the worst.
+    /// Writes it as a run that lasted for `elapsed`.
     pub fn write(&self, writer: &mut Writer, elapsed: Duration) -> Result<()> {
-        let (mut health, mut columns, mut totals) = (Health::Counting, Vec::new(), Vec::new());
-        for &(event, count) in &self.counts {
-            let confirmed = count != Count::Unavailable(Reason::EventUnconfirmed);
-            match count {
-                Count::Unavailable(reason) if confirmed => health = Health::Unavailable(reason),
-                Count::AtLeast(_) if health == Health::Counting => health = Health::MayPause,
-                _ => {}
-            }
-            let value = count.even_if_inexact().unwrap_or(0);
-            columns.push((event, CounterSpec { width: Width::BITS_64, peak: None, confirmed }));
-            totals.push(TimedValue { value, enabled: 1, running: 1 });
-        }
-        let source = writer.add_source(0, self.device, self.identification, columns)?;
-        writer.start(source, Duration::ZERO, health);
-        writer.sample(source, Duration::ZERO, &vec![TimedValue::default(); totals.len()])?;
-        writer.sample(source, elapsed, &totals)?;
-        writer.stop(source)
+        let Self { device, identification, ref counts } = *self;
+        let (time, outcome) = (0..ticks(elapsed), pmu_traits::Outcome::Whole);
+        Ok(writer.totals(origin(0), device, identification, time, outcome, counts)?)
     }
 }

@@ -146,7 +146,7 @@ fn add_column(
         let origin = Origin { core, clock_hz: MICROSECONDS, simulated: false, restarts: 0 };
         let number = u8::try_from(sources.iter().filter(|(it, _)| it.origin.core == core).count())
             .map_err(|_| "the titles name more than 255 PMUs outside the cores")?;
-        let source = Source { origin, number, device, identification: [0; 2], columns: Vec::new() };
+        let source = Source { origin, number, device, ..Source::default() };
         sources.push((source, Vec::new()));
     }
     let (source, places) = &mut sources[index];
