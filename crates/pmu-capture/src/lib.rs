@@ -17,11 +17,15 @@ mod memory;
 mod reader;
 pub mod record;
 mod ring;
+#[cfg(feature = "alloc")]
+mod writer;
 
 pub use drain::Drain;
 pub use memory::TargetMemory;
 pub use reader::{ReadError, RingReader};
 pub use ring::{Exclusive, Keep, Options, Recorder, Ring, TrackError, exclusively};
+#[cfg(feature = "alloc")]
+pub use writer::{Reading, SourceId, WriteError, Writer};
 
 /// The writers of each kind of source, on which `pmu-profile` is built.
 pub mod track {
