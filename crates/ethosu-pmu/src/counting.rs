@@ -222,7 +222,9 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     #[inline]
     fn check(&mut self) -> NpuResult<Health, B> {
         let settable = (PMCR::ENABLE::SET + PMCR::OBEY_MASK::SET).value;
-        let Some(expected) = self.phase.expected(self.setup.in_use) else { return Ok(Health::LOST) };
+        let Some(expected) = self.phase.expected(self.setup.in_use) else {
+            return Ok(Health::LOST);
+        };
         let mut changes = self.get(Register::Pmcr)? & settable ^ self.setup.pmcr;
         changes |= self.enabled()?.bits() ^ expected.bits();
         self.each_setting(

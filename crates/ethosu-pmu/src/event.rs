@@ -58,7 +58,15 @@ impl Ports {
 
 impl Event {
     pub(crate) const fn named(name: &'static str, code: u32, families: u8) -> Self {
-        Self { name: Some(name), code, operand: 0, shape: 0, families, assumed: false, validate: None }
+        Self {
+            name: Some(name),
+            code,
+            operand: 0,
+            shape: 0,
+            families,
+            assumed: false,
+            validate: None,
+        }
     }
 
     /// The event with this hardware code, which is not its position in Arm's C enum.

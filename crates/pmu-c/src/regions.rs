@@ -112,7 +112,10 @@ where
 /// `name` is null or a string that never changes, such as a literal.
 #[unsafe(no_mangle)]
 #[inline(never)]
-pub unsafe extern "C" fn pmu_region_begin(region: *mut RegionHandle, name: *const c_char) -> Status {
+pub unsafe extern "C" fn pmu_region_begin(
+    region: *mut RegionHandle,
+    name: *const c_char,
+) -> Status {
     match (chosen(), NonNull::new(region), NonNull::new(name.cast_mut())) {
         (_, None, _) | (Ok(_), _, None) => Status::PmuErrorNull,
         (Err(status), ..) => status,
@@ -132,7 +135,9 @@ pub extern "C" fn pmu_region_end(region: *mut RegionHandle) -> Status {
 }
 
 /// Every line of the table.
-pub(crate) fn lines(table: &dyn Table) -> impl Iterator<Item = RegionLine<EventDescriptor>> + Clone {
+pub(crate) fn lines(
+    table: &dyn Table,
+) -> impl Iterator<Item = RegionLine<EventDescriptor>> + Clone {
     (0..NAMES).flat_map(move |row| (0..).map_while(move |position| table.line(row, position)))
 }
 
@@ -149,12 +154,15 @@ pub unsafe extern "C" fn pmu_region_total(
 ) -> Status {
     // SAFETY: the caller vouches for all three.
     status(|| unsafe {
-        let (table, name, event) = (chosen()?, crate::arguments::bytes(name)?, crate::arguments::bytes(event)?);
+        let (table, name, event) =
+            (chosen()?, crate::arguments::bytes(name)?, crate::arguments::bytes(event)?);
         let mut found = None;
         for row in 0..NAMES {
             let mut position = 0;
             while let Some(line) = table.line(row, position) {
-                if line.name.bytes().eq(name.iter().copied()) && line.event.is_some_and(|own| is_named(&own, event)) {
+                if line.name.bytes().eq(name.iter().copied())
+                    && line.event.is_some_and(|own| is_named(&own, event))
+                {
                     found = CountResult::of(line.total());
                 }
                 position += 1;

@@ -62,7 +62,8 @@ pub(crate) fn is_simulated() -> bool {
 
 #[inline(never)]
 pub(crate) fn recorder() -> Result<Recorder<CClock>, Status> {
-    exclusively(|_| RECORDER.lock().map(|mut recorder| *recorder.get())).ok_or(Status::PmuErrorNotReady)
+    exclusively(|_| RECORDER.lock().map(|mut recorder| *recorder.get()))
+        .ok_or(Status::PmuErrorNotReady)
 }
 
 fn clean_cache(address: usize, bytes: usize) {

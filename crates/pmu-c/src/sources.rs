@@ -102,7 +102,9 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
         // SAFETY: the caller vouches for the names.
         let events = unsafe { arguments::events(names, count, CPU_CYCLES, find, place) }?;
         // A missed poll shows in the counts, as a lower bound.
-        choose(const { &(&TABLE as _) }, || start((&SHARED, &TABLE), pmu, events, || _ = SHARED.poll()))
+        choose(const { &(&TABLE as _) }, || {
+            start((&SHARED, &TABLE), pmu, events, || _ = SHARED.poll())
+        })
     })
 }
 

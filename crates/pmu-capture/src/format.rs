@@ -105,14 +105,6 @@ impl Check {
     }
 }
 
-impl Header {
-    /// The sealed header after `added`, whose low half is zero, is added to the last word.
-    #[inline(always)]
-    pub const fn amended(self, added: u32) -> Self {
-        Self(self.0.wrapping_add(added.wrapping_mul(Check::MULTIPLIER)))
-    }
-}
-
 /// What lies at the start of some words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Frame {

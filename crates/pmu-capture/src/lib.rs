@@ -30,8 +30,7 @@ pub use writer::{Reading, SourceId, WriteError, Writer};
 /// The writers of each kind of source, on which `pmu-profile` is built.
 pub mod track {
     pub use crate::ring::{
-        Call, CallCount, HitTrack, MAX_NAME_BYTES, SampleTrack, Setup, SpanTrack, Stage,
-        Verdict,
+        Call, CallCount, HitTrack, MAX_NAME_BYTES, SampleTrack, Setup, SpanTrack, Stage, Verdict,
     };
 }
 

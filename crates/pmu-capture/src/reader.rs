@@ -331,7 +331,7 @@ impl RingReader {
 
 /// A ring of format 1 has none, and uses the word for something else.
 fn boot_stamp(control: &Control<u32>) -> u32 {
-    if control.version == 1 { 0 } else { control.longest }
+    if control.version == 1 { 0 } else { control.boot }
 }
 
 /// Whole records that follow each other, with any padding.

@@ -2,23 +2,16 @@
 //!
 //! A reader ignores words past the fields that it knows, so later versions can append to a record.
 
+mod event;
 mod hit;
 pub(crate) mod layout;
 mod profile;
 mod ring;
-mod sample;
-mod source;
-mod span;
 
+pub use event::{Column, DeviceName, EventId};
 pub use hit::{Address, HitRecord};
 pub use profile::{ANCHOR_SYMBOL, Charge, DeviceEvent, ProfileOf, ProfileRecord};
 pub(crate) use ring::{RingFlags, RingRecord};
-#[doc(hidden)]
-pub use sample::Marks;
-pub(crate) use sample::{SAMPLE_FIXED_WORDS, SampleTag};
-pub use source::{Column, DeviceName, EventId};
-pub(crate) use source::{HealthBits, SourceWords, Stage};
-pub use span::SpanRecord;
 
 /// Takes a record's fields in order. Each is `None` if the record is too short for it.
 #[cfg(feature = "alloc")]

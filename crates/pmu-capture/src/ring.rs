@@ -19,11 +19,11 @@ mod words;
 pub use channel::TrackError;
 pub use exclusive::{Exclusive, exclusively};
 pub use hits::HitTrack;
-pub(crate) use storage::{Control, Storage};
-pub use storage::{MAX_WORDS, MIN_WORDS, Ring};
 pub use samples::{SampleTrack, Stage};
 pub use setup::{MAX_NAME_BYTES, Setup};
 pub use spans::{Call, CallCount, SpanTrack, Verdict};
+pub(crate) use storage::{Control, Storage};
+pub use storage::{MAX_WORDS, MIN_WORDS, Ring};
 pub(crate) use words::{fence, load};
 
 use core::sync::atomic::Ordering::Release;

@@ -63,7 +63,10 @@ where
 {
     /// No regions yet, and nothing to count.
     pub const fn new() -> Self {
-        Self { state: [const { TryCell::new(State::new()) }; ENABLED as usize], reentered: AtomicU32::new(0) }
+        Self {
+            state: [const { TryCell::new(State::new()) }; ENABLED as usize],
+            reentered: AtomicU32::new(0),
+        }
     }
 
     /// Chooses what regions count. Those that run before this, or before `source` is started, are
@@ -86,7 +89,12 @@ where
 
     #[inline(never)]
     fn enter_unkeyed(&self, name: &'static str) -> usize {
-        self.lock(#[inline(always)] |state, lock| state.enter(lock, name, None)).flatten().unwrap_or(IGNORED)
+        self.lock(
+            #[inline(always)]
+            |state, lock| state.enter(lock, name, None),
+        )
+        .flatten()
+        .unwrap_or(IGNORED)
     }
 
     /// Enters a region for code that cannot hold a guard, such as C. `key` is the address of
@@ -94,7 +102,10 @@ where
     /// false if `name` is not text.
     #[inline(always)]
     pub fn begin(&self, name: impl RegionName, key: NonNull<()>) -> bool {
-        self.lock(#[inline(always)] |state, lock| state.enter(lock, name, Some(key.addr().get()))) != Some(None)
+        self.lock(
+            #[inline(always)]
+            |state, lock| state.enter(lock, name, Some(key.addr().get())),
+        ) != Some(None)
     }
 
     /// Leaves the region that was last [begun](Self::begin) with `key`. It returns false if there
@@ -106,7 +117,10 @@ where
 
     #[inline(always)]
     fn exit(&self, key: usize) -> bool {
-        match self.lock(#[inline(always)] |state, lock| state.exit(lock, key)) {
+        match self.lock(
+            #[inline(always)]
+            |state, lock| state.exit(lock, key),
+        ) {
             Some(Ok(Some((tend, row)))) => tend(self, row),
             Some(Err(())) => return false,
             _ => {}
@@ -133,7 +147,10 @@ where
     /// the first call belong to no known task, and end as lower bounds.
     #[inline(always)]
     pub fn switch_to(&self, task: usize) {
-        self.lock(#[inline(always)] |state, lock| state.switch_to(lock, task));
+        self.lock(
+            #[inline(always)]
+            |state, lock| state.switch_to(lock, task),
+        );
     }
 
     /// Runs an interrupt's `handler`, and leaves its work out of the regions that it interrupted.
@@ -173,11 +190,16 @@ where
     /// Every region with a call that has ended. Each is copied under the lock as it is reached.
     pub fn iter(&self) -> impl Iterator<Item = RegionCounts<S::Event, N>> + '_ {
         self.confirm();
-        rolled(0..NAMES).filter_map(|row| self.lock(|state, lock| Self::counts(state, lock, row))?)
+        rolled(0..NAMES)
+            .filter_map(|row| self.lock(|state, lock| Self::counts(state, lock, row))?)
     }
 
     #[inline]
-    fn counts(state: &mut State<S, N, NAMES, OPEN, C>, lock: Exclusive<'_>, row: usize) -> Option<RegionCounts<S::Event, N>> {
+    fn counts(
+        state: &mut State<S, N, NAMES, OPEN, C>,
+        lock: Exclusive<'_>,
+        row: usize,
+    ) -> Option<RegionCounts<S::Event, N>> {
         state.check_row(lock, row);
         let mut lines = [None; N];
         for (position, line) in rolled(lines.iter_mut().enumerate()) {
@@ -216,7 +238,8 @@ where
         rolled(0..3).for_each(|_| run_empty(NAME));
         self.lock(|state, _| {
             let entry = state.table.entries.get_mut(place)?;
-            let least = |sums: &line::Sums| (sums.kind == Kind::EXACT).then_some(!sums.not_min as u32);
+            let least =
+                |sums: &line::Sums| (sums.kind == Kind::EXACT).then_some(!sums.not_min as u32);
             state.overhead.set(entry.value.columns.each_ref().map(least));
             *entry = Entry::unnamed(Row::EMPTY);
             Some(())
@@ -231,7 +254,10 @@ where
 
     /// `None` if profiling is off, or if this call has interrupted another.
     #[inline(always)]
-    fn lock<R>(&self, access: impl FnOnce(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>) -> R) -> Option<R> {
+    fn lock<R>(
+        &self,
+        access: impl FnOnce(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>) -> R,
+    ) -> Option<R> {
         let cell = self.state.first()?;
         exclusively(
             #[inline(always)]
@@ -252,7 +278,8 @@ where
     }
 }
 
-impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> Listener for Regions<S, N, NAMES, OPEN, C>
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> Listener
+    for Regions<S, N, NAMES, OPEN, C>
 where
     S: RegionSource<N>,
     Self: Sync,

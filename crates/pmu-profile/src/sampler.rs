@@ -81,7 +81,16 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
         let mut track = SampleTrack::new(recorder)?;
         track.set_up(setup, P::CONTEXT_WORDS, values_of(in_use));
         let (state, phase) = (State::Stopped, Phase::default());
-        Ok(Self { pmu, track, state, is_inference: false, was_counting: false, in_use, phase, failure: None })
+        Ok(Self {
+            pmu,
+            track,
+            state,
+            is_inference: false,
+            was_counting: false,
+            in_use,
+            phase,
+            failure: None,
+        })
     }
 
     /// Chooses up to `N` other events for the next run.
@@ -166,7 +175,8 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
     fn checkpoint(&mut self, is_last: bool) -> SourceResult<(), P, N> {
         self.prepare();
         exclusively(|lock| {
-            let (mut reading, mut stage) = (Reading::default(), Stage::Stop(Outcome::CutShort, None));
+            let (mut reading, mut stage) =
+                (Reading::default(), Stage::Stop(Outcome::CutShort, None));
             let context = self.pmu.read(self.in_use, is_last, &mut reading).and_then(|context| {
                 if is_counting(reading.health) != self.was_counting || reading.health.is_lost() {
                     return Ok(context);
@@ -174,7 +184,10 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
                 stage = Stage::Middle;
                 if is_last {
                     let (outcome, stream) = self.pmu.ending(context)?;
-                    stage = Stage::Stop(if self.is_inference { outcome } else { Outcome::Whole }, stream);
+                    stage = Stage::Stop(
+                        if self.is_inference { outcome } else { Outcome::Whole },
+                        stream,
+                    );
                 }
                 Ok(context)
             });

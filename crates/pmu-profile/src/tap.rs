@@ -47,7 +47,9 @@ impl<'a, P: Sampled, const M: usize> Tap<'a, P, M> {
             // Any poll may have cleared a flag since the last sample, but only in a new epoch.
             into.may_have_wrapped = since != epoch || reading.may_have_wrapped;
             into.snapshot = Snapshot { cycles: reading.snapshot.cycles, ..Snapshot::default() };
-            for (value, (_, counter)) in into.snapshot.events.iter_mut().zip(self.tapped.iter().flatten()) {
+            for (value, (_, counter)) in
+                into.snapshot.events.iter_mut().zip(self.tapped.iter().flatten())
+            {
                 *value = reading.snapshot.events.get(counter.index()).copied().unwrap_or_default();
             }
             pmu.context()
@@ -55,7 +57,10 @@ impl<'a, P: Sampled, const M: usize> Tap<'a, P, M> {
     }
 }
 
-fn counter_of<P: Sampled, const M: usize>(counters: &Counters<P, M>, event: P::Event) -> PmuResult<Counter, P> {
+fn counter_of<P: Sampled, const M: usize>(
+    counters: &Counters<P, M>,
+    event: P::Event,
+) -> PmuResult<Counter, P> {
     let found = counters.events().find(|(own, _)| *own == event).map(|(_, counter)| counter);
     found.ok_or(Error::UnsupportedEvent { device: "the shared PMU", event: event.descriptor() })
 }
@@ -102,7 +107,12 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
         None
     }
 
-    fn read(&mut self, _: CounterSet, _: bool, into: &mut Reading<P::Value, N>) -> PmuResult<[u32; 2], P> {
+    fn read(
+        &mut self,
+        _: CounterSet,
+        _: bool,
+        into: &mut Reading<P::Value, N>,
+    ) -> PmuResult<[u32; 2], P> {
         self.poll(false, into)
     }
 

@@ -6,8 +6,7 @@ use pmu_traits::judge::{Evidence, Flag};
 use pmu_traits::source::Listener;
 use pmu_traits::wrap::Width;
 use pmu_traits::{
-    Clock, Counters, Error, FnClock, Health, Kind, PmuCounters, PmuEvent, Reason, TryCell,
-    unroll,
+    Clock, Counters, Error, FnClock, Health, Kind, PmuCounters, PmuEvent, Reason, TryCell, unroll,
 };
 
 use crate::names::Names;
@@ -60,7 +59,11 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Tracer<P, N, 
 
     /// Takes over `counters` and lets them run. It can be started only once.
     #[inline]
-    pub fn start(&'static self, counters: Counters<P, N>, recorder: Recorder<C>) -> Result<(), SamplerError<P::BusError>>
+    pub fn start(
+        &'static self,
+        counters: Counters<P, N>,
+        recorder: Recorder<C>,
+    ) -> Result<(), SamplerError<P::BusError>>
     where
         Self: Sync,
     {
@@ -78,7 +81,14 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Tracer<P, N, 
     /// nesting are recorded, but a report can then only estimate their self counts.
     #[inline(always)]
     pub fn enter(&self, name: &'static str) -> Traced<'_, P, N, NAMES, C> {
-        Traced { tracer: self, name, entry: self.lock(#[inline(always)] |trace, lock| trace.enter(lock)) }
+        Traced {
+            tracer: self,
+            name,
+            entry: self.lock(
+                #[inline(always)]
+                |trace, lock| trace.enter(lock),
+            ),
+        }
     }
 
     /// Runs `work` in the region `name`. The compiler cannot move the work out of it.
@@ -103,9 +113,15 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Tracer<P, N, 
     }
 
     #[inline(always)]
-    fn lock<R>(&self, access: impl FnOnce(&mut Trace<P, N, NAMES, C>, Exclusive<'_>) -> R) -> Option<R> {
+    fn lock<R>(
+        &self,
+        access: impl FnOnce(&mut Trace<P, N, NAMES, C>, Exclusive<'_>) -> R,
+    ) -> Option<R> {
         let cell = self.trace.first()?;
-        exclusively(#[inline(always)] |lock| Some(access(cell.lock()?.get(), lock)))
+        exclusively(
+            #[inline(always)]
+            |lock| Some(access(cell.lock()?.get(), lock)),
+        )
     }
 }
 
@@ -182,14 +198,25 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
         let end = self.track.now();
         let depth = self.depth.wrapping_sub(1);
         self.depth = depth;
-        let is_usual = epoch == entry.epoch && depth == entry.depth && depth < 256 && self.track.fits(entry.time, end);
+        let is_usual = epoch == entry.epoch
+            && depth == entry.depth
+            && depth < 256
+            && self.track.fits(entry.time, end);
         match (words, self.names.recall(name.identity())) {
-            (Some(words), Some((region, named))) if is_usual && named.round == self.track.round() => {
+            (Some(words), Some((region, named)))
+                if is_usual && named.round == self.track.round() =>
+            {
                 let may_have_wrapped = !self.counters.pmu().capabilities().overflow_flags;
                 let call = Call { region, may_have_wrapped, ..entry.call(end) };
                 self.track.short(lock, &call, &entry.differences(words), None).then_some(region)
             }
-            _ => Some(self.exit_unusually(lock, name, &{ *entry }, words.map(|words| (words, epoch)), end)),
+            _ => Some(self.exit_unusually(
+                lock,
+                name,
+                &{ *entry },
+                words.map(|words| (words, epoch)),
+                end,
+            )),
         }
     }
 
@@ -211,7 +238,8 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
         let health = if is_unread { FAILED } else { ledger.totals.health_since(entry.epoch) };
         let may_have_wrapped = epoch != entry.epoch || !pmu.capabilities().overflow_flags;
         let overlaps = self.depth != entry.depth;
-        let call = Call { region: place.unwrap_or(0), may_have_wrapped, overlaps, ..entry.call(end) };
+        let call =
+            Call { region: place.unwrap_or(0), may_have_wrapped, overlaps, ..entry.call(end) };
         let values = entry.differences(words);
         if place.is_some() && health == Health::Counting && self.track.fits(entry.time, end) {
             self.track.short(lock, &call, &values, None);
@@ -220,11 +248,14 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
         let mut counts = [CallCount::default(); N];
         for (position, (_, counter)) in events.iter().enumerate() {
             let column = events.get(position).map_or(0, |(_, column)| column);
-            let (Some(count), Some(&value)) = (counts.get_mut(column), values.get(column)) else { continue };
+            let (Some(count), Some(&value)) = (counts.get_mut(column), values.get(column)) else {
+                continue;
+            };
             let spec = pmu.spec(counter);
             let evidence = Evidence::new(spec.width.min(Width::BITS_32), 0, value.into());
             // No counter has gone round within one epoch.
-            let flag = if ledger.totals.epoch() == entry.epoch { Flag::Clear } else { Flag::Unknown };
+            let flag =
+                if ledger.totals.epoch() == entry.epoch { Flag::Clear } else { Flag::Unknown };
             let judged = Evidence { flag, health, ..evidence }.judge();
             (count.whole, count.kind) = (judged.even_if_inexact().unwrap_or(0), Kind::of(judged));
         }
@@ -255,18 +286,24 @@ impl<const N: usize> Entry<N> {
     }
 }
 
-impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Drop for Traced<'_, P, N, NAMES, C> {
+impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Drop
+    for Traced<'_, P, N, NAMES, C>
+{
     #[inline(always)]
     fn drop(&mut self) {
         let Some(entry) = &self.entry else { return };
-        let due = self.tracer.lock(#[inline(always)] |trace, lock| trace.exit(lock, self.name, entry));
+        let due = self.tracer.lock(
+            #[inline(always)]
+            |trace, lock| trace.exit(lock, self.name, entry),
+        );
         if let Some(Some(place)) = due {
             self.tracer.tend(place);
         }
     }
 }
 
-impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Listener for Tracer<P, N, NAMES, C>
+impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Listener
+    for Tracer<P, N, NAMES, C>
 where
     Self: Sync,
 {
@@ -275,7 +312,9 @@ where
     }
 }
 
-impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Default for Tracer<P, N, NAMES, C> {
+impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Default
+    for Tracer<P, N, NAMES, C>
+{
     fn default() -> Self {
         Self::new()
     }

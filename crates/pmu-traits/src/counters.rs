@@ -146,7 +146,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             let count = times.map_or(count, |(earlier, later)| {
                 P::Value::allow_for_turns(count, earlier.times(), later.times())
             });
-            count.confirmed_if(!has_events || !columns.unconfirmed.contains(columns.counter(column)))
+            count
+                .confirmed_if(!has_events || !columns.unconfirmed.contains(columns.counter(column)))
         })
     }
 
@@ -262,7 +263,10 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 
     /// The counts from `baseline` until now, in the order of the events. It moves `baseline` here.
-    pub(crate) fn lap_from(&mut self, baseline: &mut Mark<P::Value, N>) -> PmuResult<[Count; N], P> {
+    pub(crate) fn lap_from(
+        &mut self,
+        baseline: &mut Mark<P::Value, N>,
+    ) -> PmuResult<[Count; N], P> {
         self.poll_or_restart()?;
         let mut counts = [Count::Unavailable(Reason::NotMeasured); N];
         for (position, count) in rolled(counts.iter_mut().enumerate()) {

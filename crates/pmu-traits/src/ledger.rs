@@ -10,8 +10,7 @@ use crate::reading::Interval;
 use crate::selection::Columns;
 use crate::wrap::Width;
 use crate::{
-    Count, Counter, Health, PmuCounters, PmuResult, RawValue, Reading, Reason, Selection,
-    Snapshot,
+    Count, Counter, Health, PmuCounters, PmuResult, RawValue, Reading, Reason, Selection, Snapshot,
 };
 pub use totals::{Lap, Mark, Totals};
 
@@ -162,7 +161,8 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         let raised = capabilities.overflow_flags && !(now.overflow & events.in_use()).is_empty();
         let is_narrow = size_of::<V>() == 4
             && (!capabilities.cycle_counter || pmu.spec(Counter::CYCLES).width <= Width::BITS_32);
-        let is_usual = !raised && !now.state_lost() && (is_narrow || self.has_same_high_words(&now));
+        let is_usual =
+            !raised && !now.state_lost() && (is_narrow || self.has_same_high_words(&now));
         (is_usual && !V::TAKES_TURNS).then(|| low_words(&now, &events.columns, pmu))
     }
 

@@ -26,7 +26,14 @@ impl<V: RawValue, const N: usize> Default for Reading<V, N> {
     #[inline(always)]
     fn default() -> Self {
         let (snapshot, raised) = (Snapshot::default(), CounterSet::EMPTY);
-        Self { snapshot, may_have_wrapped: false, raised, health: Health::LOST, before: 0, after: None }
+        Self {
+            snapshot,
+            may_have_wrapped: false,
+            raised,
+            health: Health::LOST,
+            before: 0,
+            after: None,
+        }
     }
 }
 

@@ -96,9 +96,14 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     /// timer, at least twice in the time that the fastest counter needs to wrap. It also
     /// acknowledges an overflow interrupt.
     pub fn poll(&self) -> PmuResult<(), P> {
-        let listener = critical_section::with(|_| self.listener.lock().and_then(|mut it| *it.get()));
+        let listener =
+            critical_section::with(|_| self.listener.lock().and_then(|mut it| *it.get()));
         // A listener polls for itself, so that nothing can be counted between the two.
-        if listener.is_some_and(Listener::check) { Ok(()) } else { self.with_counters(Counters::poll) }
+        if listener.is_some_and(Listener::check) {
+            Ok(())
+        } else {
+            self.with_counters(Counters::poll)
+        }
     }
 
     /// Opens a span. Spans may nest or overlap, and may end in another task.
@@ -143,7 +148,9 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
         &self,
         access: impl FnOnce(&mut Counters<P, N>) -> PmuResult<R, P>,
     ) -> PmuResult<R, P> {
-        critical_section::with(|_| access(self.counters.lock().ok_or_else(|| self.refusal())?.get()))
+        critical_section::with(|_| {
+            access(self.counters.lock().ok_or_else(|| self.refusal())?.get())
+        })
     }
 
     fn refusal(&self) -> Error<P::BusError> {
@@ -169,7 +176,8 @@ impl<P: PmuCounters, const N: usize> RegionSource<N> for Shared<P, N> {
     fn check(&self, restart: bool) -> Option<Checked> {
         let checked = self.with_counters(|counters| {
             if restart { counters.poll_or_restart() } else { counters.poll() }?;
-            let (epoch, unconfirmed) = (counters.ledger.totals.epoch(), counters.selection.unconfirmed());
+            let (epoch, unconfirmed) =
+                (counters.ledger.totals.epoch(), counters.selection.unconfirmed());
             Ok(Checked { epoch, unconfirmed, awaits_stream: false })
         });
         checked.ok()

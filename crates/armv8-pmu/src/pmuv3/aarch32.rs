@@ -4,7 +4,8 @@ use core::ops::{Deref, DerefMut};
 
 use pmu_traits::access::SystemRegisterAccess;
 use pmu_traits::{
-    Capabilities, Clock, Counter, CounterSet, CounterSpec, Health, PmuCounters, Sampled, Snapshot, driver,
+    Capabilities, Clock, Counter, CounterSet, CounterSpec, Health, PmuCounters, Sampled, Snapshot,
+    driver,
 };
 
 use super::{CpuResult, Features, PmuV3, PmuV3Trigger};

@@ -202,7 +202,8 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     #[inline(always)]
     fn load_event_counters(&mut self) -> CpuResult<(), R> {
         let (layout, high) = (&self.setup.layout, start_value(self.features.counter_width()));
-        let (even_start, odd_start) = match (layout.chained, self.setup.start_value.map(u64::from)) {
+        let (even_start, odd_start) = match (layout.chained, self.setup.start_value.map(u64::from))
+        {
             (true, low) => (low.unwrap_or(0), high),
             (false, chosen) => (chosen.unwrap_or(high), chosen.unwrap_or(high)),
         };

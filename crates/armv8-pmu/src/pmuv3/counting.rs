@@ -5,7 +5,8 @@ use pmu_traits::access::SystemRegisterAccess;
 use pmu_traits::driver::{self, Location, Phase, expect_count};
 use pmu_traits::wrap::{Rate, Width};
 use pmu_traits::{
-    Capabilities, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, Sampled, Snapshot, unroll,
+    Capabilities, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, Sampled, Snapshot,
+    unroll,
 };
 
 use super::arming::started_by_us;
@@ -35,7 +36,11 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     /// read and the closing write. It is a function of its own so that the compiler has nothing
     /// else to schedule in between, which is what makes that cost constant.
     #[inline(never)]
-    pub(super) fn gate<T>(&mut self, armed: bool, work: impl FnOnce() -> T) -> (T, CpuResult<(), R>) {
+    pub(super) fn gate<T>(
+        &mut self,
+        armed: bool,
+        work: impl FnOnce() -> T,
+    ) -> (T, CpuResult<(), R>) {
         let ready = if armed { self.phase.start() } else { Err(Error::NotStarted) };
         if ready.is_err() {
             return (work(), ready);

@@ -151,7 +151,11 @@ impl HitRecord<u64> {
         for _ in 0..shape.frames() {
             frames.push(next()?);
         }
-        let detail = if shape.weight_kind() == 2 { shape.weight_percent() * PERCENT } else { shape.weight_reason() };
+        let detail = if shape.weight_kind() == 2 {
+            shape.weight_percent() * PERCENT
+        } else {
+            shape.weight_reason()
+        };
         let weight = weight.map(|value| super::count_from(shape.weight_kind(), detail, value));
         Some(Self {
             address,

@@ -1,7 +1,9 @@
 //! The packed words of format 2. docs/capture-format.md is the specification.
 
 use bitfield::bitfield;
-use pmu_traits::{Health, Reason};
+use pmu_traits::Health;
+#[cfg(feature = "alloc")]
+use pmu_traits::Reason;
 
 /// What the records of a source are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

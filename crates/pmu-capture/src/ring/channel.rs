@@ -92,7 +92,12 @@ impl<R: FixedLength> Channel<R> {
 
     /// Claims the place of such a record anywhere, unless that leaves less than `kept_free`.
     #[inline(always)]
-    pub fn begin_anywhere(&self, lock: Exclusive<'_>, words: usize, kept_free: u32) -> Option<Draft> {
+    pub fn begin_anywhere(
+        &self,
+        lock: Exclusive<'_>,
+        words: usize,
+        kept_free: u32,
+    ) -> Option<Draft> {
         let start = self.head();
         let (start, place) = match self.window.place(start) {
             Some(place) => (start, place),

@@ -5,8 +5,8 @@ use super::storage::FixedLength;
 use super::words::{load, store};
 use super::{Exclusive, Recorder, exclusively};
 use crate::format::{Header, Kind, MAX_RECORD_WORDS};
-use crate::record::{Address, HitRecord, ProfileRecord};
 use crate::record::layout::Point;
+use crate::record::{Address, HitRecord, ProfileRecord};
 
 /// Writes the hits of one profile, whose addresses are of type `A`. `pmu_profile::Hits` is built
 /// on it.

@@ -215,7 +215,8 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         record.put_each_if(point == Point::Stop, &[stream.bytes, address]);
         record.put_each_if(address_high != 0, &[address_high]);
         self.channel.publish_anywhere(draft, self.channel.header(Kind::Checkpoint, words));
-        let deadline = if point == Point::Stop { 0 } else { (time as u32).saturating_add(self.period) };
+        let deadline =
+            if point == Point::Stop { 0 } else { (time as u32).saturating_add(self.period) };
         self.deadline = u64::from(time_high) << 32 | u64::from(deadline);
         self.cycles_high = cycles_high;
     }

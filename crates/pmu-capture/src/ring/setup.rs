@@ -124,7 +124,8 @@ impl<const N: usize> Setup<N> {
     pub(crate) fn write<R: FixedLength>(&self, lock: Exclusive<'_>, channel: &mut Channel<R>) {
         let all: &[u32] = bytemuck::must_cast_slice(core::slice::from_ref(&self.words));
         let body = all.get(..FIXED_WORDS + EVENT_WORDS * self.events).unwrap_or(all);
-        let written = channel.write(lock, Kind::Setup, 1 + body.len(), |record| record.put_all(body));
+        let written =
+            channel.write(lock, Kind::Setup, 1 + body.len(), |record| record.put_all(body));
         channel.note_description(written, 1 + body.len());
     }
 
@@ -174,7 +175,9 @@ impl<'a> Text<'a> {
     #[inline]
     pub fn put(&self, record: &mut super::cursor::Cursor) {
         for bytes in rolled(self.0.chunks(4)) {
-            record.put_all(&[rolled(bytes.iter().rev()).fold(0, |word, &b| word << 8 | u32::from(b))]);
+            record.put_all(&[
+                rolled(bytes.iter().rev()).fold(0, |word, &b| word << 8 | u32::from(b))
+            ]);
         }
     }
 }

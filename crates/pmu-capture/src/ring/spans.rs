@@ -231,10 +231,17 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         self.count_span();
         let fits = words <= MAX_RECORD_WORDS
             && self.channel.write(lock, Kind::LongSpan, words, |record| {
-                record.put_all([[tag.0, call.task], halves(call.start), halves(call.end)].as_flattened());
+                record.put_all(
+                    [[tag.0, call.task], halves(call.start), halves(call.end)].as_flattened(),
+                );
                 for count in rolled(counts.iter()) {
-                    record.put_all(&[u32::from(count.own_kind.code()) << 8 | u32::from(count.kind.code())]);
-                    record.put_all([halves(count.whole), halves(count.own), halves(count.added)].as_flattened());
+                    record.put_all(&[
+                        u32::from(count.own_kind.code()) << 8 | u32::from(count.kind.code())
+                    ]);
+                    record.put_all(
+                        [halves(count.whole), halves(count.own), halves(count.added)]
+                            .as_flattened(),
+                    );
                 }
                 text.put(record);
             });
@@ -259,7 +266,8 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
             self.channel.write(lock, Kind::SpanCheck, CHECK_WORDS, |record| record.put_all(&body));
         // A reader has the high word only from a check that is in the ring.
         if written {
-            let deadline = (time as u32).saturating_add(self.clock.hz().get() / CHECKS_PER_SECOND + 1);
+            let deadline =
+                (time as u32).saturating_add(self.clock.hz().get() / CHECKS_PER_SECOND + 1);
             self.deadline = u64::from(time_high) << 32 | u64::from(deadline);
         }
     }

@@ -217,7 +217,12 @@ impl Storage {
 
     /// Claims the `words` of the next record, unless that leaves less than `kept_free`.
     #[inline(never)]
-    pub fn claim(&self, lock: Exclusive<'_>, words: u32, kept_free: u32) -> Option<&'static [AtomicU32]> {
+    pub fn claim(
+        &self,
+        lock: Exclusive<'_>,
+        words: u32,
+        kept_free: u32,
+    ) -> Option<&'static [AtomicU32]> {
         let place = self.free_words(lock, words, kept_free).get(..words as usize)?;
         self.publish_claim(load(&self.control().head).wrapping_add(words));
         Some(place)
@@ -231,10 +236,20 @@ impl Storage {
 
     /// A window of up to `words` for records of type `R`.
     #[inline(always)]
-    pub fn window<R: FixedLength>(&self, lock: Exclusive<'_>, words: u32, kept_free: u32) -> Window<R> {
+    pub fn window<R: FixedLength>(
+        &self,
+        lock: Exclusive<'_>,
+        words: u32,
+        kept_free: u32,
+    ) -> Window<R> {
         let free = self.free_words(lock, R::WORDS as u32, kept_free);
         let places = (words.min(free.len() as u32) + 1).saturating_sub(R::WORDS as u32);
-        Window { start: load(&self.control().head), places, first: free.as_ptr(), record: PhantomData }
+        Window {
+            start: load(&self.control().head),
+            places,
+            first: free.as_ptr(),
+            record: PhantomData,
+        }
     }
 
     /// Takes the lowest source number that is free. It is 16 if none is.

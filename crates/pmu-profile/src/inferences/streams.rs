@@ -133,7 +133,9 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         if self.stream == Stream::Counting {
             self.before_stream.get_or_insert(self.ledger.totals);
             match self.read() {
-                Ok(context) if !self.ledger.state_lost() => self.record(lock, Stage::Middle, context),
+                Ok(context) if !self.ledger.state_lost() => {
+                    self.record(lock, Stage::Middle, context)
+                }
                 _ => self.stream = Stream::Lost,
             }
         }

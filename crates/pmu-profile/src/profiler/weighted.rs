@@ -47,9 +47,9 @@ impl<'a, T, P: PmuCounters, const N: usize> Weighted<'a, T, P, N> {
             counters.poll()?;
             let (_, ledger, events) = counters.parts();
             let from = core::mem::replace(&mut self.mark, ledger.totals.mark());
-            let count = self.column.map_or(RECONFIGURED, |column| {
-                ledger.totals.column_since(events, &from, column)
-            });
+            let count = self
+                .column
+                .map_or(RECONFIGURED, |column| ledger.totals.column_since(events, &from, column));
             if count == RECONFIGURED {
                 self.column = events.column_of(self.event);
             }

@@ -98,7 +98,8 @@ struct Past {
 }
 
 impl Past {
-    const NONE: Self = Self { whole: 0, inner: 0, added: 0, kind: Kind::EXACT, own_kind: Kind::EXACT };
+    const NONE: Self =
+        Self { whole: 0, inner: 0, added: 0, kind: Kind::EXACT, own_kind: Kind::EXACT };
 }
 
 impl<const N: usize> Frame<N> {
@@ -188,12 +189,18 @@ fn each<const N: usize>(mut word: impl FnMut(usize) -> Option<u32>) -> [u32; N] 
 
 #[inline(always)]
 fn sum<const N: usize>(left: &[u32; N], right: &[u32; N]) -> [u32; N] {
-    each(#[inline(always)] |column| Some(left.get(column)?.wrapping_add(*right.get(column)?)))
+    each(
+        #[inline(always)]
+        |column| Some(left.get(column)?.wrapping_add(*right.get(column)?)),
+    )
 }
 
 #[inline(always)]
 fn difference<const N: usize>(left: &[u32; N], right: &[u32; N]) -> [u32; N] {
-    each(#[inline(always)] |column| Some(left.get(column)?.wrapping_sub(*right.get(column)?)))
+    each(
+        #[inline(always)]
+        |column| Some(left.get(column)?.wrapping_sub(*right.get(column)?)),
+    )
 }
 
 impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
@@ -235,7 +242,11 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
 
     /// Calls `visit` on the frames from `link` outwards, for as long as it returns true.
     #[inline(always)]
-    fn visit(frames: &mut [Frame<N>], mut link: Link, mut visit: impl FnMut(&mut Frame<N>) -> bool) {
+    fn visit(
+        frames: &mut [Frame<N>],
+        mut link: Link,
+        mut visit: impl FnMut(&mut Frame<N>) -> bool,
+    ) {
         while let Some(frame) = frames.get_mut(link.wrapping_sub(1)) {
             link = if visit(frame) { frame.outer } else { NO_FRAME };
         }
@@ -244,7 +255,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     /// The running context, and then the suspended ones.
     #[inline(always)]
     fn contexts(&self) -> impl Iterator<Item = &Context<N>> {
-        rolled(0..OPEN + 1).map(|place| self.suspended.get(place.wrapping_sub(1)).unwrap_or(&self.running))
+        rolled(0..OPEN + 1)
+            .map(|place| self.suspended.get(place.wrapping_sub(1)).unwrap_or(&self.running))
     }
 
     /// Calls `visit` on every open frame, with its context.
@@ -276,7 +288,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     pub fn open(&mut self, read: impl FnOnce() -> Option<[u32; N]>) -> bool {
         let Some(frame) = self.frames.get_mut(self.free) else { return true };
         let (link, outer) = (self.free + 1, self.running.innermost);
-        (self.running.innermost, self.free, frame.outer) = (link, link.wrapping_add(frame.skip), outer);
+        (self.running.innermost, self.free, frame.outer) =
+            (link, link.wrapping_add(frame.skip), outer);
         let Some(now) = read() else {
             (self.running.innermost, self.free) = (outer, link - 1);
             return false;
@@ -322,7 +335,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     #[inline(never)]
     fn find(&self, key: usize) -> Option<(usize, Link, &Frame<N>)> {
         self.contexts().enumerate().find_map(|(place, context)| {
-            let (link, frame) = self.outwards(context.innermost).find(|(_, frame)| frame.key == key)?;
+            let (link, frame) =
+                self.outwards(context.innermost).find(|(_, frame)| frame.key == key)?;
             Some((place, link, frame))
         })
     }
@@ -352,7 +366,9 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
                 continue;
             }
             frame.fold(&words);
-            for (column, (past, count)) in rolled(frame.past.iter_mut().zip(&mut counts).enumerate()) {
+            for (column, (past, count)) in
+                rolled(frame.past.iter_mut().zip(&mut counts).enumerate())
+            {
                 let (Some(inside), Some(same_inside), Some(segment), Some(same_segment)) = (
                     inside.get_mut(column),
                     same_inside.get_mut(column),
@@ -405,7 +421,12 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     /// Lets the context `id` run, in which `read` gives the counters. If that fails it changes
     /// nothing. Between two contexts that are in no region, the PMU is left alone.
     #[inline(always)]
-    pub fn resume(&mut self, id: ContextId, check: u32, read: impl FnOnce() -> Option<[u32; N]>) -> bool {
+    pub fn resume(
+        &mut self,
+        id: ContextId,
+        check: u32,
+        read: impl FnOnce() -> Option<[u32; N]>,
+    ) -> bool {
         let is_it = |context: &&mut Context<N>| context.id == id && context.innermost != NO_FRAME;
         let context = match self.suspended.iter_mut().find(is_it) {
             Some(context) => context,
@@ -446,7 +467,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
                 let rest = lap.values.iter().zip(&shared_out).zip(lap.kinds);
                 for (past, ((value, shared_out), kind)) in rolled(frame.past.iter_mut().zip(rest)) {
                     if place == OPEN {
-                        past.whole = past.whole.wrapping_add(value.saturating_sub((*shared_out).into()));
+                        past.whole =
+                            past.whole.wrapping_add(value.saturating_sub((*shared_out).into()));
                         past.kind = past.kind.max(*kind);
                         if is_innermost {
                             past.own_kind = past.own_kind.max(*kind);

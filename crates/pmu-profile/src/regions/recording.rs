@@ -33,7 +33,8 @@ where
 pub(super) type Tend<S, const N: usize, const NAMES: usize, const OPEN: usize, C> =
     (fn(&Regions<S, N, NAMES, OPEN, C>, usize), usize);
 
-impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> Recording<S, N, NAMES, OPEN, C>
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock>
+    Recording<S, N, NAMES, OPEN, C>
 where
     S: RegionSource<N>,
 {
@@ -43,27 +44,56 @@ where
     }
 
     #[inline(always)]
-    pub fn write_long(&mut self, lock: Exclusive<'_>, ended: &Ended<N>, task: ContextId) -> Option<Tend<S, N, NAMES, OPEN, C>> {
+    pub fn write_long(
+        &mut self,
+        lock: Exclusive<'_>,
+        ended: &Ended<N>,
+        task: ContextId,
+    ) -> Option<Tend<S, N, NAMES, OPEN, C>> {
         ended.time?;
         (self.write_long)(&mut self.track, lock, ended, task);
         Some(self.tend(ended.row))
     }
 }
 
-fn write_long<C: Clock, const N: usize>(track: &mut SpanTrack<C, N>, lock: Exclusive<'_>, ended: &Ended<N>, task: ContextId) {
+fn write_long<C: Clock, const N: usize>(
+    track: &mut SpanTrack<C, N>,
+    lock: Exclusive<'_>,
+    ended: &Ended<N>,
+    task: ContextId,
+) {
     let times = ended.time.unwrap_or(0)..track.now();
-    track.long(lock, &call(ended.context, task, ended.row, ended.depth, times), ended.name, &ended.counts);
+    track.long(
+        lock,
+        &call(ended.context, task, ended.row, ended.depth, times),
+        ended.name,
+        &ended.counts,
+    );
 }
 
 /// A call in `context`, where `task` shows whether the context-switch hook has been called.
 #[inline(always)]
-pub(super) fn call(context: ContextId, task: ContextId, region: usize, depth: u8, times: Range<u64>) -> Call {
+pub(super) fn call(
+    context: ContextId,
+    task: ContextId,
+    region: usize,
+    depth: u8,
+    times: Range<u64>,
+) -> Call {
     let (task, includes_preemption) = match context.kind {
         ContextKind::Task => (context.number as u32, false),
         ContextKind::AnyTask => (0, true),
         ContextKind::Interrupt => (!(context.number as u32), task.kind == ContextKind::AnyTask),
     };
-    Call { region, task, depth, includes_preemption, start: times.start, end: times.end, ..Call::default() }
+    Call {
+        region,
+        task,
+        depth,
+        includes_preemption,
+        start: times.start,
+        end: times.end,
+        ..Call::default()
+    }
 }
 
 impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> State<S, N, NAMES, OPEN, C>
@@ -102,7 +132,8 @@ where
     }
 }
 
-impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> Regions<S, N, NAMES, OPEN, C>
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock>
+    Regions<S, N, NAMES, OPEN, C>
 where
     S: RegionSource<N>,
 {
@@ -143,7 +174,13 @@ where
                 // The ring's first check must not pass for that of calls from before it.
                 state.check(lock, false);
                 let (tend, note_epoch) = (Self::tend, State::note_epoch);
-                state.recording.set(Recording { track, tend, write_long, note_epoch, task_names: &[] });
+                state.recording.set(Recording {
+                    track,
+                    tend,
+                    write_long,
+                    note_epoch,
+                    task_names: &[],
+                });
                 state.describe(lock);
             }
         });
@@ -167,7 +204,9 @@ where
         self.lock(|state, lock| {
             if let Some(recording) = state.recording.get_mut() {
                 (recording.task_names, recording.tend) = (names, Self::tend_with_tasks);
-                names.iter().for_each(|&(task, name)| recording.track.name_task(lock, task as u32, name));
+                names
+                    .iter()
+                    .for_each(|&(task, name)| recording.track.name_task(lock, task as u32, name));
             }
         });
     }
@@ -214,7 +253,10 @@ where
     }
 
     #[inline(always)]
-    fn with_track<R>(&self, access: impl FnOnce(&mut SpanTrack<C, N>, Exclusive<'_>) -> R) -> Option<R> {
+    fn with_track<R>(
+        &self,
+        access: impl FnOnce(&mut SpanTrack<C, N>, Exclusive<'_>) -> R,
+    ) -> Option<R> {
         self.lock(|state, lock| Some(access(&mut state.recording.get_mut()?.track, lock)))?
     }
 }

@@ -181,7 +181,9 @@ impl fmt::Display for RegionStatus {
             write!(f, ": {}", u64::from(count))?;
         }
         if self.not_recording {
-            f.write_str("\nNo span is recorded: the ring is too small, or has 16 sources already.")?;
+            f.write_str(
+                "\nNo span is recorded: the ring is too small, or has 16 sources already.",
+            )?;
         }
         Ok(())
     }
@@ -208,7 +210,8 @@ where
             return f.write_str("Profiling is off.");
         }
         self.measure_overhead(|name| drop(self.enter(name)));
-        let lines = (0..NAMES).flat_map(|row| (0..N).map_while(move |position| self.line(row, position)));
+        let lines =
+            (0..NAMES).flat_map(|row| (0..N).map_while(move |position| self.line(row, position)));
         write_region_table(f, lines, |event| event.descriptor().unit, || self.status())
     }
 }

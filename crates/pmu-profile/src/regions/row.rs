@@ -45,7 +45,8 @@ impl<const N: usize> Row<N> {
             sums.inner = sums.inner.wrapping_add(count.whole.wrapping_sub(count.own));
             sums.repeated = sums.repeated.wrapping_add(count.whole.wrapping_sub(count.added));
             // What is left of a sum that may wrap is still a lower bound.
-            let room = if (sums.whole | count.whole) >> 63 != 0 { Kind::AT_LEAST } else { Kind::EXACT };
+            let room =
+                if (sums.whole | count.whole) >> 63 != 0 { Kind::AT_LEAST } else { Kind::EXACT };
             sums.kind = count.kind.max(sums.kind).max(room);
             sums.own_kind = count.own_kind.max(sums.own_kind).max(room);
         }

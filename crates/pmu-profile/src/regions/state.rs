@@ -11,8 +11,8 @@ use pmu_traits::{Clock, Count, Health, Kind, Reason, TryCell};
 
 use super::nest::{Closing, ContextId, ContextKind, Nest, state as frame};
 use super::recording::{Recording, Tend};
-use super::{RegionLine, RegionStatus};
 use super::row::Row;
+use super::{RegionLine, RegionStatus};
 use crate::RegionName;
 use crate::names::{Entry, Names};
 
@@ -82,7 +82,12 @@ where
     /// Gives the key by which the call is ended: `key`, or else one of its own. `None` if `name` is
     /// not text.
     #[inline(always)]
-    pub fn enter(&mut self, lock: Exclusive<'_>, name: impl RegionName, key: Option<usize>) -> Option<usize> {
+    pub fn enter(
+        &mut self,
+        lock: Exclusive<'_>,
+        name: impl RegionName,
+        key: Option<usize>,
+    ) -> Option<usize> {
         let (row, mut state) = match self.table.recall(name.identity()) {
             Some((place, Entry { value: row, .. })) if row.open == 0 => {
                 row.open = 1;
@@ -98,7 +103,10 @@ where
         let key = key.unwrap_or(core::ptr::from_mut(frame).addr());
         (frame.key, frame.row, frame.state) = (key, row, state);
         let (source, epoch) = (self.source, self.epoch);
-        if !self.nest.open(#[inline(always)] || source?.peek(epoch, Edge::Entry)) {
+        if !self.nest.open(
+            #[inline(always)]
+            || source?.peek(epoch, Edge::Entry),
+        ) {
             self.open_after_check(lock);
         }
         Some(key)
@@ -139,37 +147,57 @@ where
         if let Some(host) = self.nest.innermost() {
             host.state |= frame::UNUSUAL | frame::HIDES_CALL;
         }
-        let unknown = CallCount { kind: Kind::AT_LEAST, own_kind: Kind::AT_LEAST, ..CallCount::default() };
+        let unknown =
+            CallCount { kind: Kind::AT_LEAST, own_kind: Kind::AT_LEAST, ..CallCount::default() };
         self.add_call(row, &[unknown; N], false);
         FRAMELESS
     }
 
     /// Gives what must follow outside the lock, or `Err` if no open call has this key.
     #[inline(always)]
-    pub fn exit(&mut self, lock: Exclusive<'_>, key: usize) -> Result<Option<Tend<S, N, NAMES, OPEN, C>>, ()> {
+    pub fn exit(
+        &mut self,
+        lock: Exclusive<'_>,
+        key: usize,
+    ) -> Result<Option<Tend<S, N, NAMES, OPEN, C>>, ()> {
         let Some(now) = self.peek(Edge::Exit) else { return self.exit_unusually(lock, key, false) };
         let mut end = None;
-        let is_usual = self.nest.innermost().is_some_and(#[inline(always)] |frame| {
-            if frame.key != key || frame.state & frame::UNUSUAL != 0 {
-                return false;
-            }
-            if frame.state & frame::RECORDED != 0 && let Some(recording) = self.recording.get_mut() {
-                return recording.track.fits(frame.time, *end.insert(recording.track.now()));
-            }
-            true
-        });
+        let is_usual = self.nest.innermost().is_some_and(
+            #[inline(always)]
+            |frame| {
+                if frame.key != key || frame.state & frame::UNUSUAL != 0 {
+                    return false;
+                }
+                if frame.state & frame::RECORDED != 0
+                    && let Some(recording) = self.recording.get_mut()
+                {
+                    let now = *end.insert(recording.track.now());
+                    return recording.track.fits(frame.time, now);
+                }
+                true
+            },
+        );
         if !is_usual {
             self.nest.note_reading(now);
             return self.exit_unusually(lock, key, true);
         }
         let Some((frame, whole)) = self.nest.close_usual(now) else { return Ok(None) };
         let (place, start) = (frame.row, frame.time);
-        let inner = (replace(&mut frame.state, 0) & frame::HAS_INNER != 0).then(|| replace(&mut frame.inner, [0; N]));
-        let Some(Entry { value: row, round, .. }) = self.table.entries.get_mut(place) else { return Ok(None) };
+        let inner = (replace(&mut frame.state, 0) & frame::HAS_INNER != 0)
+            .then(|| replace(&mut frame.inner, [0; N]));
+        let Some(Entry { value: row, round, .. }) = self.table.entries.get_mut(place) else {
+            return Ok(None);
+        };
         (row.open, row.awaits) = (row.open.wrapping_sub(1), self.checks);
         row.add_usual(&whole, inner.as_ref());
         let (Some(end), Some(recording)) = (end, self.recording.get_mut()) else { return Ok(None) };
-        let call = super::recording::call(self.nest.running.id, self.task, place, self.nest.depth(), start..end);
+        let call = super::recording::call(
+            self.nest.running.id,
+            self.task,
+            place,
+            self.nest.depth(),
+            start..end,
+        );
         let is_due = recording.track.short(lock, &call, &whole, inner.as_ref());
         Ok((is_due || *round != recording.track.round()).then(|| recording.tend(place)))
     }
@@ -203,7 +231,9 @@ where
     /// Says whether the call has a row.
     #[inline(never)]
     fn add_call(&mut self, place: usize, counts: &[CallCount; N], awaits_check: bool) -> bool {
-        let Some(Entry { value: row, .. }) = self.table.entries.get_mut(place) else { return false };
+        let Some(Entry { value: row, .. }) = self.table.entries.get_mut(place) else {
+            return false;
+        };
         row.open = row.open.wrapping_sub(1);
         if awaits_check {
             row.awaits = self.checks;
@@ -222,7 +252,12 @@ where
         let (source, epoch) = (self.source, self.epoch);
         let task = ContextId { number, kind: ContextKind::Task };
         let is_done = self.nest.running.id.kind == ContextKind::Task
-            && self.nest.resume(task, self.checks, #[inline(always)] || source?.peek(epoch, Edge::Exit));
+            && self.nest.resume(
+                task,
+                self.checks,
+                #[inline(always)]
+                || source?.peek(epoch, Edge::Exit),
+            );
         if !is_done {
             self.switch_unusually(lock, task.number);
         }
@@ -233,7 +268,8 @@ where
     fn switch_unusually(&mut self, lock: Exclusive<'_>, number: usize) {
         let task = ContextId { number, kind: ContextKind::Task };
         if replace(&mut self.task, task).kind == ContextKind::AnyTask {
-            self.status.includes_preemption = rolled(self.table.entries.iter()).any(|entry| entry.name.is_some());
+            self.status.includes_preemption =
+                rolled(self.table.entries.iter()).any(|entry| entry.name.is_some());
             // Their task may run again, and will not be recognised.
             self.nest.for_each_open(|context, frame| {
                 if context == ContextId::ANY_TASK {
@@ -265,7 +301,10 @@ where
         let mut last = None;
         loop {
             let (source, epoch) = (self.source, self.epoch);
-            if self.nest.resume(context, self.checks, || last.or_else(|| source?.peek(epoch, Edge::Exit))) {
+            if self
+                .nest
+                .resume(context, self.checks, || last.or_else(|| source?.peek(epoch, Edge::Exit)))
+            {
                 return;
             }
             self.read(lock);
@@ -277,9 +316,13 @@ where
     #[inline(never)]
     fn read(&mut self, lock: Exclusive<'_>) {
         if !self.check(lock, true) {
-            let (health, epoch) = (Health::Unavailable(Reason::ReadFailed), self.epoch.wrapping_sub(1));
+            let (health, epoch) =
+                (Health::Unavailable(Reason::ReadFailed), self.epoch.wrapping_sub(1));
             let (values, kinds, low_words) = ([0; N], [Kind::EXACT; N], [0; N]);
-            self.close_epoch(lock, &Lap { values, kinds, health, reconfigured: false, low_words, epoch });
+            self.close_epoch(
+                lock,
+                &Lap { values, kinds, health, reconfigured: false, low_words, epoch },
+            );
             (self.unread, self.checks) = (true, self.checks.wrapping_add(1));
         }
     }
@@ -301,7 +344,11 @@ where
 
     #[inline(never)]
     fn close_epoch(&mut self, lock: Exclusive<'_>, lap: &Lap<N>) {
-        let health = if take(&mut self.unread) { Health::Unavailable(Reason::ReadFailed) } else { lap.health };
+        let health = if take(&mut self.unread) {
+            Health::Unavailable(Reason::ReadFailed)
+        } else {
+            lap.health
+        };
         let verdict = Kind::of(health.limit(Count::Exact(0)));
         // A source whose counts need no later check has nothing waiting but the present lap.
         let check = if S::NEEDS_CHECKS { self.checks } else { self.checks.wrapping_add(1) };
@@ -349,7 +396,8 @@ where
                 *entry = Entry::unnamed(Row::EMPTY);
             }
         }
-        self.status = RegionStatus { not_recording: self.status.not_recording, ..RegionStatus::CLEAR };
+        self.status =
+            RegionStatus { not_recording: self.status.not_recording, ..RegionStatus::CLEAR };
         self.nest.for_each_open(|context, frame| {
             self.status.includes_preemption |= context == ContextId::ANY_TASK;
             if let Some(entry) = self.table.entries.get_mut(frame.row) {

@@ -22,10 +22,16 @@ pub trait SampleSource<const N: usize> {
     const CONTEXT_WORDS: usize;
 
     /// Chooses the events, and gives their description and their counters.
-    fn choose(&mut self, events: &[Self::Event]) -> Result<(Setup<N>, CounterSet), Error<Self::BusError>>;
+    fn choose(
+        &mut self,
+        events: &[Self::Event],
+    ) -> Result<(Setup<N>, CounterSet), Error<Self::BusError>>;
 
     /// Starts a run, and gives the context of its baseline.
-    fn begin(&mut self, into: &mut Reading<Self::Value, N>) -> Result<[u32; 2], Error<Self::BusError>>;
+    fn begin(
+        &mut self,
+        into: &mut Reading<Self::Value, N>,
+    ) -> Result<[u32; 2], Error<Self::BusError>>;
 
     /// The counters and their context, unless they need a check.
     fn peek(&mut self) -> Option<(Snapshot<Self::Value, N>, [u32; 2])>;
@@ -39,7 +45,10 @@ pub trait SampleSource<const N: usize> {
     ) -> Result<[u32; 2], Error<Self::BusError>>;
 
     /// How an inference with this last context ended, and what it ran.
-    fn ending(&mut self, context: [u32; 2]) -> Result<(Outcome, Option<CommandStream>), Error<Self::BusError>>;
+    fn ending(
+        &mut self,
+        context: [u32; 2],
+    ) -> Result<(Outcome, Option<CommandStream>), Error<Self::BusError>>;
 
     /// Gives back what [`begin`](Self::begin) took.
     fn end(&mut self) -> Result<(), Error<Self::BusError>>;
@@ -53,7 +62,10 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     const CONTEXT_WORDS: usize = P::CONTEXT_WORDS;
 
     #[inline(always)]
-    fn choose(&mut self, events: &[P::Event]) -> Result<(Setup<N>, CounterSet), Error<P::BusError>> {
+    fn choose(
+        &mut self,
+        events: &[P::Event],
+    ) -> Result<(Setup<N>, CounterSet), Error<P::BusError>> {
         let selection = Selection::new(self, events, Placement::Separate)?;
         Ok((describe(self, &selection), selection.in_use()))
     }
@@ -89,7 +101,10 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     }
 
     #[inline]
-    fn ending(&mut self, context: [u32; 2]) -> Result<(Outcome, Option<CommandStream>), Error<P::BusError>> {
+    fn ending(
+        &mut self,
+        context: [u32; 2],
+    ) -> Result<(Outcome, Option<CommandStream>), Error<P::BusError>> {
         let outcome = if P::has_failed(context) { Outcome::Failed } else { Outcome::Whole };
         Ok((outcome, self.command_stream()?))
     }
@@ -102,7 +117,10 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
 
 /// The cycle counter, and then each event counter.
 #[inline(always)]
-pub(crate) fn describe<P: Sampled, const N: usize>(pmu: &P, events: &Selection<P::Event, N>) -> Setup<N> {
+pub(crate) fn describe<P: Sampled, const N: usize>(
+    pmu: &P,
+    events: &Selection<P::Event, N>,
+) -> Setup<N> {
     let mut setup = Setup::of(pmu.capabilities(), pmu.identification());
     if pmu.capabilities().cycle_counter {
         let cycles = Counter::CYCLES;

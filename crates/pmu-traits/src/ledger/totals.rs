@@ -154,7 +154,8 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
     #[inline(always)]
     fn count_since(&self, mark: &Mark<V, N>, column: usize) -> Count {
         let value = self.moved_since(mark, column);
-        let is_bound = self.bounded.get(column).is_some_and(|&epoch| self.began_since(epoch, mark.epoch));
+        let is_bound =
+            self.bounded.get(column).is_some_and(|&epoch| self.began_since(epoch, mark.epoch));
         let count = if is_bound { Count::AtLeast(value) } else { Count::Exact(value) };
         let times = mark.times.get(column).zip(self.now.times.get(column));
         times.map_or(count, |(&earlier, &later)| V::allow_for_turns(count, earlier, later))
@@ -162,7 +163,12 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
 
     /// What `column` counted since `mark`.
     #[inline(never)]
-    pub fn column_since<E>(&self, events: &Selection<E, N>, mark: &Mark<V, N>, column: usize) -> Count {
+    pub fn column_since<E>(
+        &self,
+        events: &Selection<E, N>,
+        mark: &Mark<V, N>,
+        column: usize,
+    ) -> Count {
         let confirmed = !events.columns.unconfirmed.contains(events.columns.counter(column));
         self.health_since(mark.epoch).limit(self.count_since(mark, column)).confirmed_if(confirmed)
     }
@@ -180,7 +186,11 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
 
     #[cold]
     #[inline(never)]
-    fn judged_since<E: PmuEvent>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> Counts<E, N> {
+    fn judged_since<E: PmuEvent>(
+        &self,
+        events: &Selection<E, N>,
+        mark: &Mark<V, N>,
+    ) -> Counts<E, N> {
         Counts::judged(events, |column| self.column_since(events, mark, column))
     }
 
@@ -193,7 +203,8 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
             let count = self.count_since(mark, column);
             (*value, *kind) = (count.even_if_inexact().unwrap_or(0), Kind::of(count));
         }
-        let (health, reconfigured) = (self.health_since(mark.epoch), self.is_reconfigured_since(mark.epoch));
+        let (health, reconfigured) =
+            (self.health_since(mark.epoch), self.is_reconfigured_since(mark.epoch));
         *mark = self.now;
         Lap { values, kinds, health, reconfigured, low_words: [0; N], epoch: self.now.epoch }
     }
