@@ -47,7 +47,6 @@ impl Sources {
     pub fn stop_waiting(&mut self, out: &mut Output<'_>) {
         for source in &mut self.sources {
             source.release(false, out);
-            source.described = Samples::default();
             if source.in_doubt {
                 source.doubt_description();
             }
@@ -156,11 +155,11 @@ impl Samples {
     }
 
     fn drain(&mut self, mut each: impl FnMut(&[u32], u64)) {
-        let mut words = Fields(&self.words);
-        for (length, gaps) in self.places.drain(..) {
+        let Self { words, places } = core::mem::take(self);
+        let mut words = Fields(&words);
+        for (length, gaps) in places {
             each(words.words(length).unwrap_or_default(), gaps);
         }
-        self.words.clear();
     }
 }
 
@@ -279,6 +278,8 @@ struct DescribedRun {
     /// The tag of the latest sample that was passed on, and the ring's gaps at its place.
     previous: SampleTag,
     previous_gaps: u64,
+    /// Whether a check found that the counters may have stood still.
+    may_pause: bool,
 }
 
 impl DescribedRun {
@@ -292,6 +293,7 @@ impl DescribedRun {
             latest_time: 0,
             previous,
             previous_gaps: 0,
+            may_pause: false,
         }
     }
 
@@ -299,7 +301,7 @@ impl DescribedRun {
     fn check(&mut self, stage: Stage, health: Health) {
         match health {
             Health::Counting => {}
-            Health::MayPause => self.run.is_partial = true,
+            Health::MayPause => (self.may_pause, self.run.is_partial) = (true, true),
             // The sample that found the loss says so itself, and those before it stand.
             Health::Unavailable(_) if stage == Stage::Broken => {}
             Health::Unavailable(reason) => self.run.withdraw(reason),
@@ -322,7 +324,7 @@ impl DescribedRun {
             high: HighWords { time: self.time_high, cycles: tag.cycles_high() as u16 },
             // A missing sample may have been one that found a flag and cleared it.
             flag: if marks.wrapped() || spans_gap { Flag::Unknown } else { Flag::Clear },
-            health: match (tag.lost(), marks.paused()) {
+            health: match (tag.lost(), marks.paused() || self.may_pause) {
                 (true, _) => Health::Unavailable(Reason::StateLost),
                 (false, true) => Health::MayPause,
                 (false, false) => Health::Counting,

@@ -45,10 +45,10 @@ impl Held {
         }
     }
 
-    /// Empties it, and keeps a moderate buffer for the next records.
+    /// Empties it, and keeps a small buffer for the next records.
     pub fn clear(&mut self) {
         self.words.clear();
-        self.words.shrink_to(1 << 13);
+        self.words.shrink_to(1 << 8);
         *self = Self { words: core::mem::take(&mut self.words), ..Self::default() };
     }
 
@@ -103,11 +103,11 @@ impl Window {
         self.earlier.is_some() && (self.is_consecutive || stretch == 0 && nothing_hidden)
     }
 
-    /// Whether it is known to come straight before the later one.
+    /// Whether it is known to come straight before the later one. If checks are missing and no gap
+    /// says where, they may be anywhere.
     pub fn precedes_later(&self, stretch: u32) -> bool {
-        let nothing_hidden = self.breaks != 0 || self.earlier.is_none();
         self.later.is_some_and(|later| !later.is_first)
-            && (self.is_consecutive || stretch == self.breaks && nothing_hidden)
+            && (self.is_consecutive || stretch == self.breaks && stretch != 0)
     }
 
     /// The high words of its records, if they can be known. Time and cycles never go back, so

@@ -135,6 +135,7 @@ impl RingState {
     /// Takes a record's words after its header, and says whether they made sense.
     pub fn record(&mut self, header: Header, body: &[u32], take: Take<'_>) -> bool {
         let position = (self.offset / 4) as u32;
+        self.boot.has_gap |= !self.announced;
         if !self.repeats(position, header, body, take) {
             if self.boot.record(header, body, take).is_none() {
                 return false;
@@ -188,6 +189,8 @@ struct Boot {
     version: u32,
     stamp: u32,
     keeps_oldest: bool,
+    /// Whether records may be missing before those of a source that has not been seen yet.
+    has_gap: bool,
     ledger: Ledger,
     unknown_records: u64,
     sources: Vec<SourceState>,
@@ -201,7 +204,8 @@ impl Boot {
     fn new(record: &RingRecord, version: u32, restarts: u32) -> Self {
         let RingRecord { core, clock_hz, flags, boot: stamp, .. } = *record;
         let origin = Origin { core, clock_hz, simulated: flags.simulated(), restarts };
-        Self { origin, version, stamp, keeps_oldest: flags.keeps_oldest(), ..Self::default() }
+        let (keeps_oldest, has_gap) = (flags.keeps_oldest(), !flags.fresh() && !flags.attached());
+        Self { origin, version, stamp, keeps_oldest, has_gap, ..Self::default() }
     }
 
     fn statistics(&self) -> Statistics {
@@ -238,12 +242,13 @@ impl Boot {
 
     /// Any number of records is missing.
     fn break_off(&mut self) {
-        self.sources.iter_mut().for_each(SourceState::note_gap);
+        self.note_damage();
         self.format_1.break_off();
         self.profiles.iter_mut().for_each(ProfileState::doubt_description);
     }
 
     fn note_damage(&mut self) {
+        self.has_gap = true;
         self.sources.iter_mut().for_each(SourceState::note_gap);
         self.format_1.note_damage();
     }
@@ -293,7 +298,8 @@ impl Boot {
                 return Some(());
             }
             _ => {
-                self.sources.resize_with(self.sources.len().max(number + 1), SourceState::default);
+                let new = || SourceState::new(self.has_gap);
+                self.sources.resize_with(self.sources.len().max(number + 1), new);
                 return self.sources.get_mut(number)?.record(header, body, out);
             }
         };

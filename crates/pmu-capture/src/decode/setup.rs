@@ -86,8 +86,8 @@ pub(super) fn column(words: [u32; 5], counter: Counter) -> Option<Column> {
 pub(super) struct Names(BTreeMap<(u32, u32, u32), String>);
 
 impl Names {
-    /// About how many words of memory a name takes.
-    const WORDS_EACH: usize = 32;
+    /// What a name weighs against the limit on held words: the length of its shortest record.
+    const WORDS_EACH: usize = 4;
 
     pub fn words(&self) -> usize {
         Self::WORDS_EACH * self.0.len()

@@ -21,6 +21,14 @@ pub(super) struct SourceState {
 }
 
 impl SourceState {
+    pub fn new(after_gap: bool) -> Self {
+        let mut source = Self::default();
+        if after_gap {
+            source.note_gap();
+        }
+        source
+    }
+
     /// The samples and the spans that wait.
     pub fn held(&self) -> [u64; 2] {
         [self.held.samples, self.held.spans + self.spans.unnamed()]
@@ -135,6 +143,7 @@ impl SourceState {
     /// Frees what waits: it is passed on unchecked, or else lost. Names will come again.
     pub fn stop_waiting(&mut self, out: &mut Output<'_>) {
         self.release(out);
+        self.spans.drop_unnamed();
         let has_gap = self.held.breaks != 0;
         (self.held, self.names) = Default::default();
         if has_gap {
@@ -144,6 +153,6 @@ impl SourceState {
 
     pub fn close(&mut self, out: &mut Output<'_>) {
         self.end(out);
-        *self = Self::default();
+        *self = Self::new(true);
     }
 }

@@ -107,6 +107,11 @@ impl Spans {
         self.unnamed_words
     }
 
+    pub fn drop_unnamed(&mut self) {
+        self.at_gap |= !self.unnamed.is_empty();
+        (self.unnamed, self.unnamed_words) = Default::default();
+    }
+
     pub fn rename_events(&mut self, setup: &Setup, names: &Names) {
         self.span.event_names = names.of_events(setup);
     }

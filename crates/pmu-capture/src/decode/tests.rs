@@ -1,12 +1,14 @@
 //! The decoder, on records that are spelled from docs/capture-format.md and not by our writer.
+//! These are of format 1, apart from those in `format_2`.
 
 mod counts;
+mod format_2;
 mod losses;
 
 use alloc::vec;
 
 use pmu_traits::Count::{self, AtLeast, Exact, Unavailable};
-use pmu_traits::Reason;
+use pmu_traits::{Outcome, Reason};
 
 use super::*;
 
@@ -89,6 +91,10 @@ struct Decoded {
     /// Each one's length and counts, and whether it spans a gap.
     intervals: Vec<(u64, Vec<Count>, bool)>,
     totals: Vec<Vec<Count>>,
+    outcomes: Vec<Outcome>,
+    times: Vec<u64>,
+    sources: Vec<Source>,
+    spans: Vec<Span>,
     hits: Vec<u64>,
     before_the_end: Statistics,
     statistics: Statistics,
@@ -101,12 +107,17 @@ fn bytes_of(records: &[Vec<u32>]) -> Vec<u8> {
 fn decode(records: &[Vec<u32>]) -> Decoded {
     let (mut decoder, mut decoded) = (Decoder::new(), Decoded::default());
     let mut take = |item: Item<'_>| match item {
-        Item::Sample(Sample { interval: Some(interval), .. }) => {
-            decoded.intervals.push((interval.ticks, interval.counts.into(), interval.spans_gap));
+        Item::Sample(Sample { time, interval, .. }) => {
+            decoded.times.push(time);
+            decoded.intervals.extend(interval.map(|it| (it.ticks, it.counts.into(), it.spans_gap)));
         }
-        Item::Run(run) => decoded.totals.push(run.totals.into()),
+        Item::Run(run) => {
+            decoded.totals.push(run.totals.into());
+            decoded.outcomes.push(run.outcome);
+            decoded.sources.push(run.source.clone());
+        }
+        Item::Span(span) => decoded.spans.push(span.clone()),
         Item::Hit(hit) => decoded.hits.push(hit.record.address),
-        _ => {}
     };
     decoder.push(&bytes_of(records), &mut take).unwrap();
     let before_the_end = decoder.statistics();

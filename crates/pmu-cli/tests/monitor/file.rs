@@ -110,7 +110,15 @@ fn a_cut_file_yields_its_whole_samples_and_says_that_it_was_cut() {
 
     let whole = capture(50);
     let run = decode(&whole[..whole.len() - 6]);
-    assert_eq!(run.samples(), decode(&whole).samples());
+    // The cut takes the last check. The samples before it keep their numbers, as estimates.
+    let (kept, all) = (run.samples(), decode(&whole).samples());
+    assert_eq!(kept.len() as u64 + run.summary()["lost_samples"].as_u64().unwrap(), 50);
+    assert!(kept.len() >= 49);
+    assert_eq!(kept.last().unwrap()["counters"][0]["kind"], "estimated");
+    for (kept, whole) in kept.iter().zip(&all) {
+        let as_exact = kept.to_string().replace("estimated", "exact");
+        assert_eq!(as_exact.replace(r#","coverage_ppm":1000000"#, ""), whole.to_string());
+    }
     assert!(run.last_note().contains("1 torn, 0 damaged"), "{}", run.stderr);
 }
 

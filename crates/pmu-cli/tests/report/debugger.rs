@@ -91,9 +91,10 @@ fn polls_keep_a_count_exact_across_wraps_or_it_is_marked() {
 
 #[test]
 fn sixteen_bit_counters_give_lower_bounds_and_the_remedy() {
-    let options = "--cpu --cpu-events inst_retired,0x23,0x24,0x6,0x7 --duration 5ms";
+    let options = "--cpu --cpu-events cpu_cycles,inst_retired,0x23,0x24,0x6,0x7 --duration 5ms";
     let report = Report::from(&stat(&Desk::new(), Board::new().serve(Board::work), options));
     assert!(report.total("INST_RETIRED").starts_with("at_least"));
+    assert!(report.total("CPU_CYCLES").starts_with("exact"), "one inexact column spoils no other");
     assert!(report.says("count four events or fewer"));
 }
 

@@ -135,3 +135,19 @@ fn clear_flags_prove_nothing_across_a_gap() {
         assert_eq!(intervals, [(10, vec![Exact(1 << 16), AtLeast(3)], true)]);
     }
 }
+
+#[test]
+fn an_interval_waits_for_the_check_in_the_next_description() {
+    for (end, expected, outcome) in [
+        (Some(STOP), Exact(3), Outcome::Whole),
+        (Some(STOP | MAY_PAUSE), AtLeast(3), Outcome::Whole),
+        (Some(STOP | PROHIBITED), Unavailable(Reason::Prohibited), Outcome::Whole),
+        (Some(BROKEN), Exact(3), Outcome::CutShort),
+        (None, about(3, 1_000_000), Outcome::CutShort),
+    ] {
+        let end = end.map(|state| PMU.describe(state, 2)).unwrap_or_default();
+        let decoded =
+            decode(&[ring(FRESH), PMU.describe(START, 0), PMU.steady(0), PMU.steady(1), end]);
+        assert_eq!((decoded.intervals[0].1[1], decoded.outcomes[0]), (expected, outcome));
+    }
+}

@@ -3,14 +3,16 @@
 use std::vec;
 
 use super::*;
-use crate::format::{Kind, seal};
+use crate::format::{Kind, PADDING, seal};
 
 // Control words.
+const VERSION: usize = 2;
 const SIZE: usize = 6;
 const SAMPLES: usize = 7;
 const REFUSALS: usize = 9;
 const HEAD: usize = 10;
 const CLAIM: usize = 11;
+const BOOT: usize = 15;
 
 struct Still(Vec<u32>);
 
@@ -108,4 +110,19 @@ fn the_end_of_an_overwritten_record_is_a_gap_and_no_damage() {
     let output = Still::with(&records.concat()).poll(&mut RingReader::new(0));
     assert_eq!([output[0][4], output[0][9]], [0x303, 0]);
     assert_eq!(output[1..].concat(), records[1..].concat());
+}
+
+#[test]
+fn a_ring_of_format_2_is_attached_at_first_and_fresh_only_after_a_restart() {
+    let records = [whole(1, 250), whole(2, 250), vec![PADDING; 12], whole(3, 20)];
+    let (mut ring, mut reader) = (Still::with(&records.concat()), RingReader::new(0));
+    (ring.0[VERSION], ring.0[BOOT]) = (2, 77);
+    let output = ring.poll(&mut reader);
+    assert_eq!(output[0][3..], [2, 0x1203, 2, 1000, 5, 6, 0, 7, 250, 77]);
+    assert_eq!(output[1..].concat(), records[1..].concat());
+    assert_eq!(ring.poll(&mut reader).len(), 0);
+
+    ring.0[BOOT] = 78;
+    let output = ring.poll(&mut reader);
+    assert_eq!([output[0][4], output[0][11], output[0][12]], [0x303, 250, 78]);
 }
