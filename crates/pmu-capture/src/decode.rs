@@ -195,7 +195,8 @@ impl Decoder {
             }
         }
         let searching = self.searched != 0;
-        Ok(Some(match if searching { known_frame(bytes) } else { frame(words_of(bytes)) } {
+        let found = if searching { self.search(bytes, at_end) } else { frame(words_of(bytes)) };
+        Ok(Some(match found {
             Frame::Whole(header) if self.record(header, bytes, take)? => {
                 self.searched = 0;
                 self.limit_held(header.words() as usize, take);
@@ -209,6 +210,20 @@ impl Decoder {
             }
             _ => self.skip_damaged_byte(),
         }))
+    }
+
+    /// What is at the start of `bytes`, if a search after damage can believe it.
+    fn search(&self, bytes: &[u8], at_end: bool) -> Frame {
+        let found = known_frame(bytes);
+        let Frame::Whole(header) = found else { return found };
+        let ring = self.core.and_then(|core| self.rings.get(&core));
+        // Format 2 has more kinds, so more of what is no record would pass.
+        let is_believed = match ring.is_some_and(RingState::is_format_1) {
+            true => Some(header.kind_code() <= Kind::Hit as u32),
+            false => starts_two_records(bytes, at_end),
+        };
+        is_believed
+            .map_or(Frame::Cut, |is_believed| if is_believed { found } else { Frame::Invalid })
     }
 
     fn ring(&mut self) -> Option<&mut RingState> {
@@ -291,7 +306,7 @@ fn known_frame(bytes: &[u8]) -> Frame {
     }
 }
 
-/// The middle of a record passes the check once in 65,536 times, so after a gap what follows the
+/// The middle of a record passes the check once in 65,536 times, so what follows the
 /// first record must be one too. `None` if only more bytes can tell.
 fn starts_two_records(bytes: &[u8], at_end: bool) -> Option<bool> {
     let rest = match known_frame(bytes) {

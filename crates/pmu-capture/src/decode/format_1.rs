@@ -28,6 +28,11 @@ impl Sources {
         self.sources.iter().map(held).sum::<usize>() as u64
     }
 
+    /// Whether any sample has its description, and waits only for a check.
+    pub fn awaits_check(&self) -> bool {
+        self.sources.iter().any(|source| source.described.len() != 0)
+    }
+
     pub fn held_words(&self) -> usize {
         let words =
             |source: &SourceState| source.described.words.len() + source.doubtful.words.len();

@@ -47,6 +47,10 @@ impl RingState {
         self.past + self.boot.statistics()
     }
 
+    pub fn is_format_1(&self) -> bool {
+        self.boot.version == 1
+    }
+
     pub fn update(&mut self, record: &RingRecord, version: u32, take: Take<'_>) {
         let RingRecord { flags, damaged_words, .. } = *record;
         let is_another_boot = (version, record.boot) != (self.boot.version, self.boot.stamp);
@@ -54,7 +58,7 @@ impl RingState {
             self.end_download(take);
             let Ledger { samples, spans, hits, .. } = self.boot.ledger;
             let has_items = [samples, spans, hits].iter().any(|it| it.received + it.decoded != 0)
-                || self.boot.format_1.held() != 0;
+                || self.boot.format_1.awaits_check();
             if flags.fresh() || is_another_boot {
                 if self.announced || has_items {
                     self.restart(record, version, take);

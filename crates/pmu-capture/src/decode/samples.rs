@@ -172,7 +172,7 @@ pub(super) fn totals(
     out: &mut Output<'_>,
 ) -> Option<()> {
     let ([state, run], start, end) = (fields.array()?, fields.wide()?, fields.wide()?);
-    let state = Some(State(state)).filter(|state| state.setup() == setup.number)?;
+    let state = Some(State(state)).filter(|state| state.setup() == setup.number && start <= end)?;
     let source = &setup.sampled(names);
     let totals = source.columns.iter().map(|column| {
         let mut fields = Fields(fields.0.get(3 * column.counter.index()..)?);

@@ -71,10 +71,12 @@ fn a_gap_in_copied_words_may_cut_records_at_any_word_and_is_no_damage() {
 }
 
 #[test]
-fn what_passes_as_a_record_inside_a_cut_one_is_not_believed() {
+fn what_passes_as_a_record_inside_damage_or_a_cut_one_is_not_believed() {
     let cut = [ring(GAP | COPIED), sample(2), NOISE.into()].concat();
     let Statistics { samples, damaged, .. } = started(&[cut, checkpoint(STOP, 5, 1)]).statistics;
     assert_eq!([samples, damaged], [2, 0]);
+    let damage = [NOISE.into(), sample(2), NOISE.into(), checkpoint(STOP, 5, 1)];
+    assert_eq!(started(&damage).statistics.samples, 2);
     let noise = [ring(GAP | COPIED), vec![0; 255], checkpoint(STOP, 5, 1)];
     assert_eq!(started(&noise).statistics.damaged, 1);
 }
