@@ -86,7 +86,8 @@ fn require_implemented(
         return Err(Refusal::Unsupported(*event));
     }
     // A start or stop event that never comes would leave a count that looks right.
-    let doubtful = edges.into_iter().find(|&code| !event.assumed && !identity.vouches_for(code));
+    let doubtful =
+        edges.into_iter().find(|&code| event.assumed == 0 && !identity.vouches_for(code));
     if let Some(value) = doubtful {
         return Err(Refusal::Invalid {
             setting: "the start or stop event",
@@ -120,7 +121,7 @@ fn table_remedy(
         return Some("list the one event that is `combined` first");
     }
     table.inputs().find_map(|index| match events.get(index) {
-        Some(input) if !input.assumed && !identity.vouches_for(input.code) => Some(
+        Some(input) if input.assumed == 0 && !identity.vouches_for(input.code) => Some(
             "this NPU may not implement an input of its truth table; check its manual, then use \
              `assume_supported` on that input",
         ),

@@ -212,6 +212,30 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         }
     }
 
+    /// An upper half that has not moved needs reading only once. No other counter can raise a flag.
+    #[inline(always)]
+    fn peek<const N: usize>(
+        &mut self,
+        _: CounterSet,
+        cycles_high: u32,
+    ) -> NpuResult<Option<Snapshot<u32, N>>, B> {
+        let mut now = Snapshot::default();
+        let low = self.get(Register::Pmccntr)?;
+        unroll!(counter, value in now.events, [0 1 2 3] => {
+            *value = self.get(Register::Pmevcntr(counter))?;
+        });
+        if self.is_u85() {
+            unroll!(counter, value in now.events, [4 5 6 7] => {
+                *value = self.get(Register::Pmevcntr(counter))?;
+            });
+        }
+        let is_usual = self.get(Register::PmccntrHi)? as u16 == cycles_high as u16
+            && self.get(Register::Pmovsset)? == 0
+            && PMCR::ENABLE.is_set(self.get(Register::Pmcr)?);
+        now.cycles = u64::from(cycles_high) << 32 | u64::from(low);
+        Ok(is_usual.then_some(now))
+    }
+
     fn clear_overflow(&mut self, counters: CounterSet) -> NpuResult<(), B> {
         if counters.contains(Counter::CYCLES) {
             self.cycle_floor = 0;

@@ -28,7 +28,8 @@ pub struct Event {
     /// The excluded ports, [`FILTERED`] and [`HAS_TABLE`].
     shape: u8,
     pub(crate) families: u8,
-    pub(crate) assumed: bool,
+    /// Not a `bool`: an `Option` would hide in one, and events would then be copied in odd pieces.
+    pub(crate) assumed: u16,
     /// Set with a window, a filter or a table, so that only firmware that has one links its checks.
     pub(crate) validate: Option<compatibility::Validate>,
 }
@@ -58,15 +59,7 @@ impl Ports {
 
 impl Event {
     pub(crate) const fn named(name: &'static str, code: u32, families: u8) -> Self {
-        Self {
-            name: Some(name),
-            code,
-            operand: 0,
-            shape: 0,
-            families,
-            assumed: false,
-            validate: None,
-        }
+        Self { name: Some(name), code, operand: 0, shape: 0, families, assumed: 0, validate: None }
     }
 
     /// The event with this hardware code, which is not its position in Arm's C enum.
@@ -163,7 +156,7 @@ impl Event {
     ///
     /// This matters for the 61 events that Arm's headers name and the U85's manual reserves.
     pub const fn assume_supported(mut self) -> Self {
-        self.assumed = true;
+        self.assumed = 1;
         self
     }
 

@@ -42,7 +42,8 @@ impl Setup {
             self.selectors.iter_mut().zip(events).zip(Counter::events())
         {
             *selector = event.selector();
-            self.assumed = if event.assumed { self.assumed.with(counter) } else { self.assumed };
+            self.assumed =
+                if event.assumed != 0 { self.assumed.with(counter) } else { self.assumed };
         }
         self.in_use = CounterSet::first_events(events.len()).with(Counter::CYCLES);
         self.window = cycles.map_or(0, |cycles| cycles.window());

@@ -112,10 +112,6 @@ impl RingReader {
         (self.quiet_for, self.turned) = (0, true);
     }
 
-    pub(crate) fn position(&self) -> u32 {
-        self.position
-    }
-
     /// Passes the records that are in the ring now to `emit`, some whole records at a time, and
     /// returns how many words they had. `buffer` holds 255 words or more.
     ///

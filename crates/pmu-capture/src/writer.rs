@@ -120,7 +120,7 @@ impl Writer {
         } as u32);
         state.set_outcome(reading.end.map_or(0, |outcome| outcome as u32));
         state.set_same_high_words(high == high_before);
-        state.set_health(reading.health);
+        state.worsen(reading.health);
         *run = reading.end.is_none().then_some((id, number.wrapping_add(1), high));
 
         let values = reading.values.iter().copied().chain(core::iter::repeat(Default::default()));

@@ -63,7 +63,8 @@ impl<T: Copy, const NAMES: usize> Names<T, NAMES> {
 
     #[inline(always)]
     fn hint(&mut self, [address, _]: [usize; 2]) -> Option<&mut u16> {
-        let hash = (address as u32).wrapping_mul(0x9E37_79B9);
+        // Thumb loads this multiplier in one instruction.
+        let hash = (address as u32).wrapping_mul(0x9B9B_9B9B);
         let place = (u64::from(hash) * (HINTS * NAMES) as u64) >> 32;
         self.hints.as_flattened_mut().get_mut(place as usize)
     }
@@ -75,6 +76,12 @@ impl<T: Copy, const NAMES: usize> Names<T, NAMES> {
         let entry = self.entries.get_mut(place)?;
         let [address, length] = identity;
         (entry.identity[0] == address && entry.identity[1] == length).then_some((place, entry))
+    }
+
+    /// Whether any name has been added.
+    #[inline]
+    pub fn has_names(&self) -> bool {
+        rolled(self.entries.iter()).any(|entry| entry.name.is_some())
     }
 
     #[inline(never)]

@@ -1,5 +1,6 @@
 //! Named regions of code, counted on a shared PMU or on command streams.
 
+mod checks;
 mod guard;
 mod line;
 mod nest;
@@ -23,13 +24,13 @@ pub use guard::{PinnedRegion, Region};
 pub use line::RegionLine;
 pub use report::{RegionCounts, RegionStatus, write_region_table};
 use row::Row;
-use state::State;
+use state::{Exit, State};
 
 /// The name under which an empty region is measured.
 const PROBE: &CStr = c"(overhead)";
 
 /// The key of a call that came in the middle of another, and was ignored.
-const IGNORED: usize = 0;
+const IGNORED: usize = nest::NO_KEY;
 
 /// Counts named, nestable regions of code, from any task or interrupt of one core. It is made to be
 /// a `static`, and is all zeros at first, so it takes no flash.
@@ -93,7 +94,6 @@ where
             #[inline(always)]
             |state, lock| state.enter(lock, name, None),
         )
-        .flatten()
         .unwrap_or(IGNORED)
     }
 
@@ -105,7 +105,7 @@ where
         self.lock(
             #[inline(always)]
             |state, lock| state.enter(lock, name, Some(key.addr().get())),
-        ) != Some(None)
+        ) != Some(nest::NO_KEY)
     }
 
     /// Leaves the region that was last [begun](Self::begin) with `key`. It returns false if there
@@ -117,15 +117,14 @@ where
 
     #[inline(always)]
     fn exit(&self, key: usize) -> bool {
-        match self.lock(
+        let exit = self.lock(
             #[inline(always)]
             |state, lock| state.exit(lock, key),
-        ) {
-            Some(Ok(Some((tend, row)))) => tend(self, row),
-            Some(Err(())) => return false,
-            _ => {}
+        );
+        if let Some(Exit::Recorded(row)) = exit {
+            self.tend_after(row);
         }
-        true
+        exit != Some(Exit::Unknown)
     }
 
     #[inline(never)]
@@ -145,7 +144,7 @@ where
     ///
     /// Call it once for the first task too, before that enters a region. Regions that are open at
     /// the first call belong to no known task, and end as lower bounds.
-    #[inline(always)]
+    #[inline]
     pub fn switch_to(&self, task: usize) {
         self.lock(
             #[inline(always)]
@@ -200,10 +199,9 @@ where
         lock: Exclusive<'_>,
         row: usize,
     ) -> Option<RegionCounts<S::Event, N>> {
-        state.check_row(lock, row);
         let mut lines = [None; N];
         for (position, line) in rolled(lines.iter_mut().enumerate()) {
-            *line = state.line(row, position);
+            *line = state.line(lock, row, position);
         }
         lines.first()?.is_some().then_some(RegionCounts(lines))
     }
@@ -215,10 +213,7 @@ where
         if row == 0 && position == 0 {
             self.confirm();
         }
-        self.lock(|state, lock| {
-            state.check_row(lock, row);
-            state.line(row, position)
-        })?
+        self.lock(|state, lock| state.line(lock, row, position))?
     }
 
     /// Learns what an empty region counts, unless that is known. It takes a free row for a moment.
@@ -230,7 +225,8 @@ where
         };
         let place = self.lock(|state, lock| {
             let is_due = S::NEEDS_CHECKS && state.overhead.is_empty() && state.recording.is_empty();
-            let can_run = is_due && state.check(lock, false) && state.nest.next_frame().is_some();
+            state.settle();
+            let can_run = is_due && state.check(lock, false) && state.nest.make_room().is_some();
             can_run.then(|| state.table.add(NAME.identity(), NAME))?
         });
         let Some(Some(place)) = place else { return };

@@ -135,7 +135,9 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
     /// The track takes plain samples only inside a run, so this need not ask.
     #[inline(never)]
     fn take_sample(&mut self) {
-        if !exclusively(|lock| self.track.sample(lock, P::CONTEXT_WORDS, || self.pmu.peek())) {
+        if !exclusively(|lock| {
+            self.track.sample(lock, P::CONTEXT_WORDS, |high| self.pmu.peek(high))
+        }) {
             self.take_checkpoint();
         }
     }

@@ -103,7 +103,7 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
         }
     }
 
-    fn peek(&mut self) -> Option<(Snapshot<P::Value, N>, [u32; 2])> {
+    fn peek(&mut self, _: u32) -> Option<(Snapshot<P::Value, N>, [u32; 2])> {
         None
     }
 

@@ -2,11 +2,10 @@
 
 use pmu_capture::track::{Call, CallCount, Setup, SpanTrack, Verdict};
 use pmu_capture::{Exclusive, Recorder, exclusively};
-use pmu_traits::judge::{Evidence, Flag};
+use pmu_traits::driver::differences;
 use pmu_traits::source::Listener;
-use pmu_traits::wrap::Width;
 use pmu_traits::{
-    Clock, Counters, Error, FnClock, Health, Kind, PmuCounters, PmuEvent, Reason, TryCell, unroll,
+    Clock, Count, Counters, Error, FnClock, Health, Kind, PmuCounters, PmuEvent, Reason, TryCell,
 };
 
 use crate::names::Names;
@@ -107,7 +106,8 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Tracer<P, N, 
     #[cold]
     #[inline(never)]
     fn tend(&self, place: usize) {
-        self.lock(|trace, lock| trace.track.prepare(lock, !P::Event::IS_CATALOGUED));
+        self.lock(|trace, lock| trace.track.describe_if_due(lock, !P::Event::IS_CATALOGUED));
+        self.lock(|trace, lock| trace.track.open(lock));
         self.lock(|trace, lock| trace.names.write_if_due(lock, &mut trace.track, place));
         self.poll();
     }
@@ -198,26 +198,20 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
         let end = self.track.now();
         let depth = self.depth.wrapping_sub(1);
         self.depth = depth;
-        let is_usual = epoch == entry.epoch
-            && depth == entry.depth
-            && depth < 256
-            && self.track.fits(entry.time, end);
-        match (words, self.names.recall(name.identity())) {
-            (Some(words), Some((region, named)))
-                if is_usual && named.round == self.track.round() =>
+        if let Some(words) = words
+            && (epoch, depth) == (entry.epoch, entry.depth)
+            && let Some((region, named)) = self.names.recall(name.identity())
+            && named.round == self.track.round()
+        {
+            let may_have_wrapped = !self.counters.pmu().capabilities().overflow_flags;
+            let call = Call { region, may_have_wrapped, ..entry.call(end) };
+            if let Some(is_due) =
+                self.track.try_short(lock, &call, &differences(&entry.words, words))
             {
-                let may_have_wrapped = !self.counters.pmu().capabilities().overflow_flags;
-                let call = Call { region, may_have_wrapped, ..entry.call(end) };
-                self.track.short(lock, &call, &entry.differences(words), None).then_some(region)
+                return is_due.then_some(region);
             }
-            _ => Some(self.exit_unusually(
-                lock,
-                name,
-                &{ *entry },
-                words.map(|words| (words, epoch)),
-                end,
-            )),
         }
+        Some(self.exit_unusually(lock, name, &{ *entry }, words.map(|words| (words, epoch)), end))
     }
 
     #[cold]
@@ -233,33 +227,24 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
         let checked = self.read(lock);
         let (words, epoch) = peeked.unwrap_or(checked);
         let place = self.names.add(name.identity(), name);
-        let (pmu, ledger, events) = self.counters.parts();
+        let (pmu, ledger, _) = self.counters.parts();
         let is_unread = entry.epoch == UNREAD || checked.1 == UNREAD;
         let health = if is_unread { FAILED } else { ledger.totals.health_since(entry.epoch) };
         let may_have_wrapped = epoch != entry.epoch || !pmu.capabilities().overflow_flags;
         let overlaps = self.depth != entry.depth;
         let call =
             Call { region: place.unwrap_or(0), may_have_wrapped, overlaps, ..entry.call(end) };
-        let values = entry.differences(words);
-        if place.is_some() && health == Health::Counting && self.track.fits(entry.time, end) {
-            self.track.short(lock, &call, &values, None);
-            return call.region;
-        }
-        let mut counts = [CallCount::default(); N];
-        for (position, (_, counter)) in events.iter().enumerate() {
-            let column = events.get(position).map_or(0, |(_, column)| column);
-            let (Some(count), Some(&value)) = (counts.get_mut(column), values.get(column)) else {
-                continue;
-            };
-            let spec = pmu.spec(counter);
-            let evidence = Evidence::new(spec.width.min(Width::BITS_32), 0, value.into());
-            // No counter has gone round within one epoch.
-            let flag =
-                if ledger.totals.epoch() == entry.epoch { Flag::Clear } else { Flag::Unknown };
-            let judged = Evidence { flag, health, ..evidence }.judge();
-            (count.whole, count.kind) = (judged.even_if_inexact().unwrap_or(0), Kind::of(judged));
-        }
-        self.track.long(lock, &call, place.is_none().then_some(name), &counts);
+        let values = differences(&entry.words, words);
+        // The host judges the values, and the target only says what its checks found.
+        let kind = Kind::of(health.limit(Count::Exact(0)));
+        let counts = values.map(u64::from).map(|whole| CallCount {
+            whole,
+            own: whole,
+            added: whole,
+            kind,
+            own_kind: kind,
+        });
+        self.track.span(lock, &call, place.is_none().then_some(name), &counts);
         place.unwrap_or(NAMES)
     }
 }
@@ -269,16 +254,6 @@ const UNREAD: u32 = u32::MAX;
 const FAILED: Health = Health::Unavailable(Reason::ReadFailed);
 
 impl<const N: usize> Entry<N> {
-    #[inline(always)]
-    fn differences(&self, mut words: [u32; N]) -> [u32; N] {
-        unroll!(column below N => {
-            if let Some((word, earlier)) = words.get_mut(column).zip(self.words.get(column)) {
-                *word = word.wrapping_sub(*earlier);
-            }
-        });
-        words
-    }
-
     #[inline(always)]
     fn call(&self, end: u64) -> Call {
         let depth = self.depth.min(u8::MAX.into()) as u8;

@@ -1,14 +1,13 @@
 //! The probe's own cost, and its removal from counts.
 
-use crate::counts::Entry;
 use crate::driver::rolled;
-use crate::{Count, Counts, Coverage, Error, PmuEvent, Reason};
+use crate::{Count, Counts, Coverage, Error, PmuEvent, Reason, Selection};
 
-/// What an empty measurement shows for each event.
+/// What an empty measurement shows in each column.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Calibration<const N: usize> {
     /// A pointer, so that only firmware that calibrates links it.
-    remove: Option<fn(Cost, Count) -> Count>,
+    remove: Option<fn(&Self, &mut [Count; N])>,
     costs: [Cost; N],
 }
 
@@ -28,11 +27,16 @@ impl<const N: usize> Calibration<N> {
 
     /// Learns the costs from repeated calls of `measure_nothing`.
     pub fn learn<E: PmuEvent, B>(
+        events: Selection<E, N>,
         mut measure_nothing: impl FnMut() -> Result<Counts<E, N>, Error<B>>,
     ) -> Result<Self, Error<B>> {
         let mut costs = [None::<Cost>; N];
         for _ in 0..Self::RUNS {
-            for (cost, (_, count)) in rolled(costs.iter_mut()).zip(measure_nothing()?.iter()) {
+            for (position, (_, count)) in measure_nothing()?.iter().enumerate() {
+                let Some(cost) = events.get(position).and_then(|(_, column)| costs.get_mut(column))
+                else {
+                    break;
+                };
                 let seen = match count.even_if_inexact() {
                     Ok(value) => u32::try_from(value).unwrap_or(u32::MAX),
                     // The probe did not cause the event, whether or not the device has it.
@@ -45,7 +49,7 @@ impl<const N: usize> Calibration<N> {
                 cost.least = cost.least.min(seen);
             }
         }
-        Ok(Self { costs: costs.map(Option::unwrap_or_default), remove: Some(Cost::remove_from) })
+        Ok(Self { costs: costs.map(Option::unwrap_or_default), remove: Some(Self::remove) })
     }
 
     /// For a probe whose path depends on what it finds: any cost at all may vary.
@@ -58,14 +62,16 @@ impl<const N: usize> Calibration<N> {
 
     /// Takes its cost from each count.
     #[inline(always)]
-    pub fn remove<E>(&self, counts: &mut Counts<E, N>) {
-        if let Some(remove) = self.remove {
-            for (cost, entry) in self.costs.iter().zip(&mut counts.entries) {
-                if let Entry::Used(_, count) = entry {
-                    *count = remove(*cost, *count);
-                }
-            }
-        }
+    pub fn removed_from(&self, counts: [Count; N]) -> [Count; N] {
+        let Some(remove) = self.remove else { return counts };
+        let mut reduced = counts;
+        remove(self, &mut reduced);
+        reduced
+    }
+
+    fn remove(&self, counts: &mut [Count; N]) {
+        rolled(self.costs.iter().zip(counts))
+            .for_each(|(cost, count)| *count = cost.remove_from(*count));
     }
 }
 

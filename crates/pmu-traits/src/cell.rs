@@ -117,7 +117,9 @@ impl<T, const FILLED: bool> TryCell<T, FILLED> {
 
 impl<T, const FILLED: bool> Drop for TryCell<T, FILLED> {
     fn drop(&mut self) {
-        self.clear();
+        if core::mem::needs_drop::<T>() {
+            self.clear();
+        }
     }
 }
 

@@ -8,8 +8,8 @@ use crate::driver::rolled;
 use crate::ledger::{Ledger, Mark};
 use crate::reading::Interval;
 use crate::{
-    Count, Counter, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, RawValue,
-    Reason, Selection, Snapshot,
+    Count, Counter, Counts, Error, Health, MeasureError, Placement, PmuCounters, PmuResult,
+    RawValue, Reason, Selection, Snapshot,
 };
 
 /// A closure's output with its counts, or with the error that prevented them.
@@ -75,7 +75,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// `work` runs exactly once even if the PMU fails, and the error then holds its output. The
     /// compiler cannot move the work out of the measurement; loading what it captures and storing
     /// what it returns are part of it.
-    #[inline]
+    #[inline(always)]
     pub fn measure<R>(&mut self, work: impl FnOnce() -> R) -> Measured<R, P, N> {
         if let Err(error) = self.abandon() {
             return Err(MeasureError { output: work(), error });
@@ -92,41 +92,45 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         };
         columns.doubt_again(pmu);
         let [earlier, later] = &ends;
-        let raised = later.overflow & columns.in_use;
-        let interval = Interval { earlier, later, raised, ticks: None, health };
-        let is_plain = columns.unconfirmed.is_empty() && !P::Value::TAKES_TURNS;
-        let mut counts = match interval.differences(pmu, columns).filter(|_| is_plain) {
-            Some(values) => Counts::of(&self.selection, |column| {
-                Count::Exact(values.get(column).copied().unwrap_or(0))
-            }),
+        let is_usual = pmu.capabilities().overflow_flags
+            && (later.overflow & columns.in_use).is_empty()
+            && columns.unconfirmed.is_empty()
+            && health == Health::Counting
+            && !P::Value::TAKES_TURNS;
+        let mut counts = [Count::Exact(0); N];
+        match later.rises_since(earlier, columns).filter(|_| is_usual) {
+            Some(values) => counts = values.map(|value| Count::Exact(value.into())),
             None if pmu.capabilities().overflow_flags => {
-                self.judge_rarely(&{ ends }, health, before)
+                self.judge_rarely(&{ *earlier }, &{ *later }, health, before, &mut counts)
             }
-            None => self.judge(&ends, health, before),
-        };
-        self.calibration.remove(&mut counts);
-        Ok((output, counts))
+            None => self.judge(earlier, later, health, before, &mut counts),
+        }
+        Ok((output, Counts::of(&self.selection, &self.calibration.removed_from(counts))))
     }
 
     #[cold]
     #[inline(never)]
     fn judge_rarely(
         &mut self,
-        ends: &[Snapshot<P::Value, N>; 2],
-        health: crate::Health,
+        earlier: &Snapshot<P::Value, N>,
+        later: &Snapshot<P::Value, N>,
+        health: Health,
         before: Option<u64>,
-    ) -> Counts<P::Event, N> {
-        self.judge(ends, health, before)
+        counts: &mut [Count; N],
+    ) {
+        self.judge(earlier, later, health, before, counts);
     }
 
     /// The counters stood still at both ends, so their flags and cycles need no second reading.
     #[inline(always)]
     fn judge(
         &mut self,
-        [earlier, later]: &[Snapshot<P::Value, N>; 2],
-        health: crate::Health,
+        earlier: &Snapshot<P::Value, N>,
+        later: &Snapshot<P::Value, N>,
+        health: Health,
         before: Option<u64>,
-    ) -> Counts<P::Event, N> {
+        counts: &mut [Count; N],
+    ) {
         let (pmu, columns) = (&mut self.driver.0, &mut self.selection.columns);
         let raised = later.overflow & columns.in_use;
         let ticks = match pmu.clock().zip(before) {
@@ -134,21 +138,18 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             None if raised.contains(Counter::CYCLES) => None,
             None => later.cycles.checked_sub(earlier.cycles),
         };
-        let counts = Interval { earlier, later, raised, ticks, health }.judge(pmu, columns);
-        let has_events = pmu.capabilities().event_counters != 0;
-        if has_events {
-            columns.confirm(pmu, |column| counts.get(column).is_some_and(Count::is_positive));
+        Interval { earlier, later, raised, ticks, health }.judge(pmu, columns, counts);
+        if pmu.capabilities().event_counters == 0 {
+            return;
         }
-        let columns = *columns;
-        Counts::judged(&self.selection, |column| {
-            let count = counts.get(column).copied().unwrap_or(Count::Exact(0));
-            let times = earlier.events.get(column).zip(later.events.get(column));
-            let count = times.map_or(count, |(earlier, later)| {
-                P::Value::allow_for_turns(count, earlier.times(), later.times())
-            });
-            count
-                .confirmed_if(!has_events || !columns.unconfirmed.contains(columns.counter(column)))
-        })
+        columns.confirm(pmu, |column| counts.get(column).is_some_and(Count::is_positive));
+        for (column, count) in rolled(counts.iter_mut().enumerate()) {
+            if let Some((earlier, later)) = earlier.events.get(column).zip(later.events.get(column))
+            {
+                *count = P::Value::allow_for_turns(*count, earlier.times(), later.times());
+            }
+            *count = count.confirmed_if(!columns.unconfirmed.contains(columns.counter(column)));
+        }
     }
 
     /// Learns what an empty [`measure`](Self::measure) counts, and removes that from later ones.
@@ -157,7 +158,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// an estimate. [`begin`](Self::begin) and [`end`](Self::end) are not calibrated.
     pub fn calibrate(&mut self) -> PmuResult<(), P> {
         self.calibration = Calibration::none();
-        self.calibration = Calibration::learn(|| Ok(self.measure(|| ())?.1))?;
+        self.calibration = Calibration::learn(self.selection, || Ok(self.measure(|| ())?.1))?;
         Ok(())
     }
 
@@ -185,7 +186,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     pub fn read(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
         self.poll()?;
         let baseline = self.open.as_ref().ok_or(Error::NotStarted)?;
-        Ok(self.ledger.totals.since(&self.selection, baseline))
+        Ok(Counts::of(&self.selection, &self.ledger.totals.since(&self.selection, baseline)))
     }
 
     /// The counts since [`begin`](Self::begin) or the last lap, in the order of the events. The
@@ -202,15 +203,24 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Stops the counters, and returns the counts since [`begin`](Self::begin).
     #[inline]
     pub fn end(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
+        let mut counts = [Count::Exact(0); N];
+        self.end_into(&mut counts)?;
+        Ok(Counts::of(&self.selection, &counts))
+    }
+
+    /// It is apart so that the caller builds the large result only once, where it is wanted.
+    #[inline(never)]
+    fn end_into(&mut self, counts: &mut [Count; N]) -> PmuResult<(), P> {
         if self.open.is_none() {
             return Err(Error::NotStarted);
         }
         let read = self.driver.0.stop().and_then(|()| self.poll());
         self.release_on_error(read)?;
-        let released = self.driver.0.release();
-        let counts = self.open.as_ref().map(|from| self.ledger.totals.since(&self.selection, from));
+        if let Some(baseline) = &self.open {
+            *counts = self.ledger.totals.since(&self.selection, baseline);
+        }
         self.open = None;
-        released.and(counts.ok_or(Error::NotStarted))
+        self.driver.0.release()
     }
 
     /// The raw counters. [`events`](Self::events) says which is which.
@@ -268,13 +278,9 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         baseline: &mut Mark<P::Value, N>,
     ) -> PmuResult<[Count; N], P> {
         self.poll_or_restart()?;
-        let mut counts = [Count::Unavailable(Reason::NotMeasured); N];
-        for (position, count) in rolled(counts.iter_mut().enumerate()) {
-            let Some((_, column)) = self.selection.get(position) else { break };
-            *count = self.ledger.totals.column_since(&self.selection, baseline, column);
-        }
+        let counts = self.ledger.totals.since(&self.selection, baseline);
         *baseline = self.ledger.totals.mark();
-        Ok(counts)
+        Ok(Counts::of(&self.selection, &counts).to_array())
     }
 
     /// Leaves any open measurement behind, before the next.

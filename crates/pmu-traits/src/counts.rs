@@ -11,104 +11,98 @@ use crate::{Count, PmuEvent, Reason, Selection, Unit};
 /// One [`Count`] for each event that was asked for, in that order.
 ///
 /// Index it by event. An event that was not measured reads as unavailable.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Counts<E, const N: usize> {
-    pub(crate) entries: [Entry<E>; N],
+    /// Those after the last event are [`NOT_MEASURED`].
+    counts: [Count; N],
+    len: usize,
+    events: Option<[E; N]>,
 }
 
-/// The tag is a word, so that a `Result` around it is copied by words and not by bytes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[repr(usize)]
-pub(crate) enum Entry<E> {
-    Unused,
-    Used(E, Count),
-}
-
-impl<E> Entry<E> {
-    #[inline(always)]
-    fn get(&self) -> Option<(&E, &Count)> {
-        if let Self::Used(event, count) = self { Some((event, count)) } else { None }
-    }
-}
+const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
 
 impl<E: PmuEvent, const N: usize> Counts<E, N> {
-    /// Not a constant, which would be stored whole by a library call.
-    #[inline(always)]
-    pub(crate) fn empty() -> Self {
-        Self { entries: core::array::from_fn(|_| Entry::Unused) }
-    }
-
     /// Each of `events`, with the count of its column.
-    #[inline]
-    pub fn judged(events: &Selection<E, N>, count: impl Fn(usize) -> Count) -> Self {
-        let placed = (0..N).map_while(|position| events.get(position));
-        Self::new(placed.map(|(event, column)| (event, count(column))))
-    }
-
-    /// The same with no loop, for counts that take only a few instructions each.
     #[inline(always)]
-    pub(crate) fn of(events: &Selection<E, N>, count: impl Fn(usize) -> Count) -> Self {
-        let mut counts = Self::empty();
+    pub fn of(events: &Selection<E, N>, by_column: &[Count; N]) -> Self {
+        let mut counts = [NOT_MEASURED; N];
         crate::unroll!(position below N => {
-            if let Some((entry, (event, column))) =
-                counts.entries.get_mut(position).zip(events.get(position))
-            {
-                *entry = Entry::Used(event, count(column));
+            let counted = by_column.get(events.column(position));
+            if let Some((count, counted)) = counts.get_mut(position).zip(counted) {
+                *count = *counted;
             }
         });
-        counts
+        Self { counts, len: events.len(), events: events.listed() }
     }
 
     /// The first `N` of `entries`, for code that measures in its own way.
+    #[inline]
     pub fn new(entries: impl IntoIterator<Item = (E, Count)>) -> Self {
-        let mut counts = Self::empty();
-        for (place, (event, count)) in rolled(counts.entries.iter_mut()).zip(entries) {
-            *place = Entry::Used(event, count);
+        let (mut counts, mut len, mut events) = ([NOT_MEASURED; N], 0, None);
+        for (place, (event, count)) in counts.iter_mut().zip(entries) {
+            let events = events.get_or_insert([event; N]);
+            events.get_mut(len).into_iter().for_each(|own| *own = event);
+            (*place, len) = (count, len + 1);
         }
-        counts
+        Self { counts, len, events }
+    }
+
+    #[inline]
+    fn events(&self) -> &[E] {
+        self.events.as_ref().and_then(|all| all.get(..self.len)).unwrap_or_default()
     }
 
     /// Each event with its count.
     pub fn iter(&self) -> impl Iterator<Item = (E, Count)> + Clone + '_ {
-        self.entries.iter().map_while(Entry::get).map(|(event, count)| (*event, *count))
+        self.events().iter().copied().zip(self.counts.iter().copied())
     }
 
     /// The counts in the order of the events: `let [cycles, beats] = counts.to_array();`.
     #[inline]
     pub fn to_array(&self) -> [Count; N] {
-        self.entries.each_ref().map(|entry| entry.get().map_or(NOT_MEASURED, |(_, count)| *count))
+        self.counts
     }
 
     /// Whether every count is exact.
     pub fn all_exact(&self) -> bool {
-        self.entries
-            .iter()
-            .all(|entry| matches!(entry, Entry::Unused | Entry::Used(_, Count::Exact(_))))
+        self.counts.iter().take(self.len).all(|count| count.exact().is_some())
     }
 
     /// Applies `operation` to each count from the position `first` on.
     fn combine(&mut self, first: usize, other: &Self, operation: fn(Count, Count) -> Count) {
-        for (mine, theirs) in rolled(self.entries.iter_mut().zip(&other.entries).skip(first)) {
-            if let Entry::Used(event, count) = mine {
-                // By position first, so that duplicates on separate counters stay apart.
-                let theirs = match theirs {
-                    Entry::Used(same, count) if same == event => *count,
-                    _ => other[*event],
-                };
-                *count = operation(*count, theirs);
-            }
+        for position in rolled(first..self.len) {
+            let Some(&event) = self.events().get(position) else { break };
+            // By position first, so that duplicates on separate counters stay apart.
+            let beside =
+                other.counts.get(position).filter(|_| other.events().get(position) == Some(&event));
+            let theirs = *beside.unwrap_or_else(|| &other[event]);
+            self.counts
+                .get_mut(position)
+                .into_iter()
+                .for_each(|own| *own = operation(*own, theirs));
         }
     }
 }
 
-const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
+impl<E: PmuEvent, const N: usize> PartialEq for Counts<E, N> {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl<E: PmuEvent, const N: usize> fmt::Debug for Counts<E, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}
 
 impl<E: PmuEvent, const N: usize> Index<E> for Counts<E, N> {
     type Output = Count;
 
     fn index(&self, wanted: E) -> &Count {
-        let found = self.entries.iter().map_while(Entry::get).find(|(event, _)| **event == wanted);
-        found.map_or(&NOT_MEASURED, |(_, count)| count)
+        let position = self.events().iter().position(|event| *event == wanted);
+        position.and_then(|position| self.counts.get(position)).unwrap_or(&NOT_MEASURED)
     }
 }
 
@@ -135,18 +129,22 @@ impl<E: PmuEvent, const N: usize> AddAssign for Counts<E, N> {
     fn add_assign(&mut self, other: Self) {
         // The usual case, in place: the same events in the same order, all of them exact.
         let mut added = 0;
-        for pair in self.entries.iter_mut().zip(&other.entries) {
-            match pair {
-                (Entry::Used(event, Count::Exact(sum)), Entry::Used(same, Count::Exact(count)))
-                    if event == same && sum.checked_add(*count).is_some() =>
-                {
-                    *sum += count;
+        if let (Some(own), Some(theirs)) = (&self.events, &other.events) {
+            for (pair, (own, theirs)) in
+                self.counts.iter_mut().zip(&other.counts).zip(own.iter().zip(theirs))
+            {
+                match pair {
+                    (Count::Exact(sum), Count::Exact(count))
+                        if own == theirs && sum.checked_add(*count).is_some() =>
+                    {
+                        *sum += count
+                    }
+                    _ => break,
                 }
-                _ => break,
+                added += 1;
             }
-            added += 1;
         }
-        if added < N {
+        if added < self.len.max(1) {
             self.add_from(added, &other);
         }
     }
@@ -155,8 +153,8 @@ impl<E: PmuEvent, const N: usize> AddAssign for Counts<E, N> {
 impl<E: PmuEvent, const N: usize> Counts<E, N> {
     #[cold]
     fn add_from(&mut self, first: usize, other: &Self) {
-        match self.entries.first() {
-            Some(Entry::Unused) => *self = *other,
+        match self.len {
+            0 => *self = *other,
             _ => self.combine(first, other, Count::add),
         }
     }

@@ -75,6 +75,29 @@ pub const fn start_value(width: Width) -> u64 {
     width.max_value() / 4 + 1
 }
 
+/// The usual [`PmuCounters::peek`].
+#[inline(always)]
+pub fn peek<P: PmuCounters + ?Sized, const N: usize>(
+    pmu: &mut P,
+    in_use: CounterSet,
+    cycles_high: u32,
+) -> PmuResult<Option<Snapshot<P::Value, N>>, P> {
+    let now = Snapshot::of(pmu)?;
+    let is_usual = (now.overflow & in_use).is_empty() && !now.state_lost();
+    Ok((is_usual && (now.cycles >> 32) as u32 == cycles_high).then_some(now))
+}
+
+/// How far each of `words` has moved since it was `earlier`, if that is less than 2^32.
+#[inline(always)]
+pub fn differences<const N: usize>(earlier: &[u32; N], mut words: [u32; N]) -> [u32; N] {
+    crate::unroll!(column below N => {
+        if let Some((word, earlier)) = words.get_mut(column).zip(earlier.get(column)) {
+            *word = word.wrapping_sub(*earlier);
+        }
+    });
+    words
+}
+
 /// The usual [`PmuCounters::bracket`]: arms `pmu`, and afterwards checks and releases it.
 ///
 /// `run` starts the counters if it is told that they are armed, does the work in any case, and
@@ -155,8 +178,11 @@ pub fn keep_rolled() {
 /// The same for a loop over `items`.
 #[inline(always)]
 pub fn rolled<I: Iterator>(mut items: I) -> impl Iterator<Item = I::Item> {
+    let is_loop = items.size_hint().1 != Some(1);
     core::iter::from_fn(move || {
-        keep_rolled();
+        if is_loop {
+            core::hint::black_box(&mut items);
+        }
         items.next()
     })
 }

@@ -69,31 +69,48 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     where
         P: PmuCounters<Value = V>,
     {
-        let (mut reading, columns) = (Reading::default(), &mut events.columns);
-        if let Err(error) = reading.take(pmu, columns.in_use) {
-            // The flags may have been cleared, and with them the proof of a wrap.
-            if !reading.raised.is_empty() {
-                self.invalidate(Reason::ReadFailed);
+        let columns = &mut events.columns;
+        let is_steady = pmu.capabilities().overflow_flags
+            && self.last.health == Health::Counting
+            && columns.unconfirmed.is_empty()
+            && !V::TAKES_TURNS;
+        if is_steady {
+            let before = pmu.clock().unwrap_or(0);
+            if let Some(snapshot) = self.usual_snapshot(pmu, columns)? {
+                let health = pmu.check()?;
+                match snapshot.rises_since(&self.last.snapshot, columns) {
+                    Some(values) if health == Health::Counting => {
+                        self.totals.add(&values);
+                        (self.last.snapshot, self.last.before) = (snapshot, before);
+                        self.last.may_have_wrapped = false;
+                    }
+                    _ => self.add_unusual(
+                        pmu,
+                        columns,
+                        &Reading { snapshot, health, before, ..Reading::default() },
+                    ),
+                }
+                return Ok(());
             }
-            return Err(error);
         }
-        let usual = self.interval(&reading, None).differences(pmu, columns);
-        match usual.filter(|_| columns.unconfirmed.is_empty()) {
-            Some(values) if self.has_same_high_words(&reading.snapshot) => {
-                self.totals.add(&values);
-                self.last = reading;
-            }
-            _ => self.add_unusual(pmu, columns, &reading),
-        }
-        self.totals.take_times(&self.last.snapshot);
-        Ok(())
+        self.poll_unusual(pmu, columns)
     }
 
-    #[inline(always)]
-    fn interval<'a>(&'a self, now: &'a Reading<V, N>, ticks: Option<u64>) -> Interval<'a, V, N> {
-        let (earlier, later) = (&self.last.snapshot, &now.snapshot);
-        let health = self.last.health.worse(now.health);
-        Interval { earlier, later, raised: now.raised, ticks, health }
+    #[inline]
+    fn poll_unusual<P: PmuCounters<Value = V>>(
+        &mut self,
+        pmu: &mut P,
+        columns: &mut Columns,
+    ) -> PmuResult<(), P> {
+        let mut reading = Reading::default();
+        let taken = reading.take(pmu, columns.in_use);
+        match taken {
+            Ok(()) => self.add_unusual(pmu, columns, &reading),
+            // The flags may have been cleared, and with them the proof of a wrap.
+            Err(_) if !reading.raised.is_empty() => self.invalidate(Reason::ReadFailed),
+            Err(_) => {}
+        }
+        taken
     }
 
     #[cold]
@@ -102,13 +119,21 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         let capabilities = pmu.capabilities();
         let has_clock = capabilities.clock_hz.is_some();
         let start = if has_clock { self.last.before } else { self.last.snapshot.cycles };
-        let interval = self.interval(now, now.after.and_then(|end| end.checked_sub(start)));
-        let (counts, mut health) = (interval.judge(pmu, columns), interval.health);
+        let (earlier, later) = (&self.last.snapshot, &now.snapshot);
+        let ticks = now.after.and_then(|end| end.checked_sub(start));
+        let mut health = self.last.health.worse(now.health);
+        let mut counts = [Count::Exact(0); N];
+        Interval { earlier, later, raised: now.raised, ticks, health }.judge(
+            pmu,
+            columns,
+            &mut counts,
+        );
         let found = self.last.health;
         let ends_epoch = !now.raised.is_empty()
             || !self.has_same_high_words(&now.snapshot)
             || !capabilities.overflow_flags && now.before >= self.deadline;
-        self.last = *now;
+        self.last.follow(now);
+        self.totals.take_times(&now.snapshot);
         if let (Some(&Count::Unavailable(reason)), false) =
             (counts.first(), matches!(health, Health::Unavailable(_)))
         {
@@ -156,14 +181,21 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     where
         P: PmuCounters<Value = V>,
     {
-        let now = Snapshot::<V, N>::of(pmu).ok()?;
-        let capabilities = pmu.capabilities();
-        let raised = capabilities.overflow_flags && !(now.overflow & events.in_use()).is_empty();
-        let is_narrow = size_of::<V>() == 4
-            && (!capabilities.cycle_counter || pmu.spec(Counter::CYCLES).width <= Width::BITS_32);
-        let is_usual =
-            !raised && !now.state_lost() && (is_narrow || self.has_same_high_words(&now));
-        (is_usual && !V::TAKES_TURNS).then(|| low_words(&now, &events.columns, pmu))
+        let now = self.usual_snapshot(pmu, &events.columns).ok()??;
+        (!V::TAKES_TURNS).then(|| low_words(&now, &events.columns, pmu))
+    }
+
+    #[inline(always)]
+    fn usual_snapshot<P: PmuCounters<Value = V>>(
+        &self,
+        pmu: &mut P,
+        columns: &Columns,
+    ) -> PmuResult<Option<Snapshot<V, N>>, P> {
+        let is_wide =
+            pmu.capabilities().cycle_counter && pmu.spec(Counter::CYCLES).width > Width::BITS_32;
+        let high = if is_wide { (self.last.snapshot.cycles >> 32) as u32 } else { 0 };
+        let now = pmu.peek(columns.in_use, high)?;
+        Ok(now.filter(|now| size_of::<V>() == 4 || self.has_same_high_words(now)))
     }
 
     /// Whether the epoch is young enough that no counter can have wrapped unseen. Only a device

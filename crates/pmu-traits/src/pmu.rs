@@ -135,6 +135,20 @@ pub trait PmuCounters {
         None
     }
 
+    /// A snapshot in the usual case, and otherwise `None`: no flag of `in_use` is raised, the state
+    /// is not seen to be lost, and the upper half of the cycle counter is `cycles_high`.
+    ///
+    /// A driver overrides this if it can leave out reads, and may then also give `None` while the
+    /// counters are stopped.
+    #[inline(always)]
+    fn peek<const N: usize>(
+        &mut self,
+        in_use: CounterSet,
+        cycles_high: u32,
+    ) -> PmuResult<Option<Snapshot<Self::Value, N>>, Self> {
+        crate::driver::peek(self, in_use, cycles_high)
+    }
+
     /// One whole measurement: runs `work` between two snapshots of counters that stand still, even
     /// if the PMU fails, and gives the worse health of the checks before and after.
     ///
@@ -234,7 +248,16 @@ impl<T: PmuCounters + ?Sized> PmuCounters for &mut T {
         T::clock(self)
     }
 
-    #[inline]
+    #[inline(always)]
+    fn peek<const N: usize>(
+        &mut self,
+        in_use: CounterSet,
+        cycles_high: u32,
+    ) -> PmuResult<Option<Snapshot<T::Value, N>>, T> {
+        T::peek(self, in_use, cycles_high)
+    }
+
+    #[inline(always)]
     fn bracket<R, const N: usize>(
         &mut self,
         ends: &mut [Snapshot<T::Value, N>; 2],

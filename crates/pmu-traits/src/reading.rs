@@ -38,6 +38,13 @@ impl<V: RawValue, const N: usize> Default for Reading<V, N> {
 }
 
 impl<V: RawValue, const N: usize> Reading<V, N> {
+    /// Keeps what the next interval needs of a `later` reading.
+    #[inline]
+    pub(crate) fn follow(&mut self, later: &Self) {
+        (self.snapshot, self.before) = (later.snapshot, later.before);
+        (self.health, self.may_have_wrapped) = (later.health, later.may_have_wrapped);
+    }
+
     /// Programs `pmu`, takes its baseline and starts it.
     #[inline(always)]
     pub fn begin<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
@@ -57,31 +64,30 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
         P: PmuCounters<Value = V>,
     {
         self.before = pmu.clock().unwrap_or(0);
-        pmu.snapshot_into(&mut self.snapshot)?;
-        self.raised = self.snapshot.overflow & in_use;
+        (self.raised, self.after) = (CounterSet::EMPTY, None);
+        // The next interval's proof needs flags that were cleared before its first values.
+        loop {
+            pmu.snapshot_into(&mut self.snapshot)?;
+            if !self.raised.is_empty() || !pmu.capabilities().overflow_flags {
+                break;
+            }
+            self.raised = self.snapshot.overflow & in_use;
+            if self.raised.is_empty() || self.snapshot.state_lost() {
+                break;
+            }
+            pmu.clear_overflow(self.raised)?;
+        }
         self.may_have_wrapped = !pmu.capabilities().overflow_flags || !self.raised.is_empty();
-        if !pmu.capabilities().overflow_flags {
+        if self.may_have_wrapped {
             self.after = pmu.clock();
-        } else if !self.raised.is_empty() && !self.snapshot.state_lost() {
-            self.take_past_flags(pmu)?;
+            if self.after.is_none() && pmu.capabilities().overflow_flags {
+                let later = Snapshot::<V, 0>::of(pmu)?;
+                let wrapped = (self.raised | later.overflow).contains(Counter::CYCLES);
+                self.after = (!wrapped).then_some(later.cycles);
+            }
         }
         // Last, so that it vouches for everything read above.
         self.health = self.snapshot.limit(pmu.check()?);
-        Ok(())
-    }
-
-    /// The next interval's proof needs flags that were cleared before its first values.
-    #[cold]
-    #[inline(never)]
-    fn take_past_flags<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
-        pmu.clear_overflow(self.raised)?;
-        pmu.snapshot_into(&mut self.snapshot)?;
-        self.after = pmu.clock();
-        if self.after.is_none() {
-            let later = Snapshot::<V, 0>::of(pmu)?;
-            let wrapped = (self.raised | later.overflow).contains(Counter::CYCLES);
-            self.after = (!wrapped).then_some(later.cycles);
-        }
         Ok(())
     }
 }
@@ -98,37 +104,14 @@ pub(crate) struct Interval<'a, V, const N: usize> {
 }
 
 impl<V: RawValue, const N: usize> Interval<'_, V, N> {
-    /// Each column's count, if it is plain that the judge would call them all exact: the flags
-    /// and the checks were clear, and no counter went back.
-    #[inline(always)]
-    pub fn differences(&self, pmu: &impl PmuCounters, columns: &Columns) -> Option<[u64; N]> {
-        let Self { earlier, later, raised, health, .. } = *self;
-        let is_usual = pmu.capabilities().overflow_flags
-            && (raised | later.overflow & columns.in_use).is_empty()
-            && health == Health::Counting;
-        if !is_usual {
-            return None;
-        }
-        let mut values = [0; N];
-        let cycles = later.cycles.checked_sub(earlier.cycles)?;
-        crate::unroll!(column below N => {
-            let (value, earlier, later) =
-                (values.get_mut(column)?, earlier.events.get(column)?, later.events.get(column)?);
-            if column < columns.events() {
-                *value = later.value().checked_sub(earlier.value())?;
-            } else if column == Columns::of_cycles(N) {
-                *value = cycles;
-            }
-        });
-        Some(values)
-    }
-
-    /// Each column's count in any case. One counter that cannot be right shows that none can.
+    /// Gives each column its count. One counter that cannot be right shows that none can.
     #[inline]
-    pub fn judge<P: PmuCounters>(&self, pmu: &P, columns: &Columns) -> [Count; N] {
-        let mut counts = [Count::Exact(0); N];
+    pub fn judge<P: PmuCounters>(&self, pmu: &P, columns: &Columns, counts: &mut [Count; N]) {
         let capabilities = pmu.capabilities();
-        let mut judge = |counter| {
+        let mut left =
+            if capabilities.event_counters == 0 { CounterSet::CYCLES } else { columns.in_use };
+        while let Some(counter) = left.iter().next() {
+            left = left - CounterSet::of(counter);
             let spec = pmu.spec(counter);
             let evidence = Evidence {
                 width: spec.width,
@@ -139,18 +122,12 @@ impl<V: RawValue, const N: usize> Interval<'_, V, N> {
                 health: self.health,
             };
             let count = evidence.judge();
-            match (count, counts.get_mut(columns.place(counter, N))) {
-                (Count::Unavailable(_), _) => return Err(count),
-                (_, Some(place)) => *place = count,
-                (_, None) => {}
+            if matches!(count, Count::Unavailable(_)) || N == 1 && capabilities.event_counters == 0
+            {
+                return rolled(counts.iter_mut()).for_each(|place| *place = count);
             }
-            Ok(())
-        };
-        let judged = match capabilities.event_counters {
-            0 => judge(Counter::CYCLES),
-            _ => rolled(columns.in_use.iter()).try_for_each(judge),
-        };
-        judged.map_or_else(|unavailable| [unavailable; N], |()| counts)
+            counts.get_mut(columns.place(counter, N)).into_iter().for_each(|place| *place = count);
+        }
     }
 
     fn flag(&self, counter: Counter) -> Flag {

@@ -91,6 +91,7 @@ pub struct Selection<E, const N: usize> {
     pub(crate) columns: Columns,
     /// The column of the event at each position, or [`NO_COLUMN`].
     places: [u8; N],
+    len: usize,
     /// The event of each column.
     events: Option<[E; N]>,
 }
@@ -125,7 +126,7 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         let unconfirmed = CounterSet::first_events(used);
         let in_use = if has_cycle_counter { unconfirmed | CounterSet::CYCLES } else { unconfirmed };
         let columns = Columns { in_use, unconfirmed, events: used as u16, cycles: cycles.into() };
-        let selection = Self { columns, places, events: by_column };
+        let selection = Self { columns, places, len: events.len(), events: by_column };
         selection.apply(pmu).map(|()| selection)
     }
 
@@ -171,6 +172,31 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
     pub fn column_of(&self, event: E) -> Option<usize> {
         let mut placed = rolled(0..N).map_while(|position| self.get(position));
         placed.find(|(own, _)| *own == event).map(|(_, column)| column)
+    }
+
+    /// How many events were given.
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The column of the event at `position`, which is out of range if there is none.
+    #[inline(always)]
+    pub(crate) fn column(&self, position: usize) -> usize {
+        self.places.get(position).map_or(usize::MAX, |&place| {
+            if place == NO_COLUMN && N > NO_COLUMN.into() { usize::MAX } else { place.into() }
+        })
+    }
+
+    /// The events in the order that they were given, with any event after the last.
+    #[inline(always)]
+    pub(crate) fn listed(&self) -> Option<[E; N]> {
+        let by_column = self.events.as_ref()?;
+        let mut listed = [*by_column.first()?; N];
+        crate::unroll!(position below N => {
+            *listed.get_mut(position)? = *by_column.get(self.column(position).min(N - 1))?;
+        });
+        Some(listed)
     }
 
     /// The event at `position` in the list that was given, with its column.

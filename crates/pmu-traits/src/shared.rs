@@ -134,7 +134,8 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
             })
         };
         store(Calibration::none())?;
-        store(Calibration::learn(|| Ok(self.measure(|| ())?.1))?.assume_varying())
+        let events = self.with_counters(|counters| Ok(counters.selection))?;
+        store(Calibration::learn(events, || Ok(self.measure(|| ())?.1))?.assume_varying())
     }
 
     /// Calls `access` with the driver, for its own features, inside the critical section.
@@ -209,12 +210,12 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
         let mut counters = self.counters.lock()?;
         let (pmu, ledger, events) = counters.get().parts();
         // The clock is read outside the region, so that the region does not count it.
-        if edge == Edge::Entry && !ledger.is_in_time(pmu) {
+        let is_current = |pmu: &mut P| ledger.totals.epoch() == epoch && ledger.is_in_time(pmu);
+        if edge == Edge::Entry && !is_current(pmu) {
             return None;
         }
         let words = ledger.peek(pmu, events)?;
-        (ledger.totals.epoch() == epoch && (edge == Edge::Entry || ledger.is_in_time(pmu)))
-            .then_some(words)
+        (edge == Edge::Entry || is_current(pmu)).then_some(words)
     }
 }
 
@@ -237,9 +238,8 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
             if !counters.ledger.totals.is_reconfigured_since(self.baseline.epoch) {
                 counters.poll()?;
             }
-            let mut counts = counters.ledger.totals.since(&counters.selection, &self.baseline);
-            counters.calibration.remove(&mut counts);
-            Ok(counts)
+            let counts = counters.ledger.totals.since(&counters.selection, &self.baseline);
+            Ok(Counts::of(&counters.selection, &counters.calibration.removed_from(counts)))
         })
     }
 

@@ -2,6 +2,7 @@
 
 use core::fmt::Debug;
 
+use crate::selection::Columns;
 use crate::{Count, Counter, CounterSet, Health, PmuCounters, PmuResult};
 
 /// The counters as the hardware showed them. They start from no particular value and they wrap,
@@ -40,6 +41,26 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
     #[inline(always)]
     pub fn limit(&self, health: Health) -> Health {
         if self.state_lost() && !health.is_lost() { Health::LOST } else { health }
+    }
+
+    /// How far each column has risen since `earlier`, unless one has gone back or passed a multiple
+    /// of 2^32. With clear flags and a check that passed, the judge would call these exact.
+    #[inline(always)]
+    pub(crate) fn rises_since(&self, earlier: &Self, columns: &Columns) -> Option<[u32; N]> {
+        let rise = |earlier: u64, later: u64| {
+            (later as u32).checked_sub(earlier as u32).filter(|_| (earlier ^ later) >> 32 == 0)
+        };
+        let (cycles, mut values) = (rise(earlier.cycles, self.cycles)?, [0; N]);
+        crate::unroll!(column below N => {
+            let (earlier, later) = (earlier.events.get(column)?, self.events.get(column)?);
+            *values.get_mut(column)? = match rise(earlier.value(), later.value()) {
+                _ if column == Columns::of_cycles(N) && column >= columns.events() => cycles,
+                Some(value) => value,
+                None if column < columns.events() => return None,
+                None => 0,
+            };
+        });
+        Some(values)
     }
 
     /// The raw value of `counter`, if the snapshot holds it.

@@ -90,7 +90,19 @@ impl Rate {
     /// too many to reckon. Almost a whole further tick may have passed, and is allowed for.
     #[inline]
     pub fn most_in(self, ticks: u64) -> Option<u64> {
-        Some(ticks.checked_add(1)?.checked_mul(self.per_65536_ticks)?.div_ceil(1 << 16))
+        let rate = self.per_65536_ticks;
+        // A product of words cannot overflow, which spares a 32-bit core most of the work.
+        let most = match (u32::try_from(ticks), u32::try_from(rate)) {
+            (Ok(ticks), Ok(rate)) => u64::from(ticks) * u64::from(rate) + u64::from(rate),
+            _ => Self::wide_product(ticks, rate)?,
+        };
+        Some(most.checked_add(0xFFFF)? >> 16)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn wide_product(ticks: u64, rate: u64) -> Option<u64> {
+        ticks.checked_add(1)?.checked_mul(rate)
     }
 
     /// A number of ticks in which fewer than 2^`bits` events happen. It is at least half the most.

@@ -198,6 +198,12 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         Ok(())
     }
 
+    #[cold]
+    #[inline(never)]
+    fn peek_any<const N: usize>(&mut self, in_use: CounterSet) -> Option<Snapshot<u32, N>> {
+        pmu_traits::driver::peek(self, in_use, 0).ok()?
+    }
+
     #[inline(always)]
     fn any_snapshot<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
         let held = (!self.phase.may_be_counting()).then_some(self.held);
@@ -341,6 +347,20 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
             return Ok(());
         }
         self.any_snapshot(into)
+    }
+
+    #[inline(always)]
+    fn peek<const N: usize>(
+        &mut self,
+        in_use: CounterSet,
+        _: u32,
+    ) -> BusResult<Option<Snapshot<u32, N>>, B> {
+        let mut now = Snapshot::default();
+        if self.path == Path::Pairs && self.try_pairs(&mut now)? {
+            return Ok((!now.state_lost()).then_some(now));
+        }
+        // An error shows again in the reading that must follow.
+        Ok(self.peek_any(in_use))
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> BusResult<(), B> {

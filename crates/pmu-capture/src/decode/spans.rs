@@ -230,7 +230,7 @@ impl Spans {
         span.own.iter_mut().chain(&mut span.added).for_each(Vec::clear);
         match verdict.kind {
             Kind::Span => read_short(span, tag, &mut fields, setup, &verdict)?,
-            _ => read_long(span, &mut fields, setup, &verdict)?,
+            _ => read_long(span, tag, &mut fields, setup, &verdict)?,
         }
         match names.get(setup, Named::Region, tag.name()) {
             _ if tag.name() == SpanTag::NAME_FOLLOWS => span.name = text_from(fields.0),
@@ -240,8 +240,7 @@ impl Spans {
         span.task_name = names.get(setup, Named::Task, span.task).cloned();
         (span.depth, span.includes_preemption) = (tag.depth() as u8, tag.includes_preemption());
         (span.overlaps, span.follows_gap) = (tag.overlaps(), verdict.follows_gap);
-        let is_judged = verdict.kind == Kind::LongSpan && setup.role == Role::Regions;
-        out.span(span, verdict.is_checked || is_judged);
+        out.span(span, verdict.is_checked);
         Some(())
     }
 }
@@ -249,6 +248,20 @@ impl Spans {
 fn has_name(body: &[u32], (setup, names): (&Setup, &Names)) -> bool {
     let region = body.first().map_or(0, |&tag| SpanTag(tag).name());
     region == SpanTag::NAME_FOLLOWS || names.get(setup, Named::Region, region).is_some()
+}
+
+/// What a difference of two words proves, in a call that lasted `ticks`.
+fn judge_value(value: u64, tag: SpanTag, ticks: u64, column: &Column, setup: &Setup) -> Count {
+    let may_have_wrapped = setup.role == Role::Trace && tag.wrapped();
+    let flag = if may_have_wrapped { Flag::Unknown } else { Flag::Clear };
+    let bound = may_have_wrapped.then(|| setup.rules.peak_ticks(ticks)).flatten();
+    // A region's values have been widened, and a trace's are the counter's own.
+    let width = match setup.role {
+        Role::Trace => column.spec.width.min(Width::BITS_32),
+        _ => Width::BITS_32,
+    };
+    let at_most = most_events(CounterSpec { width, ..column.spec }, bound);
+    Evidence { flag, at_most, ..Evidence::new(width, 0, value) }.judge()
 }
 
 fn read_short(
@@ -266,18 +279,9 @@ fn read_short(
     span.task = if tag.task() == SpanTag::TASK_FOLLOWS { fields.word()? } else { tag.task() };
     fields.0.is_empty().then_some(())?;
 
-    let may_have_wrapped = setup.role == Role::Trace && tag.wrapped();
-    let flag = if may_have_wrapped { Flag::Unknown } else { Flag::Clear };
-    let bound = may_have_wrapped.then(|| setup.rules.peak_ticks(ticks)).flatten();
     for column in &setup.source.columns {
-        // A region's values have been widened, and a trace's are the counter's own.
-        let width = match setup.role {
-            Role::Trace => column.spec.width.min(Width::BITS_32),
-            _ => Width::BITS_32,
-        };
-        let at_most = most_events(CounterSpec { width, ..column.spec }, bound);
-        let value = (*values.get(column.counter.index())?).into();
-        let judged = Evidence { flag, at_most, ..Evidence::new(width, 0, value) }.judge();
+        let value = *values.get(column.counter.index())?;
+        let judged = judge_value(value.into(), tag, ticks, column, setup);
         let whole = verdict.confirm(verdict.limit(judged), column);
         span.counts.push((column.event, whole));
         if let (Some(own), Some(added)) = (&mut span.own, &mut span.added) {
@@ -294,6 +298,7 @@ fn read_short(
 
 fn read_long(
     span: &mut Span,
+    tag: SpanTag,
     fields: &mut Fields<'_>,
     setup: &Setup,
     verdict: &Verdict,
@@ -304,11 +309,20 @@ fn read_long(
         let mut fields = Fields(values.get(7 * column.counter.index()..)?);
         let [kind, own_kind, ..] = fields.word()?.to_le_bytes().map(pmu_traits::Kind::from_code);
         let mut whole = kind.with(fields.wide()?);
+        if let (Role::Trace, Ok(value)) = (setup.role, whole.even_if_inexact()) {
+            let judged =
+                judge_value(value, tag, span.end.saturating_sub(span.start), column, setup);
+            whole = if whole.exact().is_some() { judged } else { judged.incomplete() };
+        }
+        let whole = verdict.confirm(verdict.limit(whole), column);
         if let (Some(own), Some(added)) = (&mut span.own, &mut span.added) {
-            own.push(own_kind.with(fields.wide()?));
-            added.push(kind.with(fields.wide()?));
-        } else {
-            whole = verdict.confirm(verdict.limit(whole), column);
+            // A count of the whole confirms the zeros of its parts.
+            let part = |count| match whole {
+                Count::Unavailable(_) => whole,
+                _ => verdict.limit(count),
+            };
+            own.push(part(own_kind.with(fields.wide()?)));
+            added.push(part(kind.with(fields.wide()?)));
         }
         span.counts.push((column.event, whole));
     }

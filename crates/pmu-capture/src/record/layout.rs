@@ -71,13 +71,14 @@ bitfield! {
 impl State {
     const UNAVAILABLE: u32 = 128;
 
+    /// Sets the health, unless it is worse already.
     #[inline]
-    pub fn set_health(&mut self, health: Health) {
-        self.set_health_code(match health {
+    pub fn worsen(&mut self, health: Health) {
+        self.set_health_code(self.health_code().max(match health {
             Health::Counting => 0,
             Health::MayPause => 1,
             Health::Unavailable(reason) => Self::UNAVAILABLE | reason as u32,
-        });
+        }));
     }
 
     #[cfg(feature = "alloc")]

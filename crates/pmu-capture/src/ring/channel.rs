@@ -127,16 +127,17 @@ impl<R: FixedLength> Channel<R> {
         self.storage.commit(draft.end);
     }
 
-    /// Writes a record of `words`, whose body `fill` puts. Says whether the ring had room.
+    /// Writes a record of `words`, whose body `fill` puts, unless that leaves less than `kept_free`.
     #[inline(always)]
     pub fn write(
         &self,
         lock: Exclusive<'_>,
         kind: Kind,
         words: usize,
+        kept_free: u32,
         fill: impl FnOnce(&mut Cursor),
     ) -> bool {
-        let place = self.storage.claim(lock, words as u32, 0);
+        let place = self.storage.claim(lock, words as u32, kept_free);
         let Some(mut cursor) = place.and_then(Cursor::new) else { return false };
         let end = self.head().wrapping_add(words as u32);
         fill(&mut cursor);

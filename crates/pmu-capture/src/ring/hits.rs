@@ -85,7 +85,7 @@ impl<A: Address> HitTrack<A> {
         }
         let kind = if is_plain { Kind::PlainHit } else { Kind::Hit };
         let is_written = self.channel.until_description() != 0
-            && self.channel.write(lock, kind, words, |record| match is_plain {
+            && self.channel.write(lock, kind, words, 0, |record| match is_plain {
                 true => hit.address.put_words(|word| record.put(word)),
                 false => hit.put(frames, |word| record.put(word)),
             });
@@ -103,7 +103,7 @@ impl<A: Address> HitTrack<A> {
     fn describe(&mut self, lock: Exclusive<'_>, point: Point) {
         const WORDS: usize = 3 + ProfileRecord::WORDS;
         self.channel.window.close();
-        let written = self.channel.write(lock, Kind::Profile, WORDS, |record| {
+        let written = self.channel.write(lock, Kind::Profile, WORDS, 0, |record| {
             record.put_all(&[point as u32, load(&self.channel.storage.control().hits)]);
             record.put_all(&self.description);
         });

@@ -129,6 +129,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     #[inline]
     pub fn prepare(&mut self, lock: Exclusive<'_>, with_names: bool) {
         if self.channel.until_description() == 0 {
+            self.require_checkpoint();
             self.setup.write(lock, &mut self.channel);
             if with_names {
                 self.setup.write_names(lock, &self.channel);
@@ -137,24 +138,21 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         self.channel.open(lock, Self::KEPT_FREE);
     }
 
-    /// Writes a plain sample of what `read` gives. It returns false, and writes nothing, if `read`
-    /// has a doubt or if a checkpoint is due.
+    /// Writes a plain sample of what `read` gives, whose cycles must have the upper half that it is
+    /// told. It returns false, and writes nothing, if `read` has a doubt or if a checkpoint is due.
     #[inline(always)]
     pub fn sample(
         &mut self,
         lock: Exclusive<'_>,
         context_words: usize,
-        read: impl FnOnce() -> Option<(Snapshot<V, N>, [u32; 2])>,
+        read: impl FnOnce(u32) -> Option<(Snapshot<V, N>, [u32; 2])>,
     ) -> bool {
         let time = self.clock.now();
         if time >= self.deadline {
             return false;
         }
-        let Some((snapshot, context)) = read() else { return false };
+        let Some((snapshot, context)) = read(self.cycles_high) else { return false };
         let words = self.sample_words(context_words);
-        if (snapshot.cycles >> 32) as u32 != self.cycles_high {
-            return false;
-        }
         let Some(mut draft) = self.channel.begin(lock, words) else { return false };
         Self::put(&mut draft.cursor, words, time, (&snapshot, context), context_words);
         self.count_sample();
@@ -180,7 +178,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
             Stage::Start { inference } => {
                 state = State(self.setup.shape().0 & 0xFFFF_0000);
                 state.set_inference(inference);
-                (self.state, self.samples, self.checkpoints) = (state.0, 0, 0);
+                (self.samples, self.checkpoints) = (0, 0);
                 self.run = load(&self.channel.storage.control().samples);
                 (Point::Start, Self::KEPT_FREE, START_WORDS)
             }
@@ -191,8 +189,9 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
                 (Point::Stop, 0, STOP_WORDS - usize::from(stream.address >> 32 == 0))
             }
         };
+        state.worsen(reading.health);
+        self.state = state.0;
         state.set_point(point as u32);
-        state.set_health(reading.health);
         state.set_wrapped(reading.may_have_wrapped);
         let highs = ((self.deadline >> 32) as u32, self.cycles_high);
         state.set_same_high_words(point != Point::Start && highs == (time_high, cycles_high));
@@ -204,7 +203,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         self.count_sample();
         let Some(mut draft) = self.channel.begin_anywhere(lock, words, kept_free) else {
             // Plain samples may follow only a checkpoint that is in the ring.
-            self.deadline = 0;
+            self.require_checkpoint();
             return self.channel.storage.refuse();
         };
         let record = &mut draft.cursor;
@@ -219,6 +218,11 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
             if point == Point::Stop { 0 } else { (time as u32).saturating_add(self.period) };
         self.deadline = u64::from(time_high) << 32 | u64::from(deadline);
         self.cycles_high = cycles_high;
+    }
+
+    #[inline]
+    fn require_checkpoint(&mut self) {
+        self.deadline &= !u64::from(u32::MAX);
     }
 
     #[inline(always)]

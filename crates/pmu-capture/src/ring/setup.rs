@@ -125,7 +125,7 @@ impl<const N: usize> Setup<N> {
         let all: &[u32] = bytemuck::must_cast_slice(core::slice::from_ref(&self.words));
         let body = all.get(..FIXED_WORDS + EVENT_WORDS * self.events).unwrap_or(all);
         let written =
-            channel.write(lock, Kind::Setup, 1 + body.len(), |record| record.put_all(body));
+            channel.write(lock, Kind::Setup, 1 + body.len(), 0, |record| record.put_all(body));
         channel.note_description(written, 1 + body.len());
     }
 
@@ -150,7 +150,7 @@ impl<const N: usize> Setup<N> {
         name: &str,
     ) -> bool {
         let text = Text::of(name);
-        channel.write(lock, Kind::Name, 3 + text.words(), |record| {
+        channel.write(lock, Kind::Name, 3 + text.words(), 0, |record| {
             record.put_all(&[self.shape().setup() << 16 | named as u32, number]);
             text.put(record);
         })

@@ -5,6 +5,7 @@ use pmu_traits::source::Listener;
 use pmu_traits::{Clock, Health, Kind as CountKind};
 
 use super::channel::{Channel, TrackError};
+use super::cursor::Cursor;
 use super::setup::{Setup, Text};
 use super::storage::FixedLength;
 use super::words::{load, store};
@@ -119,8 +120,10 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         shape.set_setup(self.channel.storage.next_setup());
         self.setup = *setup;
         self.setup.set_shape(shape);
+        self.checks = 0;
         self.channel.forget_description();
-        self.prepare(lock, names);
+        self.describe_if_due(lock, names);
+        self.open(lock);
     }
 
     /// The time on the ring's clock.
@@ -147,17 +150,23 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         self.offered() != self.checked
     }
 
-    /// Repeats the set-up if that is due, and makes room for the next spans. `with_names` says
-    /// that the host's tables lack the events.
+    /// Repeats the set-up if that is due, after which a check is. `with_names` says that the
+    /// host's tables lack the events.
     #[inline(never)]
-    pub fn prepare(&mut self, lock: Exclusive<'_>, with_names: bool) {
+    pub fn describe_if_due(&mut self, lock: Exclusive<'_>, with_names: bool) {
         if self.channel.until_description() == 0 {
             self.round = self.round.wrapping_add(1).max(1);
+            self.deadline &= !u64::from(u32::MAX);
             self.setup.write(lock, &mut self.channel);
             if with_names {
                 self.setup.write_names(lock, &self.channel);
             }
         }
+    }
+
+    /// Makes room for the next spans.
+    #[inline]
+    pub fn open(&mut self, lock: Exclusive<'_>) {
         self.channel.open(lock, Self::KEPT_FREE);
     }
 
@@ -171,66 +180,111 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         self.setup.write_name(lock, &self.channel, Named::Task, task, name);
     }
 
-    /// Whether a call with these times can be a [short span](Self::short).
+    /// Whether a short span can hold the times of `call`.
     #[inline(always)]
-    pub fn fits(&self, start: u64, end: u64) -> bool {
-        (start ^ self.deadline | end ^ self.deadline) >> 32 == 0
+    fn fits(&self, call: &Call) -> bool {
+        (call.start ^ self.deadline | call.end ^ self.deadline) >> 32 == 0
     }
 
-    /// Writes a call that [`fits`](Self::fits), and whose counts are these differences of words.
-    /// `inner` is the part of them in the regions inside it. If it has no room, it is counted as lost.
+    /// Writes a call that has no other inside it, and whose counts are these differences of words.
+    /// It gives `None`, and writes nothing, unless that is quick.
     ///
-    /// It returns true if [`prepare`](Self::prepare) and a check are now due.
+    /// It says whether the set-up, room or a check may now be due.
     #[inline(always)]
-    pub fn short(
+    pub fn try_short(
         &mut self,
         lock: Exclusive<'_>,
         call: &Call,
         whole: &[u32; N],
-        inner: Option<&[u32; N]>,
-    ) -> bool {
-        let mut tag = tag_of(call);
-        tag.set_has_inner(inner.is_some());
-        let task_follows = tag.task() == SpanTag::TASK_FOLLOWS;
-        let words = 4 + N + if inner.is_some() { N } else { 0 } + usize::from(task_follows);
+    ) -> Option<bool> {
+        if !self.fits(call) {
+            return None;
+        }
+        let words = Self::short_words(call, false);
+        let mut draft = self.channel.begin(lock, words)?;
+        Self::put_short(&mut draft.cursor, call, whole, None);
+        let is_last = self.channel.window.place(draft.end).is_none();
         self.count_span();
-        let Some(mut draft) = self.channel.begin_anywhere(lock, words, Self::KEPT_FREE) else {
-            self.channel.storage.refuse();
-            return true;
-        };
-        let (record, end) = (&mut draft.cursor, call.end as u32);
-        let (first, others) = whole.split_at(N.min(1));
+        self.channel.publish(draft, self.channel.header(Kind::Span, words));
+        Some(is_last || call.end as u32 >= self.deadline as u32)
+    }
+
+    #[inline(always)]
+    fn short_words(call: &Call, has_inner: bool) -> usize {
+        4 + N + if has_inner { N } else { 0 } + usize::from(call.task >= SpanTag::TASK_FOLLOWS)
+    }
+
+    #[inline(always)]
+    fn put_short(record: &mut Cursor, call: &Call, whole: &[u32; N], inner: Option<&[u32; N]>) {
+        let (mut tag, end) = (tag_of(call), call.end as u32);
+        tag.set_has_inner(inner.is_some());
+        let (ticks, (first, others)) =
+            (end.wrapping_sub(call.start as u32), whole.split_at(N.min(1)));
         record.put_pair(tag.0, end);
         match first {
-            [first] => record.put_pair(end.wrapping_sub(call.start as u32), *first),
-            _ => record.put(end.wrapping_sub(call.start as u32)),
+            [first] => record.put_pair(ticks, *first),
+            _ => record.put(ticks),
         }
         record.put_each(others);
         record.put_each_if(inner.is_some(), inner.unwrap_or(whole));
-        record.put_each_if(task_follows, &[call.task]);
-        let is_last = self.channel.window.place(draft.end).is_none();
-        self.channel.publish_anywhere(draft, self.channel.header(Kind::Span, words));
-        is_last || end >= self.deadline as u32
+        record.put_each_if(call.task >= SpanTag::TASK_FOLLOWS, &[call.task]);
     }
 
-    /// Writes any call, with counts that have been judged. It has its `name` with it if its region
-    /// has no number. If it has no room, it is counted as lost.
+    /// Writes any call, which has its `name` with it if its region has no number. If it has no room,
+    /// it is counted as lost. It says what [`try_short`](Self::try_short) does.
     #[inline]
-    pub fn long(
+    pub fn span(
         &mut self,
         lock: Exclusive<'_>,
         call: &Call,
         name: Option<&str>,
         counts: &[CallCount; N],
-    ) {
+    ) -> bool {
+        let (mut whole, mut inner, mut has_inner) = ([0; N], [0; N], false);
+        let mut is_short = name.is_none() && self.fits(call);
+        for (count, (whole, inner)) in rolled(counts.iter().zip(whole.iter_mut().zip(&mut inner))) {
+            (*whole, *inner) = (count.whole as u32, count.whole.wrapping_sub(count.own) as u32);
+            has_inner |= *inner != 0;
+            is_short &= count.kind.max(count.own_kind) == CountKind::EXACT
+                && count.whole >> 32 == 0
+                && count.added == count.whole;
+        }
+        self.count_span();
+        let is_written = if is_short {
+            let words = Self::short_words(call, has_inner);
+            self.channel.begin_anywhere(lock, words, Self::KEPT_FREE).map(|mut draft| {
+                Self::put_short(&mut draft.cursor, call, &whole, has_inner.then_some(&inner));
+                self.channel.publish_anywhere(draft, self.channel.header(Kind::Span, words));
+            })
+        } else {
+            self.long(lock, call, name, counts).then_some(())
+        };
+        if is_written.is_none() {
+            self.channel.storage.refuse();
+        }
+        let needs_room = if self.channel.storage.is_cached() {
+            self.channel.until_description() == 0
+        } else {
+            !self.channel.is_open()
+        };
+        needs_room || call.end >= self.deadline
+    }
+
+    #[inline]
+    fn long(
+        &self,
+        lock: Exclusive<'_>,
+        call: &Call,
+        name: Option<&str>,
+        counts: &[CallCount; N],
+    ) -> bool {
         let (mut tag, text) = (tag_of(call), Text::of(name.unwrap_or_default()));
         if name.is_some() {
             tag.set_name(SpanTag::NAME_FOLLOWS);
         }
         let words = 7 + 7 * N + text.words();
-        self.count_span();
-        let fits = words <= MAX_RECORD_WORDS
-            && self.channel.write(lock, Kind::LongSpan, words, |record| {
+        words <= MAX_RECORD_WORDS
+            && self.channel.write(lock, Kind::LongSpan, words, Self::KEPT_FREE, |record| {
                 record.put_all(
                     [[tag.0, call.task], halves(call.start), halves(call.end)].as_flattened(),
                 );
@@ -244,10 +298,7 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
                     );
                 }
                 text.put(record);
-            });
-        if !fits {
-            self.channel.storage.refuse();
-        }
+            })
     }
 
     /// Writes what a check found, for the spans since the check before.
@@ -256,14 +307,15 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         let time = self.clock.now();
         let time_high = (time >> 32) as u32;
         let mut state = State(self.setup.shape().0 & 0xFFFF_0000);
-        state.set_health(verdict.health);
+        state.worsen(verdict.health);
         state.set_no_stream(verdict.awaits_stream);
         state.set_same_high_words(time_high == (self.deadline >> 32) as u32);
         self.checked = self.offered();
         let body = [state.0, self.checks & 0xFFFF, time_high, self.checked, verdict.unconfirmed];
         self.checks = self.checks.wrapping_add(1);
-        let written =
-            self.channel.write(lock, Kind::SpanCheck, CHECK_WORDS, |record| record.put_all(&body));
+        let written = self
+            .channel
+            .write(lock, Kind::SpanCheck, CHECK_WORDS, 0, |record| record.put_all(&body));
         // A reader has the high word only from a check that is in the ring.
         if written {
             let deadline =

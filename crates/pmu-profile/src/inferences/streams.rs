@@ -125,7 +125,9 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     #[inline(always)]
     pub fn sample(&mut self, lock: Exclusive<'_>) -> bool {
         self.stream != Stream::Counting
-            || self.track.sample(lock, P::CONTEXT_WORDS, || self.pmu.peek())
+            || self
+                .track
+                .sample(lock, P::CONTEXT_WORDS, |high| SampleSource::peek(&mut self.pmu, high))
     }
 
     #[inline]
@@ -221,10 +223,11 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
 
     #[inline]
     pub fn totals(&self) -> StreamTotals<P::Event, N> {
-        let counts = Counts::judged(&self.events, |column| match self.has_ended {
-            true => self.ended().column_since(&self.events, &self.origin, column),
-            false => Count::Unavailable(Reason::NoStream),
-        });
+        let mut counts = [Count::Unavailable(Reason::NoStream); N];
+        if self.has_ended {
+            self.ended().judge_since(&self.events, &self.origin, &mut counts);
+        }
+        let counts = Counts::of(&self.events, &counts);
         StreamTotals { streams: self.ended, failed: self.failed, cancelled: self.cancelled, counts }
     }
 

@@ -27,6 +27,8 @@ pub struct RegionLine<E> {
 pub(super) struct Sums {
     /// Of every call.
     pub whole: u64,
+    /// The first and the number of the values that would change neither `min` nor `max`.
+    usual: [u32; 2],
     /// The complements of the least exact call and of the least other one, so that none is zero.
     pub not_min: u64,
     pub max: u64,
@@ -42,6 +44,7 @@ pub(super) struct Sums {
 impl Sums {
     pub const NONE: Self = Self {
         whole: 0,
+        usual: [0; 2],
         not_min: 0,
         max: 0,
         not_least_bound: 0,
@@ -51,16 +54,20 @@ impl Sums {
         own_kind: Kind::EXACT,
     };
 
+    /// Whether an exact call of `whole` needs no [`note`](Self::note).
     #[inline(always)]
-    pub fn add(&mut self, whole: u64, is_exact: bool) {
-        self.whole = self.whole.wrapping_add(whole);
+    pub fn is_usual(&self, whole: u32) -> bool {
+        whole.wrapping_sub(self.usual[0]) < self.usual[1]
+    }
+
+    /// Notes a call among the least and the most.
+    #[inline(never)]
+    pub fn note(&mut self, whole: u64, is_exact: bool) {
         let not_least = if is_exact { &mut self.not_min } else { &mut self.not_least_bound };
-        // A new extreme is rare, so this is cheaper than always storing one.
-        if !whole > *not_least {
-            *not_least = !whole;
-        }
-        if whole > self.max {
-            self.max = whole;
+        (*not_least, self.max) = ((*not_least).max(!whole), self.max.max(whole));
+        if let Ok(min) = u32::try_from(!self.not_min) {
+            let max = u32::try_from(self.max).unwrap_or(u32::MAX);
+            self.usual = [min, max.wrapping_sub(min).wrapping_add(1)];
         }
     }
 

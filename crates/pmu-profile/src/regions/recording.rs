@@ -13,8 +13,8 @@ use pmu_traits::source::RegionSource;
 use pmu_traits::{Clock, Health, PmuEvent};
 
 use super::Regions;
-use super::nest::{ContextId, ContextKind, Ended, state};
-use super::state::State;
+use super::nest::{Context, ContextKind, Ended};
+use super::state::{Exit, State};
 
 #[repr(C)]
 pub(super) struct Recording<S, const N: usize, const NAMES: usize, const OPEN: usize, C>
@@ -23,73 +23,26 @@ where
 {
     pub track: SpanTrack<C, N>,
     tend: fn(&Regions<S, N, NAMES, OPEN, C>, usize),
-    write_long: fn(&mut SpanTrack<C, N>, Exclusive<'_>, &Ended<N>, ContextId),
+    pub write: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, &Ended<N>) -> Exit,
     /// Takes the health of an epoch that has ended, and whether the events are new.
     pub note_epoch: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, Health, bool),
     task_names: &'static [(usize, &'static str)],
 }
 
-/// What must follow a span, outside the lock: a function, and the row to give it.
-pub(super) type Tend<S, const N: usize, const NAMES: usize, const OPEN: usize, C> =
-    (fn(&Regions<S, N, NAMES, OPEN, C>, usize), usize);
-
-impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock>
-    Recording<S, N, NAMES, OPEN, C>
-where
-    S: RegionSource<N>,
-{
-    #[inline(always)]
-    pub fn tend(&self, row: usize) -> Tend<S, N, NAMES, OPEN, C> {
-        (self.tend, row)
-    }
-
-    #[inline(always)]
-    pub fn write_long(
-        &mut self,
-        lock: Exclusive<'_>,
-        ended: &Ended<N>,
-        task: ContextId,
-    ) -> Option<Tend<S, N, NAMES, OPEN, C>> {
-        ended.time?;
-        (self.write_long)(&mut self.track, lock, ended, task);
-        Some(self.tend(ended.row))
-    }
-}
-
-fn write_long<C: Clock, const N: usize>(
-    track: &mut SpanTrack<C, N>,
-    lock: Exclusive<'_>,
-    ended: &Ended<N>,
-    task: ContextId,
-) {
-    let times = ended.time.unwrap_or(0)..track.now();
-    track.long(
-        lock,
-        &call(ended.context, task, ended.row, ended.depth, times),
-        ended.name,
-        &ended.counts,
-    );
-}
-
-/// A call in `context`, where `task` shows whether the context-switch hook has been called.
+/// A call in the context `number`. `task` shows whether the context-switch hook has been called.
 #[inline(always)]
 pub(super) fn call(
-    context: ContextId,
-    task: ContextId,
+    number: usize,
+    task: Context,
     region: usize,
-    depth: u8,
+    depth: u16,
     times: Range<u64>,
 ) -> Call {
-    let (task, includes_preemption) = match context.kind {
-        ContextKind::Task => (context.number as u32, false),
-        ContextKind::AnyTask => (0, true),
-        ContextKind::Interrupt => (!(context.number as u32), task.kind == ContextKind::AnyTask),
-    };
     Call {
         region,
-        task,
-        depth,
-        includes_preemption,
+        task: number as u32,
+        depth: depth.min(u8::MAX.into()) as u8,
+        includes_preemption: task.kind == ContextKind::AnyTask,
         start: times.start,
         end: times.end,
         ..Call::default()
@@ -100,6 +53,16 @@ impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> State<S
 where
     S: RegionSource<N>,
 {
+    fn write_span(&mut self, lock: Exclusive<'_>, ended: &Ended<N>) -> Exit {
+        let Some(Recording { track, .. }) = self.recording.get_mut() else { return Exit::Done };
+        let task = if ended.context == Context::ANY_TASK { ended.context } else { self.task };
+        let times = ended.time.unwrap_or(0)..track.now();
+        let call = call(ended.context.number, task, ended.row, ended.depth, times);
+        let is_due = track.span(lock, &call, ended.name, &ended.counts);
+        let is_named = self.table.entries.get(ended.row).is_none_or(|it| it.round == track.round());
+        if is_due || !is_named { Exit::Recorded(ended.row) } else { Exit::Done }
+    }
+
     fn write_check(&mut self, lock: Exclusive<'_>, health: Health) {
         let (unconfirmed, awaits_stream) = (self.checked.unconfirmed, self.checked.awaits_stream);
         if let Some(recording) = self.recording.get_mut() {
@@ -173,14 +136,9 @@ where
             if let Ok(track) = track {
                 // The ring's first check must not pass for that of calls from before it.
                 state.check(lock, false);
-                let (tend, note_epoch) = (Self::tend, State::note_epoch);
-                state.recording.set(Recording {
-                    track,
-                    tend,
-                    write_long,
-                    note_epoch,
-                    task_names: &[],
-                });
+                state.settle();
+                let (tend, write, note_epoch) = (Self::tend, State::write_span, State::note_epoch);
+                state.recording.set(Recording { track, tend, write, note_epoch, task_names: &[] });
                 state.describe(lock);
             }
         });
@@ -192,7 +150,8 @@ where
         self.confirm();
         self.lock(|state, _| {
             // Another ring may have another clock.
-            state.nest.for_each_open(|_, frame| frame.state &= !state::RECORDED);
+            state.settle();
+            state.nest.open().for_each(|frame| frame.is_recorded = false);
             rolled(state.table.entries.iter_mut()).for_each(|entry| entry.round = 0);
             state.recording.clear();
         });
@@ -211,10 +170,18 @@ where
         });
     }
 
+    #[cold]
+    #[inline(never)]
+    pub(super) fn tend_after(&self, row: usize) {
+        let tend = self.lock(|state, _| Some(state.recording.get_mut()?.tend));
+        tend.flatten().into_iter().for_each(|tend| tend(self, row));
+    }
+
     /// Does what is due after a span of the region at `row`. Each step masks interrupts apart, so
     /// that no masking is long.
     fn tend(&self, row: usize) {
-        self.with_track(|track, lock| track.prepare(lock, !S::Event::IS_CATALOGUED));
+        self.with_track(|track, lock| track.describe_if_due(lock, !S::Event::IS_CATALOGUED));
+        self.with_track(SpanTrack::open);
         self.lock(|state, lock| {
             let track = &mut state.recording.get_mut()?.track;
             state.table.write_if_due(lock, track, row)
@@ -243,13 +210,10 @@ where
     /// Checks the source, in the table and for the ring. Says whether it could be polled.
     #[inline(never)]
     pub(super) fn confirm(&self) -> bool {
-        let checked = self.lock(|state, lock| {
-            let recording = state.recording.get_mut().filter(|it| it.track.has_unchecked());
-            (recording.map(|it| it.tend), state.check(lock, false))
-        });
-        let (tend, is_checked) = checked.unwrap_or_default();
-        tend.into_iter().for_each(|tend| tend(self, NAMES));
-        is_checked
+        if self.with_track(|track, _| track.has_unchecked()) == Some(true) {
+            self.tend_after(NAMES);
+        }
+        self.lock(|state, lock| state.check(lock, false)) == Some(true)
     }
 
     #[inline(always)]

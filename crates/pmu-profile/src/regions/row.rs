@@ -9,7 +9,7 @@ use super::line::Sums;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(super) struct Row<const N: usize> {
-    /// Calls that are open, in all tasks.
+    /// Calls that have frames, in all tasks.
     pub open: u32,
     /// The check that the last call waits for.
     pub awaits: u32,
@@ -20,19 +20,36 @@ pub(super) struct Row<const N: usize> {
 impl<const N: usize> Row<N> {
     pub const EMPTY: Self = Self { open: 0, awaits: 0, calls: 0, columns: [Sums::NONE; N] };
 
-    /// Adds an exact call that no other call of the region overlaps.
+    /// Adds an exact call that has no other inside it, and none of the region around it.
     #[inline(always)]
-    pub fn add_usual(&mut self, whole: &[u32; N], inner: Option<&[u32; N]>) {
+    pub fn add_leaf(&mut self, whole: &[u32; N]) {
         self.calls = self.calls.wrapping_add(1);
         unroll!(column below N => {
             if let Some((sums, &whole)) = self.columns.get_mut(column).zip(whole.get(column)) {
-                sums.add(whole.into(), true);
+                sums.whole = sums.whole.wrapping_add(whole.into());
             }
         });
-        if let Some(inner) = inner {
-            for (sums, &inner) in self.columns.iter_mut().zip(inner) {
-                sums.inner = sums.inner.wrapping_add(inner.into());
+        unroll!(column below N => {
+            if self.columns.get(column).zip(whole.get(column)).is_some_and(|(sums, &whole)| !sums.is_usual(whole)) {
+                return self.note_extremes(*whole);
             }
+        });
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn note_extremes(&mut self, whole: [u32; N]) {
+        rolled(self.columns.iter_mut().zip(&whole))
+            .for_each(|(sums, &whole)| sums.note(whole.into(), true));
+    }
+
+    /// Adds a call of which nothing is known.
+    #[inline]
+    pub fn add_unmeasured(&mut self) {
+        self.calls = self.calls.wrapping_add(1);
+        for sums in rolled(self.columns.iter_mut()) {
+            sums.weaken(Kind::AT_LEAST);
+            sums.not_least_bound = !0;
         }
     }
 
@@ -41,7 +58,8 @@ impl<const N: usize> Row<N> {
     pub fn add(&mut self, call: &[CallCount; N]) {
         self.calls = self.calls.wrapping_add(1);
         for (sums, count) in rolled(self.columns.iter_mut().zip(call)) {
-            sums.add(count.whole, count.kind == Kind::EXACT);
+            sums.whole = sums.whole.wrapping_add(count.whole);
+            sums.note(count.whole, count.kind == Kind::EXACT);
             sums.inner = sums.inner.wrapping_add(count.whole.wrapping_sub(count.own));
             sums.repeated = sums.repeated.wrapping_add(count.whole.wrapping_sub(count.added));
             // What is left of a sum that may wrap is still a lower bound.
@@ -49,13 +67,6 @@ impl<const N: usize> Row<N> {
                 if (sums.whole | count.whole) >> 63 != 0 { Kind::AT_LEAST } else { Kind::EXACT };
             sums.kind = count.kind.max(sums.kind).max(room);
             sums.own_kind = count.own_kind.max(sums.own_kind).max(room);
-        }
-    }
-
-    /// Takes back into the total what a call that has been forgotten had added for an open one.
-    pub fn restore(&mut self, added: &[u64; N]) {
-        for (sums, added) in rolled(self.columns.iter_mut().zip(added)) {
-            sums.repeated = sums.repeated.wrapping_sub(*added);
         }
     }
 

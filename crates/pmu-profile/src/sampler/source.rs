@@ -33,8 +33,9 @@ pub trait SampleSource<const N: usize> {
         into: &mut Reading<Self::Value, N>,
     ) -> Result<[u32; 2], Error<Self::BusError>>;
 
-    /// The counters and their context, unless they need a check.
-    fn peek(&mut self) -> Option<(Snapshot<Self::Value, N>, [u32; 2])>;
+    /// The counters and their context, unless they need a check or the upper half of the cycles
+    /// is not `cycles_high`.
+    fn peek(&mut self, cycles_high: u32) -> Option<(Snapshot<Self::Value, N>, [u32; 2])>;
 
     /// Takes a reading of the counters `in_use`, after stopping them if it `is_last`.
     fn read(
@@ -77,13 +78,12 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     }
 
     #[inline(always)]
-    fn peek(&mut self) -> Option<(Snapshot<P::Value, N>, [u32; 2])> {
+    fn peek(&mut self, cycles_high: u32) -> Option<(Snapshot<P::Value, N>, [u32; 2])> {
         if !(P::SNAPSHOT_SHOWS_RESET && self.capabilities().overflow_flags) {
             return None;
         }
-        let snapshot = Snapshot::of(self).ok()?;
-        let is_usual = snapshot.overflow.is_empty() && !snapshot.state_lost();
-        if is_usual { Some((snapshot, self.context().ok()?)) } else { None }
+        let snapshot = PmuCounters::peek(self, CounterSet::from_bits(!0), cycles_high).ok()??;
+        Some((snapshot, self.context().ok()?))
     }
 
     #[inline]

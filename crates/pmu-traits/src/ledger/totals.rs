@@ -4,7 +4,7 @@
 //! epoch, so it is enough to remember the last epoch that each kind of trouble started.
 
 use crate::driver::rolled;
-use crate::{Count, Counts, Health, Kind, PmuEvent, RawValue, Reason, Selection, Snapshot};
+use crate::{Count, Health, Kind, RawValue, Reason, Selection, Snapshot};
 
 /// The totals at one moment, from which a span or a lap counts.
 #[derive(Clone, Copy, Debug)]
@@ -86,10 +86,10 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, values: &[u64; N]) {
+    pub(super) fn add(&mut self, values: &[u32; N]) {
         crate::unroll!(column below N => {
             if let Some((total, value)) = self.now.values.get_mut(column).zip(values.get(column)) {
-                *total = total.wrapping_add(*value);
+                *total = total.wrapping_add((*value).into());
             }
         });
     }
@@ -161,37 +161,34 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         times.map_or(count, |(&earlier, &later)| V::allow_for_turns(count, earlier, later))
     }
 
-    /// What `column` counted since `mark`.
-    #[inline(never)]
-    pub fn column_since<E>(
-        &self,
-        events: &Selection<E, N>,
-        mark: &Mark<V, N>,
-        column: usize,
-    ) -> Count {
-        let confirmed = !events.columns.unconfirmed.contains(events.columns.counter(column));
-        self.health_since(mark.epoch).limit(self.count_since(mark, column)).confirmed_if(confirmed)
-    }
-
-    /// What each of `events` counted since `mark`.
+    /// What each column counted since `mark`, with a fast path for the usual case.
     #[inline(always)]
-    pub fn since<E: PmuEvent>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> Counts<E, N> {
-        let is_plain = self.now.epoch == mark.epoch && events.columns.unconfirmed.is_empty();
-        if is_plain && !V::TAKES_TURNS {
-            Counts::of(events, |column| Count::Exact(self.moved_since(mark, column)))
+    pub fn since<E>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> [Count; N] {
+        let mut counts = [Count::Exact(0); N];
+        if self.now.epoch == mark.epoch && events.columns.unconfirmed.is_empty() && !V::TAKES_TURNS
+        {
+            crate::unroll!(column below N => {
+                counts.get_mut(column).into_iter().for_each(|it| *it = Count::Exact(self.moved_since(mark, column)));
+            });
         } else {
-            self.judged_since(events, mark)
+            self.judge_since(events, mark, &mut counts);
         }
+        counts
     }
 
-    #[cold]
+    /// What each column counted since `mark`.
     #[inline(never)]
-    fn judged_since<E: PmuEvent>(
+    pub fn judge_since<E>(
         &self,
         events: &Selection<E, N>,
         mark: &Mark<V, N>,
-    ) -> Counts<E, N> {
-        Counts::judged(events, |column| self.column_since(events, mark, column))
+        counts: &mut [Count; N],
+    ) {
+        let (health, columns) = (self.health_since(mark.epoch), &events.columns);
+        for (column, count) in rolled(counts.iter_mut().enumerate()) {
+            let confirmed = !columns.unconfirmed.contains(columns.counter(column));
+            *count = health.limit(self.count_since(mark, column)).confirmed_if(confirmed);
+        }
     }
 
     /// The lap from `mark` to the last reading, after which `mark` stands there. Its low words
