@@ -255,10 +255,8 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         // First, so that it also vouches for the starting values.
         self.proof.witness = Witness::leave(&mut self.block, &self.layout, self.counters)?;
         for_each_event_counter(self.layout.event_counters, |counter| {
-            let is_top = !(self.layout.chained && gate.contains(counter));
-            let value = if is_top { start_value(Width::BITS_16) } else { 0 };
             self.selections.replace(&mut self.block, counter, self.layout.code_of(counter))?;
-            self.block.store(Count(counter), value)
+            self.block.store(Count(counter), start_value(Width::BITS_16))
         })?;
         if self.interrupts {
             self.interrupt_on(self.layout.flags_of(CounterSet::first_events(self.layout.events)))?;

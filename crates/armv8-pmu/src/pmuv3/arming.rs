@@ -204,7 +204,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         let (layout, high) = (&self.setup.layout, start_value(self.features.counter_width()));
         let (even_start, odd_start) = match (layout.chained, self.setup.start_value.map(u64::from))
         {
-            (true, low) => (low.unwrap_or(0), high),
+            (true, low) => (low.unwrap_or(high), high),
             (false, chosen) => (chosen.unwrap_or(high), chosen.unwrap_or(high)),
         };
         for_each_event_counter(
