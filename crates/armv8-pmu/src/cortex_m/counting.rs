@@ -349,14 +349,14 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
 
     fn check(&mut self) -> BusResult<Health, B> {
         let (hardware, gate) = (self.layout.hardware, self.gate());
+        if self.phase != Phase::Released && !self.block.trace_is_enabled()? {
+            return Ok(Health::Unavailable(Reason::TraceDisabled));
+        }
         let expected = match self.phase {
             Phase::Stopped => hardware - gate,
             Phase::Running => hardware,
             Phase::Released | Phase::Disturbed => return Ok(Health::LOST),
         };
-        if !self.block.trace_is_enabled()? {
-            return Ok(Health::Unavailable(Reason::TraceDisabled));
-        }
         let intact = self.block.core_mark()? == self.proof.core_mark
             && self.is_enabled_as_armed()?
             && self.block.load(Pmcntenset)? & mask(hardware) == mask(expected)
