@@ -88,12 +88,13 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
             && self.block.get(at::DWT_CYCCNT)? == self.block.get(at::DWT_CYCCNT)?)
     }
 
-    /// The cycle counter, and whether it is plainly enabled and alive.
+    /// The cycle counter, and whether it is plainly enabled, alive and this core's.
     #[inline(always)]
     fn live_cycles(&mut self) -> BusResult<(u32, bool), B> {
         let (first, second) = (self.block.get(at::DWT_CYCCNT)?, self.block.get(at::DWT_CYCCNT)?);
         let enabled = DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
-        Ok((first, enabled && first != second && self.block.trace_is_enabled()?))
+        let is_ours = enabled && self.block.core_mark()? == self.core_mark;
+        Ok((first, is_ours && first != second && self.block.trace_is_enabled()?))
     }
 
     #[inline(always)]
