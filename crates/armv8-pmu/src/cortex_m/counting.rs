@@ -249,7 +249,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
 
     fn arm(&mut self) -> BusResult<Health, B> {
         let (hardware, gate) = (self.layout.hardware, self.gate());
-        let is_first = self.phase == Phase::Released;
+        let was_off = self.phase == Phase::Released || self.block.load(Pmcr)? & 1 == 0;
         self.take(hardware - CounterSet::CYCLES)?;
         self.try_events()?;
         // First, so that it also vouches for the starting values.
@@ -266,7 +266,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         self.pulse.forget();
         let cycles = self.watch_cycles()?;
         self.proof.was_silent = cycles != Health::Counting;
-        if is_first && !(self.found.ran_cycles() || self.pulse.halts || self.proof.was_silent) {
+        if was_off && !(self.found.ran_cycles() || self.pulse.halts || self.proof.was_silent) {
             self.block.store(Count(Counter::CYCLES), IDLE_CYCLES_START.into())?;
         }
         self.proof.core_mark = self.block.core_mark()?;

@@ -82,7 +82,7 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
     /// does not tell, since a PMU can run it too.
     fn look(&mut self) -> BusResult<bool, B> {
         let enabled = DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
-        self.found_enabled = Some(enabled);
+        self.found_enabled.get_or_insert(enabled);
         Ok(!enabled
             && !self.pulse.halts
             && self.block.get(at::DWT_CYCCNT)? == self.block.get(at::DWT_CYCCNT)?)
@@ -162,7 +162,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         }
         (self.phase, self.running, self.bias) = (Phase::Stopped, 0, 0);
         self.block.change_demcr(DEMCR::TRCENA::SET)?;
-        let was_idle = self.found_enabled.is_none() && self.look()?;
+        let was_idle = self.look()?;
         enable(&mut self.block)?;
         self.pulse.forget();
         self.core_mark = self.block.core_mark()?;
