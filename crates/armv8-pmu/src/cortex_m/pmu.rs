@@ -50,6 +50,8 @@ pub(super) struct Found {
     cycles_enabled: bool,
     cycles_interrupt: bool,
     dwt_control: u32,
+    /// Whether other software changed `dwt_control` between two armings.
+    dwt_changed: bool,
     /// DEMCR, once DebugMonitor has been enabled.
     monitor: Option<u32>,
 }
@@ -185,12 +187,14 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
 
     /// Notes what others had set, enables the PMU, and leaves `counters` disabled and quiet.
     pub(super) fn take(&mut self, counters: CounterSet) -> BusResult<(), B> {
-        if self.phase == Phase::Released {
+        let is_first = self.phase == Phase::Released;
+        if is_first {
             self.found = self.look()?;
         }
         (self.phase, self.path) = (Phase::Stopped, Path::General);
         self.block.change_demcr(DEMCR::TRCENA::SET)?;
-        self.found.dwt_control = self.block.dwt_control()?;
+        let earlier = core::mem::replace(&mut self.found.dwt_control, self.block.dwt_control()?);
+        self.found.dwt_changed |= !is_first && earlier != self.found.dwt_control;
         if DWT_CTRL::PROFILING.read(self.found.dwt_control) != 0 {
             return Err(Error::InvalidSetting {
                 setting: "DWT_CTRL",
@@ -228,7 +232,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
 
     /// Undoes [`take`](Self::take).
     pub(super) fn give_back(&mut self) -> BusResult<(), B> {
-        let Found { trace, control, cycles_enabled, cycles_interrupt, dwt_control, monitor } =
+        let Found { trace, control, cycles_enabled, cycles_interrupt, dwt_control, monitor, .. } =
             self.found;
         self.path = Path::General;
         self.quieten(if cycles_enabled { self.armed } else { self.armed.with(Counter::CYCLES) })?;
@@ -244,7 +248,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         let off = self.block.load(Pmcr)? as u32 & CTRL::DP::SET.value;
         self.block.store_now(Pmcr, if trace { control } else { off }.into())?;
         // Whoever has set the DWT up meanwhile needs TRCENA too.
-        if !trace && self.block.dwt_control()? == dwt_control {
+        if !trace && !self.found.dwt_changed && self.block.dwt_control()? == dwt_control {
             self.block.change_demcr(DEMCR::TRCENA::CLEAR)?;
         }
         (self.phase, self.armed) = (Phase::Released, CounterSet::EMPTY);
