@@ -81,7 +81,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
 
     /// The overflow flag of `counter`, at its place in a [`CounterSet`].
     #[inline(always)]
-    fn flag(&mut self, counter: Counter) -> CciResult<u32, B> {
+    pub(crate) fn flag(&mut self, counter: Counter) -> CciResult<u32, B> {
         Ok(OVERFLOW::FLAG.read(self.get(Register::Overflow(counter))?) << counter.index())
     }
 

@@ -52,7 +52,9 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
     /// for a later one, since gating may have begun between them.
     fn traffic_was_seen(&mut self) -> CciResult<Health, B> {
         for counter in self.setup.in_use.iter() {
-            if self.traffic != Traffic::Seen && self.get(Register::Count(counter))? != START {
+            if self.traffic != Traffic::Seen
+                && (self.get(Register::Count(counter))? != START || self.flag(counter)? != 0)
+            {
                 self.traffic = Traffic::Seen;
             }
         }
