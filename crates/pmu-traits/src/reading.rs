@@ -62,6 +62,9 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
         self.may_have_wrapped = !pmu.capabilities().overflow_flags || !self.raised.is_empty();
         if !pmu.capabilities().overflow_flags {
             self.after = pmu.clock();
+            if self.after.is_none() && pmu.capabilities().cycle_counter {
+                self.after = Some(Snapshot::<V, 0>::of(pmu)?.cycles);
+            }
         } else if !self.raised.is_empty() && !self.snapshot.state_lost() {
             self.take_past_flags(pmu)?;
         }
