@@ -232,8 +232,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
 
     /// Undoes [`take`](Self::take).
     pub(super) fn give_back(&mut self) -> BusResult<(), B> {
-        let Found { trace, control, cycles_enabled, cycles_interrupt, dwt_control, monitor, .. } =
-            self.found;
+        let Found { trace, control, cycles_enabled, cycles_interrupt, monitor, .. } = self.found;
         self.path = Path::General;
         self.quieten(if cycles_enabled { self.armed } else { self.armed.with(Counter::CYCLES) })?;
         self.selections.restore(&mut self.block)?;
@@ -248,7 +247,8 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         let off = self.block.load(Pmcr)? as u32 & CTRL::DP::SET.value;
         self.block.store_now(Pmcr, if trace { control } else { off }.into())?;
         // Whoever has set the DWT up meanwhile needs TRCENA too.
-        if !trace && !self.found.dwt_changed && self.block.dwt_control()? == dwt_control {
+        let Found { dwt_control, dwt_changed, .. } = self.found;
+        if !trace && !dwt_changed && self.block.dwt_control()? == dwt_control {
             self.block.change_demcr(DEMCR::TRCENA::CLEAR)?;
         }
         (self.phase, self.armed) = (Phase::Released, CounterSet::EMPTY);
