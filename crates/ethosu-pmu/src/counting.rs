@@ -252,6 +252,8 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             return Ok(());
         }
         let stopped = (self.set(Register::Pmcntenclr, self.setup.in_use.bits()))
+            // A flag left raised would interrupt as soon as other software allowed it to.
+            .and_then(|()| self.set(Register::Pmovsclr, self.setup.in_use.bits()))
             .and_then(|()| self.set(Register::Pmcr, 0));
         // Even if that failed, the NPU gets its leave to sleep back.
         if self.taken_from_cmd != 0 {
