@@ -1,6 +1,6 @@
 //! What the rest of the system can do to a PMU.
 
-use pmu_traits::PmuEvent;
+use pmu_traits::{CounterSet, PmuEvent};
 
 /// Something that happens to a model: now, with [`Model::apply`](crate::Model::apply), or in the
 /// middle of a driver's call, with [`Model::before_access`](crate::Model::before_access).
@@ -31,6 +31,8 @@ pub enum Action {
     PowerLoss,
     /// Other software leaves arbitrary values in every PMU register.
     Scramble,
+    /// Other software zeroes these hardware counters, and leaves their flags and the set-up.
+    Zero(CounterSet),
     /// Other software clears the enable of every counter.
     DisableCounters,
     /// Other software clears the global enable.

@@ -22,6 +22,7 @@ mod player;
 mod sequences;
 mod shared;
 mod subject;
+mod zeroing;
 
 use core::cell::Cell;
 use core::fmt;
@@ -77,6 +78,12 @@ pub trait Rig {
     /// Whether only the events themselves can show that the device counts, as it has no cycle
     /// counter. A count of nothing may then be unavailable, and the self-test needs traffic.
     fn needs_traffic(&self) -> bool {
+        false
+    }
+
+    /// Whether the driver starts its event counters high, so that it must notice an
+    /// [`Action::Zero`] early in a measurement. The injector is given that action only if so.
+    fn starts_high(&self) -> bool {
         false
     }
 
@@ -158,7 +165,13 @@ impl fmt::Debug for Failure {
 /// same rigs give the same result every time.
 pub fn run<R: Rig>(new_rig: impl Fn(u64) -> R) -> Result<(), Vec<Failure>> {
     let bench = Bench { new_rig: &new_rig, seed: Cell::new(0) };
-    let checks = [contract::checks(), exclusive::checks(), shared::checks(), sequences::checks()];
+    let checks = [
+        contract::checks(),
+        exclusive::checks(),
+        shared::checks(),
+        zeroing::checks(),
+        sequences::checks(),
+    ];
     let failures: Vec<_> = (checks.into_iter().flatten())
         .filter_map(|(check, body)| {
             let detail = body(&bench).err()?.0;

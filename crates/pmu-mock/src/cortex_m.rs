@@ -16,6 +16,7 @@ use crate::{Model, ModelClock};
 /// - [`Gate`](crate::Action::Gate) forbids non-invasive debug, which stops events and not cycles.
 /// - [`Reset`](crate::Action::Reset) spares DEMCR, and [`PowerLoss`](crate::Action::PowerLoss)
 ///   does not.
+/// - `VTOR`, at 0xED08, only holds a value. [`poke`](Model::poke) it to stand for another core.
 /// - [`interrupt`](Model::interrupt) is whether DebugMonitor is enabled and `DFSR.PMU` is set.
 /// - [`running`](Model::running) shows the PMU's enables, or the DWT's on a core with no PMU.
 pub type CortexMModel = Model<CortexM>;

@@ -114,6 +114,7 @@ impl<D: Device> Engine<D> {
                 self.device.lose_power();
             }
             Action::Scramble => self.device.scramble(&mut self.random),
+            Action::Zero(counters) => self.device.bank().zero(counters.bits().into()),
             Action::DisableCounters => self.device.bank().enabled = 0,
             Action::DisableGlobally => self.device.bank().control &= !ENABLE,
             Action::Gate => self.device.gate(true),

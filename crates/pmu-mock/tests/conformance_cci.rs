@@ -34,7 +34,7 @@ impl Driver for Interconnect {
         Self::Event::from_code(if self.1 == cci_pmu::Model::Cci400R0 { 0xA1 } else { 0xB4 })
     }
 
-    /// Its counters may hold any value, so nothing shows that they were zeroed.
+    /// Counters that have just wrapped stand near zero, and then nothing shows a zeroing.
     fn withstands(&self, fault: Action) -> bool {
         fault != Action::ResetAndRestore
     }

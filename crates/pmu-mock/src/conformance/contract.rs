@@ -3,7 +3,7 @@
 use std::vec;
 use std::vec::Vec;
 
-use pmu_traits::{Counter, CounterSet, Error, Health, PmuCounters, PmuEvent};
+use pmu_traits::{Counter, CounterSet, Error, Health, PmuCounters, PmuEvent, Snapshot};
 
 use super::judge::{Judge, brief};
 use super::{Bench, Check, Outcome, Rig, ensure};
@@ -39,6 +39,8 @@ fn description<R: Rig>(bench: &Bench<'_, R>) -> Outcome {
     let later = pmu.clock();
     let steady = earlier.is_some() == later.is_some() && earlier <= later;
     ensure!(steady, "the clock read {earlier:?} and then {later:?}");
+    let hz = capabilities.clock_hz;
+    ensure!(later.is_some() == hz.is_some(), "the clock read {later:?}, and its rate is {hz:?}");
     Ok(())
 }
 
@@ -59,9 +61,9 @@ fn life_cycle<R: Rig>(bench: &Bench<'_, R>) -> Outcome {
     // Each counter's change while some work is done, and whether a flag is then set.
     let observe = |pmu: &mut _| -> Outcome<(Vec<u64>, bool)> {
         let writes = rig.writes();
-        let before = PmuCounters::snapshot::<EVENTS>(pmu)?;
+        let before = Snapshot::<_, EVENTS>::of(pmu)?;
         judge.work(brief(1000));
-        let after = PmuCounters::snapshot::<EVENTS>(pmu)?;
+        let after = Snapshot::<_, EVENTS>::of(pmu)?;
         ensure!(rig.writes() == writes, "a snapshot wrote to the device");
         ensure!(!after.state_lost(), "a snapshot says that the state was lost");
         let changes = judge.channels.iter().filter_map(|channel| {
@@ -120,7 +122,7 @@ fn overflow_flags<R: Rig>(bench: &Bench<'_, R>) -> Outcome {
     for cleared in [CounterSet::EMPTY].into_iter().chain(wrapping.iter().map(CounterSet::of)) {
         pmu.clear_overflow(cleared)?;
         expected = expected - cleared;
-        let flags = pmu.snapshot::<EVENTS>()?.overflow & wrapping;
+        let flags = Snapshot::<_, EVENTS>::of(pmu)?.overflow & wrapping;
         ensure!(flags == expected, "the flags are {flags:x?} and should be {expected:x?}");
     }
     Ok(())

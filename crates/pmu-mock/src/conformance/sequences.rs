@@ -72,7 +72,7 @@ pub fn steps(operations: &[Operation]) -> Vec<Step> {
 }
 
 /// Plays `scenario` and then `aftermath`, with `action` before each access of `scenario` in turn.
-fn sweep<R: Rig>(
+pub fn sweep<R: Rig>(
     bench: &Bench<'_, R>,
     holding: Holding,
     (scenario, aftermath): (&[Operation], &[Operation]),

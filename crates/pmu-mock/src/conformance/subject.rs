@@ -102,6 +102,6 @@ impl<P: PmuCounters> Subject<P> for Spans<'_, P> {
     }
 
     fn snapshot(&mut self) -> PmuResult<Snapshot<P::Value, EVENTS>, P> {
-        self.shared.with_pmu(PmuCounters::snapshot)?
+        self.shared.with_pmu(Snapshot::of)?
     }
 }

@@ -12,6 +12,7 @@ const DWT_LAR: usize = 0x1FB0;
 const CCNTR: usize = 0x307C;
 const SWINC: usize = 0x3CA0;
 const CTRL: usize = 0x3E04;
+const VTOR: usize = 0xED08;
 const DFSR: usize = 0xED30;
 const DEMCR: usize = 0xEDFC;
 
@@ -29,6 +30,7 @@ const CHAIN: u32 = 0x1E;
 pub struct Registers {
     bank: Bank,
     dwt_control: u32,
+    vtor: u32,
     dfsr: u32,
     demcr: u32,
 }
@@ -60,7 +62,7 @@ impl CortexM {
         if config.counters > 31 {
             config.counters = 31;
         }
-        let registers = Registers { bank: Bank::ZERO, dwt_control: 0, dfsr: 0, demcr: 0 };
+        let registers = Registers { bank: Bank::ZERO, dwt_control: 0, vtor: 0, dfsr: 0, demcr: 0 };
         Self { config, registers, unlocked: false, gated: false, noise: 0xDEAD }
     }
 
@@ -165,7 +167,7 @@ impl Behaviour for CortexM {
     }
 
     fn load(&self, offset: usize) -> Option<u32> {
-        let Registers { bank, dwt_control, dfsr, demcr } = &self.registers;
+        let Registers { bank, dwt_control, vtor, dfsr, demcr } = &self.registers;
         let debug = |allowed: bool| 0b10 | u32::from(allowed && !self.gated);
         Some(match offset {
             DWT_CTRL => {
@@ -175,6 +177,7 @@ impl Behaviour for CortexM {
             DWT_CYCCNT => bank.count(CYCLES) as u32,
             DWT_LAR => 0,
             0xED00 => self.config.cpuid,
+            VTOR => *vtor,
             DFSR => *dfsr,
             DEMCR => *demcr,
             0x3000..0x4000 if !self.has_pmu() => 0,
@@ -202,6 +205,7 @@ impl Behaviour for CortexM {
                     self.bank().replace(Mask::Enabled, u64::from(on) << CYCLES);
                 }
             }
+            VTOR => self.registers.vtor = value & !0x7F,
             DFSR => self.registers.dfsr = value & 0x3F,
             DEMCR => self.registers.demcr = value & 0x01AF_0FF1,
             0x3000..0x4000 if !self.has_pmu() => {}

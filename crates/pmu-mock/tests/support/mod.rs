@@ -22,6 +22,10 @@ pub trait Driver {
         false
     }
 
+    fn starts_high(&self) -> bool {
+        true
+    }
+
     fn withstands(&self, _fault: Action) -> bool {
         true
     }
@@ -86,6 +90,10 @@ impl<T: Driver> Rig for OnModel<T> {
 
     fn needs_traffic(&self) -> bool {
         self.driver.needs_traffic()
+    }
+
+    fn starts_high(&self) -> bool {
+        self.driver.starts_high()
     }
 
     fn injector(&self) -> Option<&dyn Injector> {

@@ -46,6 +46,10 @@ impl Driver for Flagless {
         Code(0x100)
     }
 
+    fn starts_high(&self) -> bool {
+        false
+    }
+
     /// Not resets: one that leaves garbage may leave the one bit that `check` looks at.
     fn withstands(&self, fault: Action) -> bool {
         matches!(fault, Action::DisableCounters | Action::FailAlways)
@@ -75,8 +79,13 @@ impl PmuCounters for Toy<'_> {
     type BusError = BusError;
 
     fn capabilities(&self) -> Capabilities {
-        let event_counters = self.shape.event_counters;
-        Capabilities { device: "toy", event_counters, cycle_counter: true, overflow_flags: false }
+        Capabilities {
+            device: "toy",
+            event_counters: self.shape.event_counters,
+            cycle_counter: true,
+            overflow_flags: false,
+            clock_hz: Some(self.clock.hz()),
+        }
     }
 
     fn configure(&mut self, _cycles: Option<Code>, events: &[Code]) -> Outcome {

@@ -68,6 +68,11 @@ fn leaving_the_counters_on_fails() {
 }
 
 #[test]
+fn starting_from_zero_fails() {
+    assert_fails(run_with(Flaw::StartsFromZero), "zeroed inside `measure`", "is wrong: Exact");
+}
+
+#[test]
 fn hiding_multiplexing_fails() {
     let outcome = conformance::run(|_| multiplexed::Kernel::new(false));
     assert_fails(outcome, "ordinary measurements", "is wrong: Exact");

@@ -166,8 +166,13 @@ impl PmuCounters for Toy<'_> {
     type BusError = &'static str;
 
     fn capabilities(&self) -> Capabilities {
-        let event_counters = MOST_OPEN;
-        Capabilities { device: "toy", event_counters, cycle_counter: false, overflow_flags: true }
+        Capabilities {
+            device: "toy",
+            event_counters: MOST_OPEN,
+            cycle_counter: false,
+            overflow_flags: true,
+            clock_hz: None,
+        }
     }
 
     fn configure(&mut self, _cycles: Option<Code>, events: &[Code]) -> Outcome {

@@ -1,5 +1,7 @@
 //! A small Ethos-U55 driver, with flags and a two-word cycle counter, that can be given a flaw.
 
+use std::num::NonZeroU32;
+
 use pmu_mock::{Action, Bus, BusError, EthosU, EthosUModel};
 use pmu_traits::driver::{counter_moves, ensure_fit, expect_count, read, write};
 use pmu_traits::wrap::{Half, Rate, Width, read_split};
@@ -31,6 +33,8 @@ pub enum Flaw {
     ChecksOnlyEnables,
     NeverSure,
     NeverReleases,
+    /// Every toy does, but this one tells the suite that it starts high.
+    StartsFromZero,
 }
 
 pub struct Npu(pub Option<Flaw>);
@@ -53,6 +57,10 @@ impl Driver for Npu {
 
     fn bad_event(&self) -> Code {
         Code(0x3FF)
+    }
+
+    fn starts_high(&self) -> bool {
+        self.0 == Some(Flaw::StartsFromZero)
     }
 
     fn withstands(&self, fault: Action) -> bool {
@@ -99,7 +107,13 @@ impl PmuCounters for Toy<'_> {
     type BusError = BusError;
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { device: "toy", event_counters: 4, cycle_counter: true, overflow_flags: true }
+        Capabilities {
+            device: "toy",
+            event_counters: 4,
+            cycle_counter: true,
+            overflow_flags: true,
+            clock_hz: NonZeroU32::new(500_000_000),
+        }
     }
 
     fn configure(&mut self, _cycles: Option<Code>, events: &[Code]) -> Outcome {
