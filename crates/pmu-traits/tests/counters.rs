@@ -9,7 +9,7 @@ use pmu_mock::Action;
 use pmu_traits::Count::{AtLeast, Exact, Unavailable};
 use pmu_traits::driver::expect_count;
 use pmu_traits::{
-    Counter, CounterSet, Counters, Error, Health, Placement, PmuCounters, Reason, Tally,
+    Counter, CounterSet, Counters, Error, Health, Placement, PmuCounters, Reason, Sampled,
 };
 use support::{driver, narrow_core};
 use toy::{TICKS, Timer, Toy};
@@ -138,34 +138,54 @@ fn a_self_test_fails_on_an_unexpected_number() {
 }
 
 #[test]
-fn a_reference_and_a_tally_pass_on_the_clock_and_the_identity() {
-    fn check(mut pmu: impl PmuCounters) {
-        assert_eq!((pmu.clock(), pmu.clock_hz().map(u32::from)), (Some(9), Some(1000)));
+fn a_reference_passes_on_the_clock_and_the_identity() {
+    fn check(mut pmu: impl Sampled) {
+        assert_eq!(
+            (pmu.clock(), pmu.capabilities().clock_hz.map(u32::from)),
+            (Some(9), Some(1000))
+        );
         assert_eq!(pmu.identification(), [0x70, 0x71]);
     }
     let mut toy = Toy { now: 9, ..Toy::new(Timer::Clock) };
     check(&mut toy);
-    check(Tally::<_, 1>::new(toy, None));
 }
 
 #[test]
-fn a_tally_needs_a_place_for_cycles_too() {
-    let mut tally = Tally::<_, 1>::new(Toy::new(Timer::Cycles), None);
-    let refusal = tally.configure(Some(CPU_CYCLES), &[TICKS]);
-    assert_eq!(refusal, Err(Error::TooManyEvents { needed: 2, available: 1 }));
+fn cycles_need_a_place_too() {
+    let refusal =
+        Counters::<_, 1>::placed(Toy::new(Timer::Cycles), &[CPU_CYCLES, TICKS], Placement::Packed);
+    assert_eq!(refusal.unwrap_err(), Error::TooManyEvents { needed: 2, available: 1 });
 }
 
 #[test]
-fn a_tally_takes_only_the_flags_that_were_cleared_for_wraps() {
+fn freeing_stops_the_counters_and_returns_the_driver() {
     let model = narrow_core(6);
-    let mut tally = Tally::<_, 2>::new(driver(&model), None);
-    tally.configure(None, &[EXC_TAKEN, INST_RETIRED]).unwrap();
-    let mark = tally.mark();
-    tally.arm().and_then(|_| tally.start()).unwrap();
-    model.occur(EXC_TAKEN, (1 << 32) + 3);
-    tally.clear_overflow(CounterSet::first_events(1)).unwrap();
-    tally.stop().and_then(|()| tally.release()).unwrap();
-    assert_eq!(tally.since(&mark).to_array(), [AtLeast((1 << 32) + 3), Exact(0)]);
+    let mut counters = Counters::new(driver(&model), [EXC_TAKEN]).unwrap();
+    counters.begin().unwrap();
+    assert!(!model.running().is_empty());
+    let mut pmu = counters.free().unwrap();
+    assert!(model.running().is_empty());
+
+    let work = || model.occur(INST_RETIRED, 8);
+    let ((), counts) = pmu.count([INST_RETIRED]).unwrap().measure(work).unwrap();
+    assert_eq!(counts[INST_RETIRED], Exact(8));
+}
+
+#[test]
+fn freeing_idle_counters_writes_nothing() {
+    let model = narrow_core(6);
+    Counters::new(driver(&model), [EXC_TAKEN]).unwrap().free().unwrap();
+    assert_eq!(model.writes(), 0);
+}
+
+#[test]
+fn freeing_reports_a_release_that_failed() {
+    let model = narrow_core(6);
+    let mut counters = Counters::new(driver(&model), [EXC_TAKEN]).unwrap();
+    counters.begin().unwrap();
+    model.apply(Action::FailOnce);
+    assert!(matches!(counters.free(), Err(Error::Bus { .. })));
+    assert!(model.running().is_empty(), "dropping the driver tries again");
 }
 
 #[test]

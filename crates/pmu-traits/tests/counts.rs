@@ -3,7 +3,7 @@
 use armv8_pmu::Event;
 use armv8_pmu::events::{CPU_CYCLES, EXC_TAKEN, INST_RETIRED, SW_INCR};
 use pmu_traits::Count::{AtLeast, Exact, Unavailable};
-use pmu_traits::{Count, Counts, Coverage, RawValue, Reason, TimedValue, Unit};
+use pmu_traits::{Count, Counts, Coverage, Reason, Unit};
 
 const LOST: Count = Unavailable(Reason::StateLost);
 const NO_BOUND: Count = Unavailable(Reason::NoBound);
@@ -130,9 +130,6 @@ fn what_a_capture_stores_keeps_its_meaning() {
     assert_eq!([0, 1, 2, 3, 4, 5, 6, 7].map(|code| Unit::from_code(code).name()), units);
     let shares = [250_000, 1_000_000, u32::MAX].map(Coverage::from_parts_per_million);
     assert_eq!(shares, [Coverage::of(1, 4), Coverage::FULL, Coverage::FULL]);
-    let mut words = Vec::new();
-    TimedValue { value: 2 << 32 | 1, running: 3, enabled: 4 }.put_words(|word| words.push(word));
-    assert_eq!(words, [1, 2, 3, 0, 4, 0]);
 }
 
 #[test]

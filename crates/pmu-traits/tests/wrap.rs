@@ -7,12 +7,17 @@ mod toy;
 
 use std::num::NonZeroU32;
 
-use pmu_traits::wrap::{Flag, Half, Rate, Width, read_split};
+use pmu_traits::judge::{Evidence, Flag};
+use pmu_traits::wrap::{Half, Rate, Width, read_split};
 use pmu_traits::{Count, Reason};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 const WIDTHS: [Width; 4] = [Width::BITS_16, Width::BITS_32, Width::BITS_48, Width::BITS_64];
+
+fn judge(width: Width, earlier: u64, later: u64, flag: Flag, at_most: Option<u64>) -> Count {
+    Evidence { flag, at_most, ..Evidence::new(width, earlier, later) }.judge()
+}
 
 /// Checks every helper on a counter that goes from `start` up by `events`, when at most `spare`
 /// more could have happened.
@@ -32,7 +37,7 @@ fn assert_agrees_with_truth(width: Width, start: u128, events: u128, spare: u128
     {
         let accounted_for = if flag == Flag::Unknown { events < wrap } else { wraps <= 1 };
         let provable = flag == Flag::Clear || at_most.is_some() && accounted_for && spare < wrap;
-        match width.count_between(earlier, later, flag, at_most) {
+        match judge(width, earlier, later, flag, at_most) {
             Count::Exact(value) => assert_eq!(u128::from(value), events, "{flag:?} {at_most:?}"),
             Count::AtLeast(value) => {
                 assert!(!provable, "{flag:?} and {at_most:?} prove {events}");
@@ -84,7 +89,7 @@ proptest! {
     #[test]
     fn bits_above_the_width_are_ignored(earlier: u64, later: u64) {
         let low = |value| value & 0xFFFF_FFFF_FFFF;
-        let count = |from, to| Width::BITS_48.count_between(from, to, Flag::RaisedBetween, None);
+        let count = |from, to| judge(Width::BITS_48, from, to, Flag::RaisedBetween, None);
         prop_assert_eq!(count(earlier, later), count(low(earlier), low(later)));
     }
 
@@ -105,9 +110,9 @@ fn widths_run_from_1_to_64_bits() {
 
 #[test]
 fn impossible_readings_give_no_number() {
-    let went_back = Width::BITS_32.count_between(9, 3, Flag::Clear, None);
+    let went_back = judge(Width::BITS_32, 9, 3, Flag::Clear, None);
     assert_eq!(went_back, Count::Unavailable(Reason::StateLost));
-    let too_fast = Width::BITS_32.count_between(0, 11, Flag::Unknown, Some(10));
+    let too_fast = judge(Width::BITS_32, 0, 11, Flag::Unknown, Some(10));
     assert_eq!(too_fast, Count::Unavailable(Reason::RateExceeded));
 }
 

@@ -7,7 +7,8 @@ use std::num::NonZeroU32;
 use armv8_pmu::Event;
 use pmu_traits::wrap::{Rate, Width};
 use pmu_traits::{
-    Capabilities, Counter, CounterSet, CounterSpec, Health, PmuCounters, PmuResult, Snapshot,
+    Capabilities, Counter, CounterSet, CounterSpec, Health, PmuCounters, PmuResult, Sampled,
+    Snapshot,
 };
 
 /// Stands for the toy's event, which happens in every tick.
@@ -86,6 +87,7 @@ impl PmuCounters for Toy {
             event_counters: 1,
             cycle_counter,
             overflow_flags: self.has_flag,
+            clock_hz: NonZeroU32::new(1000).filter(|_| self.timer == Timer::Clock),
         }
     }
 
@@ -96,14 +98,6 @@ impl PmuCounters for Toy {
 
     fn clock(&mut self) -> Option<u64> {
         (self.timer == Timer::Clock).then(|| self.access())
-    }
-
-    fn clock_hz(&self) -> Option<NonZeroU32> {
-        NonZeroU32::new(1000).filter(|_| self.timer == Timer::Clock)
-    }
-
-    fn identification(&self) -> [u32; 2] {
-        [0x70, 0x71]
     }
 
     fn snapshot_into<const N: usize>(
@@ -162,5 +156,11 @@ impl PmuCounters for Toy {
 
     fn self_test(&mut self) -> PmuResult<(), Self> {
         Ok(())
+    }
+}
+
+impl Sampled for Toy {
+    fn identification(&self) -> [u32; 2] {
+        [0x70, 0x71]
     }
 }

@@ -29,7 +29,7 @@ fn check_readings(width: Width) {
                     (_, Some(most)) if most < second => Count::Exact(first),
                     _ => Count::AtLeast(first),
                 };
-                let count = width.count_between(earlier, later, flag, bound);
+                let count = judge(width, earlier, later, flag, bound);
                 assert_eq!(count, expected, "{earlier} to {later}, {flag:?}, {bound:?}");
             };
             (0..=3 * wrap).for_each(|most| check(Some(most)));
