@@ -6,7 +6,7 @@ use ethosu_pmu::Count::{AtLeast, Exact, Unavailable};
 use ethosu_pmu::events::*;
 use ethosu_pmu::{
     AxiFilter, Channel, CommandStream, Counter, Error, Event, Lut, PmuCounters, PmuEvent, Ports,
-    Product, Reason, Register, Route,
+    Product, Reason, Register, Route, Sampled, Snapshot,
 };
 use pmu_mock::{Action, EthosUConfig, EthosUModel};
 use pmu_traits::{Health, Unit};
@@ -38,7 +38,10 @@ fn a_u85_counts_eight_events_beside_cycles() {
     let mut counters = counters(&model, happen.map(|(event, _)| event));
     let counts = measure(&mut counters, || model.infer(1000, &happen));
     assert_eq!(counts, happen.map(|(_, count)| Exact(count)));
-    assert_eq!([0x1380, 0x139C, 0x131C].map(|offset| model.peek(offset)), [0x30, 0x182, 0x182]);
+    assert_eq!(
+        [0x1380, 0x139C, 0x131C].map(|offset| model.peek(offset)),
+        [0x30, 0x182, 0x4000_0182]
+    );
 }
 
 #[test]
@@ -158,7 +161,7 @@ fn status_and_qread_follow_an_inference() {
     model.advance(250);
     assert_eq!((npu.qread(), npu.status().unwrap().is_running()), (Ok(100), true));
     model.advance(750);
-    assert_eq!([0, 1].map(|word| npu.context(word)), [Ok(400), Ok(0xFFFF_0022)]);
+    assert_eq!(npu.context(), Ok([400, 0xFFFF_0022]));
     let stream = CommandStream { address: 0x12_8000_0000, bytes: 400 };
     assert_eq!(npu.command_stream(), Ok(Some(stream)));
 }
@@ -207,7 +210,7 @@ fn a_check_sees_a_restored_reset_however_long_the_npu_has_run_since() {
 fn a_snapshot_reads_no_more_counters_than_the_product_has() {
     for (model, counters) in [(EthosUModel::u55(), 4), (EthosUModel::u85(), 8)] {
         let (mut npu, before) = (probe(&model), model.accesses());
-        npu.snapshot::<9>().unwrap();
+        Snapshot::<_, 9>::of(&mut npu).unwrap();
         // Cycles take three reads, and the flags and PMCR one each.
         assert_eq!(model.accesses() - before, counters + 5);
     }

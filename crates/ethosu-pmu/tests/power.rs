@@ -128,3 +128,15 @@ fn letting_the_clock_stop_in_mid_run_gives_a_lower_bound() {
     });
     assert_eq!(counts, [AtLeast(10)]);
 }
+
+#[test]
+fn freeing_the_counters_gives_back_the_power_and_the_driver() {
+    let model = EthosUModel::u55();
+    let found = model.peek(CMD);
+    let mut counters = counters(&model, [MAC_ACTIVE]);
+    counters.begin().unwrap();
+    assert_ne!(model.peek(CMD), found);
+    let mut npu = counters.free().unwrap();
+    assert!(model.peek(CMD) == found && model.running().is_empty());
+    assert_eq!(npu.self_test(), Ok(()));
+}

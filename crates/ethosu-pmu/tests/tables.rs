@@ -8,7 +8,7 @@ use std::path::Path;
 use ethosu_pmu::events::{self, NPU_ACTIVE};
 use ethosu_pmu::{
     AxiFilter, Channel, Counter, EthosU, Event, Identity, Lut, PmuCounters, PmuEvent, Ports,
-    Product, Register, Route, Status,
+    Product, Register, Route, Sampled, Status,
 };
 use pmu_mock::mocks::MockRegisters;
 use pmu_mock::{EthosUConfig, EthosUModel};
@@ -119,7 +119,10 @@ fn registers_are_at_arms_offsets() {
             assert_eq!(npu.read_register(register).ok(), at(&name), "{product:?} {name}");
         }
 
-        assert_eq!([npu.qread().ok(), npu.context(1).ok()], [at("QREAD"), at("STATUS")]);
+        assert_eq!(
+            [npu.qread().ok(), npu.context().ok().map(|[_, status]| status)],
+            [at("QREAD"), at("STATUS")]
+        );
         let stream = npu.command_stream().unwrap().unwrap();
         let words = [stream.address as u32, (stream.address >> 32) as u32, stream.bytes];
         assert_eq!(words, ["QBASE", "QBASE_HI", "QSIZE"].map(|name| at(name).unwrap_or(0)));
