@@ -4,7 +4,7 @@ use cci_pmu::Count::{AtLeast, Exact, Unavailable};
 use cci_pmu::events::cci5xx::{MI_R_DATA_BEAT_ANY, SI_W_DATA_BEAT};
 use cci_pmu::{
     Cci, Cci5xx, Counter, Error, Event, Master, Model, PmuCounters, Reason, Register, Slave,
-    Timing, events,
+    Snapshot, Timing, events,
 };
 use pmu_mock::{Action, Bus, Cci5xxClock, Cci5xxModel, CciSecurity};
 
@@ -100,8 +100,8 @@ fn known_failure_counter_write_is_dropped() {
     let (stopped, first) = (model.dump(), Counter::FIRST);
     model.move_before_every_access(1);
     cci.write_register(Register::Count(first), 0x8000_0000).unwrap();
-    assert_eq!(cci.snapshot().unwrap().events, [0x8000_0000, 0]);
-    cci.write_register(Register::Count(first), 0).unwrap();
+    assert_eq!(Snapshot::of(&mut cci).unwrap().events, [0x8000_0000, 0x4000_0000]);
+    cci.write_register(Register::Count(first), 0x4000_0000).unwrap();
     assert_eq!(model.dump(), stopped);
 }
 

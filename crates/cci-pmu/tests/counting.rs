@@ -9,7 +9,7 @@ use cci_pmu::Count::{AtLeast, Exact, Unavailable};
 use cci_pmu::events::{CYCLES, CYCLES_BY_64, SI_RRQ_HS_ANY, SI_WRQ_HS_ANY, r0, r1};
 use cci_pmu::{
     Cci, Counter, CounterSet, Counters, Error, Master, Model, PmuCounters, Reason, Register,
-    RegisterAccess, Shared, Slave, Timing,
+    RegisterAccess, Shared, Slave, Snapshot, Timing,
 };
 use pmu_mock::mocks::MockRegisters;
 use pmu_mock::{Action, Cci400Config, Cci400Model};
@@ -81,7 +81,7 @@ fn a_snapshot_shows_each_counter_and_flag() {
     for (offset, value) in [(0x9004, 9), (0xA004, 10), (0xD004, 13), (0x900C, 1), (0xC00C, 1)] {
         model.poke(offset, value);
     }
-    let snapshot = probe(&model).snapshot::<4>().unwrap();
+    let snapshot = Snapshot::<_, 4>::of(&mut probe(&model)).unwrap();
     assert_eq!((snapshot.cycles, snapshot.events), (9, [10, 0, 0, 13]));
     assert_eq!((snapshot.overflow, model.writes()), (CounterSet::from_bits(0x8000_0004), 0));
 }
