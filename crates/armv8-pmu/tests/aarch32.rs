@@ -4,6 +4,7 @@ use armv8_pmu::Count::{Exact, Unavailable};
 use armv8_pmu::cores::{cortex_a53, cortex_a55};
 use armv8_pmu::events::{CPU_CYCLES, STALL_BACKEND, SW_INCR};
 use armv8_pmu::traits::OverflowTrigger;
+use armv8_pmu::traits::Sampled;
 use armv8_pmu::{Aarch32Pmu, Error, Event, PmuCounters, Reason, SystemRegister, Timing};
 use pmu_mock::{Action, Bus, BusError, ModelClock, PmuV3, PmuV3Config, PmuV3Model, PmuVersion};
 

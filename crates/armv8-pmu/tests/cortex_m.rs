@@ -1,15 +1,17 @@
 //! The Armv8.1-M PMU and the DWT, and ways in which other drivers of them have gone wrong.
 
 mod cortex_m {
+    mod interference;
     mod proof;
     mod registers;
+    mod repeated;
 }
 
 use armv8_pmu::Count::{AtLeast, Exact, Unavailable};
 use armv8_pmu::cortex_m::cores::{cortex_m52, cortex_m55};
 use armv8_pmu::cortex_m::events::*;
 use armv8_pmu::cortex_m::{Dwt, Event, Pmu};
-use armv8_pmu::traits::OverflowTrigger;
+use armv8_pmu::traits::{OverflowTrigger, Sampled};
 use armv8_pmu::{
     Count, Counter, Error, PmuCounters, Reason, RegisterAccess, SystemRegister, Timing,
 };
@@ -34,7 +36,7 @@ fn pmu(model: &CortexMModel) -> OnModel<'_> {
     Pmu::probe(model.bus(), timing(model)).unwrap()
 }
 
-fn dwt(model: &CortexMModel) -> impl PmuCounters<Event = Event> {
+fn dwt(model: &CortexMModel) -> impl Sampled<Event = Event> {
     Dwt::probe(model.bus(), timing(model)).unwrap()
 }
 

@@ -5,6 +5,7 @@ mod support;
 use armv8_pmu::Count::{AtLeast, Exact, Unavailable};
 use armv8_pmu::SystemRegister::{self, Pmcntenset, Pmcr, Pmintenset, Pmovsset, Pmzr};
 use armv8_pmu::events::*;
+use armv8_pmu::traits::Sampled;
 use armv8_pmu::traits::{OverflowTrigger, Unit};
 use armv8_pmu::{
     Counter, CounterSet, Error, Event, PmuCounters, PmuEvent, Reason, Support, Version,
@@ -82,7 +83,7 @@ fn the_last_of_15_pairs_counts() {
     let model = PmuV3Model::new(PmuV3Config { counters: 31, ..CHAINED });
     let events: [_; 15] = std::array::from_fn(|index| Event::raw(0x20 + index as u32));
     let counts = measure(&mut counters(&model, events), || model.occur(events[14], 3 << 32));
-    assert_eq!((counts[14], model.peek(pmevcntr(29))), (Exact(3 << 32), 3));
+    assert_eq!((counts[14], model.peek(pmevcntr(29))), (Exact(3 << 32), 0x4000_0003));
 }
 
 #[test]

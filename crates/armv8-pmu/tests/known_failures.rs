@@ -109,7 +109,11 @@ fn torn_read_of_a_pair() {
         counters.begin().unwrap();
         model.before_access(access, Action::occur(BR_PRED, 3));
         let [value] = counters.snapshot().unwrap().events;
-        assert!(value.wrapping_sub(start.into()) <= 3, "{value:#x} at access {access}");
+        // The upper half starts a quarter of the way up.
+        assert!(
+            value.wrapping_sub(1 << 62 | u64::from(start)) <= 3,
+            "{value:#x} at access {access}"
+        );
         assert_eq!(model.cancel(), None);
     }
 }

@@ -1,6 +1,6 @@
 //! What a measurement rests on: starting values, witnesses, and checks at both ends.
 
-use armv8_pmu::traits::{CounterSet, Health};
+use armv8_pmu::traits::{CounterSet, Health, Snapshot};
 
 use crate::*;
 
@@ -14,12 +14,12 @@ fn started<'a>(model: &'a CortexMModel, events: &[Event]) -> OnModel<'a> {
 
 #[test]
 fn counters_wait_for_the_start_at_a_quarter_of_their_range() {
-    for (chained, values, enabled) in [(true, [0, 0x4000], 0b1010), (false, [0x4000; 2], 0)] {
+    for (chained, enabled) in [(true, 0b1010), (false, 0)] {
         let model = CortexMModel::m55();
         let mut pmu = pmu(&model);
         pmu.set_chaining(chained);
         pmu.configure(None, &[STALL, BR_PRED]).and_then(|()| pmu.arm()).unwrap();
-        assert_eq!([0x3000, 0x3004].map(|counter| model.peek(counter)), values);
+        assert_eq!([0x3000, 0x3004].map(|counter| model.peek(counter)), [0x4000; 2]);
         assert_eq!(model.peek(CNTENSET), 1 << 31 | enabled);
     }
 }
@@ -72,11 +72,11 @@ fn a_snapshot_of_any_length_reads_only_the_counters_that_the_core_has() {
         let model = CortexMModel::new(CortexMConfig { counters, ..CortexMConfig::M55 });
         let mut pmu = started(&model, &[STALL_BACKEND]);
         model.occur(STALL_BACKEND, 0x1_0005);
-        assert_eq!(pmu.snapshot::<8>().unwrap().events[0], 0x4001_0005);
+        assert_eq!(Snapshot::<_, 8>::of(&mut pmu).unwrap().events[0], 0x4001_4005);
         pmu.stop().unwrap();
-        let stopped = pmu.snapshot::<8>().unwrap();
+        let stopped = Snapshot::<_, 8>::of(&mut pmu).unwrap();
         model.advance(9);
-        assert_eq!((stopped.events[0], pmu.snapshot()), (0x4001_0005, Ok(stopped)));
+        assert_eq!((stopped.events[0], Snapshot::of(&mut pmu)), (0x4001_4005, Ok(stopped)));
     }
 }
 
@@ -88,14 +88,14 @@ fn each_wrap_shows_in_its_own_flag_until_that_is_cleared() {
     pmu.stop().unwrap();
     for (cleared, left) in [(0, 0x8000_0002), (0b10, 0x8000_0000), (1 << 31, 0)] {
         pmu.clear_overflow(CounterSet::from_bits(cleared)).unwrap();
-        assert_eq!(pmu.snapshot::<2>().unwrap().overflow.bits(), left);
+        assert_eq!(Snapshot::<_, 2>::of(&mut pmu).unwrap().overflow.bits(), left);
     }
 }
 
 #[test]
 fn with_no_counter_to_spare_no_single_has_its_flag_taken_as_a_witness() {
     let model = CortexMModel::m55();
-    assert!(started(&model, &[STALL; 8]).snapshot::<8>().unwrap().overflow.is_empty());
+    assert!(Snapshot::<_, 8>::of(&mut started(&model, &[STALL; 8])).unwrap().overflow.is_empty());
 }
 
 #[test]
@@ -117,13 +117,18 @@ fn a_dwt_that_someone_else_runs_is_not_armed() {
 }
 
 #[test]
-fn a_weight_that_wrapped_or_was_never_seen_is_a_lower_bound() {
+fn a_weight_is_unavailable_until_it_is_seen_and_a_lower_bound_if_it_wrapped() {
     let model = CortexMModel::m55();
     let mut trigger = pmu(&model).into_trigger(BR_PRED, Some(MVE_PRED)).unwrap();
     assert_eq!(trigger.weighed().unwrap().event.name, Some("MVE_PRED"));
     assert_eq!((trigger.shortest_period(), trigger.longest_period()), (500, 1 << 31));
     trigger.start(1000).unwrap();
-    for (events, weight) in [((1 << 32) + 5, AtLeast(5)), (5, Exact(5)), (0, AtLeast(0))] {
+    for (events, weight) in [
+        (0, Unavailable(Reason::EventUnconfirmed)),
+        ((1 << 32) + 5, AtLeast(5)),
+        (5, Exact(5)),
+        (0, Exact(0)),
+    ] {
         model.occur(MVE_PRED, events);
         assert_eq!(trigger.weight(), Some(weight));
         trigger.rearm(1000);
