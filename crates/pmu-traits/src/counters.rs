@@ -18,6 +18,8 @@ pub(crate) type Measured<R, P, const N: usize> = Result<
     MeasureError<R, <P as PmuCounters>::BusError>,
 >;
 
+type Restore<P, const N: usize> = fn(&mut Counters<P, N>) -> PmuResult<(), P>;
+
 /// A PMU with up to `N` chosen events, for one user at a time.
 ///
 /// Every measurement programs the device, or checks that it is still programmed, so one that
@@ -36,7 +38,7 @@ pub struct Counters<P: PmuCounters, const N: usize> {
     open: Option<Mark<P::Value, N>>,
     /// Gives the driver its events again, after `pmu_mut` may have changed them. It is a pointer
     /// so that other firmware does not link the checking of events at run time.
-    restore: Option<fn(&mut Self) -> PmuResult<(), P>>,
+    restore: Option<Restore<P, N>>,
 }
 
 impl<P: PmuCounters, const N: usize> Counters<P, N> {
