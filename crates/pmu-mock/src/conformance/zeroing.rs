@@ -48,7 +48,8 @@ fn inside_measure<R: Rig>(bench: &Bench<'_, R>) -> Outcome {
         };
         // A driver may stay programmed, and take another path the second time.
         for _ in 0..2 {
-            let (measured, outer) = judge.call(|| counters.measure(|| judge.call(work).1));
+            let (measured, outer) =
+                judge.call(|| -> Outcome<_> { Ok(counters.measure(|| judge.call(work).1)?) });
             let (inner, counts) = measured?;
             let (began, ended) = outer.around(inner);
             judge
