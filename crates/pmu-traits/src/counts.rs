@@ -22,6 +22,13 @@ pub struct Counts<E, const N: usize> {
 
 const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
 
+impl<E, const N: usize> Counts<E, N> {
+    #[inline]
+    fn events(&self) -> &[E] {
+        self.events.as_ref().and_then(|all| all.get(..self.len)).unwrap_or_default()
+    }
+}
+
 impl<E: PmuEvent, const N: usize> Counts<E, N> {
     /// Each of `events`, with the count of its column.
     #[inline(always)]
@@ -46,11 +53,6 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
             (*place, len) = (count, len + 1);
         }
         Self { counts, len, events }
-    }
-
-    #[inline]
-    fn events(&self) -> &[E] {
-        self.events.as_ref().and_then(|all| all.get(..self.len)).unwrap_or_default()
     }
 
     /// Each event with its count.
@@ -85,15 +87,15 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
     }
 }
 
-impl<E: PmuEvent, const N: usize> PartialEq for Counts<E, N> {
+impl<E: PartialEq, const N: usize> PartialEq for Counts<E, N> {
     fn eq(&self, other: &Self) -> bool {
-        self.iter().eq(other.iter())
+        self.events() == other.events() && self.counts == other.counts
     }
 }
 
-impl<E: PmuEvent, const N: usize> fmt::Debug for Counts<E, N> {
+impl<E: fmt::Debug, const N: usize> fmt::Debug for Counts<E, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.iter()).finish()
+        f.debug_map().entries(self.events().iter().zip(&self.counts)).finish()
     }
 }
 

@@ -80,7 +80,7 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
         self.may_have_wrapped = !pmu.capabilities().overflow_flags || !self.raised.is_empty();
         if self.may_have_wrapped {
             self.after = pmu.clock();
-            if self.after.is_none() && pmu.capabilities().overflow_flags {
+            if self.after.is_none() && pmu.capabilities().cycle_counter {
                 let later = Snapshot::<V, 0>::of(pmu)?;
                 let wrapped = (self.raised | later.overflow).contains(Counter::CYCLES);
                 self.after = (!wrapped).then_some(later.cycles);

@@ -255,16 +255,14 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
 
     fn arm(&mut self) -> BusResult<Health, B> {
         let (hardware, gate) = (self.layout.hardware, self.gate());
-        let is_first = self.phase == Phase::Released;
+        let was_off = self.phase == Phase::Released || self.block.load(Pmcr)? & 1 == 0;
         self.take(hardware - CounterSet::CYCLES)?;
         self.try_events()?;
         // First, so that it also vouches for the starting values.
         self.proof.witness = Witness::leave(&mut self.block, &self.layout, self.counters)?;
         for_each_event_counter(self.layout.event_counters, |counter| {
-            let is_top = !(self.layout.chained && gate.contains(counter));
-            let value = if is_top { start_value(Width::BITS_16) } else { 0 };
             self.selections.replace(&mut self.block, counter, self.layout.code_of(counter))?;
-            self.block.store(Count(counter), value)
+            self.block.store(Count(counter), start_value(Width::BITS_16))
         })?;
         if self.interrupts {
             self.interrupt_on(self.layout.flags_of(CounterSet::first_events(self.layout.events)))?;
@@ -274,7 +272,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         self.pulse.forget();
         let cycles = self.watch_cycles()?;
         self.proof.was_silent = cycles != Health::Counting;
-        if is_first && !(self.found.ran_cycles() || self.pulse.halts || self.proof.was_silent) {
+        if was_off && !(self.found.ran_cycles() || self.pulse.halts || self.proof.was_silent) {
             self.block.store(Count(Counter::CYCLES), IDLE_CYCLES_START.into())?;
         }
         self.proof.core_mark = self.block.core_mark()?;
@@ -371,14 +369,14 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
 
     fn check(&mut self) -> BusResult<Health, B> {
         let (hardware, gate) = (self.layout.hardware, self.gate());
+        if self.phase != Phase::Released && !self.block.trace_is_enabled()? {
+            return Ok(Health::Unavailable(Reason::TraceDisabled));
+        }
         let expected = match self.phase {
             Phase::Stopped => hardware - gate,
             Phase::Running => hardware,
             Phase::Released | Phase::Disturbed => return Ok(Health::LOST),
         };
-        if !self.block.trace_is_enabled()? {
-            return Ok(Health::Unavailable(Reason::TraceDisabled));
-        }
         let intact = self.block.core_mark()? == self.proof.core_mark
             && self.is_enabled_as_armed()?
             && self.block.load(Pmcntenset)? & mask(hardware) == mask(expected)

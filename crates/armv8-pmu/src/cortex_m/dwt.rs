@@ -82,18 +82,19 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
     /// does not tell, since a PMU can run it too.
     fn look(&mut self) -> BusResult<bool, B> {
         let enabled = DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
-        self.found_enabled = Some(enabled);
+        self.found_enabled.get_or_insert(enabled);
         Ok(!enabled
             && !self.pulse.halts
             && self.block.get(at::DWT_CYCCNT)? == self.block.get(at::DWT_CYCCNT)?)
     }
 
-    /// The cycle counter, and whether it is plainly enabled and alive.
+    /// The cycle counter, and whether it is plainly enabled, alive and this core's.
     #[inline(always)]
     fn live_cycles(&mut self) -> BusResult<(u32, bool), B> {
         let (first, second) = (self.block.get(at::DWT_CYCCNT)?, self.block.get(at::DWT_CYCCNT)?);
         let enabled = DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
-        Ok((first, enabled && first != second && self.block.trace_is_enabled()?))
+        let is_ours = enabled && self.block.core_mark()? == self.core_mark;
+        Ok((first, is_ours && first != second && self.block.trace_is_enabled()?))
     }
 
     #[inline(always)]
@@ -161,7 +162,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         }
         (self.phase, self.running, self.bias) = (Phase::Stopped, 0, 0);
         self.block.change_demcr(DEMCR::TRCENA::SET)?;
-        let was_idle = self.found_enabled.is_none() && self.look()?;
+        let was_idle = self.look()?;
         enable(&mut self.block)?;
         self.pulse.forget();
         self.core_mark = self.block.core_mark()?;

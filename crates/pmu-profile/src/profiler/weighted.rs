@@ -47,9 +47,8 @@ impl<'a, T, P: PmuCounters, const N: usize> Weighted<'a, T, P, N> {
             counters.poll()?;
             let (_, ledger, events) = counters.parts();
             let from = core::mem::replace(&mut self.mark, ledger.totals.mark());
-            let count = self
-                .column
-                .map_or(RECONFIGURED, |column| ledger.totals.column_since(events, &from, column));
+            let counts = ledger.totals.since(events, &from);
+            let count = self.column.and_then(|it| counts.get(it).copied()).unwrap_or(RECONFIGURED);
             if count == RECONFIGURED {
                 self.column = events.column_of(self.event);
             }
