@@ -62,11 +62,10 @@ impl<const N: usize> Calibration<N> {
 
     /// Takes its cost from each count.
     #[inline(always)]
-    pub fn removed_from(&self, counts: [Count; N]) -> [Count; N] {
-        let Some(remove) = self.remove else { return counts };
-        let mut reduced = counts;
-        remove(self, &mut reduced);
-        reduced
+    pub fn remove_from(&self, counts: &mut [Count; N]) {
+        if let Some(remove) = self.remove {
+            remove(self, counts);
+        }
     }
 
     fn remove(&self, counts: &mut [Count; N]) {

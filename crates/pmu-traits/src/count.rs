@@ -17,6 +17,8 @@ use crate::Unit;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+// Made of whole words, since the compiler otherwise copies it in odd pieces.
+#[repr(u32)]
 pub enum Count {
     /// Provably nothing was lost.
     Exact(u64),
@@ -24,10 +26,10 @@ pub enum Count {
     AtLeast(u64),
     /// Scaled from part of the time, attributed by sampling, or less a cost that varies.
     Estimated {
-        /// The best guess.
-        value: u64,
         /// How much of the time was observed.
         coverage: Coverage,
+        /// The best guess.
+        value: u64,
     },
     /// There is no number.
     Unavailable(Reason),
@@ -37,6 +39,7 @@ pub enum Count {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[repr(u32)]
 pub enum Reason {
     /// The registers are there and the counters stand still.
     #[error(

@@ -99,15 +99,15 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             && columns.unconfirmed.is_empty()
             && health == Health::Counting
             && !P::Value::TAKES_TURNS;
-        let mut counts = [Count::Exact(0); N];
-        match later.rises_since(earlier, columns).filter(|_| is_usual) {
-            Some(values) => counts = values.map(|value| Count::Exact(value.into())),
+        let mut counts = match later.rises_since(earlier, columns).filter(|_| is_usual) {
+            Some(values) => values.map(|value| Count::Exact(value.into())),
             None if pmu.capabilities().overflow_flags => {
-                self.judge_rarely(&{ *earlier }, &{ *later }, health, before, &mut counts)
+                self.judge_rarely(&{ *earlier }, &{ *later }, health, before)
             }
-            None => self.judge(earlier, later, health, before, &mut counts),
-        }
-        Ok((output, Counts::of(&self.selection, &self.calibration.removed_from(counts))))
+            None => self.judge(earlier, later, health, before),
+        };
+        self.calibration.remove_from(&mut counts);
+        Ok((output, Counts::of(&self.selection, &counts)))
     }
 
     #[cold]
@@ -118,9 +118,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         later: &Snapshot<P::Value, N>,
         health: Health,
         before: Option<u64>,
-        counts: &mut [Count; N],
-    ) {
-        self.judge(earlier, later, health, before, counts);
+    ) -> [Count; N] {
+        self.judge(earlier, later, health, before)
     }
 
     /// The counters stood still at both ends, so their flags and cycles need no second reading.
@@ -131,8 +130,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         later: &Snapshot<P::Value, N>,
         health: Health,
         before: Option<u64>,
-        counts: &mut [Count; N],
-    ) {
+    ) -> [Count; N] {
         let (pmu, columns) = (&mut self.driver.0, &mut self.selection.columns);
         let raised = later.overflow & columns.in_use;
         let ticks = match pmu.clock().zip(before) {
@@ -140,9 +138,9 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             None if raised.contains(Counter::CYCLES) => None,
             None => later.cycles.checked_sub(earlier.cycles),
         };
-        Interval { earlier, later, raised, ticks, health }.judge(pmu, columns, counts);
+        let mut counts = Interval { earlier, later, raised, ticks, health }.judge(pmu, columns);
         if pmu.capabilities().event_counters == 0 {
-            return;
+            return counts;
         }
         columns.confirm(pmu, |column| counts.get(column).is_some_and(Count::is_positive));
         for (column, count) in rolled(counts.iter_mut().enumerate()) {
@@ -152,6 +150,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             }
             *count = count.confirmed_if(!columns.unconfirmed.contains(columns.counter(column)));
         }
+        counts
     }
 
     /// Learns what an empty [`measure`](Self::measure) counts, and removes that from later ones.
@@ -165,7 +164,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 
     /// Starts a measurement of code that cannot be a closure. One that is open is abandoned.
-    #[inline]
+    #[inline(never)]
     pub fn begin(&mut self) -> PmuResult<(), P> {
         self.abandon()?;
         let begun = self.ledger.begin(&mut self.driver.0, &mut self.selection);
@@ -203,26 +202,24 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 
     /// Stops the counters, and returns the counts since [`begin`](Self::begin).
-    #[inline]
+    #[inline(always)]
     pub fn end(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
-        let mut counts = [Count::Exact(0); N];
-        self.end_into(&mut counts)?;
+        self.finish()?;
+        let baseline = self.open.as_ref().ok_or(Error::NotStarted)?;
+        let counts = self.ledger.totals.since(&self.selection, baseline);
+        self.open = None;
         Ok(Counts::of(&self.selection, &counts))
     }
 
-    /// It is apart so that the caller builds the large result only once, where it is wanted.
+    /// Takes the last reading. It is apart so that the caller builds the large result in place.
     #[inline(never)]
-    fn end_into(&mut self, counts: &mut [Count; N]) -> PmuResult<(), P> {
+    fn finish(&mut self) -> PmuResult<(), P> {
         if self.open.is_none() {
             return Err(Error::NotStarted);
         }
         let read = self.driver.0.stop().and_then(|()| self.poll());
         self.release_on_error(read)?;
-        if let Some(baseline) = &self.open {
-            *counts = self.ledger.totals.since(&self.selection, baseline);
-        }
-        self.open = None;
-        self.driver.0.release()
+        self.driver.0.release().inspect_err(|_| self.open = None)
     }
 
     /// The raw counters. [`events`](Self::events) says which is which.

@@ -35,9 +35,8 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
     pub fn of(events: &Selection<E, N>, by_column: &[Count; N]) -> Self {
         let mut counts = [NOT_MEASURED; N];
         crate::unroll!(position below N => {
-            let counted = by_column.get(events.column(position));
-            if let Some((count, counted)) = counts.get_mut(position).zip(counted) {
-                *count = *counted;
+            if let Some(count) = counts.get_mut(position) {
+                *count = *by_column.get(events.column(position)).unwrap_or(&NOT_MEASURED);
             }
         });
         Self { counts, len: events.len(), events: events.listed() }

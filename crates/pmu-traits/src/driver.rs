@@ -175,14 +175,13 @@ pub fn keep_rolled() {
     core::hint::black_box(());
 }
 
-/// The same for a loop over `items`.
+/// The same for a loop over `items`, whose length is hidden too unless it is one.
 #[inline(always)]
-pub fn rolled<I: Iterator>(mut items: I) -> impl Iterator<Item = I::Item> {
-    let is_loop = items.size_hint().1 != Some(1);
+pub fn rolled<I: Iterator>(items: I) -> impl Iterator<Item = I::Item> {
+    let is_single = items.size_hint() == (1, Some(1));
+    let mut items = if is_single { items } else { core::hint::black_box(items) };
     core::iter::from_fn(move || {
-        if is_loop {
-            core::hint::black_box(&mut items);
-        }
+        keep_rolled();
         items.next()
     })
 }

@@ -122,12 +122,8 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         let (earlier, later) = (&self.last.snapshot, &now.snapshot);
         let ticks = now.after.and_then(|end| end.checked_sub(start));
         let mut health = self.last.health.worse(now.health);
-        let mut counts = [Count::Exact(0); N];
-        Interval { earlier, later, raised: now.raised, ticks, health }.judge(
-            pmu,
-            columns,
-            &mut counts,
-        );
+        let counts =
+            Interval { earlier, later, raised: now.raised, ticks, health }.judge(pmu, columns);
         let found = self.last.health;
         let ends_epoch = !now.raised.is_empty()
             || !self.has_same_high_words(&now.snapshot)

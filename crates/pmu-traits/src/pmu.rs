@@ -44,7 +44,6 @@ pub struct CounterSpec {
 /// Whether a PMU is counting as it was told to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[repr(u8)]
 pub enum Health {
     /// It is.
     Counting,

@@ -1,6 +1,5 @@
 //! A snapshot with the evidence that a count needs, and the interval between two of them.
 
-use crate::driver::rolled;
 use crate::judge::{Evidence, Flag};
 use crate::selection::Columns;
 use crate::{Count, Counter, CounterSet, Health, PmuCounters, PmuResult, RawValue, Snapshot};
@@ -104,14 +103,11 @@ pub(crate) struct Interval<'a, V, const N: usize> {
 }
 
 impl<V: RawValue, const N: usize> Interval<'_, V, N> {
-    /// Gives each column its count. One counter that cannot be right shows that none can.
+    /// Each column's count. One counter that cannot be right shows that none can.
     #[inline]
-    pub fn judge<P: PmuCounters>(&self, pmu: &P, columns: &Columns, counts: &mut [Count; N]) {
+    pub fn judge<P: PmuCounters>(&self, pmu: &P, columns: &Columns) -> [Count; N] {
         let capabilities = pmu.capabilities();
-        let mut left =
-            if capabilities.event_counters == 0 { CounterSet::CYCLES } else { columns.in_use };
-        while let Some(counter) = left.iter().next() {
-            left = left - CounterSet::of(counter);
+        let judge = |counter| {
             let spec = pmu.spec(counter);
             let evidence = Evidence {
                 width: spec.width,
@@ -121,13 +117,20 @@ impl<V: RawValue, const N: usize> Interval<'_, V, N> {
                 at_most: self.ticks.and_then(|ticks| spec.peak?.most_in(ticks)),
                 health: self.health,
             };
-            let count = evidence.judge();
-            if matches!(count, Count::Unavailable(_)) || N == 1 && capabilities.event_counters == 0
-            {
-                return rolled(counts.iter_mut()).for_each(|place| *place = count);
-            }
-            counts.get_mut(columns.place(counter, N)).into_iter().for_each(|place| *place = count);
+            evidence.judge()
+        };
+        if capabilities.event_counters == 0 {
+            return [judge(Counter::CYCLES); N];
         }
+        let mut counts = [Count::Exact(0); N];
+        for counter in columns.in_use.iter() {
+            match (judge(counter), counts.get_mut(columns.place(counter, N))) {
+                (count @ Count::Unavailable(_), _) => return [count; N],
+                (count, Some(place)) => *place = count,
+                (_, None) => {}
+            }
+        }
+        counts
     }
 
     fn flag(&self, counter: Counter) -> Flag {

@@ -238,8 +238,9 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
             if !counters.ledger.totals.is_reconfigured_since(self.baseline.epoch) {
                 counters.poll()?;
             }
-            let counts = counters.ledger.totals.since(&counters.selection, &self.baseline);
-            Ok(Counts::of(&counters.selection, &counters.calibration.removed_from(counts)))
+            let mut counts = counters.ledger.totals.since(&counters.selection, &self.baseline);
+            counters.calibration.remove_from(&mut counts);
+            Ok(Counts::of(&counters.selection, &counts))
         })
     }
 

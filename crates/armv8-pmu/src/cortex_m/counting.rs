@@ -70,9 +70,17 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             self.read_stopped(baseline)?;
             let mut is_fresh = baseline.overflow.is_empty();
             unroll!(pair, value in baseline.events, [0 1 2 3] => {
-                is_fresh &= *value >> 30 == 1 || pair.index() >= self.layout.events;
+                if *value >> 30 != 1 {
+                    is_fresh &= pair.index() >= self.layout.events;
+                }
             });
-            if is_fresh && self.check()? == Health::Counting {
+            // The check afterwards sees a counter that stands still.
+            if is_fresh
+                && self.block.trace_is_enabled()?
+                && self.is_as_armed(self.layout.hardware - self.gate())?
+                && self.event_health()? == Health::Counting
+                && self.proof.witness.stands(&mut self.block)?
+            {
                 return Ok(Health::Counting);
             }
         }
@@ -120,7 +128,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     }
 
     /// Whether events count as well as cycles, as far as arming proved it.
-    #[inline]
+    #[inline(always)]
     fn event_health(&mut self) -> BusResult<Health, B> {
         let unchanged = self.layout.events == 0
             || self.block.get(at::PMU_AUTHSTATUS)? == self.proof.authentication;
@@ -136,15 +144,32 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     #[inline(always)]
     pub(super) fn selections_stand(&mut self) -> BusResult<bool, B> {
         let (mut changes, in_use) = (0, self.layout.event_counters);
-        let mut compare = |counter| {
-            let found = self.block.load(Type(counter));
-            found.map(|found| changes |= found as u32 ^ self.layout.code_of(counter))
-        };
-        match in_use {
-            USUAL_COUNTERS => Counter::events().take(USUAL_COUNTERS).try_for_each(&mut compare),
-            _ => for_each_event_counter(in_use, compare),
-        }?;
+        if in_use != USUAL_COUNTERS {
+            for_each_event_counter(in_use, |counter| {
+                self.change_of(counter).map(|change| changes |= change)
+            })?;
+        } else {
+            unroll!(counter, _place in [(); USUAL_COUNTERS], [0 1 2 3 4 5 6 7] => {
+                changes |= self.change_of(counter)?;
+            });
+        }
         Ok(changes as u16 == 0)
+    }
+
+    #[inline(always)]
+    fn change_of(&mut self, counter: Counter) -> BusResult<u32, B> {
+        Ok(self.block.load(Type(counter))? as u32 ^ self.layout.code_of(counter))
+    }
+
+    /// Whether the core, the control and the selections are as armed, and `enabled` are the
+    /// counters of the measurement that run.
+    #[inline(always)]
+    fn is_as_armed(&mut self, enabled: CounterSet) -> BusResult<bool, B> {
+        Ok(self.block.core_mark()? == self.proof.core_mark
+            && self.is_enabled_as_armed()?
+            && self.block.load(Pmcntenset)? & mask(self.layout.hardware) == mask(enabled)
+            && DWT_CTRL::PROFILING.read(self.block.dwt_control()?) == 0
+            && self.selections_stand()?)
     }
 
     #[inline(always)]
@@ -196,12 +221,6 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         into.events = values;
         into.overflow = if self.layout.chained { flags_of_pairs(flags) } else { flags };
         Ok(())
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn peek_any<const N: usize>(&mut self, in_use: CounterSet) -> Option<Snapshot<u32, N>> {
-        pmu_traits::driver::peek(self, in_use, 0).ok()?
     }
 
     #[inline(always)]
@@ -323,7 +342,11 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
             if later.cycles >= earlier.cycles {
                 earlier.overflow = earlier.overflow | later.overflow & CounterSet::CYCLES;
             }
-            Ok(health.worse(self.check()?))
+            let health = health.worse(self.check()?);
+            if health != Health::Counting {
+                self.phase = Phase::Disturbed;
+            }
+            Ok(health)
         });
         // The first error names the cause; a second would only repeat it.
         (output, health.inspect_err(|_| drop(self.release())))
@@ -353,12 +376,12 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         in_use: CounterSet,
         _: u32,
     ) -> BusResult<Option<Snapshot<u32, N>>, B> {
-        let mut now = Snapshot::default();
-        if self.path == Path::Pairs && self.try_pairs(&mut now)? {
-            return Ok((!now.state_lost()).then_some(now));
+        if N > USUAL_COUNTERS / 2 + 1 {
+            return pmu_traits::driver::peek(self, in_use, 0);
         }
-        // An error shows again in the reading that must follow.
-        Ok(self.peek_any(in_use))
+        let mut now = Snapshot::default();
+        let stands = self.path == Path::Pairs && self.try_pairs(&mut now)?;
+        Ok((stands && !now.state_lost()).then_some(now))
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> BusResult<(), B> {
@@ -377,12 +400,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
             Phase::Running => hardware,
             Phase::Released | Phase::Disturbed => return Ok(Health::LOST),
         };
-        let intact = self.block.core_mark()? == self.proof.core_mark
-            && self.is_enabled_as_armed()?
-            && self.block.load(Pmcntenset)? & mask(hardware) == mask(expected)
-            && DWT_CTRL::PROFILING.read(self.block.dwt_control()?) == 0
-            && self.selections_stand()?;
-        if !intact {
+        if !self.is_as_armed(expected)? {
             return Ok(Health::LOST);
         }
         let health = match self.watch_cycles()? {

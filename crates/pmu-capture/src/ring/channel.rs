@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Release;
 use super::cursor::Cursor;
 use super::storage::{FixedLength, Window};
 use super::words::{fence, load, store};
-use super::{Exclusive, Storage, exclusively};
+use super::{Control, Exclusive, Storage, exclusively};
 use crate::ENABLED;
 use crate::format::{Header, Kind, REPEAT_WORDS};
 
@@ -44,6 +44,7 @@ pub(crate) struct Draft {
     pub cursor: Cursor,
     /// The position after it.
     pub end: u32,
+    pub control: &'static Control,
 }
 
 impl<R: FixedLength> Channel<R> {
@@ -76,18 +77,19 @@ impl<R: FixedLength> Channel<R> {
     /// Whether the window has a place for the next record.
     #[inline(always)]
     pub fn is_open(&self) -> bool {
-        self.window.place(self.head()).is_some()
+        self.window.has(self.head())
     }
 
     /// Claims the place of a record of `words`, if the window has one.
     #[inline(always)]
     pub fn begin(&self, _: Exclusive<'_>, words: usize) -> Option<Draft> {
-        let start = self.head();
+        let control = self.storage.control();
+        let start = load(&control.head);
         let cursor = Cursor::new(self.window.place(start)?)?;
         let end = start.wrapping_add(words as u32);
-        store(&self.storage.control().claim, end);
+        store(&control.claim, end);
         fence(Release);
-        Some(Draft { cursor, end })
+        Some(Draft { cursor, end, control })
     }
 
     /// Claims the place of such a record anywhere, unless that leaves less than `kept_free`.
@@ -109,7 +111,7 @@ impl<R: FixedLength> Channel<R> {
         let end = start.wrapping_add(words as u32);
         store(&self.storage.control().claim, end);
         fence(Release);
-        Some(Draft { cursor: Cursor::new(place)?, end })
+        Some(Draft { cursor: Cursor::new(place)?, end, control: self.storage.control() })
     }
 
     /// Shows readers a record that [`begin`](Self::begin) placed. A cached ring has no windows,
@@ -117,7 +119,7 @@ impl<R: FixedLength> Channel<R> {
     #[inline(always)]
     pub fn publish(&self, draft: Draft, header: Header) {
         draft.cursor.seal(header);
-        self.storage.control().head.store(draft.end, Release);
+        draft.control.head.store(draft.end, Release);
     }
 
     /// The same for a record that may be in a cached ring.
@@ -141,7 +143,10 @@ impl<R: FixedLength> Channel<R> {
         let Some(mut cursor) = place.and_then(Cursor::new) else { return false };
         let end = self.head().wrapping_add(words as u32);
         fill(&mut cursor);
-        self.publish_anywhere(Draft { cursor, end }, self.header(kind, words));
+        self.publish_anywhere(
+            Draft { cursor, end, control: self.storage.control() },
+            self.header(kind, words),
+        );
         true
     }
 

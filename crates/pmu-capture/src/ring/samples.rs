@@ -8,7 +8,7 @@ use super::channel::{Channel, TrackError};
 use super::cursor::Cursor;
 use super::setup::Setup;
 use super::storage::FixedLength;
-use super::words::{load, store};
+use super::words::{count, load};
 use super::{Exclusive, Recorder};
 use crate::format::{Kind, MAX_RECORD_WORDS};
 use crate::record::halves;
@@ -155,7 +155,8 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         let words = self.sample_words(context_words);
         let Some(mut draft) = self.channel.begin(lock, words) else { return false };
         Self::put(&mut draft.cursor, words, time, (&snapshot, context), context_words);
-        self.count_sample();
+        count(&draft.control.samples);
+        self.samples = self.samples.wrapping_add(1);
         self.channel.publish(draft, self.channel.header(Kind::Sample, words));
         true
     }
@@ -200,7 +201,8 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         let (words, number) = (sample_words + more, self.samples);
         let numbered_cycles = self.checkpoints << 16 | cycles_high & 0xFFFF;
         self.checkpoints = self.checkpoints.wrapping_add(1);
-        self.count_sample();
+        count(&self.channel.storage.control().samples);
+        self.samples = number.wrapping_add(1);
         let Some(mut draft) = self.channel.begin_anywhere(lock, words, kept_free) else {
             // Plain samples may follow only a checkpoint that is in the ring.
             self.require_checkpoint();
@@ -228,13 +230,6 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     #[inline(always)]
     fn sample_words(&self, context_words: usize) -> usize {
         if N <= USUAL_VALUES { 3 + context_words + N * Self::VALUE_WORDS } else { self.words }
-    }
-
-    #[inline(always)]
-    fn count_sample(&mut self) {
-        let offered = &self.channel.storage.control().samples;
-        store(offered, load(offered).wrapping_add(1));
-        self.samples = self.samples.wrapping_add(1);
     }
 
     /// Puts the body of a sample that has `words`.

@@ -8,7 +8,7 @@ use super::channel::{Channel, TrackError};
 use super::cursor::Cursor;
 use super::setup::{Setup, Text};
 use super::storage::FixedLength;
-use super::words::{load, store};
+use super::words::{count, load};
 use super::{Exclusive, Recorder};
 use crate::format::{Kind, MAX_RECORD_WORDS};
 use crate::record::halves;
@@ -202,9 +202,9 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         }
         let words = Self::short_words(call, false);
         let mut draft = self.channel.begin(lock, words)?;
+        count(&draft.control.spans);
         Self::put_short(&mut draft.cursor, call, whole, None);
-        let is_last = self.channel.window.place(draft.end).is_none();
-        self.count_span();
+        let is_last = !self.channel.window.has(draft.end);
         self.channel.publish(draft, self.channel.header(Kind::Span, words));
         Some(is_last || call.end as u32 >= self.deadline as u32)
     }
@@ -249,7 +249,7 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
                 && count.whole >> 32 == 0
                 && count.added == count.whole;
         }
-        self.count_span();
+        count(&self.channel.storage.control().spans);
         let is_written = if is_short {
             let words = Self::short_words(call, has_inner);
             self.channel.begin_anywhere(lock, words, Self::KEPT_FREE).map(|mut draft| {
@@ -322,11 +322,6 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
                 (time as u32).saturating_add(self.clock.hz().get() / CHECKS_PER_SECOND + 1);
             self.deadline = u64::from(time_high) << 32 | u64::from(deadline);
         }
-    }
-
-    #[inline(always)]
-    fn count_span(&self) {
-        store(&self.channel.storage.control().spans, self.offered().wrapping_add(1));
     }
 }
 

@@ -353,11 +353,17 @@ impl<R: FixedLength> Window<R> {
         self.places = 0;
     }
 
+    /// Whether a record at `position` lies inside.
+    #[inline(always)]
+    pub fn has(&self, position: u32) -> bool {
+        position.wrapping_sub(self.start) < self.places
+    }
+
     /// The words of a record at `position`, if it lies inside.
     #[inline(always)]
     pub fn place(&self, position: u32) -> Option<&'static [AtomicU32]> {
         let offset = position.wrapping_sub(self.start);
-        if offset >= self.places {
+        if !self.has(position) {
             return None;
         }
         // SAFETY: `Storage::window` counted the offsets at which a record stays inside the ring.

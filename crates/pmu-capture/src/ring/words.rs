@@ -18,3 +18,9 @@ pub(crate) fn store(word: &AtomicU32, value: u32) {
     #[cfg(all(test, not(loom)))]
     crate::reader::tests::note_store(word, value);
 }
+
+/// Adds one. Only the holder of the ring's lock writes it.
+#[inline(always)]
+pub fn count(word: &AtomicU32) {
+    store(word, load(word).wrapping_add(1));
+}

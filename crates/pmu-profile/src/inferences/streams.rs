@@ -223,10 +223,10 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
 
     #[inline]
     pub fn totals(&self) -> StreamTotals<P::Event, N> {
-        let mut counts = [Count::Unavailable(Reason::NoStream); N];
-        if self.has_ended {
-            self.ended().judge_since(&self.events, &self.origin, &mut counts);
-        }
+        let counts = match self.has_ended {
+            true => self.ended().judged_since(&self.events, &self.origin),
+            false => [Count::Unavailable(Reason::NoStream); N],
+        };
         let counts = Counts::of(&self.events, &counts);
         StreamTotals { streams: self.ended, failed: self.failed, cancelled: self.cancelled, counts }
     }

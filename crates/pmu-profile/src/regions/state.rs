@@ -34,8 +34,8 @@ where
     /// The task that runs, or that will when the interrupts return.
     pub task: Context,
     pub recording: TryCell<Recording<S, N, NAMES, OPEN, C>>,
-    pub table: Names<Row<N>, NAMES>,
     pub nest: Nest<N, OPEN>,
+    pub table: Names<Row<N>, NAMES>,
     /// The source's totals at the start of the epoch.
     pub mark: Mark<S::Value, N>,
     pub checked: Checked,

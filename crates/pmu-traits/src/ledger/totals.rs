@@ -164,31 +164,23 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
     /// What each column counted since `mark`, with a fast path for the usual case.
     #[inline(always)]
     pub fn since<E>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> [Count; N] {
-        let mut counts = [Count::Exact(0); N];
-        if self.now.epoch == mark.epoch && events.columns.unconfirmed.is_empty() && !V::TAKES_TURNS
+        if self.now.epoch != mark.epoch || !events.columns.unconfirmed.is_empty() || V::TAKES_TURNS
         {
-            crate::unroll!(column below N => {
-                counts.get_mut(column).into_iter().for_each(|it| *it = Count::Exact(self.moved_since(mark, column)));
-            });
-        } else {
-            self.judge_since(events, mark, &mut counts);
+            return self.judged_since(events, mark);
         }
-        counts
+        core::array::from_fn(|column| Count::Exact(self.moved_since(mark, column)))
     }
 
     /// What each column counted since `mark`.
     #[inline(never)]
-    pub fn judge_since<E>(
-        &self,
-        events: &Selection<E, N>,
-        mark: &Mark<V, N>,
-        counts: &mut [Count; N],
-    ) {
+    pub fn judged_since<E>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> [Count; N] {
         let (health, columns) = (self.health_since(mark.epoch), &events.columns);
+        let mut counts = [Count::Exact(0); N];
         for (column, count) in rolled(counts.iter_mut().enumerate()) {
             let confirmed = !columns.unconfirmed.contains(columns.counter(column));
             *count = health.limit(self.count_since(mark, column)).confirmed_if(confirmed);
         }
+        counts
     }
 
     /// The lap from `mark` to the last reading, after which `mark` stands there. Its low words
