@@ -142,7 +142,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn arm(&mut self) -> NpuResult<Health, B> {
         if self.holds_power {
             self.taken_from_cmd |= driver::read(&mut self.bus, control::CMD)? & POWER_BITS;

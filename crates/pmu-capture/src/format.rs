@@ -97,11 +97,11 @@ impl Check {
         self.0 = self.0.wrapping_mul(Self::MULTIPLIER).wrapping_add(word);
     }
 
-    /// `header`, which has no check yet, with that of the words so far.
+    /// `header` with the check of the words so far.
     #[inline(always)]
     pub const fn seal(self, header: Header) -> Header {
-        let sum = self.0.wrapping_mul(Self::MULTIPLIER) & 0xFFFF_0000;
-        Header(sum.wrapping_add(header.0.wrapping_sub(header.0 << 16)))
+        let sum = self.0.wrapping_mul(Self::MULTIPLIER).wrapping_sub(header.0 << 16);
+        Header(sum & 0xFFFF_0000 | header.0 & 0xFFFF)
     }
 }
 
@@ -129,11 +129,7 @@ pub(crate) fn frame(mut words: impl ExactSizeIterator<Item = u32>) -> Frame {
     };
     let mut check = Check::START;
     words.take(body).for_each(|word| check.add(word));
-    if check.seal(Header(header.0 & 0xFFFF)) == header {
-        Frame::Whole(header)
-    } else {
-        Frame::Invalid
-    }
+    if check.seal(header) == header { Frame::Whole(header) } else { Frame::Invalid }
 }
 
 /// Fills in the header of a record whose other words are in place.

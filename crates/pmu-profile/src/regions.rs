@@ -121,10 +121,11 @@ where
             #[inline(always)]
             |state, lock| state.exit(lock, key),
         );
-        if let Some(Exit::Recorded(row)) = exit {
+        let exit = exit.unwrap_or(Exit::DONE);
+        if let Some(row) = exit.row_to_tend() {
             self.tend_after(row);
         }
-        exit != Some(Exit::Unknown)
+        exit != Exit::UNKNOWN
     }
 
     #[inline(never)]

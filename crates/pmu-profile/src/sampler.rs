@@ -73,35 +73,34 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
     /// first; to get the driver back afterwards, pass `&mut` to it.
     #[inline(always)]
     pub fn new(
-        mut pmu: P,
+        pmu: P,
         events: [P::Event; N],
         recorder: Recorder<C>,
     ) -> Result<Self, SamplerError<P::BusError>> {
-        let (setup, in_use) = pmu.choose(&events)?;
-        let mut track = SampleTrack::new(recorder)?;
-        track.set_up(setup, P::CONTEXT_WORDS, values_of(in_use));
-        let (state, phase) = (State::Stopped, Phase::default());
-        Ok(Self {
+        let mut sampler = Self {
             pmu,
-            track,
-            state,
+            track: SampleTrack::new(recorder)?,
+            state: State::Stopped,
             is_inference: false,
             was_counting: false,
-            in_use,
-            phase,
+            in_use: CounterSet::EMPTY,
+            phase: Phase::default(),
             failure: None,
-        })
+        };
+        sampler.choose(&events).map(|()| sampler)
     }
 
     /// Chooses up to `N` other events for the next run.
     pub fn set_events(&mut self, events: &[P::Event]) -> Result<(), SamplerError<P::BusError>> {
-        if self.is_running() {
-            return Err(SamplerError::Running);
-        }
-        let (setup, in_use) = self.pmu.choose(events)?;
-        self.in_use = in_use;
-        self.track.set_up(setup, P::CONTEXT_WORDS, values_of(in_use));
-        Ok(())
+        if self.is_running() { Err(SamplerError::Running) } else { self.choose(events) }
+    }
+
+    #[inline(always)]
+    fn choose(&mut self, events: &[P::Event]) -> Result<(), SamplerError<P::BusError>> {
+        Ok(self.pmu.choose(events, |in_use| {
+            self.in_use = in_use;
+            self.track.set_up(P::CONTEXT_WORDS, in_use)
+        })?)
     }
 
     /// Whether a run is open.
@@ -276,10 +275,6 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
         }
         self.stop()
     }
-}
-
-fn values_of(in_use: CounterSet) -> usize {
-    (in_use - CounterSet::CYCLES).bits().trailing_ones() as usize
 }
 
 fn is_counting(health: Health) -> bool {

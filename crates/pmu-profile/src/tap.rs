@@ -72,26 +72,32 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
 
     const CONTEXT_WORDS: usize = P::CONTEXT_WORDS;
 
-    fn choose(&mut self, events: &[P::Event]) -> PmuResult<(Setup<N>, CounterSet), P> {
+    fn choose<'a>(
+        &mut self,
+        events: &[P::Event],
+        setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
+    ) -> PmuResult<(), P> {
         ensure_fit(events.len(), N.min(M))?;
         self.shared.with_counters(|counters| {
-            let (pmu, _, selection) = counters.parts();
-            let mut setup = Setup::of(pmu.capabilities(), pmu.identification());
-            if pmu.capabilities().cycle_counter {
-                let cycles = Counter::CYCLES;
-                setup.push(selection.event_on(cycles), cycles.index(), pmu.spec(cycles));
-            }
             let (mut tapped, mut values) = ([None; M], 0);
             for &event in events {
                 let counter = counter_of(counters, event)?;
                 if let Some(place) = tapped.get_mut(values).filter(|_| counter != Counter::CYCLES) {
-                    *place = Some((event, counter));
-                    setup.push(Some(event), values, counters.pmu().spec(counter));
-                    values += 1;
+                    (*place, values) = (Some((event, counter)), values + 1);
                 }
             }
             self.tapped = tapped;
-            Ok((setup, CounterSet::first_events(values)))
+            let (setup, (pmu, _, selection)) =
+                (setup(CounterSet::first_events(values)), counters.parts());
+            setup.name_device(pmu.capabilities(), pmu.identification());
+            if pmu.capabilities().cycle_counter {
+                let cycles = Counter::CYCLES;
+                setup.push(selection.event_on(cycles), cycles.index(), pmu.spec(cycles));
+            }
+            for (place, &(event, counter)) in tapped.iter().flatten().enumerate() {
+                setup.push(Some(event), place, pmu.spec(counter));
+            }
+            Ok(())
         })
     }
 

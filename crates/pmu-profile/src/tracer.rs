@@ -1,6 +1,6 @@
 //! Regions that are only recorded, and are added up on the host.
 
-use pmu_capture::track::{Call, CallCount, Setup, SpanTrack, Verdict};
+use pmu_capture::track::{Call, CallCount, SpanTrack, Verdict};
 use pmu_capture::{Exclusive, Recorder, exclusively};
 use pmu_traits::driver::differences;
 use pmu_traits::source::Listener;
@@ -129,7 +129,8 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
     fn begin(&mut self, lock: Exclusive<'_>) -> Result<(), Error<P::BusError>> {
         self.counters.begin()?;
         let (pmu, ledger, events) = self.counters.parts();
-        let mut setup = Setup::of(pmu.capabilities(), [0; 2]);
+        let setup = self.track.set_up(true);
+        setup.name_device(pmu.capabilities(), [0; 2]);
         for (position, (event, counter)) in events.iter().enumerate() {
             let column = events.get(position).map_or(0, |(_, column)| column);
             // Each check says which zeros are not yet confirmed.
@@ -137,7 +138,8 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
             setup.push(Some(event), column, spec);
         }
         self.checked_epoch = ledger.totals.epoch();
-        self.track.set_up(lock, &setup, true, !P::Event::IS_CATALOGUED);
+        self.track.describe_if_due(lock, !P::Event::IS_CATALOGUED);
+        self.track.open(lock);
         self.write_check(lock, Health::Counting);
         Ok(())
     }

@@ -39,7 +39,7 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
                 *count = *by_column.get(events.column(position)).unwrap_or(&NOT_MEASURED);
             }
         });
-        Self { counts, len: events.len(), events: events.listed() }
+        Self { counts, len: events.len, events: events.events }
     }
 
     /// The first `N` of `entries`, for code that measures in its own way.

@@ -108,15 +108,40 @@ pub fn bracket<P: PmuCounters + ?Sized, R, const N: usize>(
     [earlier, later]: &mut [Snapshot<P::Value, N>; 2],
     run: impl FnOnce(&mut P, bool) -> (R, PmuResult<(), P>),
 ) -> (R, PmuResult<Health, P>) {
-    let armed = pmu.arm().and_then(|health| pmu.snapshot_into(earlier).map(|()| health));
-    let (output, ran) = run(pmu, armed.is_ok());
-    let health = armed.and_then(|health| {
-        ran?;
-        pmu.snapshot_into(later)?;
-        Ok(earlier.limit(health).worse(later.limit(pmu.check()?)))
-    });
-    let released = pmu.release();
-    (output, health.and_then(|health| released.map(|()| health)))
+    // Apart, each keeps the driver's fields in registers.
+    #[inline(never)]
+    fn before<P: PmuCounters + ?Sized, const N: usize>(
+        pmu: &mut P,
+        earlier: &mut Snapshot<P::Value, N>,
+    ) -> PmuResult<Health, P> {
+        let health = pmu.arm()?;
+        pmu.snapshot_into(earlier).map(|()| earlier.limit(health))
+    }
+
+    #[inline(never)]
+    fn after<P: PmuCounters + ?Sized, const N: usize>(
+        pmu: &mut P,
+        later: &mut Snapshot<P::Value, N>,
+        health: &mut PmuResult<Health, P>,
+    ) {
+        if let Ok(earlier) = *health {
+            *health = pmu
+                .snapshot_into(later)
+                .and_then(|()| pmu.check())
+                .map(|it| earlier.worse(later.limit(it)));
+        }
+        if let (Err(error), true) = (pmu.release(), health.is_ok()) {
+            *health = Err(error);
+        }
+    }
+
+    let mut health = before(pmu, earlier);
+    let (output, ran) = run(pmu, health.is_ok());
+    if let Err(error) = ran {
+        health = Err(error);
+    }
+    after(pmu, later, &mut health);
+    (output, health)
 }
 
 /// Where a driver is in a measurement.

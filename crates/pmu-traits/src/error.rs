@@ -10,6 +10,8 @@ use crate::{Counter, EventDescriptor, Reason};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+// A tag of one word keeps a `Result` of counts from being copied in odd pieces.
+#[repr(u32)]
 pub enum Error<B = Infallible> {
     /// The back end could not reach a register.
     #[error(

@@ -91,9 +91,9 @@ pub struct Selection<E, const N: usize> {
     pub(crate) columns: Columns,
     /// The column of the event at each position, or [`NO_COLUMN`].
     places: [u8; N],
-    len: usize,
-    /// The event of each column.
-    events: Option<[E; N]>,
+    pub(crate) len: usize,
+    /// In the order that they were given. The first is repeated after the last.
+    pub(crate) events: Option<[E; N]>,
 }
 
 impl<E: PmuEvent, const N: usize> Selection<E, N> {
@@ -107,7 +107,7 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         ensure_fit(events.len(), N.min(MOST_COLUMNS))?;
         let has_cycle_counter = pmu.capabilities().cycle_counter;
         let (mut places, mut used, mut cycles) = ([NO_COLUMN; N], 0, false);
-        let mut by_column = events.first().map(|&filler| [filler; N]);
+        let mut listed = events.first().map(|&filler| [filler; N]);
         for (position, event) in events.iter().enumerate() {
             let earlier = events.get(..position).filter(|_| placement == Placement::Packed);
             let twin = earlier.unwrap_or_default().iter().position(|other| other == event);
@@ -115,25 +115,39 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
                 let takes_cycles = has_cycle_counter && !cycles && event.is_cycles();
                 let column = if takes_cycles { Columns::of_cycles(N) } else { used };
                 (cycles, used) = (cycles | takes_cycles, used + usize::from(!takes_cycles));
-                if let Some(place) = by_column.as_mut().and_then(|all| all.get_mut(column)) {
-                    *place = *event;
-                }
                 column as u8
             });
-            places.get_mut(position).into_iter().for_each(|place| *place = column);
+            if let Some((place, own)) =
+                places.get_mut(position).zip(listed.as_mut().and_then(|all| all.get_mut(position)))
+            {
+                (*place, *own) = (column, *event);
+            }
         }
         ensure_fit(used, Counter::MAX_EVENT_COUNTERS)?;
         let unconfirmed = CounterSet::first_events(used);
         let in_use = if has_cycle_counter { unconfirmed | CounterSet::CYCLES } else { unconfirmed };
         let columns = Columns { in_use, unconfirmed, events: used as u16, cycles: cycles.into() };
-        let selection = Self { columns, places, len: events.len(), events: by_column };
-        selection.apply(pmu).map(|()| selection)
+        let mut selection = Self { columns, places, len: events.len(), events: listed };
+        selection.apply(pmu)?;
+        crate::unroll!(index below N => {
+            if let Some(counter) = Counter::event(index).filter(|&it| index < used && pmu.spec(it).confirmed) {
+                selection.columns.unconfirmed = selection.columns.unconfirmed - CounterSet::of(counter);
+            }
+        });
+        Ok(selection)
     }
 
     /// Gives the events to `pmu`, counter by counter.
     #[inline(always)]
     pub(crate) fn apply<P: PmuCounters<Event = E>>(&self, pmu: &mut P) -> PmuResult<(), P> {
-        pmu.configure(self.event_on(Counter::CYCLES), self.on_event_counters())
+        let Some(mut by_column) = self.events else { return pmu.configure(None, &[]) };
+        crate::unroll!(position below N => {
+            if let Some((event, column)) = self.get(position) {
+                by_column.get_mut(column).into_iter().for_each(|place| *place = event);
+            }
+        });
+        let cycles = by_column.get(self.columns.place(Counter::CYCLES, N)).copied();
+        pmu.configure(cycles, by_column.get(..self.columns.events()).unwrap_or_default())
     }
 
     /// The counters that run. The cycle counter is among them, as a witness, if there is one.
@@ -148,18 +162,12 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         self.columns.unconfirmed.bits()
     }
 
-    /// The events of the event counters, from 0 upwards.
-    #[inline(always)]
-    pub fn on_event_counters(&self) -> &[E] {
-        self.events.as_ref().and_then(|all| all.get(..self.columns.events())).unwrap_or_default()
-    }
-
     /// The event that `counter` counts.
-    #[inline(always)]
+    #[inline]
     pub fn event_on(&self, counter: Counter) -> Option<E> {
         let column = self.columns.place(counter, N);
-        let is_used = self.columns.in_use.contains(counter);
-        self.events.as_ref().filter(|_| is_used)?.get(column).copied()
+        let position = self.places.iter().position(|&place| usize::from(place) == column)?;
+        self.events.as_ref().filter(|_| self.in_use().contains(counter))?.get(position).copied()
     }
 
     /// Each event with its counter.
@@ -174,12 +182,6 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         placed.find(|(own, _)| *own == event).map(|(_, column)| column)
     }
 
-    /// How many events were given.
-    #[inline(always)]
-    pub(crate) fn len(&self) -> usize {
-        self.len
-    }
-
     /// The column of the event at `position`, which is out of range if there is none.
     #[inline(always)]
     pub(crate) fn column(&self, position: usize) -> usize {
@@ -188,21 +190,10 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         })
     }
 
-    /// The events in the order that they were given, with any event after the last.
-    #[inline(always)]
-    pub(crate) fn listed(&self) -> Option<[E; N]> {
-        let by_column = self.events.as_ref()?;
-        let mut listed = [*by_column.first()?; N];
-        crate::unroll!(position below N => {
-            *listed.get_mut(position)? = *by_column.get(self.column(position).min(N - 1))?;
-        });
-        Some(listed)
-    }
-
     /// The event at `position` in the list that was given, with its column.
     #[inline(always)]
     pub fn get(&self, position: usize) -> Option<(E, usize)> {
         let column = usize::from(*self.places.get(position)?);
-        Some((*self.events.as_ref()?.get(column).filter(|_| column < MOST_COLUMNS)?, column))
+        Some((*self.events.as_ref()?.get(position).filter(|_| column < MOST_COLUMNS)?, column))
     }
 }

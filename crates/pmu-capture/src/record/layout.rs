@@ -58,6 +58,7 @@ bitfield! {
     /// The state word of a checkpoint, and of a span check.
     #[derive(Clone, Copy)]
     pub(crate) struct State(pub u32);
+    impl Debug;
     #[inline] pub point, set_point: 1, 0;
     #[inline] pub inference, set_inference: 2;
     #[inline] pub outcome, set_outcome: 4, 3;

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use pmu_traits::{Clock, CommandStream, Outcome, RawValue, Reading, Snapshot};
+use pmu_traits::{Clock, CommandStream, CounterSet, Health, Outcome, RawValue, Reading, Snapshot};
 
 use super::channel::{Channel, TrackError};
 use super::cursor::Cursor;
@@ -10,7 +10,7 @@ use super::setup::Setup;
 use super::storage::FixedLength;
 use super::words::{count, load};
 use super::{Exclusive, Recorder};
-use crate::format::{Kind, MAX_RECORD_WORDS};
+use crate::format::{Header, Kind, MAX_RECORD_WORDS};
 use crate::record::halves;
 use crate::record::layout::{Point, Role, SetupShape, State};
 
@@ -21,9 +21,8 @@ const CHECKPOINTS_PER_SECOND: u32 = 4;
 /// counters, and so then need no test for each value.
 const USUAL_VALUES: usize = 4;
 
-/// The words after the sample in a checkpoint: at a start, in the middle, and the most at a stop.
+/// The words after the sample in a checkpoint: at a start, and in any other.
 const START_WORDS: usize = 4;
-const MIDDLE_WORDS: usize = 5;
 const STOP_WORDS: usize = 8;
 
 /// What a sample holds: the counters, and what the device was doing.
@@ -52,15 +51,15 @@ pub struct SampleTrack<V, C, const N: usize> {
     deadline: u64,
     clock: C,
     channel: Channel<Longest<V, N>>,
-    /// The length of a plain sample.
-    words: usize,
+    /// That of a plain sample.
+    header: Header,
     cycles_high: u32,
     /// How many samples and checkpoints the run has had.
     samples: u32,
     checkpoints: u32,
     run: u32,
     /// The fields of a checkpoint's state that hold for the whole run.
-    state: u32,
+    state: State,
     period: u32,
     setup: Setup<N>,
 }
@@ -87,30 +86,33 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
             period: clock.hz().get().div_ceil(CHECKPOINTS_PER_SECOND),
             clock,
             deadline: 0,
-            words: 0,
+            header: Header(0),
             cycles_high: 0,
             samples: 0,
             checkpoints: 0,
             run: 0,
-            state: 0,
-            setup: Setup::new("", [0; 2], 0),
+            state: State(0),
+            setup: Setup::EMPTY,
         })
     }
 
-    /// Describes the next runs, whose samples have `context_words` and `values` event counters.
+    /// Starts the description of the next runs, which the caller fills in. Their samples have
+    /// `context_words`, and the counters `in_use`.
     #[inline(always)]
-    pub fn set_up(&mut self, setup: Setup<N>, context_words: usize, values: usize) {
-        let values = if values > USUAL_VALUES { N } else { N.min(USUAL_VALUES) };
+    pub fn set_up(&mut self, context_words: usize, in_use: CounterSet) -> &mut Setup<N> {
+        let has_more =
+            !(in_use - CounterSet::first_events(USUAL_VALUES) - CounterSet::CYCLES).is_empty();
+        let values = if has_more { N } else { N.min(USUAL_VALUES) };
         let mut shape = SetupShape(0);
         shape.set_role(Role::Samples as u32);
         shape.set_context_words(context_words as u32);
         shape.set_value_words(Self::VALUE_WORDS as u32);
         shape.set_values(values as u32);
         shape.set_setup(self.channel.storage.next_setup());
-        self.setup = setup;
-        self.setup.set_shape(shape);
-        self.words = 3 + context_words + values * Self::VALUE_WORDS;
+        self.header =
+            self.channel.header(Kind::Sample, 3 + context_words + values * Self::VALUE_WORDS);
         self.channel.forget_description();
+        self.setup.restart(shape)
     }
 
     /// The ring's clock.
@@ -157,7 +159,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         Self::put(&mut draft.cursor, words, time, (&snapshot, context), context_words);
         count(&draft.control.samples);
         self.samples = self.samples.wrapping_add(1);
-        self.channel.publish(draft, self.channel.header(Kind::Sample, words));
+        self.channel.publish(draft, self.header);
         true
     }
 
@@ -171,55 +173,61 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         context: [u32; 2],
         context_words: usize,
     ) {
-        let snapshot = &reading.snapshot;
-        let time = self.clock.now();
-        let (time_high, cycles_high) = ((time >> 32) as u32, (snapshot.cycles >> 32) as u32);
-        let (mut state, mut stream) = (State(self.state), CommandStream::default());
-        let (point, kept_free, more) = match stage {
-            Stage::Start { inference } => {
-                state = State(self.setup.shape().0 & 0xFFFF_0000);
-                state.set_inference(inference);
-                (self.samples, self.checkpoints) = (0, 0);
-                self.run = load(&self.channel.storage.control().samples);
-                (Point::Start, Self::KEPT_FREE, START_WORDS)
-            }
-            Stage::Middle => (Point::Middle, Self::KEPT_FREE, MIDDLE_WORDS),
-            Stage::Stop(outcome, ran) => {
-                state.set_outcome(outcome as u32);
-                stream = ran.unwrap_or_default();
-                (Point::Stop, 0, STOP_WORDS - usize::from(stream.address >> 32 == 0))
-            }
-        };
-        state.worsen(reading.health);
-        self.state = state.0;
-        state.set_point(point as u32);
-        state.set_wrapped(reading.may_have_wrapped);
-        let highs = ((self.deadline >> 32) as u32, self.cycles_high);
-        state.set_same_high_words(point != Point::Start && highs == (time_high, cycles_high));
+        let is_start = matches!(stage, Stage::Start { .. });
+        let offered = &self.channel.storage.control().samples;
+        if let Stage::Start { inference } = stage {
+            let mut state = State(self.setup.shape().0 & 0xFFFF_0000);
+            state.set_inference(inference);
+            (self.state, self.run, self.samples, self.checkpoints) = (state, load(offered), 0, 0);
+        }
+        if reading.health != Health::Counting {
+            self.state.worsen(reading.health);
+        }
+        count(offered);
+        (self.samples, self.checkpoints) =
+            (self.samples.wrapping_add(1), self.checkpoints.wrapping_add(1));
 
         let sample_words = self.sample_words(context_words);
-        let (words, number) = (sample_words + more, self.samples);
-        let numbered_cycles = self.checkpoints << 16 | cycles_high & 0xFFFF;
-        self.checkpoints = self.checkpoints.wrapping_add(1);
-        count(&self.channel.storage.control().samples);
-        self.samples = number.wrapping_add(1);
+        let words = sample_words + if is_start { START_WORDS } else { STOP_WORDS };
+        let kept_free = if matches!(stage, Stage::Stop(..)) { 0 } else { Self::KEPT_FREE };
         let Some(mut draft) = self.channel.begin_anywhere(lock, words, kept_free) else {
             // Plain samples may follow only a checkpoint that is in the ring.
             self.require_checkpoint();
             return self.channel.storage.refuse();
         };
-        let record = &mut draft.cursor;
-        Self::put(record, sample_words, time, (snapshot, context), context_words);
-        record.put_each(&[state.0, self.run, time_high, numbered_cycles]);
-        let [address, address_high] = halves(stream.address);
-        record.put_each_if(point != Point::Start, &[number]);
-        record.put_each_if(point == Point::Stop, &[stream.bytes, address]);
-        record.put_each_if(address_high != 0, &[address_high]);
+        let (record, time) = (&mut draft.cursor, self.clock.now());
+        Self::put(record, sample_words, time, (&reading.snapshot, context), context_words);
+
+        let (time_high, cycles_high) =
+            ((time >> 32) as u32, (reading.snapshot.cycles >> 32) as u32);
+        let (mut state, mut stream, mut deadline) =
+            (self.state, None, (time as u32).saturating_add(self.period));
+        state.set_wrapped(reading.may_have_wrapped);
+        state.set_same_high_words(
+            !is_start
+                && ((self.deadline >> 32) as u32, self.cycles_high) == (time_high, cycles_high),
+        );
+        match stage {
+            Stage::Start { .. } => state.set_point(Point::Start as u32),
+            Stage::Middle => state.set_point(Point::Middle as u32),
+            Stage::Stop(outcome, ran) => {
+                state.set_point(Point::Stop as u32);
+                state.set_outcome(outcome as u32);
+                (stream, deadline) = (ran, 0);
+            }
+        }
+        (self.deadline, self.cycles_high) =
+            (u64::from(time_high) << 32 | u64::from(deadline), cycles_high);
+        record.put_each(&[
+            state.0,
+            self.run,
+            time_high,
+            self.checkpoints.wrapping_sub(1) << 16 | cycles_high & 0xFFFF,
+        ]);
+        let CommandStream { address, bytes } = stream.unwrap_or_default();
+        let [low, high] = halves(address);
+        record.put_each_if(!is_start, &[self.samples.wrapping_sub(1), bytes, low, high]);
         self.channel.publish_anywhere(draft, self.channel.header(Kind::Checkpoint, words));
-        let deadline =
-            if point == Point::Stop { 0 } else { (time as u32).saturating_add(self.period) };
-        self.deadline = u64::from(time_high) << 32 | u64::from(deadline);
-        self.cycles_high = cycles_high;
     }
 
     #[inline]
@@ -229,7 +237,11 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
 
     #[inline(always)]
     fn sample_words(&self, context_words: usize) -> usize {
-        if N <= USUAL_VALUES { 3 + context_words + N * Self::VALUE_WORDS } else { self.words }
+        if N <= USUAL_VALUES {
+            3 + context_words + N * Self::VALUE_WORDS
+        } else {
+            self.header.words() as usize
+        }
     }
 
     /// Puts the body of a sample that has `words`.

@@ -9,7 +9,7 @@ use super::channel::Channel;
 use super::storage::FixedLength;
 use crate::format::Kind;
 use crate::record::layout::{EventShape, Named, SetupShape};
-use crate::record::{EventId, halves};
+use crate::record::{EventId, halves, text_word};
 
 const FIXED_WORDS: usize = 8;
 const EVENT_WORDS: usize = 5;
@@ -47,25 +47,39 @@ impl<const N: usize> Setup<N> {
     /// The length of the longest record.
     pub(crate) const WORDS: usize = 1 + size_of::<Words<N>>() / 4;
 
-    /// A device with no events yet. The first 16 bytes of its name are kept.
-    #[inline(always)]
-    pub fn new(device: &str, identification: [u32; 2], peak_clock_hz: u32) -> Self {
-        let mut name = [0; 4];
-        for (index, &byte) in device.as_bytes().iter().enumerate() {
-            name.get_mut(index / 4).into_iter().for_each(|word| {
-                *word |= u32::from(byte) << (8 * (index % 4));
-            });
-        }
-        let ([id0, id1], [n0, n1, n2, n3]) = (identification, name);
-        let fixed = [0, id0, id1, peak_clock_hz, n0, n1, n2, n3];
-        let words = Words { fixed, events: [[0; EVENT_WORDS]; N], last: [0; EVENT_WORDS] };
-        Self { words, events: 0, names: [None; N] }
+    /// No device and no events.
+    pub(crate) const EMPTY: Self = Self {
+        words: Words {
+            fixed: [0; FIXED_WORDS],
+            events: [[0; EVENT_WORDS]; N],
+            last: [0; EVENT_WORDS],
+        },
+        events: 0,
+        names: [None; N],
+    };
+
+    /// Starts another description, which has no events yet.
+    #[inline]
+    pub(crate) fn restart(&mut self, shape: SetupShape) -> &mut Self {
+        (self.words.fixed[0], self.events) = (shape.0, 0);
+        self
     }
 
-    /// The same, from what a driver says of itself.
+    /// Takes what a driver says of itself.
     #[inline(always)]
-    pub fn of(capabilities: Capabilities, identification: [u32; 2]) -> Self {
-        Self::new(capabilities.device, identification, capabilities.clock_hz.map_or(0, u32::from))
+    pub fn name_device(&mut self, capabilities: Capabilities, identification: [u32; 2]) {
+        let ([_, id0, id1, peak_clock_hz, ..], hz) = (&mut self.words.fixed, capabilities.clock_hz);
+        ([*id0, *id1], *peak_clock_hz) = (identification, hz.map_or(0, u32::from));
+        self.name(capabilities.device);
+    }
+
+    /// Names the device. The first 16 bytes are kept.
+    #[inline]
+    pub fn name(&mut self, device: &str) {
+        let [_, _, _, _, name @ ..] = &mut self.words.fixed;
+        for (index, word) in rolled(name.iter_mut().enumerate()) {
+            *word = text_word(device.as_bytes(), index);
+        }
     }
 
     /// Adds the event whose values are at `place` in each record. `None` is a cycle counter that
@@ -112,11 +126,6 @@ impl<const N: usize> Setup<N> {
     #[inline(always)]
     pub(crate) fn shape(&self) -> SetupShape {
         SetupShape(self.words.fixed[0])
-    }
-
-    #[inline(always)]
-    pub(crate) fn set_shape(&mut self, shape: SetupShape) {
-        self.words.fixed[0] = shape.0;
     }
 
     /// Writes the record, and notes in `channel` whether the ring had room.
@@ -174,10 +183,6 @@ impl<'a> Text<'a> {
 
     #[inline]
     pub fn put(&self, record: &mut super::cursor::Cursor) {
-        for bytes in rolled(self.0.chunks(4)) {
-            record.put_all(&[
-                rolled(bytes.iter().rev()).fold(0, |word, &b| word << 8 | u32::from(b))
-            ]);
-        }
+        rolled(0..self.words()).for_each(|index| record.put_all(&[text_word(self.0, index)]));
     }
 }

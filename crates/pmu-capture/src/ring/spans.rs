@@ -106,24 +106,22 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         let Recorder { storage, clock } = recorder;
         let channel = Channel::new(storage, Setup::<N>::WORDS + Longest::<N>::WORDS)?;
         storage.listen(listener);
-        let setup = Setup::new("", [0; 2], 0);
+        let setup = Setup::EMPTY;
         Ok(Self { clock, deadline: 0, channel, checked: 0, checks: 0, round: 0, setup })
     }
 
-    /// Describes the next spans, and writes that. The host judges and nests those of a trace.
+    /// Starts the description of the next spans, which the caller fills in and then
+    /// [writes](Self::describe_if_due). The host judges and nests those of a trace.
     #[inline]
-    pub fn set_up(&mut self, lock: Exclusive<'_>, setup: &Setup<N>, is_trace: bool, names: bool) {
+    pub fn set_up(&mut self, is_trace: bool) -> &mut Setup<N> {
         let mut shape = SetupShape(0);
         shape.set_role(if is_trace { Role::Trace } else { Role::Regions } as u32);
         shape.set_value_words(1);
         shape.set_values(N as u32);
         shape.set_setup(self.channel.storage.next_setup());
-        self.setup = *setup;
-        self.setup.set_shape(shape);
         self.checks = 0;
         self.channel.forget_description();
-        self.describe_if_due(lock, names);
-        self.open(lock);
+        self.setup.restart(shape)
     }
 
     /// The time on the ring's clock.

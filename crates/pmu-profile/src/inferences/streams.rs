@@ -92,8 +92,11 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     /// Gives the ring the description, which is built here to keep it off the caller's stack.
     #[inline(never)]
     pub fn describe(&mut self) {
-        let values = self.events.on_event_counters().len();
-        self.track.set_up(describe(&self.pmu, &self.events), P::CONTEXT_WORDS, values);
+        describe(
+            &self.pmu,
+            &self.events,
+            self.track.set_up(P::CONTEXT_WORDS, self.events.in_use()),
+        );
     }
 
     #[inline]
@@ -136,7 +139,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             self.before_stream.get_or_insert(self.ledger.totals);
             match self.read() {
                 Ok(context) if !self.ledger.state_lost() => {
-                    self.record(lock, Stage::Middle, context)
+                    self.record_later(lock, Stage::Middle, context)
                 }
                 _ => self.stream = Stream::Lost,
             }
@@ -173,7 +176,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
                 self.ledger.invalidate(Reason::ReadFailed);
             }
         }
-        self.record(lock, Stage::Stop(ending.0, ending.1), context);
+        self.record_later(lock, Stage::Stop(ending.0, ending.1), context);
         match (ending.0, self.before_stream) {
             (Outcome::Cancelled, Some(before)) => {
                 (self.ledger.totals, self.cancelled) = (before, self.cancelled.wrapping_add(1));
@@ -205,9 +208,16 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         self.stream = Stream::Lost;
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn record(&mut self, lock: Exclusive<'_>, stage: Stage, context: [u32; 2]) {
         self.track.checkpoint(lock, stage, self.ledger.last(), context, P::CONTEXT_WORDS);
+    }
+
+    #[inline(never)]
+    fn record_later(&mut self, lock: Exclusive<'_>, stage: Stage, context: [u32; 2]) {
+        if !matches!(stage, Stage::Start { .. }) {
+            self.record(lock, stage, context);
+        }
     }
 
     /// The totals of the streams that have ended.

@@ -61,6 +61,7 @@ impl Sums {
     }
 
     /// Notes a call among the least and the most.
+    #[cold]
     #[inline(never)]
     pub fn note(&mut self, whole: u64, is_exact: bool) {
         let not_least = if is_exact { &mut self.not_min } else { &mut self.not_least_bound };

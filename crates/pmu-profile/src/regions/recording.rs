@@ -6,7 +6,7 @@
 use core::ffi::CStr;
 use core::ops::Range;
 
-use pmu_capture::track::{Call, Setup, SpanTrack, Verdict};
+use pmu_capture::track::{Call, SpanTrack, Verdict};
 use pmu_capture::{Exclusive, Recorder};
 use pmu_traits::driver::rolled;
 use pmu_traits::source::RegionSource;
@@ -54,13 +54,13 @@ where
     S: RegionSource<N>,
 {
     fn write_span(&mut self, lock: Exclusive<'_>, ended: &Ended<N>) -> Exit {
-        let Some(Recording { track, .. }) = self.recording.get_mut() else { return Exit::Done };
+        let Some(Recording { track, .. }) = self.recording.get_mut() else { return Exit::DONE };
         let task = if ended.context == Context::ANY_TASK { ended.context } else { self.task };
         let times = ended.time.unwrap_or(0)..track.now();
         let call = call(ended.context.number, task, ended.row, ended.depth, times);
         let is_due = track.span(lock, &call, ended.name, &ended.counts);
         let is_named = self.table.entries.get(ended.row).is_none_or(|it| it.round == track.round());
-        if is_due || !is_named { Exit::Recorded(ended.row) } else { Exit::Done }
+        if is_due || !is_named { Exit::recorded(ended.row) } else { Exit::DONE }
     }
 
     fn write_check(&mut self, lock: Exclusive<'_>, health: Health) {
@@ -85,12 +85,14 @@ where
     pub fn describe(&mut self, lock: Exclusive<'_>) {
         let Some(recording) = self.recording.get_mut() else { return };
         let (described, overhead) = (self.described.get_mut(), self.overhead.get_mut());
-        let mut setup = Setup::new(described.as_ref().map_or("", |it| it.device), [0; 2], 0);
+        let setup = recording.track.set_up(false);
+        setup.name(described.as_ref().map_or("", |it| it.device));
         let events = rolled(0..N).map_while(|position| described.as_ref()?.events.get(position));
         for (event, column) in events {
             setup.push_judged(event, column, overhead.as_ref().and_then(|all| *all.get(column)?));
         }
-        recording.track.set_up(lock, &setup, false, !S::Event::IS_CATALOGUED);
+        recording.track.describe_if_due(lock, !S::Event::IS_CATALOGUED);
+        recording.track.open(lock);
         self.write_check(lock, Health::Counting);
     }
 }

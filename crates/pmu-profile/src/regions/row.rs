@@ -27,20 +27,11 @@ impl<const N: usize> Row<N> {
         unroll!(column below N => {
             if let Some((sums, &whole)) = self.columns.get_mut(column).zip(whole.get(column)) {
                 sums.whole = sums.whole.wrapping_add(whole.into());
+                if !sums.is_usual(whole) {
+                    sums.note(whole.into(), true);
+                }
             }
         });
-        unroll!(column below N => {
-            if self.columns.get(column).zip(whole.get(column)).is_some_and(|(sums, &whole)| !sums.is_usual(whole)) {
-                return self.note_extremes(*whole);
-            }
-        });
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn note_extremes(&mut self, whole: [u32; N]) {
-        rolled(self.columns.iter_mut().zip(&whole))
-            .for_each(|(sums, &whole)| sums.note(whole.into(), true));
     }
 
     /// Adds a call of which nothing is known.

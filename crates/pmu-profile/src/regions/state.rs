@@ -48,14 +48,25 @@ where
     pub overhead: TryCell<[Option<u32>; N]>,
 }
 
-/// What an exit did.
+/// What an exit did, in one word so that it takes one register.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Exit {
-    Done,
-    /// It wrote a span of the region at this row, after which the ring needs tending.
-    Recorded(usize),
+pub(super) struct Exit(usize);
+
+impl Exit {
+    pub const DONE: Self = Self(0);
     /// No open call has the key.
-    Unknown,
+    pub const UNKNOWN: Self = Self(1);
+
+    /// It wrote a span of the region at `row`, after which the ring needs tending.
+    #[inline(always)]
+    pub fn recorded(row: usize) -> Self {
+        Self(row.wrapping_add(2))
+    }
+
+    #[inline(always)]
+    pub fn row_to_tend(self) -> Option<usize> {
+        self.0.checked_sub(2)
+    }
 }
 
 impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> State<S, N, NAMES, OPEN, C>
@@ -192,13 +203,13 @@ where
     fn exit_leaf(&mut self, lock: Exclusive<'_>, key: usize, whole: &[u32; N]) -> Option<Exit> {
         let place = self.leaf.row;
         let entry = self.table.entries.get_mut(place).filter(|_| self.leaf.key == key)?;
-        let mut exit = Exit::Done;
+        let mut exit = Exit::DONE;
         if let Some(Recording { track, .. }) = self.recording.get_mut() {
             let times = self.leaf.time..track.now();
             let depth = self.nest.innermost().map_or(0, |outer| Frame::depth_inside(outer));
             let call = call(self.nest.running.number, self.task, place, depth, times);
             if track.try_short(lock, &call, whole)? || entry.round != track.round() {
-                exit = Exit::Recorded(place);
+                exit = Exit::recorded(place);
             }
         }
         (self.leaf.key, entry.value.awaits) = (NO_KEY, self.checks);
@@ -215,9 +226,9 @@ where
     fn exit_frame(&mut self, lock: Exclusive<'_>, key: usize, counted: Option<[u32; N]>) -> Exit {
         self.settle();
         let Some(link) = self.nest.find(key) else {
-            let Some(frameless) = self.nest.frameless.checked_sub(1) else { return Exit::Unknown };
+            let Some(frameless) = self.nest.frameless.checked_sub(1) else { return Exit::UNKNOWN };
             self.nest.frameless = frameless;
-            return Exit::Done;
+            return Exit::DONE;
         };
         if let Some(mut now) = counted {
             rolled(now.iter_mut().zip(&self.leaf.start))
@@ -226,11 +237,11 @@ where
         } else {
             self.read(lock);
         }
-        let Some(ended) = self.nest.close(link, self.checks) else { return Exit::Unknown };
+        let Some(ended) = self.nest.close(link, self.checks) else { return Exit::UNKNOWN };
         self.add_call(ended.row, &ended.counts);
         match self.recording.get_mut() {
             Some(recording) if ended.time.is_some() => (recording.write)(self, lock, &ended),
-            _ => Exit::Done,
+            _ => Exit::DONE,
         }
     }
 

@@ -21,11 +21,12 @@ pub trait SampleSource<const N: usize> {
     /// See [`Sampled::CONTEXT_WORDS`].
     const CONTEXT_WORDS: usize;
 
-    /// Chooses the events, and gives their description and their counters.
-    fn choose(
+    /// Chooses the events, and adds them to the description that `setup` gives for their counters.
+    fn choose<'a>(
         &mut self,
         events: &[Self::Event],
-    ) -> Result<(Setup<N>, CounterSet), Error<Self::BusError>>;
+        setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
+    ) -> Result<(), Error<Self::BusError>>;
 
     /// Starts a run, and gives the context of its baseline.
     fn begin(
@@ -63,12 +64,14 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     const CONTEXT_WORDS: usize = P::CONTEXT_WORDS;
 
     #[inline(always)]
-    fn choose(
+    fn choose<'a>(
         &mut self,
         events: &[P::Event],
-    ) -> Result<(Setup<N>, CounterSet), Error<P::BusError>> {
+        setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
+    ) -> Result<(), Error<P::BusError>> {
         let selection = Selection::new(self, events, Placement::Separate)?;
-        Ok((describe(self, &selection), selection.in_use()))
+        describe(self, &selection, setup(selection.in_use()));
+        Ok(())
     }
 
     #[inline]
@@ -115,19 +118,18 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     }
 }
 
-/// The cycle counter, and then each event counter.
+/// Adds the cycle counter to `setup`, and then each event counter.
 #[inline(always)]
 pub(crate) fn describe<P: Sampled, const N: usize>(
     pmu: &P,
     events: &Selection<P::Event, N>,
-) -> Setup<N> {
-    let mut setup = Setup::of(pmu.capabilities(), pmu.identification());
-    if pmu.capabilities().cycle_counter {
-        let cycles = Counter::CYCLES;
-        setup.push(events.event_on(cycles), cycles.index(), pmu.spec(cycles));
+    setup: &mut Setup<N>,
+) {
+    setup.name_device(pmu.capabilities(), pmu.identification());
+    let mut left = events.in_use();
+    while let Some(counter) = left.iter().next() {
+        let counter = if left.contains(Counter::CYCLES) { Counter::CYCLES } else { counter };
+        setup.push(events.event_on(counter), counter.index(), pmu.spec(counter));
+        left = left - CounterSet::of(counter);
     }
-    for (&event, counter) in events.on_event_counters().iter().zip(Counter::events()) {
-        setup.push(Some(event), counter.index(), pmu.spec(counter));
-    }
-    setup
 }
