@@ -3,7 +3,7 @@
 #include <pmu.h>
 #include <stdio.h>
 
-enum { NOTHING, HOOKS, SUMMARY, NPU_REGIONS, CPU_REGIONS };
+enum { NOTHING, SUMMARY, NPU_REGIONS, CPU_REGIONS };
 
 /* Stands for Arm's driver, and keeps the hooks as its calls would. */
 void ethosu_inference_begin(void *driver, void *user_arg);

@@ -4,46 +4,84 @@ mod budgets;
 mod c;
 mod flash;
 mod host;
+mod trace;
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 
 use crate::firmware::{Family, Image, Profile};
 use crate::qemu::Board;
-use budgets::{COSTS, Cost};
+use budgets::Cost;
 
 type Figures = BTreeMap<String, f64>;
 
-pub fn run(json: bool) -> Result<()> {
-    let mut release = on_targets(Profile::Release)?;
-    release.extend(c::measure()?);
-    release.extend(host::measure()?);
-    release.extend(parse_figures(&crate::linux::bench()?)?);
-    let size = on_targets(Profile::Size)?;
-    let figure = |cost: &Cost| {
-        release.get(cost.key).copied().with_context(|| format!("nothing measured {}", cost.key))
-    };
-    let rows: Vec<_> = COSTS.iter().map(|cost| Ok((cost, figure(cost)?))).collect::<Result<_>>()?;
+/// Benchmarks that can run alone.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Part {
+    /// What users call from Rust, traced on a Cortex-M55
+    Calls,
+    /// The C library
+    C,
+    /// Single reads and samples, stack and flash, on each architecture
+    Targets,
+    /// The `pmu` command on this machine
+    Host,
+    /// The arm64 Linux guest
+    Linux,
+}
 
-    if json {
-        let small = size.iter().map(|(key, &value)| (format!("{key}_opt_s"), value));
-        let all: Figures = release.clone().into_iter().chain(small).collect();
-        println!("{}", serde_json::to_string_pretty(&all)?);
-    } else {
-        println!("Instructions are guest instructions under QEMU, not cycles on silicon.\n");
-        println!("{:<36}{:>11}{:>11}{:>14}  peer", "", "release", "opt \"s\"", "budget");
-        for (cost, value) in &rows {
-            let small = size.get(cost.key).map(f64::to_string).unwrap_or_default();
-            let verdict = if cost.budget.allows(*value) { "" } else { "  MISSED" };
-            let Cost { key, budget, peer } = cost;
-            println!("{key:<36}{value:>11}{small:>11}{:>14}  {peer}{verdict}", budget.to_string());
-        }
+impl Part {
+    /// Its rows, their figures, and those with `opt-level = "s"`.
+    fn measure(self) -> Result<(&'static [Cost], Figures, Figures)> {
+        use Profile::{Release, Size};
+        Ok(match self {
+            Self::Calls => (budgets::CALLS, trace::calls(Release)?, trace::calls(Size)?),
+            Self::C => (budgets::C, c::measure()?, Figures::new()),
+            Self::Targets => (budgets::TARGETS, on_targets(Release)?, on_targets(Size)?),
+            Self::Host => (budgets::HOST, host::measure()?, Figures::new()),
+            Self::Linux => {
+                (budgets::LINUX, parse_figures(&crate::linux::bench()?)?, Figures::new())
+            }
+        })
     }
-    let missed = rows.iter().filter(|(cost, value)| !cost.budget.tolerates(*value));
-    let missed: Vec<_> = missed.map(|(cost, _)| cost.key).collect();
+}
+
+pub fn run(only: Option<Part>, json: bool) -> Result<()> {
+    let (mut all, mut missed) = (Figures::new(), Vec::new());
+    if !json {
+        println!("Instructions are guest instructions under QEMU, not cycles on silicon.\n");
+        print_row("", ["release", "worst", "masked", "opt \"s\"", "budget"], "peer");
+    }
+    for part in only.as_ref().map_or(Part::value_variants(), std::slice::from_ref) {
+        let (costs, release, size) = part.measure()?;
+        for Cost { key, budget, peer } in costs {
+            let figure = *release.get(*key).with_context(|| format!("nothing measured {key}"))?;
+            let verdict = if budget.allows(figure) { "" } else { "  MISSED" };
+            missed.extend((!budget.allows(figure)).then_some(*key));
+            if !json {
+                let stem = key.strip_suffix("instructions");
+                let traced = |name| release.get(&format!("{}{name}_instructions", stem?));
+                let [figure, worst, masked, small] =
+                    [Some(&figure), traced("worst"), traced("masked"), size.get(*key)]
+                        .map(|cell| cell.map(f64::to_string).unwrap_or_default());
+                let cells = [&*figure, &worst, &masked, &small, &budget.to_string()];
+                print_row(key, cells, &format!("{peer}{verdict}"));
+            }
+        }
+        all.extend(release);
+        all.extend(size.into_iter().map(|(key, figure)| (format!("{key}_opt_s"), figure)));
+    }
+    if json {
+        println!("{}", serde_json::to_string_pretty(&all)?);
+    }
     ensure!(missed.is_empty(), "over budget: {}", missed.join(", "));
     Ok(())
+}
+
+fn print_row(key: &str, [figure, worst, masked, small, budget]: [&str; 5], peer: &str) {
+    println!("{key:<40}{figure:>10}{worst:>7}{masked:>7}{small:>10}{budget:>12}  {peer}");
 }
 
 fn on_targets(profile: Profile) -> Result<Figures> {

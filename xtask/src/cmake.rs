@@ -8,12 +8,18 @@ use anyhow::{Context, Result, ensure};
 /// A configured CMake project.
 pub struct Project {
     pub output: PathBuf,
+    rust_flags: Option<&'static str>,
 }
 
 impl Project {
     /// Builds all of the project in `source`, which is relative to the repository.
     pub fn build(source: &str) -> Result<Self> {
-        let project = Self { output: crate::root().join("target/c").join(source) };
+        Self::build_with(source, None)
+    }
+
+    /// The same, with flags for the Rust compiler.
+    pub fn build_with(source: &str, rust_flags: Option<&'static str>) -> Result<Self> {
+        let project = Self { output: crate::root().join("target/c").join(source), rust_flags };
         quietly(
             Command::new("cmake")
                 .arg("-S")
@@ -29,7 +35,9 @@ impl Project {
 
     /// The error holds what the tools printed.
     pub fn build_target(&self, target: &str) -> Result<()> {
-        quietly(Command::new("cmake").arg("--build").arg(&self.output).args(["--target", target]))
+        let mut command = Command::new("cmake");
+        command.envs(self.rust_flags.map(|flags| ("RUSTFLAGS", flags)));
+        quietly(command.arg("--build").arg(&self.output).args(["--target", target]))
     }
 }
 

@@ -35,6 +35,8 @@ enum Task {
     },
     /// Measure each cost, and fail if one is over its budget
     Bench {
+        /// Run this part alone
+        part: Option<bench::Part>,
         /// Print one JSON object of figures and nothing else
         #[arg(long)]
         json: bool,
@@ -46,7 +48,7 @@ fn main() -> Result<()> {
         Task::Setup => run(Command::new("bash").arg(root().join(".ci/setup"))),
         Task::Qemu { name } => scenarios::run(name),
         Task::Fvp { name, build_only, arguments } => fvp::run(name, build_only, &arguments),
-        Task::Bench { json } => bench::run(json),
+        Task::Bench { part, json } => bench::run(part, json),
     }
 }
 

@@ -26,7 +26,11 @@ pub type Core = crate::CoreTable<true>;
 
 /// The address of the private peripheral bus, for [`Mmio::new`](crate::Mmio::new). The drivers
 /// reach the DWT at offset 0x1000, the PMU at 0x3000, and CPUID, DFSR and DEMCR from 0xED00.
+#[cfg(not(pmu_bench_rig))]
 pub const BASE: usize = 0xE000_0000;
+/// QEMU has no DWT or PMU, so the benchmarks of the C library have a model at this address.
+#[cfg(pmu_bench_rig)]
+pub const BASE: usize = 0xF000_0000;
 
 /// The device of a [`Pmu`], as in a capture.
 pub const PMU_DEVICE: &str = "armv8.1-m";

@@ -18,14 +18,10 @@ pub fn measure(profile: Profile) -> Result<Figures> {
     let loaded = |binary, features| contents(&built(binary, features)?);
     let bytes = |features| loaded("flash", features).map(|flash| flash.len() as f64);
     let without = bytes("")?;
-    let added = |binary| loaded(binary, "").map(|flash| flash.len() as f64 - without);
-    let regions_ram = ram(&built("flash-regions", "")?)? - ram(&built("flash", "")?)?;
-    let (regions, drain) = (added("flash-regions")?, added("flash-drain")?);
+    let drain = loaded("flash-drain", "")?.len() as f64 - without;
     let (named, searching) = (loaded("flash-events", "")?, loaded("flash-events", "lookup")?);
     ensure!(unused_names(&searching)? > 100, "the search for names misses those that are linked");
     Ok(Figures::from([
-        ("region_flash_bytes".to_owned(), regions),
-        ("region_ram_bytes".to_owned(), regions_ram),
         ("drain_flash_bytes".to_owned(), drain),
         ("ethosu_monitor_flash_bytes".to_owned(), bytes("monitor")? - without),
         ("ethosu_monitor_off_flash_bytes".to_owned(), bytes("monitor,pmu-profile/off")? - without),

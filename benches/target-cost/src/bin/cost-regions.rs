@@ -25,12 +25,10 @@ fn main() -> ! {
     REGIONS.count(&PMU);
     REGIONS.switch_to(0);
 
-    report_region("region_instructions");
     let outer = OUTER.map(|name| REGIONS.enter(name));
     report_region("region_depth_8_instructions");
     drop(outer);
     REGIONS.reset();
-    report_switch();
     REGIONS.record_spans(SPANS.open(RamClock));
     report_region("region_recorded_instructions");
     report_large_table();
@@ -51,30 +49,10 @@ fn empty_region() {
     drop(REGIONS.enter("empty"));
 }
 
-#[inline(never)]
-fn switch_to(task: usize) {
-    REGIONS.switch_to(task);
-}
-
 fn report_region(key: &str) {
     report(key, empty_region);
     let counts = REGIONS.get("empty").unwrap();
     assert!(counts.calls() == CALLS.into() && counts.total().all_exact());
-    REGIONS.reset();
-}
-
-/// Between two tasks that are both in a region.
-fn report_switch() {
-    let first = REGIONS.enter("task");
-    switch_to(1);
-    let second = REGIONS.enter("task");
-    let mut task = 1;
-    report("region_switch_instructions", || {
-        task ^= 1;
-        switch_to(task);
-    });
-    drop((first, second));
-    assert!(REGIONS.get("task").unwrap().total().all_exact());
     REGIONS.reset();
 }
 

@@ -20,7 +20,7 @@ ring!(static SMALL: 256 words);
 fn main() -> ! {
     start_timing();
     sample_cost();
-    inference_sample_cost();
+    inference_stack();
     tap_cost();
     drain_cost();
     sample_stack();
@@ -54,14 +54,10 @@ fn sample_cost() {
     report("ethosu85_sample_instructions", || sampler.sample());
 }
 
-/// With the lock that an interrupt needs to reach a `static`, and set up as the C API's default.
-fn inference_sample_cost() {
+/// Set up as the C API's default.
+fn inference_stack() {
     ring!(static USUAL: 4096 words);
     static INFERENCES: Inferences<EthosU<Mmio>, { Summary::EVENTS }, RamClock> = Inferences::new();
-    #[inline(never)]
-    fn tick() {
-        INFERENCES.sample();
-    }
     let recorder = USUAL.open(RamClock);
     report_stack("inference_setup_stack_bytes", || {
         let npu = EthosU::probe_beside_driver(ram_u55()).unwrap();
@@ -70,8 +66,6 @@ fn inference_sample_cost() {
     });
     INFERENCES.begin().unwrap();
     NPU.set(0x1A0, 1);
-    report("inference_sample_instructions", tick);
-    assert_eq!(recorder.samples(), CALLS + 1);
     report_stack("inference_hooks_stack_bytes", || {
         INFERENCES.end().and(INFERENCES.begin()).unwrap()
     });

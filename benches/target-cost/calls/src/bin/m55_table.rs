@@ -1,0 +1,5 @@
+//! Regions of cycles and four events of an M55.
+#![no_std]
+#![no_main]
+
+calls::regions!(calls::m55(), calls::OnM55, 5, recorded: false);

@@ -1,0 +1,5 @@
+//! Regions of cycles and four events of a U55.
+#![no_std]
+#![no_main]
+
+calls::regions!(calls::u55(), calls::OnU55, 5, recorded: false);
