@@ -227,6 +227,18 @@ fn a_trigger_whose_weight_was_reprogrammed_says_so() {
 }
 
 #[test]
+fn a_trigger_whose_exception_a_debugger_disabled_says_so() {
+    let model = CortexMModel::m55();
+    let mut trigger = pmu(&model).into_trigger(CPU_CYCLES, None).unwrap();
+    trigger.start(1000).unwrap();
+    // What OpenOCD writes when it examines a core: TRCENA alone.
+    model.poke(DEMCR, 0x0100_0000);
+    model.advance(1000);
+    assert!(!model.interrupt());
+    assert_eq!(trigger.stop(), Err(Error::Unavailable(Reason::StateLost)));
+}
+
+#[test]
 fn the_dwts_profiling_counters_are_not_taken_for_events() {
     let model = CortexMModel::m55();
     let enable = || model.poke(DWT_CTRL, 1 << 17);

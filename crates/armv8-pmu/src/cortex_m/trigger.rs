@@ -6,6 +6,7 @@ use pmu_traits::{
     Clock, Counted, Counter, CounterSet, OverflowTrigger, PmuCounters, PmuEvent, RegisterAccess,
 };
 
+use super::registers::DEMCR;
 use super::{BusResult, Event, PMU_DEVICE, Pmu};
 use crate::bank::Bank;
 use crate::layout::{halves, mask};
@@ -73,7 +74,8 @@ impl<B: RegisterAccess, C: Clock> PmuTrigger<B, C> {
     }
 
     fn is_intact(&mut self) -> BusResult<bool, B> {
-        Ok(self.pmu.block.trace_is_enabled()?
+        // OpenOCD clears MON_EN when it attaches, and leaves TRCENA set.
+        Ok((DEMCR::TRCENA::SET + DEMCR::MON_EN::SET).matches_all(self.pmu.block.demcr()?)
             && self.pmu.block.interrupts_from(TRIGGER.1)?
             && self.pmu.selections_stand()?)
     }
