@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
 use tempfile::TempDir;
 
 pub struct Desk(TempDir);
@@ -13,9 +15,8 @@ pub struct Desk(TempDir);
 /// What one run took.
 #[derive(Clone, Copy)]
 pub struct Cost {
-    pub time: Duration,
     /// User and system time, which a busy machine does not stretch.
-    pub ticks: f64,
+    pub time: Duration,
     /// The peak as Linux last showed it, if the run was long enough to be seen.
     pub megabytes: Option<f64>,
 }
@@ -58,17 +59,17 @@ impl Desk {
     pub fn run(&self, arguments: &str) -> Cost {
         let mut command = self.command(arguments);
         command.stdout(Stdio::null()).stderr(Stdio::piped());
-        let (began, ticks) = (Instant::now(), children_ticks());
+        let before = children_time();
         let child = command.spawn().unwrap();
         let process = child.id();
         let watcher = std::thread::spawn(move || {
             let peaks = std::iter::from_fn(|| peak_megabytes(process));
             peaks.inspect(|_| std::thread::sleep(Duration::from_millis(2))).last()
         });
-        let (output, time) = (child.wait_with_output().unwrap(), began.elapsed());
+        let output = child.wait_with_output().unwrap();
         let errors = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "pmu {arguments} failed: {errors}");
-        Cost { time, ticks: children_ticks() - ticks, megabytes: watcher.join().unwrap() }
+        Cost { time: children_time() - before, megabytes: watcher.join().unwrap() }
     }
 
     /// The run with the median time.
@@ -104,8 +105,7 @@ fn peak_megabytes(process: u32) -> Option<f64> {
 }
 
 /// The user and system time of the commands that have ended.
-fn children_ticks() -> f64 {
-    let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
-    let after_name = stat.rsplit_once(')').unwrap().1.split_whitespace();
-    after_name.skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum()
+fn children_time() -> Duration {
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap();
+    Duration::from_micros((usage.user_time() + usage.system_time()).num_microseconds() as u64)
 }

@@ -54,11 +54,11 @@ pub fn samples(desk: &Desk) {
         let mut long = run_long();
         // A noisy machine only adds time, so a run that is far from linear gets two more tries.
         for _ in 0..2 {
-            if long.ticks > 12.0 * short.ticks {
-                long = std::cmp::min_by(long, run_long(), |a, b| a.ticks.total_cmp(&b.ticks));
+            if long.time > 12 * short.time {
+                long = std::cmp::min_by_key(long, run_long(), |cost| cost.time);
             }
         }
-        most_growth = most_growth.max(long.ticks / short.ticks);
+        most_growth = most_growth.max(long.time.div_duration_f64(short.time));
         long_runs.push(long);
     }
     println!("report_10m_time_factor {most_growth:.1}");
