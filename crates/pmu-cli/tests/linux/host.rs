@@ -1,5 +1,7 @@
 //! Software events on this host's kernel. Where it forbids them, the refusal must say so.
 
+#[path = "../../../pmu-linux/tests/linux/forbidden.rs"]
+mod forbidden;
 #[path = "../../../pmu-linux/tests/linux/uncountable.rs"]
 mod uncountable;
 
@@ -20,7 +22,11 @@ fn allowed(words: &[&str]) -> Option<TempDir> {
     let scratch = TempDir::new().unwrap();
     let (status, message) = outcome(pmu(scratch.path(), words).args(["--", "true"]));
     assert!(status == 0 || message.contains("perf_event_paranoid"), "{message}");
-    (status == 0).then(|| TempDir::new().unwrap())
+    if status != 0 {
+        forbidden::not_tested(format_args!("`pmu {}`: {}", words.join(" "), message.trim()));
+        return None;
+    }
+    Some(TempDir::new().unwrap())
 }
 
 #[test]

@@ -3,6 +3,8 @@
 mod conformance;
 mod counting;
 mod fake;
+#[cfg(target_os = "linux")]
+mod forbidden;
 mod names;
 mod recording;
 #[cfg(target_os = "linux")]

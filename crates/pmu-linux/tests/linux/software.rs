@@ -12,7 +12,7 @@ fn measure(target: Target, work: impl FnOnce()) -> Option<[u64; 2]> {
     match pmu.count([PAGE_FAULTS, TASK_CLOCK]).unwrap().measure(work).map_err(Error::from) {
         Ok(((), counts)) => Some(counts.to_array().map(|count| count.exact().unwrap())),
         Err(Error::System(refusal @ (OsError::Paranoid { .. } | OsError::Forbidden { .. }))) => {
-            eprintln!("not measured: {refusal}");
+            crate::forbidden::not_tested(refusal);
             None
         }
         Err(error) => panic!("{error}"),
