@@ -4,6 +4,7 @@
 //! Both take the private peripheral bus, which starts at [`BASE`] and needs privilege. Neither writes
 //! or stops a cycle counter that it found running: an RTOS may keep time by it.
 
+mod borrow;
 pub mod cores;
 mod counting;
 mod cycles;

@@ -8,16 +8,19 @@
 #[cfg(any(test, feature = "alloc"))]
 extern crate alloc;
 
+mod cci_log;
 #[cfg(feature = "alloc")]
 pub mod decode;
 mod drain;
 pub mod event_recorder;
 pub mod format;
+pub mod histogram_layout;
 mod memory;
 mod reader;
 pub mod record;
 mod ring;
 
+pub use cci_log::{CciLog, CciLogError};
 pub use drain::Drain;
 pub use memory::TargetMemory;
 pub use reader::{ReadError, RingReader};

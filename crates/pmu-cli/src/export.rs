@@ -104,7 +104,6 @@ impl Export {
 }
 
 impl Watcher for Export {
-    #[inline]
     fn take(&mut self, item: Item<'_>) {
         self.exporter.take(item, &mut self.buffer);
     }

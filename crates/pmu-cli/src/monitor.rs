@@ -6,7 +6,6 @@ mod download;
 mod event_recorder;
 mod file;
 mod format;
-mod json;
 mod locate;
 mod sink;
 

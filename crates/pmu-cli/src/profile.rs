@@ -6,12 +6,12 @@ mod session;
 
 use anyhow::{Context, Result};
 use pmu_report::Report;
+use pmu_report::histogram::Reading;
 use pmu_report::profile::{self, By, Collector, FunctionMap, Naming};
 use pmu_report::symbols::Symbols;
 
 pub use arguments::Arguments;
 use arguments::{Action, Connection, Options};
-use histogram::Reading;
 use session::Session;
 
 use crate::elf::Elf;

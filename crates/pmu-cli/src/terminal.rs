@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{IsTerminal, Write, stderr};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub use pmu_report::export::{is_control, printable};
+pub use pmu_report::export::printable;
 
 /// The width of the status line that is on show.
 static STATUS_WIDTH: AtomicUsize = AtomicUsize::new(0);

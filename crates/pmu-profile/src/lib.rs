@@ -2,7 +2,6 @@
 #![no_std]
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
-mod cci_log;
 mod event_recorder;
 mod inferences;
 mod multiplex;
@@ -12,7 +11,6 @@ mod sampler;
 mod slot;
 mod tap;
 
-pub use cci_log::{CciLog, CciLogError};
 pub use event_recorder::EventRecorderSampler;
 pub use inferences::{Inferences, StreamTotals};
 pub use multiplex::{Multiplexer, RepeatError, measure_repeated};
@@ -20,6 +18,7 @@ pub use pmu_capture::record::Charge;
 pub use pmu_capture::{
     self as capture, Drain, ENABLED, Keep, Options, ReadError, Recorder, Ring, TrackError, ring,
 };
+pub use pmu_capture::{CciLog, CciLogError};
 pub use pmu_traits::{self as traits, Counted, EventDescriptor, OverflowTrigger};
 pub use profiler::{
     Buckets, EventFilter, Histogram, Hits, Interrupted, MapError, Period, Profiler, ProfilerError,

@@ -3,8 +3,10 @@
 pub mod catalogue;
 pub mod diff;
 pub mod export;
+pub mod histogram;
 pub mod html;
 pub mod input;
+mod json_lines;
 pub mod layers;
 pub mod names;
 pub mod perfetto;
@@ -14,4 +16,5 @@ pub mod symbols;
 pub mod table;
 pub mod timeline;
 
+pub use json_lines::JsonLines;
 pub use report::{Options, Report, ReportBuilder, TooMany};

@@ -3,6 +3,7 @@
 #![deny(clippy::indexing_slicing, clippy::panic, clippy::unwrap_used, clippy::expect_used)]
 
 pub mod access;
+mod borrow;
 mod calibration;
 mod clock;
 mod count;
@@ -27,6 +28,7 @@ mod trigger;
 pub mod wrap;
 
 pub use access::{Mmio, RegisterAccess};
+pub use borrow::{Borrowable, SavedRegisters};
 pub use clock::{Clock, FnClock};
 pub use count::{Count, Coverage, Reason};
 pub use counter::{Counter, CounterSet};

@@ -4,9 +4,9 @@ use anyhow::{Result, anyhow, bail, ensure};
 use pmu_capture::decode::{Decoder, Item, MAX_RINGS};
 use pmu_capture::format::MAGIC;
 use pmu_capture::{ReadError, Ring, RingReader};
+use pmu_report::JsonLines;
 
 use super::format::{Decode, Poll, Rings, Tally};
-use super::json::JsonLines;
 use crate::elf::Symbol;
 use crate::transport::{Transport, TransportError};
 
@@ -166,7 +166,7 @@ impl Rings for CoreRings {
 }
 
 pub fn decoder() -> Box<dyn Decode> {
-    Box::new(Capture { decoder: Decoder::new(), lines: JsonLines::new() })
+    Box::new(Capture { decoder: Decoder::new(), lines: JsonLines::default() })
 }
 
 struct Capture {

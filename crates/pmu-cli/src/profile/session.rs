@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use pmu_report::histogram::{Histogram, HistogramError, Reading};
 use pmu_report::profile::FunctionMap;
 
 use super::arguments::Options;
-use super::histogram::{Histogram, Reading};
 use crate::elf::{Elf, Symbol};
 use crate::transport::{WriteMemory, pause};
 use crate::{interrupt, terminal};
@@ -61,7 +61,7 @@ impl<'a> Session<'a> {
             if is_last {
                 break;
             }
-            if let (None, Some(histogram)) = (token, Histogram::find(self.target, self.symbol)?) {
+            if let (None, Some(histogram)) = (token, self.look()?) {
                 (token, has_started) = (Some(self.begin(&histogram, map)?), true);
             }
             self.target.release()?;
@@ -77,13 +77,13 @@ impl<'a> Session<'a> {
         let histogram = self.find()?;
         if histogram.token() != 0 && histogram.follows(self.target, &histogram.plan(map)?)? {
             terminal::note("the counts go on from where they were");
-            return histogram.start(self.target);
+            return Ok(histogram.start(self.target)?);
         }
         self.begin(&histogram, map).map(drop)
     }
 
     pub fn stop(&mut self) -> Result<()> {
-        self.find_with_map()?.stop(self.target)
+        Ok(self.find_with_map()?.stop(self.target)?)
     }
 
     pub fn clear(&mut self) -> Result<()> {
@@ -120,7 +120,7 @@ impl<'a> Session<'a> {
 
     /// Takes a reading, and says whether the counts are still those that began with `token`.
     fn poll(&mut self, token: u32, restarts: u32, is_last: bool) -> Result<bool> {
-        let found = Histogram::find(self.target, self.symbol)?;
+        let found = self.look()?;
         let Some(histogram) = found.filter(|own| own.token() == token) else { return Ok(false) };
         let reading = if is_last {
             histogram.stop(self.target)?;
@@ -152,7 +152,7 @@ impl<'a> Session<'a> {
     fn while_stopped<T>(
         &mut self,
         histogram: &Histogram,
-        work: impl FnOnce(&mut dyn WriteMemory) -> Result<T>,
+        work: impl FnOnce(&mut dyn WriteMemory) -> Result<T, HistogramError>,
     ) -> Result<T> {
         histogram.stop(self.target)?;
         let outcome = work(self.target)?;
@@ -167,9 +167,13 @@ impl<'a> Session<'a> {
         if self.options.no_elf_check { Ok(()) } else { self.elf.ensure_runs_on(self.target) }
     }
 
+    fn look(&mut self) -> Result<Option<Histogram>> {
+        Ok(Histogram::find(self.target, self.symbol.address, self.symbol.bytes)?)
+    }
+
     fn find(&mut self) -> Result<Histogram> {
         self.check_firmware()?;
-        let found = Histogram::find(self.target, self.symbol)?;
+        let found = self.look()?;
         found.with_context(|| format!("{NO_PROFILER} since the target was last reset"))
     }
 

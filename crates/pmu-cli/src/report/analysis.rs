@@ -123,7 +123,6 @@ struct Takers<'a, W> {
 }
 
 impl<W: Watcher> Takers<'_, W> {
-    #[inline]
     fn take(&mut self, item: Item<'_>) {
         self.builder.take(item);
         self.layers.iter_mut().for_each(|layers| layers.take(item));

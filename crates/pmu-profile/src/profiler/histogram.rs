@@ -1,6 +1,6 @@
 //! Hits added up on the target, for each range of addresses.
 
-pub mod layout;
+pub use pmu_capture::histogram_layout as layout;
 mod map;
 mod sink;
 mod total;

@@ -21,7 +21,7 @@ pub struct CciLog {
     verbatim: bool,
     /// The core and number of the source.
     source: Option<(u32, u8)>,
-    run: Option<pmu_profile::CciLog>,
+    run: Option<pmu_capture::CciLog>,
     line: String,
     left_out: u64,
     problem: Option<ExportError>,
@@ -58,7 +58,7 @@ impl CciLog {
         write!(self.line, "pmu-0 [{core:03}] {seconds}.{fraction:06}: bprint: trace_values: ")?;
         let (Some(interval), Some(run)) = (sample.interval, &mut self.run) else {
             let (unit, codes) = (cycles.event.unit, events.map(|column| column.event.code));
-            self.run = Some(pmu_profile::CciLog::start_with_codes(&mut self.line, unit, codes)?);
+            self.run = Some(pmu_capture::CciLog::start_with_codes(&mut self.line, unit, codes)?);
             return Ok(());
         };
         let counts = padded(interval.counts).map(|count| match count {

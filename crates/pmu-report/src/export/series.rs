@@ -111,7 +111,6 @@ fn labels<'a>(source: &Source, known: &'a mut Vec<Named>, ports: &Ports) -> &'a 
     &known[place].1
 }
 
-#[inline]
 fn number(value: Option<u64>, out: &mut Vec<u8>) {
     if let Some(value) = value {
         out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());

@@ -41,7 +41,6 @@ pub struct Collector {
 
 impl Collector {
     /// Takes the next item.
-    #[inline]
     pub fn take(&mut self, item: Item<'_>) {
         if let (Item::Hit(hit), None) = (item, self.refusal) {
             self.add(&hit);

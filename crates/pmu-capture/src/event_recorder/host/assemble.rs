@@ -82,7 +82,6 @@ impl Assembler {
     }
 
     /// Gives up an unfinished event that could not be told from the one that `first` begins.
-    #[inline]
     pub fn supersede(&mut self, first: Record) {
         if let Some(twin) = self.open.iter().position(|open| open.first.key() == first.key()) {
             self.give_up(twin);

@@ -49,7 +49,6 @@ struct Timeline {
 }
 
 impl Timeline {
-    #[inline]
     fn extend(&mut self, timestamp: u32, may_step_back: bool) -> u64 {
         let back = (self.latest as u32).wrapping_sub(timestamp);
         self.latest = match self.latest.checked_sub(back.into()) {
@@ -148,7 +147,6 @@ impl Decoder {
     }
 
     /// Gives the number of bytes used, or `None` if it needs more.
-    #[inline(always)]
     fn next_records(
         &mut self,
         bytes: &[u8],
@@ -170,7 +168,6 @@ impl Decoder {
         }
     }
 
-    #[inline(never)]
     fn next_lone_record(
         &mut self,
         record: Record,

@@ -48,13 +48,11 @@ pub struct Sample {
 
 impl Sample {
     /// For each of the four or eight counters: its event's position in Arm's C enum, and its count.
-    #[inline]
     pub fn counters(&self) -> &[[u32; 2]] {
         self.pairs.get(..self.counters).unwrap_or_default()
     }
 
     /// From the two values of each of its records.
-    #[inline(always)]
     pub(super) fn new(time: u64, counters: usize, values: impl Fn(usize) -> [u32; 2]) -> Self {
         let ([low, high], [qread, status]) = (values(0), values(1));
         let mut pairs = [[0; 2]; 8];

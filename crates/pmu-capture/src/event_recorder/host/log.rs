@@ -18,7 +18,6 @@ pub(super) struct Header {
 
 impl Header {
     /// The header at `offset`, if its type and both of its lengths agree.
-    #[inline]
     pub fn at(bytes: &[u8], offset: usize) -> Option<Self> {
         let [frame, time_low, time_high, event] = words_at(bytes, offset)?;
         let data_bytes = match (frame & 0xFFFF, (event >> 16 & 0x7FFF) as usize) {
@@ -38,7 +37,6 @@ impl Header {
 
     /// The event of the entry that `bytes` start with, unless bytes have gone from it: then what
     /// follows is out of step, and a sample starts inside it.
-    #[inline]
     pub fn event(self, bytes: &[u8]) -> Option<Event<'_>> {
         let data = bytes.get(HEADER_BYTES..self.bytes)?;
         let in_step = bytes.len() == self.bytes || Self::at(bytes, self.bytes).is_some();

@@ -17,7 +17,6 @@ pub(super) enum Start {
 }
 
 /// Such a run has over a hundred fixed bits, so it also shows where records start after damage.
-#[inline(always)]
 pub(super) fn start_of(bytes: &[u8]) -> Start {
     const PLACE: u32 = InfoWord::FIRST | InfoWord::LAST | 0xFFFF;
     let Some(first) = Record::at(bytes, 0) else { return Start::Undecided };
@@ -38,7 +37,6 @@ pub(super) fn start_of(bytes: &[u8]) -> Start {
 }
 
 /// The sample that [`start_of`] found.
-#[inline(always)]
 pub(super) fn sample(bytes: &[u8], counters: usize, time: u64) -> Sample {
     let values = |record| Record::at(bytes, record * RECORD_BYTES).map_or([0; 2], Record::values);
     Sample::new(time, counters, values)

@@ -7,25 +7,21 @@ use crate::event_recorder::record::{InfoWord, TOGGLE};
 pub(super) struct Record(pub [u32; 4]);
 
 impl Record {
-    #[inline(always)]
     pub fn at(bytes: &[u8], offset: usize) -> Option<Self> {
         words_at(bytes, offset).map(Self)
     }
 
-    #[inline(always)]
     pub fn info(self) -> InfoWord {
         InfoWord(self.0[3])
     }
 
     /// Whether it was caught while being written.
-    #[inline(always)]
     pub fn is_torn(self) -> bool {
         let [time, first, second, info] = self.0;
         let toggles_differ = ((time ^ info) | (first ^ info) | (second ^ info)) & TOGGLE != 0;
         self.info().valid() & (self.info().locked() | toggles_differ)
     }
 
-    #[inline(always)]
     pub fn is_whole(self) -> bool {
         self.info().valid() & !self.is_torn()
     }
@@ -41,23 +37,19 @@ impl Record {
         !info.first() && (info.last() || info.tail_bytes() == InfoWord::MIDDLE)
     }
 
-    #[inline(always)]
     pub fn timestamp(self) -> u32 {
         self.restored(self.0[0], 0)
     }
 
-    #[inline(always)]
     pub fn values(self) -> [u32; 2] {
         [self.restored(self.0[1], 1), self.restored(self.0[2], 2)]
     }
 
     /// What all records of an event share.
-    #[inline(always)]
     pub fn key(self) -> (u32, u32) {
         (self.timestamp(), self.info().context())
     }
 
-    #[inline(always)]
     fn restored(self, word: u32, place: u32) -> u32 {
         word & !TOGGLE | self.info().top_bits() >> place << 31
     }

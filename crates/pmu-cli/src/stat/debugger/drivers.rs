@@ -1,21 +1,17 @@
-//! What differs between the devices: finding each, its events, and the registers to put back.
+//! What differs between the devices: finding each, and its events.
 
 use anyhow::{Context, Result};
-use armv8_pmu::SystemRegister;
 use armv8_pmu::cortex_m::{self, Core, Dwt, Pmu};
-use cci_pmu::{Cci, Cci5xx, Interconnect, Master, Model, Series, Slave};
-use ethosu_pmu::{EthosU, Product};
+use cci_pmu::{Cci, Cci5xx, Master, Model, Slave};
+use ethosu_pmu::EthosU;
 use pmu_report::catalogue::{self, Unknown};
-use pmu_traits::{Counter, CounterSet, Error, PmuCounters, PmuEvent, PmuResult};
+use pmu_traits::{Error, PmuEvent};
 
 use super::arguments::Plan;
 use super::link::{HostClock, Link, Window};
-use super::measurement::{Borrowed, Measurement, Outcome, Session};
+use super::measurement::{Measurement, Outcome, Session};
 use crate::transport::TransportError;
 use crate::values;
-
-/// The bit of each PMU's control register that enables it.
-const ENABLE: u32 = 1;
 
 type Found = Result<Box<dyn Measurement>>;
 type Present = Vec<Box<dyn Measurement>>;
@@ -128,103 +124,4 @@ fn choose<E: PmuEvent>(
         }
     }
     Ok(events)
-}
-
-fn event_counters<P: PmuCounters>(pmu: &P) -> CounterSet {
-    CounterSet::first_events(pmu.capabilities().event_counters)
-}
-
-/// Each of `registers` with what it holds.
-fn values_of<R: Copy, E>(
-    registers: impl IntoIterator<Item = R>,
-    mut read: impl FnMut(R) -> Result<u32, E>,
-) -> Result<Vec<(R, u32)>, E> {
-    registers.into_iter().map(|register| Ok((register, read(register)?))).collect()
-}
-
-impl Borrowed for EthosU<Window> {
-    type Register = ethosu_pmu::Register;
-
-    fn is_in_use(&mut self) -> PmuResult<bool, Self> {
-        Ok(self.read_register(Self::Register::Pmcr)? & ENABLE != 0
-            && self.read_register(Self::Register::Pmcntenset)? != 0)
-    }
-
-    fn undoing_writes(&mut self) -> PmuResult<Vec<(Self::Register, u32)>, Self> {
-        use ethosu_pmu::Register::*;
-        let counters = event_counters(self);
-        let registers = (counters.iter().flat_map(|own| [Pmevtyper(own), Pmevcntr(own)]))
-            .chain((self.identity().product() == Product::U85).then_some(Pmclut))
-            .chain([Pmccntr, PmccntrHi, PmccntrCfg, PmcaxiChan])
-            .chain([Pmovsset, Pmintset, Pmcntenset, Pmcr]);
-        // The NPU takes other writes only while its PMU is enabled.
-        let first = vec![(Pmcr, ENABLE), (Pmovsclr, counters.with(Counter::CYCLES).bits())];
-        Ok([first, values_of(registers, |register| self.read_register(register))?].concat())
-    }
-
-    fn put(&mut self, register: Self::Register, value: u32) -> PmuResult<(), Self> {
-        self.write_register(register, value)
-    }
-}
-
-impl<S: Series> Borrowed for Interconnect<Window, HostClock, S> {
-    type Register = cci_pmu::Register;
-
-    fn is_in_use(&mut self) -> PmuResult<bool, Self> {
-        Ok(self.read_register(Self::Register::Pmcr)? & ENABLE != 0)
-    }
-
-    fn undoing_writes(&mut self) -> PmuResult<Vec<(Self::Register, u32)>, Self> {
-        use cci_pmu::Register::*;
-        let cycles = self.capabilities().cycle_counter.then_some(Counter::CYCLES);
-        let registers = (event_counters(self).iter())
-            .flat_map(|own| [Select(own), Count(own), Control(own)])
-            .chain(cycles.into_iter().flat_map(|own| [Count(own), Control(own)]))
-            .chain([Pmcr]);
-        values_of(registers, |register| self.read_register(register))
-    }
-
-    fn put(&mut self, register: Self::Register, value: u32) -> PmuResult<(), Self> {
-        self.write_register(register, value)
-    }
-}
-
-impl Borrowed for Pmu<Window, HostClock> {
-    type Register = SystemRegister;
-
-    /// The cycle counter is only read, so an RTOS may go on using it, but not its interrupt.
-    fn is_in_use(&mut self) -> PmuResult<bool, Self> {
-        let interrupts = self.read_register(SystemRegister::Pmintenset)?;
-        let needed = event_counters(self).bits() | interrupts & CounterSet::CYCLES.bits();
-        Ok(self.read_register(SystemRegister::Pmcr)? & ENABLE != 0
-            && self.read_register(SystemRegister::Pmcntenset)? & needed != 0)
-    }
-
-    fn undoing_writes(&mut self) -> PmuResult<Vec<(SystemRegister, u32)>, Self> {
-        use SystemRegister::{Count, Pmcntenset, Pmcr, Pmintenset, Pmovsset, Type};
-        let registers = (event_counters(self).iter().flat_map(|own| [Type(own), Count(own)]))
-            .chain([Pmovsset, Pmintenset, Pmcntenset, Pmcr]);
-        values_of(registers, |register| self.read_register(register))
-    }
-
-    fn put(&mut self, register: SystemRegister, value: u32) -> PmuResult<(), Self> {
-        self.write_register(register, value)
-    }
-}
-
-/// The driver only reads the counter, and restores the enables itself.
-impl Borrowed for Dwt<Window, HostClock> {
-    type Register = std::convert::Infallible;
-
-    fn is_in_use(&mut self) -> PmuResult<bool, Self> {
-        Ok(false)
-    }
-
-    fn undoing_writes(&mut self) -> PmuResult<Vec<(Self::Register, u32)>, Self> {
-        Ok(Vec::new())
-    }
-
-    fn put(&mut self, register: Self::Register, _: u32) -> PmuResult<(), Self> {
-        match register {}
-    }
 }

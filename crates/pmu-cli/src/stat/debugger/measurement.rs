@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use pmu_capture::record::EventId;
 use pmu_traits::wrap::Width;
 use pmu_traits::{
-    Count, CounterSpec, Counters, Counts, Health, Placement, PmuCounters, PmuResult, Reason,
+    Borrowable, Count, CounterSpec, Counters, Counts, Health, Placement, PmuResult, Reason,
     TimedValue,
 };
 
@@ -17,19 +17,6 @@ use crate::transport::TransportError;
 
 /// Cycles, and the eight event counters of the largest device.
 const MOST_EVENTS: usize = 9;
-
-/// A driver whose PMU can be left as it was found.
-pub trait Borrowed: PmuCounters<BusError = TransportError> {
-    type Register: Copy;
-
-    /// Whether the firmware is counting with what a measurement would overwrite.
-    fn is_in_use(&mut self) -> PmuResult<bool, Self>;
-
-    /// The writes that put back what the driver overwrites and does not itself restore.
-    fn undoing_writes(&mut self) -> PmuResult<Vec<(Self::Register, u32)>, Self>;
-
-    fn put(&mut self, register: Self::Register, value: u32) -> PmuResult<(), Self>;
-}
 
 /// A [`Session`] on any device.
 pub trait Measurement {
@@ -46,14 +33,14 @@ pub trait Measurement {
     fn end(&mut self, notes: &mut Vec<String>) -> Outcome;
 }
 
-pub struct Session<P: Borrowed> {
+pub struct Session<P: Borrowable> {
     counters: Counters<P, MOST_EVENTS>,
     window: Window,
     /// Present from the first write to the device.
-    undo: Option<Vec<(P::Register, u32)>>,
+    undo: Option<P::Saved>,
 }
 
-impl<P: Borrowed + 'static> Session<P> {
+impl<P: Borrowable<BusError = TransportError> + 'static> Session<P> {
     /// Checks the events, and that the PMU behind `window` is free.
     pub fn boxed(mut pmu: P, window: Window, events: &[P::Event]) -> Result<Box<dyn Measurement>> {
         let device = pmu.capabilities().device;
@@ -67,7 +54,7 @@ impl<P: Borrowed + 'static> Session<P> {
     }
 }
 
-impl<P: Borrowed> Session<P> {
+impl<P: Borrowable<BusError = TransportError>> Session<P> {
     fn device(&self) -> &'static str {
         self.counters.pmu().capabilities().device
     }
@@ -79,7 +66,7 @@ impl<P: Borrowed> Session<P> {
     fn restore(&mut self) -> PmuResult<(), P> {
         let pmu = self.counters.pmu_mut();
         pmu.release()?;
-        self.undo.take().into_iter().flatten().try_for_each(|(at, value)| pmu.put(at, value))
+        self.undo.take().map_or(Ok(()), |saved| pmu.restore_registers(&saved))
     }
 
     fn remarks(&self, counts: &[Count]) -> Option<String> {
@@ -102,9 +89,9 @@ fn is_lost<E: pmu_traits::PmuEvent>(counts: &Counts<E, MOST_EVENTS>) -> bool {
     counts.iter().any(|(_, count)| count == Count::Unavailable(Reason::StateLost))
 }
 
-impl<P: Borrowed> Measurement for Session<P> {
+impl<P: Borrowable<BusError = TransportError>> Measurement for Session<P> {
     fn begin(&mut self) -> Result<()> {
-        self.undo = Some(self.counters.pmu_mut().undoing_writes().context(self.device())?);
+        self.undo = Some(self.counters.pmu_mut().save_registers().context(self.device())?);
         self.counters.begin().context(self.device())
     }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use pmu_capture::decode::{Hit, Item, Origin, Profile, Run, Sample, Source, Span};
 use pmu_capture::record::{Charge, DeviceEvent, EventId};
-use pmu_report::names;
 use pmu_traits::Count;
 
 use super::text::JsonText;
+use crate::names;
 
 #[derive(Default)]
 pub struct Lines {
@@ -241,7 +241,6 @@ fn put_counters(columns: &[Vec<u8>], counts: impl Iterator<Item = Count>, line: 
     line.raw("]}\n");
 }
 
-#[inline(always)]
 fn put_count(count: Count, line: &mut Vec<u8>) {
     match count {
         Count::Exact(value) => line.number(r#","kind":"exact","count":"#, value),

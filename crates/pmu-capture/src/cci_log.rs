@@ -43,7 +43,7 @@ pub enum CciLogError {
 /// ```
 /// use cci_pmu::events::{CYCLES, SI_RRQ_HS_INNER_OR_OUTERSHAREABLE, SI_R_DATA_LAST_HS_SNOOP};
 /// use cci_pmu::{Cci, Model, PmuCounters, Slave, Timing};
-/// use pmu_profile::CciLog;
+/// use pmu_capture::CciLog;
 /// # let model = pmu_mock::Cci400Model::r1();
 /// # let timing = Timing { clock: model.clock(), max_interconnect_hz: model.interconnect_hz() };
 /// # let mut cci = Cci::new(model.bus(), Model::Cci400R1, timing)?;

@@ -11,6 +11,7 @@ use text::JsonText;
 /// How much output may wait for the earlier lines of another core.
 const WINDOW_BYTES: usize = 16 << 20;
 
+/// Writes a line of JSON for each item of a capture, with the cores merged in order of time.
 pub struct JsonLines {
     lines: Lines,
     /// Lines by restart and time.
@@ -19,11 +20,13 @@ pub struct JsonLines {
     spare: Vec<u8>,
 }
 
-impl JsonLines {
-    pub fn new() -> Self {
+impl Default for JsonLines {
+    fn default() -> Self {
         Self { lines: Lines::default(), merge: Merge::new(WINDOW_BYTES), spare: Vec::new() }
     }
+}
 
+impl JsonLines {
     /// Takes an item, and appends to `json` the lines whose turn has come.
     pub fn push(&mut self, item: Item<'_>, json: &mut Vec<u8>) {
         let (origin, time) = match item {
@@ -49,11 +52,13 @@ impl JsonLines {
         }
     }
 
+    /// Says that every ring has been read once more, and appends the lines that this frees.
     pub fn end_round(&mut self, json: &mut Vec<u8>) {
         self.merge.end_round();
         self.put_due(json);
     }
 
+    /// Appends the lines that still wait, and the summary.
     pub fn finish(&mut self, statistics: &Statistics, json: &mut Vec<u8>) {
         self.merge.finish();
         self.put_due(json);

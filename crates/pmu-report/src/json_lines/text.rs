@@ -1,23 +1,20 @@
 //! Appends JSON to a buffer. It is several times faster than a serialiser or `write!`.
 
-use crate::terminal::is_control;
+use crate::export::is_control;
 
 /// Each method appends `prefix`, which is JSON already, and then a value.
 pub trait JsonText {
     fn raw(&mut self, prefix: impl AsRef<[u8]>) -> &mut Self;
 
-    #[inline(always)]
     fn number(&mut self, prefix: impl AsRef<[u8]>, value: impl itoa::Integer) -> &mut Self {
         self.raw(prefix).raw(itoa::Buffer::new().format(value))
     }
 
-    #[inline(always)]
     fn flag(&mut self, prefix: &str, value: bool) -> &mut Self {
         if value { self.raw(prefix).raw("true") } else { self.raw(prefix).raw("false") }
     }
 
     /// A string in hexadecimal, as many readers of JSON round a number past 53 bits.
-    #[inline(always)]
     fn address(&mut self, prefix: &str, value: u64) -> &mut Self {
         let mut digits = [0; 16];
         hex::encode_to_slice(value.to_be_bytes(), &mut digits).expect("a byte has two digits");
@@ -44,7 +41,6 @@ pub trait JsonText {
 }
 
 impl JsonText for Vec<u8> {
-    #[inline(always)]
     fn raw(&mut self, prefix: impl AsRef<[u8]>) -> &mut Self {
         self.extend_from_slice(prefix.as_ref());
         self
