@@ -13,10 +13,12 @@ pub mod events;
 mod pmu;
 mod registers;
 mod selections;
+mod systick;
 mod trigger;
 
 pub use dwt::Dwt;
 pub use pmu::Pmu;
+pub use systick::{Pauses, SysTickClock};
 pub use trigger::PmuTrigger;
 
 /// Something that a Cortex-M counts: a constant from [`events`] or [`cores`], or `Event::raw`.

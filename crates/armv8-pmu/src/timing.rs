@@ -8,7 +8,8 @@ use pmu_traits::wrap::Rate;
 /// A clock, and the core's speed. Together they prove that no wrap was missed.
 #[derive(Clone, Copy, Debug)]
 pub struct Timing<C> {
-    /// Any steady clock that does not wrap, such as an RTOS tick count or the generic timer.
+    /// On a Cortex-M, a reference to a [`SysTickClock`](crate::cortex_m::SysTickClock); in AArch32,
+    /// `Cp15Timer`. An RTOS's tick count will not do: it stops while interrupts are masked.
     pub clock: C,
     /// The highest frequency that the core runs at. Too high a figure only means that polls must
     /// come sooner.
@@ -31,6 +32,16 @@ impl<C: Clock> Timer<C> {
     pub fn peak(&self, per_cycle: u16) -> Rate {
         Rate::from_bits(self.cycles.to_bits().saturating_mul(per_cycle.into()))
     }
+}
+
+/// Whether `clock` is seen to move. The generic timer stands still until firmware enables the system
+/// counter, and would then bound every interval at nothing.
+#[cfg(any(target_arch = "aarch64", cp15))]
+pub(crate) fn is_running(mut clock: impl Clock) -> bool {
+    // Enough for a counter of 32 kHz, on a core of several gigahertz.
+    const READS: u32 = 1 << 18;
+    let first = clock.now();
+    (0..READS).any(|_| clock.now() != first)
 }
 
 /// The clock methods of `PmuCounters`, for a driver with a `timer`.

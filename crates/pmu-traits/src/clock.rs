@@ -2,7 +2,11 @@
 
 use core::num::NonZeroU32;
 
-/// A clock that never stops, wraps or goes back, such as the Arm generic timer.
+/// A clock that never stops, wraps or goes back, also while interrupts are masked.
+///
+/// It proves that a counter had no time to wrap, so one that loses time gives wrong exact counts.
+/// A count of tick interrupts, such as an RTOS keeps, does lose time. One that jumps ahead only
+/// makes counts lower bounds. `armv8-pmu` has `GenericTimer`, `Cp15Timer` and `SysTickClock`.
 pub trait Clock {
     /// Ticks since any fixed moment.
     fn now(&mut self) -> u64;

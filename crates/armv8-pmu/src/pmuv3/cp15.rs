@@ -261,13 +261,15 @@ pub struct Cp15Timer {
 }
 
 impl Cp15Timer {
-    /// The timer, or `None` if the core has none or firmware has not set `CNTFRQ`. In User mode,
-    /// where asking would trap, it is `None` too.
+    /// The timer, or `None` if the core has none or firmware has not set `CNTFRQ` or started the
+    /// system counter. In User mode, where asking would trap, it is `None` too.
     #[inline]
     pub fn new() -> Option<Self> {
         let present =
             current_level() != 0 && super::fields::ID_PFR1::GENTIMER.read(mrc!(0, 0, 1, 1)) != 0;
-        NonZeroU32::new(if present { mrc!(0, 14, 0, 0) as u32 } else { 0 }).map(|hz| Self { hz })
+        let timer =
+            Self { hz: NonZeroU32::new(if present { mrc!(0, 14, 0, 0) as u32 } else { 0 })? };
+        crate::timing::is_running(timer).then_some(timer)
     }
 }
 

@@ -159,10 +159,11 @@ pub struct GenericTimer {
 }
 
 impl GenericTimer {
-    /// The timer, or `None` if firmware has not set its frequency in `CNTFRQ_EL0`. At EL0 this
-    /// traps unless the kernel allows access, as Linux does.
+    /// The timer, or `None` if firmware has not set its frequency in `CNTFRQ_EL0` or has not
+    /// started the system counter. At EL0 this traps unless the kernel allows access, as Linux does.
     pub fn new() -> Option<Self> {
-        NonZeroU32::new(mrs!("CNTFRQ_EL0") as u32).map(|hz| Self { hz })
+        let timer = Self { hz: NonZeroU32::new(mrs!("CNTFRQ_EL0") as u32)? };
+        crate::timing::is_running(timer).then_some(timer)
     }
 }
 

@@ -1,9 +1,9 @@
 //! The Armv8.1-M PMU, the DWT, SysTick and exception entry.
 
-use armv8_pmu::cortex_m::{Core, Dwt, Pmu};
+use armv8_pmu::cortex_m::{Core, Dwt, Pauses, Pmu, SysTickClock};
 use armv8_pmu::{SystemRegister, Timing};
 use pmu_profile::{Hits, Period, Profiler, Recorder, SysTick, Weighted, profiler_handler};
-use pmu_traits::{FnClock, Mmio, Shared};
+use pmu_traits::{Clock, FnClock, Mmio, Shared};
 
 use crate::profiling::{hits, profile};
 use crate::stand_ins::{bus, clock, counter_set, event, hz, kept};
@@ -20,6 +20,12 @@ unsafe extern "C" {
 }
 
 pub fn everything(recorder: Recorder<FnClock>) -> Option<()> {
+    let systick = SysTickClock::new(bus(), hz(), any(Pauses::Never));
+    let mut systick = any(&systick);
+    kept(systick.start())?;
+    systick.tick();
+    any((systick.now(), systick.gaps()));
+
     let timing = || Timing { clock: clock(), max_core_hz: hz() };
     counting::exclusive(&mut kept(Dwt::probe(bus(), timing()))?, recorder)?;
 

@@ -5,10 +5,12 @@
 #![no_std]
 #![no_main]
 
-use armv8_pmu::Timing;
+use core::num::NonZeroU32;
+
 use armv8_pmu::cortex_m::events::{CPU_CYCLES, MVE_INST_RETIRED};
-use armv8_pmu::cortex_m::{BASE, Core, Dwt, Pmu};
-use cortex_m_firmware::{CORE_HZ, Ticks};
+use armv8_pmu::cortex_m::{BASE, Core, Dwt, Pauses, Pmu, SysTickClock};
+use armv8_pmu::{Clock, Timing};
+use cortex_m_firmware::CORE_HZ;
 use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED, AXI0_WR_DATA_BEAT_WRITTEN};
 use ethosu_pmu::{Count, Error, EthosU, Mmio, PmuCounters, RegisterAccess, Summary, platform};
 use pmu_mock::{Commands, CortexMModel, EthosUModel};
@@ -16,6 +18,39 @@ use semihosting::println;
 
 static MODEL: EthosUModel = EthosUModel::u55();
 static CORE_MODEL: CortexMModel = CortexMModel::m55();
+
+const HZ: NonZeroU32 = NonZeroU32::new(CORE_HZ).unwrap();
+// SAFETY: this is the private peripheral bus, and nothing else drives SysTick.
+static CLOCK: SysTickClock<Mmio> = SysTickClock::new(unsafe { Mmio::new(BASE) }, HZ, Pauses::Never);
+
+#[cortex_m_rt::exception]
+fn SysTick() {
+    CLOCK.tick();
+}
+
+/// The reference is the board's own counter, which QEMU runs at 20 MHz.
+fn the_clock_keeps_time() {
+    const FPGA_COUNTER: usize = 0x4930_2018;
+    const PERIOD: u32 = 1 << 24;
+    // SAFETY: this is the address of that counter, which is only read.
+    let mut counter = unsafe { Mmio::new(FPGA_COUNTER) };
+    let mut both = || ((&CLOCK).now() as u32, counter.read(0).unwrap());
+    CLOCK.start().unwrap();
+    let start = both();
+    for periods in 1..=2 {
+        // The first reading finds the tick pending, and the second comes after its handler.
+        let masked = cortex_m::interrupt::free(|_| {
+            cortex_m::asm::wfi();
+            both()
+        });
+        for (ours, reference) in [masked, both()] {
+            let (ours, reference) = (ours - start.0, (reference - start.1) * 8 / 5);
+            assert!(ours.abs_diff(reference) <= 4, "{ours} ticks for {reference}");
+            assert!(ours > periods * (PERIOD - 1000));
+        }
+    }
+    println!("SysTick: {} ticks, {} gaps", (&CLOCK).now(), CLOCK.gaps());
+}
 
 fn profile<B: RegisterAccess>(bus: B, infer: impl FnOnce()) -> Result<Summary, Error<B::Error>> {
     let mut npu = EthosU::probe(bus)?;
@@ -27,7 +62,7 @@ fn profile<B: RegisterAccess>(bus: B, infer: impl FnOnce()) -> Result<Summary, E
 }
 
 fn core_counters_are_absent() {
-    let timing = Timing { clock: Ticks, max_core_hz: CORE_HZ.try_into().unwrap() };
+    let timing = Timing { clock: &CLOCK, max_core_hz: HZ };
     // SAFETY: this is the private peripheral bus, and nothing else drives the PMU or the DWT.
     let bus = || unsafe { Mmio::new(BASE) };
     let pmu = Pmu::probe(bus(), timing).err().expect("QEMU has no PMU");
@@ -75,6 +110,7 @@ fn main() -> ! {
     assert_eq!(summary.axi0_write.beats, Count::Exact(128));
     assert_eq!(MODEL.commands(), Commands::NONE);
 
+    the_clock_keeps_time();
     core_counters_are_absent();
     core_counters_count_on_a_model();
     semihosting::process::exit(0)

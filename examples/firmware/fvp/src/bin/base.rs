@@ -38,7 +38,7 @@ fn main(_: u64, _: u64, _: u64, _: u64) -> ! {
 
 #[inline(never)]
 fn run() -> ! {
-    let clock = GenericTimer::new().expect("its frequency has just been set");
+    let clock = GenericTimer::new().expect("the system counter runs");
     let recorder = RING.open(clock);
     let mut saved = Saved::create(c"base.pmu", &recorder);
     let outcome = measure(clock, recorder);
