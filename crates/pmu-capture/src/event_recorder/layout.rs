@@ -133,7 +133,6 @@ fn info_words<E>(info: &[u8]) -> Result<[u32; 6], RingError<E>> {
 }
 
 /// The little-endian words at `offset`, if `bytes` has them all.
-#[inline(always)]
 pub(super) fn words_at<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u32; N]> {
     let words: &[[u8; 4]; N] = bytes.get(offset..)?.as_chunks().0.first_chunk()?;
     Some(words.map(u32::from_le_bytes))

@@ -56,7 +56,6 @@ impl InfoWord {
     pub const MIDDLE: u8 = 0xFF;
 
     /// The bits that place a record at `position` in a sample of `records`.
-    #[inline(always)]
     pub const fn of_sample(position: usize, records: usize) -> u32 {
         match position {
             0 => Self::FIRST | id::SAMPLE as u32,
@@ -72,7 +71,6 @@ pub(super) const fn sample_records(counters: usize) -> usize {
 }
 
 /// The lap field of the record with this index, in a ring of `1 << slot_bits` slots.
-#[inline(always)]
 pub(super) const fn lap_of(index: u32, slot_bits: u32) -> u32 {
     index.wrapping_shr(slot_bits) & 0xF
 }

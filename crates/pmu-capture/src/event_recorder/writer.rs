@@ -172,25 +172,19 @@ impl<C: Clock, const SLOTS: usize, const COUNTERS: usize> Writer<C, SLOTS, COUNT
         let time = self.clock.now();
         let Readings { cycles, context: words, events, counts } = *readings;
         let records = Self::SAMPLE_RECORDS;
-        self.append(
-            time,
-            records,
-            #[inline(always)]
-            move |position| {
-                let counter = position.wrapping_sub(sample_records(0));
-                let values = match (events.get(counter), counts.get(counter)) {
-                    (Some(&event), Some(&count)) => [event.into(), count],
-                    _ if position == 0 => [cycles as u32, (cycles >> 32) as u32],
-                    _ => words,
-                };
-                (context + InfoWord::of_sample(position, records), values)
-            },
-        );
+        self.append(time, records, move |position| {
+            let counter = position.wrapping_sub(sample_records(0));
+            let values = match (events.get(counter), counts.get(counter)) {
+                (Some(&event), Some(&count)) => [event.into(), count],
+                _ if position == 0 => [cycles as u32, (cycles >> 32) as u32],
+                _ => words,
+            };
+            (context + InfoWord::of_sample(position, records), values)
+        });
     }
 
     /// Records an event of two values, whatever the filter says. Arm's script takes any event of
     /// component 0 for a sample, so use another.
-    #[inline(never)]
     pub fn event(&mut self, id: u16, values: [u32; 2]) {
         exclusively(|_| {
             let time = self.clock.now();
@@ -224,7 +218,6 @@ impl<C: Clock, const SLOTS: usize, const COUNTERS: usize> Writer<C, SLOTS, COUNT
         store(&status[status::LATEST_TIME], time as u32);
     }
 
-    #[cold]
     fn fill_singly(&self, mut index: u32, time: u32, records: &[(u32, [u32; 2])]) {
         for &record in records {
             if let Some(slot) = self.memory.slots.get(index as usize & (SLOTS - 1)) {
@@ -235,7 +228,6 @@ impl<C: Clock, const SLOTS: usize, const COUNTERS: usize> Writer<C, SLOTS, COUNT
     }
 
     /// Every slot is written once in each lap, so its toggle follows from the lap.
-    #[inline(always)]
     fn lap_bits(index: u32) -> u32 {
         let lap = lap_of(index, const { SLOTS.ilog2() });
         !lap << 31 | InfoWord::VALID | lap << 20
@@ -292,31 +284,19 @@ const MAX_RECORDS: usize = sample_records(8);
 fn fill(slots: &[Slot], lap_bits: u32, time: u32, record: impl Fn(usize) -> (u32, [u32; 2])) {
     let toggled = |word: u32| word & !TOGGLE | lap_bits & TOGGLE;
     let shared = lap_bits | time >> 31 << 28;
-    each(
-        slots,
-        #[inline(always)]
-        |_, [.., info]| store(info, lap_bits ^ (TOGGLE | InfoWord::LOCKED)),
-    );
+    each(slots, |_, [.., info]| store(info, lap_bits ^ (TOGGLE | InfoWord::LOCKED)));
     fence(Release);
-    each(
-        slots,
-        #[inline(always)]
-        |position, [timestamp, first, second, _]| {
-            let (_, values) = record(position);
-            store(timestamp, toggled(time));
-            store(first, toggled(values[0]));
-            store(second, toggled(values[1]));
-        },
-    );
+    each(slots, |position, [timestamp, first, second, _]| {
+        let (_, values) = record(position);
+        store(timestamp, toggled(time));
+        store(first, toggled(values[0]));
+        store(second, toggled(values[1]));
+    });
     fence(Release);
-    each(
-        slots,
-        #[inline(always)]
-        |position, [.., info]| {
-            let (bits, [first, second]) = record(position);
-            store(info, shared.wrapping_add(bits) | first >> 31 << 29 | second >> 31 << 30);
-        },
-    );
+    each(slots, |position, [.., info]| {
+        let (bits, [first, second]) = record(position);
+        store(info, shared.wrapping_add(bits) | first >> 31 << 29 | second >> 31 << 30);
+    });
 }
 
 /// Visits up to [`MAX_RECORDS`] items, unrolled at every level of optimisation.
@@ -341,7 +321,6 @@ fn store(word: &AtomicU32, value: u32) {
 }
 
 /// Gives the old value. Interrupts are masked, so it needs no atomic instruction.
-#[inline(always)]
 fn add(word: &AtomicU32, amount: u32) -> u32 {
     let old = word.load(Relaxed);
     store(word, old.wrapping_add(amount));
