@@ -65,8 +65,8 @@ fn core_counters_are_absent() {
     let timing = Timing { clock: &CLOCK, max_core_hz: HZ };
     // SAFETY: this is the private peripheral bus, and nothing else drives the PMU or the DWT.
     let bus = || unsafe { Mmio::new(BASE) };
-    let pmu = Pmu::probe(bus(), timing).err().expect("QEMU has no PMU");
-    let dwt = Dwt::probe(bus(), timing).err().expect("QEMU has no DWT");
+    let pmu = Pmu::probe(bus(), timing).expect_err("QEMU has no PMU");
+    let dwt = Dwt::probe(bus(), timing).expect_err("QEMU has no DWT");
     println!("Memory-mapped: {pmu}\nMemory-mapped: {dwt}");
     assert!(matches!(pmu, Error::Absent { register: "PMU_TYPE", value: 0, .. }));
     assert!(matches!(dwt, Error::Absent { register: "DWT_CTRL", value: 0, .. }));
