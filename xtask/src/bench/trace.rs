@@ -163,7 +163,7 @@ fn summarise(key: &str, calls: &[Call], figures: &mut Figures) {
     let most = |of| each(of).reduce(f64::max);
     let mut inside: Vec<_> = calls.iter().filter_map(Call::inside).collect();
     inside.sort();
-    let (sum, max): (fn(f64, f64) -> f64, fn(f64, f64) -> f64) = (|a, b| a + b, f64::max);
+    let [sum, max]: [fn(f64, f64) -> f64; 2] = [|a, b| a + b, f64::max];
     for (name, figure, join) in [
         ("instructions", mean(|call| call.instructions), sum),
         ("worst_instructions", most(|call| call.instructions), sum),
