@@ -2,25 +2,16 @@
 //!
 //! A reader ignores words past the fields that it knows, so later versions can append to a record.
 
+mod event;
 mod hit;
 pub(crate) mod layout;
 mod profile;
 mod ring;
-mod sample;
-mod source;
-mod span;
 
+pub use event::{Column, DeviceName, EventId};
 pub use hit::{Address, HitRecord};
 pub use profile::{ANCHOR_SYMBOL, Charge, DeviceEvent, ProfileOf, ProfileRecord};
 pub(crate) use ring::{RingFlags, RingRecord};
-#[doc(hidden)]
-pub use sample::Marks;
-pub(crate) use sample::{SAMPLE_FIXED_WORDS, SampleTag};
-pub use source::{Column, DeviceName, EventId};
-#[cfg(feature = "alloc")]
-pub(crate) use source::{Description, SourceRecord};
-pub(crate) use source::{HealthBits, SourceWords, Stage};
-pub use span::SpanRecord;
 
 /// Takes a record's fields in order. Each is `None` if the record is too short for it.
 #[cfg(feature = "alloc")]
@@ -58,7 +49,7 @@ fn count_parts(count: pmu_traits::Count) -> (u32, u32, u64) {
 }
 
 #[cfg(feature = "alloc")]
-fn count_from(kind: u32, detail: u32, value: u64) -> pmu_traits::Count {
+pub(crate) fn count_from(kind: u32, detail: u32, value: u64) -> pmu_traits::Count {
     use pmu_traits::{Count, Coverage, Reason};
     match kind {
         0 => Count::Exact(value),

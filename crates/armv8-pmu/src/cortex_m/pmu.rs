@@ -7,7 +7,7 @@ use pmu_traits::driver::{Location, Phase, ensure_exists};
 use pmu_traits::{Clock, Counter, CounterSet, Error, RegisterAccess};
 use tock_registers::fields::Field;
 
-use super::counting::Path;
+use super::counting::{Path, USUAL_COUNTERS};
 use super::cycles::{Held, Pulse};
 use super::registers::{Block, CTRL, DEMCR, DEVARCH, DWT_CTRL, PMU, TYPE, at};
 use super::selections::Selections;
@@ -29,7 +29,7 @@ pub struct Pmu<B, C> {
     pub(super) timer: Timer<C>,
     pub(super) cpuid: u32,
     pub(super) counters: usize,
-    pub(super) layout: Layout,
+    pub(super) layout: Layout<USUAL_COUNTERS>,
     pub(super) may_chain: bool,
     pub(super) interrupts: bool,
     pub(super) phase: Phase,
@@ -50,6 +50,8 @@ pub(super) struct Found {
     cycles_enabled: bool,
     cycles_interrupt: bool,
     dwt_control: u32,
+    /// Whether other software changed `dwt_control` between two armings.
+    dwt_changed: bool,
     /// DEMCR, once DebugMonitor has been enabled.
     monitor: Option<u32>,
 }
@@ -69,14 +71,13 @@ pub(super) struct Proof {
     pub events_count: bool,
     pub was_silent: bool,
     pub witness: Witness,
-    pub armed_at: u64,
-    /// Whether a wrap of the cycle counter may have gone unreported.
-    pub doubt: bool,
+    pub core_mark: u32,
 }
 
 impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     /// Identifies the PMU on the bus that starts at [`BASE`](super::BASE). It sets `DEMCR.TRCENA`
     /// for as long as that takes.
+    #[inline]
     pub fn probe(bus: B, timing: Timing<C>) -> BusResult<Self, B> {
         let mut block = Block::new(bus, PMU);
         let absent = |register, value| Error::Absent { device: "Armv8.1-M PMU", register, value };
@@ -106,8 +107,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
                 events_count: false,
                 was_silent: false,
                 witness: Witness::None,
-                armed_at: 0,
-                doubt: false,
+                core_mark: 0,
             },
             held: Held::default(),
             pulse: Pulse::default(),
@@ -187,12 +187,14 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
 
     /// Notes what others had set, enables the PMU, and leaves `counters` disabled and quiet.
     pub(super) fn take(&mut self, counters: CounterSet) -> BusResult<(), B> {
-        if self.phase == Phase::Released {
+        let is_first = self.phase == Phase::Released;
+        if is_first {
             self.found = self.look()?;
         }
         (self.phase, self.path) = (Phase::Stopped, Path::General);
         self.block.change_demcr(DEMCR::TRCENA::SET)?;
-        self.found.dwt_control = self.block.dwt_control()?;
+        let earlier = core::mem::replace(&mut self.found.dwt_control, self.block.dwt_control()?);
+        self.found.dwt_changed |= !is_first && earlier != self.found.dwt_control;
         if DWT_CTRL::PROFILING.read(self.found.dwt_control) != 0 {
             return Err(Error::InvalidSetting {
                 setting: "DWT_CTRL",
@@ -230,8 +232,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
 
     /// Undoes [`take`](Self::take).
     pub(super) fn give_back(&mut self) -> BusResult<(), B> {
-        let Found { trace, control, cycles_enabled, cycles_interrupt, dwt_control, monitor } =
-            self.found;
+        let Found { trace, control, cycles_enabled, cycles_interrupt, monitor, .. } = self.found;
         self.path = Path::General;
         self.quieten(if cycles_enabled { self.armed } else { self.armed.with(Counter::CYCLES) })?;
         self.selections.restore(&mut self.block)?;
@@ -246,7 +247,8 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         let off = self.block.load(Pmcr)? as u32 & CTRL::DP::SET.value;
         self.block.store_now(Pmcr, if trace { control } else { off }.into())?;
         // Whoever has set the DWT up meanwhile needs TRCENA too.
-        if !trace && self.block.dwt_control()? == dwt_control {
+        let Found { dwt_control, dwt_changed, .. } = self.found;
+        if !trace && !dwt_changed && self.block.dwt_control()? == dwt_control {
             self.block.change_demcr(DEMCR::TRCENA::CLEAR)?;
         }
         (self.phase, self.armed) = (Phase::Released, CounterSet::EMPTY);

@@ -1,299 +1,395 @@
-//! The open calls of every task, as linked frames in one pool.
+//! The open calls of every task, and the rule for self and total.
 //!
-//! Each lap of the counters is added to exactly one frame, and a frame that ends hands what it
-//! holds to the one around it. No count is ever subtracted from another, so lower bounds stay valid.
+//! Most calls end before anything else happens. So the latest call is only a *leaf*, which notes the
+//! counters at its entry. It is *settled* into a frame if another call, a switch or an epoch comes.
+//!
+//! Whatever is counted goes to the *segment* of the running context's innermost frame, and a call
+//! that ends passes its segment to the frame around it. A call's whole count is then the sum of the
+//! segments from it inwards, and its self count is the part of its segment that was not passed to it.
 
-use core::iter::successors;
+use core::mem::{replace, take};
 
+use pmu_capture::track::CallCount;
 use pmu_traits::driver::rolled;
-use pmu_traits::lap::Sums;
+use pmu_traits::ledger::Lap;
+use pmu_traits::{Kind, unroll};
 
-use super::link::Link;
+use crate::names::is_same;
 
 /// A thread of execution, whose regions nest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub(super) struct Context {
+    /// The task's number, or the complement of how many other handlers this one has interrupted.
+    pub number: usize,
     pub kind: ContextKind,
-    /// The task's number, or how many other handlers this one has interrupted.
-    pub id: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub(super) enum ContextKind {
+    /// Every task, until the context-switch hook is first called.
     AnyTask = 0,
     Task,
     Interrupt,
 }
 
 impl Context {
-    /// Every task, until the context-switch hook is first called.
-    pub const ANY_TASK: Self = Self { kind: ContextKind::AnyTask, id: 0 };
+    pub const ANY_TASK: Self = Self { number: 0, kind: ContextKind::AnyTask };
 }
 
-/// What a guard needs to end its call. It has no padding, since the C API reads all of it.
+/// A frame's place in the pool, plus one, so that zero is none.
+type Link = usize;
+const NO_FRAME: Link = 0;
+
+/// The key of no call.
+pub(super) const NO_KEY: usize = 0;
+
+/// The latest call, while nothing has happened inside it.
+#[repr(C)]
+pub(super) struct Leaf<const N: usize> {
+    /// What its caller ends it by, or [`NO_KEY`].
+    pub key: usize,
+    /// Out of range if the call must end as a frame, which then has its row already.
+    pub row: usize,
+    /// When it was entered, if it is recorded.
+    pub time: u64,
+    pub start: [u32; N],
+}
+
+/// An open call. It is free while its key is [`NO_KEY`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub(super) struct Ticket {
-    /// [`Link::NONE`] if the pool was empty, and only then do the other fields mean anything.
-    pub frame: Link,
-    pub row: Link,
-    pub kind: ContextKind,
-    pub id: usize,
-    pub serial: [u8; 8],
-}
-
-const _: () = assert!(
-    size_of::<Ticket>()
-        == 2 * size_of::<Link>() + size_of::<ContextKind>() + size_of::<usize>() + 8
-);
-
-impl Ticket {
-    /// For a call that came in the middle of another.
-    pub const IGNORED: Self = Self {
-        frame: Link::FREE,
-        row: Link::NONE,
-        kind: ContextKind::AnyTask,
-        id: 0,
-        serial: [0; 8],
-    };
-}
-
-/// What a call has counted, apart from the open frames inside it.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Held<const N: usize> {
-    /// Counted while it was innermost.
-    pub own: Sums<N>,
-    /// Counted by calls inside it that have ended or have no frame.
-    pub inside: Sums<N>,
-}
-
-impl<const N: usize> Held<N> {
-    pub const ZERO: Self = Self { own: Sums::ZERO, inside: Sums::ZERO };
-
-    pub fn add_to(&self, sums: &mut Sums<N>) {
-        sums.add(&self.own);
-        sums.add(&self.inside);
-    }
-}
-
-/// While it is free, `held` is zero: ending a call takes the counts out.
-#[derive(Clone, Copy, Debug)]
 pub(super) struct Frame<const N: usize> {
-    pub held: Held<N>,
     pub context: Context,
-    pub row: Link,
+    /// Whether it is the innermost frame of its context.
+    is_top: bool,
+    /// Whether a call that has no frame was entered directly inside it, so that self is unknown.
+    pub hides_call: bool,
     /// How many frames are around it.
-    pub depth: u16,
-    /// The name of its span and when it was entered, if it is to be recorded.
-    pub span: Option<&'static str>,
-    pub start: u64,
-    /// The frame around this one, or the next free frame.
+    depth: u16,
+    /// The check that its latest counts wait for.
+    awaits: u32,
+    parts: [Part; N],
+    key: usize,
     outer: Link,
-    /// The frame inside this one, or [`Link::FREE`].
-    inner: Link,
-    /// How many frameless calls there had been when it was entered.
-    serial: u64,
-    /// Frameless calls that are open directly inside it.
-    frameless: u32,
+    /// Out of range if it has no row, and it then has a `name`.
+    pub row: usize,
+    pub name: Option<&'static str>,
+    /// When it was entered, if it is recorded.
+    pub time: u64,
+    pub is_recorded: bool,
+}
+
+/// One column of a frame.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+struct Part {
+    segment: u64,
+    /// The part of the segment that was passed to it.
+    inner: u64,
+    /// The part of the whole count that other calls of its region have added to the total.
+    covered: u64,
+    kind: Kind,
+    own_kind: Kind,
+}
+
+impl Part {
+    const NONE: Self =
+        Self { segment: 0, inner: 0, covered: 0, kind: Kind::EXACT, own_kind: Kind::EXACT };
+
+    #[inline]
+    fn weaken(&mut self, kind: Kind) {
+        (self.kind, self.own_kind) = (kind.max(self.kind), kind.max(self.own_kind));
+    }
 }
 
 impl<const N: usize> Frame<N> {
-    const UNUSED: Self = Self {
-        held: Held::ZERO,
+    const FREE: Self = Self {
         context: Context::ANY_TASK,
-        row: Link::NONE,
+        is_top: false,
+        hides_call: false,
         depth: 0,
-        span: None,
-        start: 0,
-        outer: Link::NONE,
-        inner: Link::NONE,
-        serial: 0,
-        frameless: 0,
+        awaits: 0,
+        parts: [Part::NONE; N],
+        key: NO_KEY,
+        outer: NO_FRAME,
+        row: 0,
+        name: None,
+        time: 0,
+        is_recorded: false,
     };
 
-    /// Whether a call that was entered later is still open inside it.
-    #[inline(always)]
-    pub fn ends_early(&self) -> bool {
-        self.inner != Link::NONE
+    /// Makes its counts no better than `kind`.
+    #[inline(never)]
+    pub fn weaken(&mut self, kind: Kind) {
+        rolled(self.parts.iter_mut()).for_each(|part| part.weaken(kind));
     }
+
+    /// Forgets what other calls of its region have added to the total.
+    pub fn uncover(&mut self) {
+        rolled(self.parts.iter_mut()).for_each(|part| part.covered = 0);
+    }
+
+    /// The depth of a call directly inside it.
+    #[inline(always)]
+    pub fn depth_inside(&self) -> u16 {
+        self.depth.wrapping_add(1)
+    }
+
+    /// Notes a leaf that has ended inside it. Its segment gets those counts with its own.
+    #[inline(always)]
+    pub fn add_leaf(&mut self, whole: &[u32; N]) {
+        unroll!(column below N => {
+            if let Some((part, &whole)) = self.parts.get_mut(column).zip(whole.get(column)) {
+                part.inner = part.inner.wrapping_add(whole.into());
+            }
+        });
+    }
+}
+
+/// A call that has ended.
+pub(super) struct Ended<const N: usize> {
+    pub counts: [CallCount; N],
+    pub context: Context,
+    pub depth: u16,
+    pub row: usize,
+    pub name: Option<&'static str>,
+    /// When it was entered, if it is recorded.
+    pub time: Option<u64>,
 }
 
 #[repr(C)]
 pub(super) struct Nest<const N: usize, const OPEN: usize> {
-    context: Context,
-    /// The innermost frame of `context`.
+    /// The free frame that is kept for the leaf, if one is known.
+    room: Link,
     innermost: Link,
-    /// The first of the frames that have been used and are free again.
-    free: Link,
-    /// How many frames have ever been used.
-    used: usize,
-    frameless_calls: u64,
-    /// Takes what is counted in no region. Nobody reads it.
-    outside: Sums<N>,
+    pub running: Context,
+    /// The counters up to which segments have been counted, and those at the start of the epoch.
+    last: [u32; N],
+    first: [u32; N],
+    /// How many open calls have no frame.
+    pub frameless: u32,
     frames: [Frame<N>; OPEN],
 }
 
 impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     pub const fn new() -> Self {
-        const { assert!(OPEN <= Link::MOST, "OPEN is at most 65,534") };
         Self {
-            context: Context::ANY_TASK,
-            innermost: Link::NONE,
-            free: Link::NONE,
-            used: 0,
-            frameless_calls: 0,
-            outside: Sums::ZERO,
-            frames: [Frame::UNUSED; OPEN],
+            room: NO_FRAME,
+            innermost: NO_FRAME,
+            running: Context::ANY_TASK,
+            last: [0; N],
+            first: [0; N],
+            frameless: 0,
+            frames: [Frame::FREE; OPEN],
         }
     }
 
-    pub fn open_frames(&mut self) -> impl Iterator<Item = &mut Frame<N>> {
-        rolled(self.frames.iter_mut().take(self.used)).filter(|frame| frame.inner != Link::FREE)
-    }
-
+    /// A number from 1 to `OPEN` that no open call has, or zero if no frame is known to be free.
     #[inline(always)]
-    pub fn frame(&self, link: Link) -> Option<&Frame<N>> {
-        self.frames.get(link.index())
+    pub fn room(&self) -> usize {
+        self.room
     }
 
+    /// The frame that the next call will have, if any is free.
+    #[inline]
+    pub fn make_room(&mut self) -> Option<&mut Frame<N>> {
+        let place = rolled(self.frames.iter()).position(|frame| frame.key == NO_KEY)?;
+        self.room = place + 1;
+        self.frames.get_mut(place)
+    }
+
+    /// The running context's innermost frame.
     #[inline(always)]
-    fn frame_mut(&mut self, link: Link) -> Option<&mut Frame<N>> {
-        self.frames.get_mut(link.index())
+    pub fn innermost(&mut self) -> Option<&mut Frame<N>> {
+        self.frames.get_mut(self.innermost.wrapping_sub(1))
     }
 
-    /// The frames around `frame`, from the nearest outwards.
-    pub fn around(&self, frame: &Frame<N>) -> impl Iterator<Item = &Frame<N>> {
-        successors(self.frame(frame.outer), |frame| self.frame(frame.outer))
+    /// Every open frame.
+    #[inline]
+    pub fn open(&mut self) -> impl Iterator<Item = &mut Frame<N>> {
+        rolled(self.frames.iter_mut()).filter(|frame| frame.key != NO_KEY)
     }
 
-    /// The frames inside `frame`, from the nearest inwards.
-    pub fn inside(&self, frame: &Frame<N>) -> impl Iterator<Item = &Frame<N>> {
-        successors(self.frame(frame.inner), |frame| self.frame(frame.inner))
+    /// Whether the running context is in a call of the region at `row`.
+    #[inline]
+    pub fn is_inside(&self, row: usize) -> bool {
+        let frame = |link: Link| self.frames.get(link.wrapping_sub(1));
+        core::iter::successors(frame(self.innermost), |it| frame(it.outer)).any(|it| it.row == row)
     }
 
-    /// Whether the running context is in a region.
+    /// The counters up to which segments have been counted.
+    #[inline]
+    pub fn last(&self) -> [u32; N] {
+        self.last
+    }
+
+    /// Gives the innermost frame what was counted up to `now`, which waits for `check`.
     #[inline(always)]
-    pub fn is_counting(&self) -> bool {
-        self.innermost != Link::NONE
-    }
-
-    /// Where the work of the running context is counted.
-    #[inline(always)]
-    pub fn account(&mut self) -> &mut Sums<N> {
-        match self.frames.get_mut(self.innermost.index()) {
-            Some(Frame { held, frameless: 0, .. }) => &mut held.own,
-            Some(Frame { held, .. }) => &mut held.inside,
-            None => &mut self.outside,
+    pub fn count_inline(&mut self, now: &[u32; N], check: u32) {
+        if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
+            frame.awaits = check;
+            unroll!(column below N => {
+                let words = now.get(column).zip(self.last.get(column));
+                if let Some((part, (now, last))) = frame.parts.get_mut(column).zip(words) {
+                    part.segment = part.segment.wrapping_add(now.wrapping_sub(*last).into());
+                }
+            });
         }
+        self.last = *now;
     }
 
-    #[inline(always)]
-    pub fn innermost_of(&self, context: Context) -> Link {
-        let is_it = |frame: &Frame<N>| frame.inner == Link::NONE && frame.context == context;
-        // Backwards, since inner frames are usually taken later.
-        let used = self.frames.get(..self.used).unwrap_or_default();
-        used.iter().rposition(is_it).map_or(Link::NONE, Link::to)
+    #[inline(never)]
+    pub fn count(&mut self, now: &[u32; N], check: u32) {
+        self.count_inline(now, check);
     }
 
-    #[inline(always)]
-    pub fn resume(&mut self, context: Context, innermost: Link) {
-        (self.context, self.innermost) = (context, innermost);
-    }
-
-    #[inline(always)]
-    pub fn open(&mut self, row: Link, span: Option<&'static str>, start: u64) -> Ticket {
-        if self.free == Link::NONE && !self.free_another() {
-            return self.open_frameless(row);
-        }
-        let (link, outer) = (self.free, self.innermost);
-        let depth = self.frame_mut(outer).map_or(0, |outer| {
-            outer.inner = link;
-            outer.depth.wrapping_add(1)
+    /// Makes `leaf` the innermost frame, and gives that.
+    #[inline]
+    pub fn settle(&mut self, leaf: &mut Leaf<N>, check: u32) -> Option<&mut Frame<N>> {
+        self.count(&leaf.start, check);
+        let depth = self.innermost().map_or(0, |outer| {
+            outer.is_top = false;
+            outer.depth_inside()
         });
-        if let Some(frame) = self.frames.get_mut(link.index()) {
-            (self.free, self.innermost) = (frame.outer, link);
-            (frame.context, frame.row, frame.depth) = (self.context, row, depth);
-            (frame.span, frame.start) = (span, start);
-            (frame.outer, frame.inner) = (outer, Link::NONE);
-            (frame.serial, frame.frameless) = (self.frameless_calls, 0);
-        }
-        Ticket { frame: link, ..Ticket::IGNORED }
+        let link = take(&mut self.room);
+        let frame = self.frames.get_mut(link.wrapping_sub(1))?;
+        (frame.key, frame.time) = (replace(&mut leaf.key, NO_KEY), leaf.time);
+        (frame.outer, frame.depth) = (replace(&mut self.innermost, link), depth);
+        (frame.context, frame.is_top, frame.awaits) = (self.running, true, check);
+        Some(frame)
     }
 
+    /// The innermost frame of `context`.
     #[inline(always)]
-    fn free_another(&mut self) -> bool {
-        let has_one = self.used < OPEN;
-        if has_one {
-            self.free = Link::to(self.used);
-            self.used += 1;
-        }
-        has_one
+    fn top_of(&self, context: Context) -> Link {
+        let is_top = |frame: &Frame<N>| frame.context == context && frame.is_top;
+        self.frames.iter().position(is_top).map_or(NO_FRAME, |place| place + 1)
     }
 
+    /// Lets `context` run, if `count` brings the segments up to date. Between two contexts that
+    /// are in no region, the PMU is left alone. There must be no leaf.
     #[inline(always)]
-    fn open_frameless(&mut self, row: Link) -> Ticket {
-        if let Some(host) = self.frame_mut(self.innermost) {
-            host.frameless = host.frameless.saturating_add(1);
+    pub fn resume(&mut self, context: Context, count: impl FnOnce(&mut Self) -> bool) -> bool {
+        let top = self.top_of(context);
+        let is_done = top == self.innermost || count(self);
+        if is_done {
+            (self.innermost, self.running) = (top, context);
         }
-        self.frameless_calls = self.frameless_calls.wrapping_add(1);
-        let serial = self.frameless_calls.to_ne_bytes();
-        Ticket { frame: Link::NONE, row, kind: self.context.kind, id: self.context.id, serial }
+        is_done
     }
 
-    /// Lets a frame that ends early hold what the frames inside it have counted so far. They will
-    /// hand that on themselves, so the frame around it is left owing as much, until the close.
-    #[cold]
-    pub fn gather_inner(&mut self, link: Link) {
-        let Some(&Frame { outer, inner, .. }) = self.frame(link) else { return };
-        let (mut gathered, mut next) = (Sums::ZERO, inner);
-        while let Some(frame) = self.frame_mut(next) {
-            frame.held.add_to(&mut gathered);
-            frame.depth = frame.depth.wrapping_sub(1);
-            next = frame.inner;
+    /// The deepest frame with this key.
+    #[inline]
+    pub fn find(&mut self, key: usize) -> Option<Link> {
+        if self.innermost().is_some_and(|frame| frame.key == key) {
+            return Some(self.innermost);
         }
-        if let Some(frame) = self.frame_mut(link) {
-            frame.held.inside.add(&gathered);
-        }
-        if let Some(inner) = self.frame_mut(inner) {
-            inner.outer = outer;
-        }
-        if let Some(outer) = self.frame_mut(outer) {
-            for (sum, owed) in rolled(outer.held.inside.values.iter_mut().zip(&gathered.values)) {
-                *sum = sum.wrapping_sub(*owed);
+        let (mut found, mut least_depth) = (None, 0);
+        for (place, frame) in rolled(self.frames.iter().enumerate()) {
+            if frame.key == key && frame.depth >= least_depth {
+                (found, least_depth) = (Some(place + 1), frame.depth);
             }
         }
+        found
     }
 
-    /// Frees a frame. The caller must move what it held to the second part of the result.
-    #[inline(always)]
-    pub fn close(&mut self, link: Link) -> Option<(&mut Held<N>, &mut Sums<N>)> {
-        let frame = self.frames.get_mut(link.index())?;
-        let (outer, inner) = (frame.outer, frame.inner);
-        (frame.outer, frame.inner, self.free) = (self.free, Link::FREE, link);
+    /// Ends the call that has the frame `link`, whose counts then wait for `check`.
+    #[inline]
+    pub fn close(&mut self, link: Link, check: u32) -> Option<Ended<N>> {
+        let frame = self.frames.get_mut(link.wrapping_sub(1))?;
+        let Frame { context, is_top, depth, outer, row, name, .. } = *frame;
+        let time = frame.is_recorded.then_some(frame.time);
+        let hides_call = take(&mut frame.hides_call);
+        // The frames inside it are found as those of its context that are deeper.
+        let mut top = link;
+        if !is_top {
+            for (place, inside) in rolled(self.frames.iter_mut().enumerate()) {
+                if inside.key != NO_KEY && inside.context == context && inside.depth > depth {
+                    inside.depth -= 1;
+                    top = if inside.is_top { place + 1 } else { top };
+                }
+            }
+        }
+        let mut counts = [CallCount::default(); N];
+        for (column, count) in rolled(counts.iter_mut().enumerate()) {
+            self.close_column(top, link, column, count);
+            if hides_call {
+                (count.own, count.own_kind) = (0, count.own_kind.max(Kind::AT_LEAST));
+            }
+        }
+        let frame = self.frames.get_mut(link.wrapping_sub(1))?;
+        (frame.key, frame.is_top, frame.name) = (NO_KEY, false, None);
+        if let Some(outer) = self.frames.get_mut(outer.wrapping_sub(1)) {
+            (outer.is_top, outer.awaits) = (is_top, check);
+            outer.hides_call |= hides_call && self.frameless != 0;
+        }
         if self.innermost == link {
             self.innermost = outer;
+        } else {
+            self.open().filter(|it| it.outer == link).for_each(|inside| inside.outer = outer);
         }
-        if outer == Link::NONE {
-            return Some((&mut self.frames.get_mut(link.index())?.held, &mut self.outside));
-        }
-        let [frame, outer] = self.frames.get_disjoint_mut([link.index(), outer.index()]).ok()?;
-        (outer.inner, outer.frameless) = (inner, outer.frameless.saturating_add(frame.frameless));
-        Some((&mut frame.held, &mut outer.held.inside))
+        self.room = link;
+        Some(Ended { counts, context, depth, row, name, time })
     }
 
-    /// Its host is the last frame entered before it that is still open.
-    #[inline(always)]
-    pub fn close_frameless(&mut self, context: Context, serial: u64) {
-        let mut host: Option<&mut Frame<N>> = None;
-        for frame in self.open_frames() {
-            let is_later = host.as_ref().is_none_or(|host| frame.depth > host.depth);
-            if frame.context == context && frame.serial < serial && is_later {
-                host = Some(frame);
+    /// Goes outwards through the frames from `top`, among which the one that ends is `link`.
+    #[inline]
+    fn close_column(
+        &mut self,
+        top: Link,
+        link: Link,
+        column: usize,
+        count: &mut CallCount,
+    ) -> Option<()> {
+        let Frame { row, name, .. } = *self.frames.get(link.wrapping_sub(1))?;
+        let (mut next, mut is_outside, mut passed) = (top, false, Part::NONE);
+        loop {
+            let frame = self.frames.get_mut(next.wrapping_sub(1))?;
+            let is_it = replace(&mut next, frame.outer) == link;
+            let is_same_region = frame.row == row && (name.is_none() || is_same(frame.name, name));
+            let part = frame.parts.get_mut(column)?;
+            if is_outside {
+                let Part { segment, kind, .. } = replace(&mut passed, Part::NONE);
+                part.segment = part.segment.wrapping_add(segment);
+                (part.inner, part.kind) = (part.inner.wrapping_add(segment), part.kind.max(kind));
+                if is_same_region {
+                    part.covered = part.covered.wrapping_add(count.added);
+                }
+                continue;
+            }
+            count.whole = count.whole.wrapping_add(part.segment);
+            count.kind = count.kind.max(part.kind);
+            if is_it {
+                (passed, is_outside) = (replace(part, Part::NONE), true);
+                // A segment that is a lower bound may be less than its parts.
+                count.own = passed.segment.saturating_sub(passed.inner);
+                count.added = count.whole.saturating_sub(passed.covered);
+                count.own_kind = passed.own_kind;
+            } else if is_same_region {
+                part.covered = count.whole;
             }
         }
-        if let Some(host) = host {
-            host.frameless = host.frameless.saturating_sub(1);
+    }
+
+    /// Ends an epoch, with no leaf open. Fast paths have shared the lap out up to the last reading,
+    /// and the rest is the running context's. `verdict` holds for all that waits for `check`.
+    #[inline]
+    pub fn close_epoch(&mut self, lap: &Lap<N>, verdict: Kind, check: u32) -> Option<()> {
+        if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
+            frame.awaits = check;
+            for (column, part) in rolled(frame.parts.iter_mut().enumerate()) {
+                let shared_out = self.last.get(column)?.wrapping_sub(*self.first.get(column)?);
+                let rest = lap.values.get(column)?.saturating_sub(shared_out.into());
+                part.segment = part.segment.wrapping_add(rest);
+                part.weaken(*lap.kinds.get(column)?);
+            }
         }
+        (self.first, self.last) = (lap.low_words, lap.low_words);
+        if verdict != Kind::EXACT {
+            self.open().filter(|it| it.awaits == check).for_each(|frame| frame.weaken(verdict));
+        }
+        Some(())
     }
 }

@@ -1,0 +1,342 @@
+//! The calls of regions in a ring, and the checks that vouch for them.
+
+use pmu_traits::driver::rolled;
+use pmu_traits::source::Listener;
+use pmu_traits::{Clock, Health, Kind as CountKind};
+
+use super::channel::{Channel, TrackError};
+use super::cursor::Cursor;
+use super::setup::{Setup, Text};
+use super::storage::FixedLength;
+use super::words::{load, store};
+use super::{Exclusive, Recorder};
+use crate::format::{Kind, MAX_RECORD_WORDS};
+use crate::record::halves;
+use crate::record::layout::{Named, Role, SetupShape, SpanTag, State};
+
+/// A span that ends this much of a second after the last check is followed by another. So all but
+/// the end of a burst is checked at once, and checks take a small share of the time.
+const CHECKS_PER_SECOND: u32 = 1000;
+
+const CHECK_WORDS: usize = 6;
+
+/// One call of a region, apart from its counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Call {
+    /// The number under which its region is [named](SpanTrack::name).
+    pub region: usize,
+    /// The task that it ran in.
+    pub task: u32,
+    /// How many of that task's regions enclose it.
+    pub depth: u8,
+    /// Whether its counts may include other tasks and interrupts.
+    pub includes_preemption: bool,
+    /// Whether no overflow flag vouches for its counts. Only a trace says so.
+    pub may_have_wrapped: bool,
+    /// Whether it did not end in the order of its entry. Only a trace says so.
+    pub overlaps: bool,
+    /// When it was entered, on the ring's clock.
+    pub start: u64,
+    /// When it was left.
+    pub end: u64,
+}
+
+/// What one call counted in one column.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CallCount {
+    /// With the regions inside it.
+    pub whole: u64,
+    /// Without them.
+    pub own: u64,
+    /// The part of `whole` that no other call of the region has added to its total.
+    pub added: u64,
+    /// The kind of `whole` and of `added`.
+    pub kind: CountKind,
+    /// The kind of `own`.
+    pub own_kind: CountKind,
+}
+
+/// What a check of a PMU's whole set-up found.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    /// Its health since the check before.
+    pub health: Health,
+    /// A bit for each column whose zero proves nothing yet.
+    pub unconfirmed: u32,
+    /// Whether no command stream has ended yet.
+    pub awaits_stream: bool,
+}
+
+/// Writes the calls of regions that count `N` columns. `pmu_profile::Regions` and
+/// `pmu_profile::Tracer` are built on it.
+#[derive(Debug)]
+#[repr(C)]
+pub struct SpanTrack<C, const N: usize> {
+    clock: C,
+    /// The time after which a check is due. Its high word is that of the last check.
+    deadline: u64,
+    channel: Channel<Longest<N>>,
+    /// The spans that the ring had been offered at the last check.
+    checked: u32,
+    checks: u32,
+    /// Rises each time that the set-up is written, after which names are due again.
+    round: u32,
+    setup: Setup<N>,
+}
+
+#[derive(Debug)]
+struct Longest<const N: usize>;
+
+impl<const N: usize> FixedLength for Longest<N> {
+    const WORDS: usize = 5 + 2 * N;
+}
+
+impl<C: Clock, const N: usize> SpanTrack<C, N> {
+    /// The most regions that spans can number.
+    pub const MOST_REGIONS: usize = SpanTag::NAME_FOLLOWS as usize;
+
+    /// A ring that keeps the oldest leaves room for a last check, and for padding before it.
+    const KEPT_FREE: u32 = 2 * CHECK_WORDS as u32;
+
+    /// Takes a source number in the ring, whose drain will call `listener`. Give it a set-up and
+    /// then a check before the first span.
+    #[inline(always)]
+    pub fn new(recorder: Recorder<C>, listener: &'static dyn Listener) -> Result<Self, TrackError> {
+        const { assert!(N <= 32 && Setup::<N>::WORDS <= MAX_RECORD_WORDS) };
+        let Recorder { storage, clock } = recorder;
+        let channel = Channel::new(storage, Setup::<N>::WORDS + Longest::<N>::WORDS)?;
+        storage.listen(listener);
+        let setup = Setup::new("", [0; 2], 0);
+        Ok(Self { clock, deadline: 0, channel, checked: 0, checks: 0, round: 0, setup })
+    }
+
+    /// Describes the next spans, and writes that. The host judges and nests those of a trace.
+    #[inline]
+    pub fn set_up(&mut self, lock: Exclusive<'_>, setup: &Setup<N>, is_trace: bool, names: bool) {
+        let mut shape = SetupShape(0);
+        shape.set_role(if is_trace { Role::Trace } else { Role::Regions } as u32);
+        shape.set_value_words(1);
+        shape.set_values(N as u32);
+        shape.set_setup(self.channel.storage.next_setup());
+        self.setup = *setup;
+        self.setup.set_shape(shape);
+        self.checks = 0;
+        self.channel.forget_description();
+        self.describe_if_due(lock, names);
+        self.open(lock);
+    }
+
+    /// The time on the ring's clock.
+    #[inline(always)]
+    pub fn now(&mut self) -> u64 {
+        self.clock.now()
+    }
+
+    /// Names that were written in another round are due again. It is never zero.
+    #[inline(always)]
+    pub fn round(&self) -> u32 {
+        self.round
+    }
+
+    /// How many spans the ring has been offered, modulo 2^32.
+    #[inline(always)]
+    pub fn offered(&self) -> u32 {
+        load(&self.channel.storage.control().spans)
+    }
+
+    /// Whether any span may wait for a check.
+    #[inline]
+    pub fn has_unchecked(&self) -> bool {
+        self.offered() != self.checked
+    }
+
+    /// Repeats the set-up if that is due, after which a check is. `with_names` says that the
+    /// host's tables lack the events.
+    #[inline(never)]
+    pub fn describe_if_due(&mut self, lock: Exclusive<'_>, with_names: bool) {
+        if self.channel.until_description() == 0 {
+            self.round = self.round.wrapping_add(1).max(1);
+            self.deadline &= !u64::from(u32::MAX);
+            self.setup.write(lock, &mut self.channel);
+            if with_names {
+                self.setup.write_names(lock, &self.channel);
+            }
+        }
+    }
+
+    /// Makes room for the next spans.
+    #[inline]
+    pub fn open(&mut self, lock: Exclusive<'_>) {
+        self.channel.open(lock, Self::KEPT_FREE);
+    }
+
+    /// Names a region. Says whether the ring had room.
+    pub fn name(&mut self, lock: Exclusive<'_>, region: usize, name: &str) -> bool {
+        self.setup.write_name(lock, &self.channel, Named::Region, region as u32, name)
+    }
+
+    /// Names a task.
+    pub fn name_task(&mut self, lock: Exclusive<'_>, task: u32, name: &str) {
+        self.setup.write_name(lock, &self.channel, Named::Task, task, name);
+    }
+
+    /// Whether a short span can hold the times of `call`.
+    #[inline(always)]
+    fn fits(&self, call: &Call) -> bool {
+        (call.start ^ self.deadline | call.end ^ self.deadline) >> 32 == 0
+    }
+
+    /// Writes a call that has no other inside it, and whose counts are these differences of words.
+    /// It gives `None`, and writes nothing, unless that is quick.
+    ///
+    /// It says whether the set-up, room or a check may now be due.
+    #[inline(always)]
+    pub fn try_short(
+        &mut self,
+        lock: Exclusive<'_>,
+        call: &Call,
+        whole: &[u32; N],
+    ) -> Option<bool> {
+        if !self.fits(call) {
+            return None;
+        }
+        let words = Self::short_words(call, false);
+        let mut draft = self.channel.begin(lock, words)?;
+        Self::put_short(&mut draft.cursor, call, whole, None);
+        let is_last = self.channel.window.place(draft.end).is_none();
+        self.count_span();
+        self.channel.publish(draft, self.channel.header(Kind::Span, words));
+        Some(is_last || call.end as u32 >= self.deadline as u32)
+    }
+
+    #[inline(always)]
+    fn short_words(call: &Call, has_inner: bool) -> usize {
+        4 + N + if has_inner { N } else { 0 } + usize::from(call.task >= SpanTag::TASK_FOLLOWS)
+    }
+
+    #[inline(always)]
+    fn put_short(record: &mut Cursor, call: &Call, whole: &[u32; N], inner: Option<&[u32; N]>) {
+        let (mut tag, end) = (tag_of(call), call.end as u32);
+        tag.set_has_inner(inner.is_some());
+        let (ticks, (first, others)) =
+            (end.wrapping_sub(call.start as u32), whole.split_at(N.min(1)));
+        record.put_pair(tag.0, end);
+        match first {
+            [first] => record.put_pair(ticks, *first),
+            _ => record.put(ticks),
+        }
+        record.put_each(others);
+        record.put_each_if(inner.is_some(), inner.unwrap_or(whole));
+        record.put_each_if(call.task >= SpanTag::TASK_FOLLOWS, &[call.task]);
+    }
+
+    /// Writes any call, which has its `name` with it if its region has no number. If it has no room,
+    /// it is counted as lost. It says what [`try_short`](Self::try_short) does.
+    #[inline]
+    pub fn span(
+        &mut self,
+        lock: Exclusive<'_>,
+        call: &Call,
+        name: Option<&str>,
+        counts: &[CallCount; N],
+    ) -> bool {
+        let (mut whole, mut inner, mut has_inner) = ([0; N], [0; N], false);
+        let mut is_short = name.is_none() && self.fits(call);
+        for (count, (whole, inner)) in rolled(counts.iter().zip(whole.iter_mut().zip(&mut inner))) {
+            (*whole, *inner) = (count.whole as u32, count.whole.wrapping_sub(count.own) as u32);
+            has_inner |= *inner != 0;
+            is_short &= count.kind.max(count.own_kind) == CountKind::EXACT
+                && count.whole >> 32 == 0
+                && count.added == count.whole;
+        }
+        self.count_span();
+        let is_written = if is_short {
+            let words = Self::short_words(call, has_inner);
+            self.channel.begin_anywhere(lock, words, Self::KEPT_FREE).map(|mut draft| {
+                Self::put_short(&mut draft.cursor, call, &whole, has_inner.then_some(&inner));
+                self.channel.publish_anywhere(draft, self.channel.header(Kind::Span, words));
+            })
+        } else {
+            self.long(lock, call, name, counts).then_some(())
+        };
+        if is_written.is_none() {
+            self.channel.storage.refuse();
+        }
+        let needs_room = if self.channel.storage.is_cached() {
+            self.channel.until_description() == 0
+        } else {
+            !self.channel.is_open()
+        };
+        needs_room || call.end >= self.deadline
+    }
+
+    #[inline]
+    fn long(
+        &self,
+        lock: Exclusive<'_>,
+        call: &Call,
+        name: Option<&str>,
+        counts: &[CallCount; N],
+    ) -> bool {
+        let (mut tag, text) = (tag_of(call), Text::of(name.unwrap_or_default()));
+        if name.is_some() {
+            tag.set_name(SpanTag::NAME_FOLLOWS);
+        }
+        let words = 7 + 7 * N + text.words();
+        words <= MAX_RECORD_WORDS
+            && self.channel.write(lock, Kind::LongSpan, words, Self::KEPT_FREE, |record| {
+                record.put_all(
+                    [[tag.0, call.task], halves(call.start), halves(call.end)].as_flattened(),
+                );
+                for count in rolled(counts.iter()) {
+                    record.put_all(&[
+                        u32::from(count.own_kind.code()) << 8 | u32::from(count.kind.code())
+                    ]);
+                    record.put_all(
+                        [halves(count.whole), halves(count.own), halves(count.added)]
+                            .as_flattened(),
+                    );
+                }
+                text.put(record);
+            })
+    }
+
+    /// Writes what a check found, for the spans since the check before.
+    #[inline(never)]
+    pub fn check(&mut self, lock: Exclusive<'_>, verdict: &Verdict) {
+        let time = self.clock.now();
+        let time_high = (time >> 32) as u32;
+        let mut state = State(self.setup.shape().0 & 0xFFFF_0000);
+        state.worsen(verdict.health);
+        state.set_no_stream(verdict.awaits_stream);
+        state.set_same_high_words(time_high == (self.deadline >> 32) as u32);
+        self.checked = self.offered();
+        let body = [state.0, self.checks & 0xFFFF, time_high, self.checked, verdict.unconfirmed];
+        self.checks = self.checks.wrapping_add(1);
+        let written = self
+            .channel
+            .write(lock, Kind::SpanCheck, CHECK_WORDS, 0, |record| record.put_all(&body));
+        // A reader has the high word only from a check that is in the ring.
+        if written {
+            let deadline =
+                (time as u32).saturating_add(self.clock.hz().get() / CHECKS_PER_SECOND + 1);
+            self.deadline = u64::from(time_high) << 32 | u64::from(deadline);
+        }
+    }
+
+    #[inline(always)]
+    fn count_span(&self) {
+        store(&self.channel.storage.control().spans, self.offered().wrapping_add(1));
+    }
+}
+
+#[inline(always)]
+fn tag_of(call: &Call) -> SpanTag {
+    let mut tag = SpanTag(call.region as u32);
+    tag.set_includes_preemption(call.includes_preemption);
+    tag.set_wrapped(call.may_have_wrapped);
+    tag.set_overlaps(call.overlaps);
+    tag.set_depth(call.depth.into());
+    tag.set_task(call.task.min(SpanTag::TASK_FOLLOWS));
+    tag
+}

@@ -1,0 +1,314 @@
+//! What entries, exits and switches do, under the lock.
+
+use core::mem::{replace, take};
+
+use pmu_capture::Exclusive;
+use pmu_capture::track::CallCount;
+use pmu_traits::driver::{differences, rolled};
+use pmu_traits::ledger::Mark;
+use pmu_traits::source::{Checked, Described, Edge, RegionSource};
+use pmu_traits::{Clock, Kind, TryCell};
+
+use super::RegionStatus;
+use super::nest::{Context, ContextKind, Frame, Leaf, NO_KEY, Nest};
+use super::recording::{Recording, call};
+use super::row::Row;
+use crate::RegionName;
+use crate::names::{Entry, Names};
+
+/// The key of a call that has no frame.
+const FRAMELESS: usize = 1;
+
+// The fields of the fast paths come first, so that short offsets reach them.
+#[repr(C)]
+pub(super) struct State<S, const N: usize, const NAMES: usize, const OPEN: usize, C>
+where
+    S: RegionSource<N> + 'static,
+{
+    pub source: Option<&'static S>,
+    /// The source's epoch in which the fast paths may read it.
+    pub epoch: u32,
+    pub leaf: Leaf<N>,
+    /// How many checks have been made, which is the number of the next.
+    pub checks: u32,
+    /// The task that runs, or that will when the interrupts return.
+    pub task: Context,
+    pub recording: TryCell<Recording<S, N, NAMES, OPEN, C>>,
+    pub table: Names<Row<N>, NAMES>,
+    pub nest: Nest<N, OPEN>,
+    /// The source's totals at the start of the epoch.
+    pub mark: Mark<S::Value, N>,
+    pub checked: Checked,
+    pub described: TryCell<Described<S::Event, N>>,
+    /// Whether the last reading failed, which also spoils the lap after it.
+    pub unread: bool,
+    interrupts: usize,
+    pub status: RegionStatus,
+    /// What an empty region counts, once that has been measured.
+    pub overhead: TryCell<[Option<u32>; N]>,
+}
+
+/// What an exit did.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Exit {
+    Done,
+    /// It wrote a span of the region at this row, after which the ring needs tending.
+    Recorded(usize),
+    /// No open call has the key.
+    Unknown,
+}
+
+impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> State<S, N, NAMES, OPEN, C>
+where
+    S: RegionSource<N>,
+{
+    pub const fn new() -> Self {
+        Self {
+            source: None,
+            epoch: 0,
+            leaf: Leaf { key: NO_KEY, row: 0, time: 0, start: [0; N] },
+            checks: 0,
+            task: Context::ANY_TASK,
+            recording: TryCell::empty(),
+            table: Names::new(Row::EMPTY),
+            nest: Nest::new(),
+            mark: Mark::ORIGIN,
+            checked: Checked { epoch: 0, unconfirmed: 0, awaits_stream: false },
+            described: TryCell::empty(),
+            unread: false,
+            interrupts: 0,
+            status: RegionStatus::CLEAR,
+            overhead: TryCell::empty(),
+        }
+    }
+
+    #[inline(always)]
+    fn peek(&self, edge: Edge) -> Option<[u32; N]> {
+        self.source?.peek(self.epoch, edge)
+    }
+
+    #[inline(never)]
+    fn peek_rarely(&self, edge: Edge) -> Option<[u32; N]> {
+        self.peek(edge)
+    }
+
+    /// Gives the key by which the call is ended: `key`, or else one of its own. It is [`NO_KEY`]
+    /// if `name` is not text.
+    #[inline(always)]
+    pub fn enter(
+        &mut self,
+        lock: Exclusive<'_>,
+        name: impl RegionName,
+        key: Option<usize>,
+    ) -> usize {
+        let is_clear = self.leaf.key == NO_KEY && self.nest.room() != 0;
+        match self.table.recall(name.identity()) {
+            Some((row, entry)) if is_clear && entry.value.open == 0 => self.leaf.row = row,
+            _ => {
+                if let Some(key) = self.make_way(name) {
+                    return key;
+                }
+            }
+        }
+        // No caller's key can be an address inside this.
+        let key = key.unwrap_or(core::ptr::from_mut(self).addr().wrapping_add(self.nest.room()));
+        self.leaf.key = key;
+        if let Some(recording) = self.recording.get_mut() {
+            self.leaf.time = recording.track.now();
+        }
+        // Little follows the reading, since the region counts that.
+        match self.peek(Edge::Entry) {
+            Some(now) => self.leaf.start = now,
+            None => self.enter_after_check(lock),
+        }
+        key
+    }
+
+    /// Gives a new leaf its row and a free frame, or else gives the key of a call that has none.
+    #[cold]
+    #[inline(never)]
+    fn make_way(&mut self, name: impl RegionName) -> Option<usize> {
+        self.settle();
+        let (row, rowless) = match self.table.recall(name.identity()) {
+            Some((row, _)) => (row, None),
+            None => {
+                let Some(text) = name.text() else { return Some(NO_KEY) };
+                self.table.add(name.identity(), text).map_or((NAMES, Some(text)), |row| (row, None))
+            }
+        };
+        self.leaf.row = if self.nest.is_inside(row) { NAMES } else { row };
+        let Some(frame) = self.nest.make_room() else {
+            self.enter_frameless(row);
+            return Some(FRAMELESS);
+        };
+        (frame.row, frame.name) = (row, rowless);
+        None
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn enter_after_check(&mut self, lock: Exclusive<'_>) {
+        let key = take(&mut self.leaf.key);
+        self.read(lock);
+        // A second reading leaves the check out of the region.
+        self.leaf.start = self.peek_rarely(Edge::Entry).unwrap_or(self.nest.last());
+        self.leaf.key = key;
+    }
+
+    /// Counts the call at once, since nothing will measure it.
+    #[inline]
+    fn enter_frameless(&mut self, row: usize) {
+        self.nest.frameless = self.nest.frameless.saturating_add(1);
+        self.status.calls_too_deep = self.status.calls_too_deep.saturating_add(1);
+        self.nest.innermost().into_iter().for_each(|host| host.hides_call = true);
+        if let Some(entry) = self.table.entries.get_mut(row) {
+            entry.value.add_unmeasured();
+        }
+    }
+
+    /// Gives any leaf a frame.
+    #[inline(never)]
+    pub fn settle(&mut self) {
+        if self.leaf.key != NO_KEY
+            && let Some(frame) = self.nest.settle(&mut self.leaf, self.checks)
+        {
+            frame.is_recorded = self.recording.get_mut().is_some();
+            frame.row = if self.leaf.row < NAMES { self.leaf.row } else { frame.row };
+            if let Some(Entry { value: row, .. }) = self.table.entries.get_mut(frame.row) {
+                row.open = row.open.wrapping_add(1);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn exit(&mut self, lock: Exclusive<'_>, key: usize) -> Exit {
+        let Some(now) = self.peek(Edge::Exit) else { return self.exit_frame(lock, key, None) };
+        let whole = differences(&self.leaf.start, now);
+        self.exit_leaf(lock, key, &whole).unwrap_or_else(|| self.exit_frame(lock, key, Some(whole)))
+    }
+
+    /// It changes nothing unless the call is the leaf, and any span of it has a place ready.
+    #[inline(always)]
+    fn exit_leaf(&mut self, lock: Exclusive<'_>, key: usize, whole: &[u32; N]) -> Option<Exit> {
+        let place = self.leaf.row;
+        let entry = self.table.entries.get_mut(place).filter(|_| self.leaf.key == key)?;
+        let mut exit = Exit::Done;
+        if let Some(Recording { track, .. }) = self.recording.get_mut() {
+            let times = self.leaf.time..track.now();
+            let depth = self.nest.innermost().map_or(0, |outer| Frame::depth_inside(outer));
+            let call = call(self.nest.running.number, self.task, place, depth, times);
+            if track.try_short(lock, &call, whole)? || entry.round != track.round() {
+                exit = Exit::Recorded(place);
+            }
+        }
+        (self.leaf.key, entry.value.awaits) = (NO_KEY, self.checks);
+        if let Some(outer) = self.nest.innermost() {
+            outer.add_leaf(whole);
+        }
+        entry.value.add_leaf(whole);
+        Some(exit)
+    }
+
+    /// `counted` is what has been read, if anything, less the counters at the last leaf's entry.
+    #[cold]
+    #[inline(never)]
+    fn exit_frame(&mut self, lock: Exclusive<'_>, key: usize, counted: Option<[u32; N]>) -> Exit {
+        self.settle();
+        let Some(link) = self.nest.find(key) else {
+            let Some(frameless) = self.nest.frameless.checked_sub(1) else { return Exit::Unknown };
+            self.nest.frameless = frameless;
+            return Exit::Done;
+        };
+        if let Some(mut now) = counted {
+            rolled(now.iter_mut().zip(&self.leaf.start))
+                .for_each(|(now, start)| *now = now.wrapping_add(*start));
+            self.nest.count(&now, self.checks);
+        } else {
+            self.read(lock);
+        }
+        let Some(ended) = self.nest.close(link, self.checks) else { return Exit::Unknown };
+        self.add_call(ended.row, &ended.counts);
+        match self.recording.get_mut() {
+            Some(recording) if ended.time.is_some() => (recording.write)(self, lock, &ended),
+            _ => Exit::Done,
+        }
+    }
+
+    #[inline]
+    fn add_call(&mut self, place: usize, counts: &[CallCount; N]) {
+        if let Some(Entry { value: row, .. }) = self.table.entries.get_mut(place) {
+            (row.open, row.awaits) = (row.open.wrapping_sub(1), self.checks);
+            row.add(counts);
+        } else {
+            self.status.calls_without_row = self.status.calls_without_row.saturating_add(1);
+        }
+    }
+
+    #[inline(always)]
+    pub fn switch_to(&mut self, lock: Exclusive<'_>, number: usize) {
+        let (task, source, epoch, check) =
+            (Context { number, kind: ContextKind::Task }, self.source, self.epoch, self.checks);
+        let is_done = self.leaf.key == NO_KEY
+            && self.nest.running.kind == ContextKind::Task
+            && self.nest.resume(
+                task,
+                #[inline(always)]
+                |nest| {
+                    let Some(now) = source.and_then(|it| it.peek(epoch, Edge::Exit)) else {
+                        return false;
+                    };
+                    nest.count_inline(&now, check);
+                    true
+                },
+            );
+        if !is_done {
+            self.switch_rarely(lock, number);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn switch_rarely(&mut self, lock: Exclusive<'_>, number: usize) {
+        let task = Context { number, kind: ContextKind::Task };
+        if self.interrupts == 0 {
+            self.resume(lock, task);
+        }
+        if replace(&mut self.task, task).kind == ContextKind::AnyTask {
+            self.status.includes_preemption = self.table.has_names();
+            // Their task may run again, and will not be recognised.
+            let orphans = self.nest.open().filter(|frame| frame.context == Context::ANY_TASK);
+            orphans.for_each(|frame| frame.weaken(Kind::AT_LEAST));
+        }
+    }
+
+    pub fn enter_interrupt(&mut self, lock: Exclusive<'_>) {
+        if self.interrupts == 0 {
+            self.task = self.nest.running;
+        }
+        self.resume(lock, handler(self.interrupts));
+        self.interrupts = self.interrupts.wrapping_add(1);
+    }
+
+    pub fn leave_interrupt(&mut self, lock: Exclusive<'_>) {
+        self.interrupts = self.interrupts.wrapping_sub(1);
+        self.resume(lock, self.interrupts.checked_sub(1).map_or(self.task, handler));
+    }
+
+    #[inline(never)]
+    fn resume(&mut self, lock: Exclusive<'_>, context: Context) {
+        self.settle();
+        let mut is_counted = false;
+        while !self.nest.resume(context, |_| is_counted) {
+            match self.peek_rarely(Edge::Exit) {
+                Some(now) => self.nest.count(&now, self.checks),
+                None => self.read(lock),
+            }
+            is_counted = true;
+        }
+    }
+}
+
+/// The context of a handler that has interrupted this many others.
+fn handler(level: usize) -> Context {
+    Context { kind: ContextKind::Interrupt, number: !level }
+}

@@ -1,0 +1,142 @@
+//! A snapshot with the evidence that a count needs, and the interval between two of them.
+
+use crate::driver::rolled;
+use crate::judge::{Evidence, Flag};
+use crate::selection::Columns;
+use crate::{Count, Counter, CounterSet, Health, PmuCounters, PmuResult, RawValue, Snapshot};
+
+/// A snapshot after which the PMU's whole set-up was checked.
+#[derive(Clone, Copy, Debug)]
+pub struct Reading<V, const N: usize> {
+    /// The raw counters.
+    pub snapshot: Snapshot<V, N>,
+    /// Whether overflow flags fail to vouch for the time since the reading before.
+    pub may_have_wrapped: bool,
+    /// What the check found.
+    pub health: Health,
+    /// The flags that were found raised, and cleared, before the snapshot.
+    pub(crate) raised: CounterSet,
+    /// The driver's clock before the snapshot, if it has one.
+    pub(crate) before: u64,
+    /// Its clock, or else its cycle counter, after the snapshot. Clear flags make this needless.
+    pub(crate) after: Option<u64>,
+}
+
+impl<V: RawValue, const N: usize> Default for Reading<V, N> {
+    #[inline(always)]
+    fn default() -> Self {
+        let (snapshot, raised) = (Snapshot::default(), CounterSet::EMPTY);
+        Self {
+            snapshot,
+            may_have_wrapped: false,
+            raised,
+            health: Health::LOST,
+            before: 0,
+            after: None,
+        }
+    }
+}
+
+impl<V: RawValue, const N: usize> Reading<V, N> {
+    /// Keeps what the next interval needs of a `later` reading.
+    #[inline]
+    pub(crate) fn follow(&mut self, later: &Self) {
+        (self.snapshot, self.before) = (later.snapshot, later.before);
+        (self.health, self.may_have_wrapped) = (later.health, later.may_have_wrapped);
+    }
+
+    /// Programs `pmu`, takes its baseline and starts it.
+    #[inline(always)]
+    pub fn begin<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
+        (self.health, self.may_have_wrapped) = (Health::LOST, false);
+        let health = pmu.arm()?;
+        self.before = pmu.clock().unwrap_or(0);
+        pmu.snapshot_into(&mut self.snapshot)?;
+        pmu.start()?;
+        self.health = self.snapshot.limit(health);
+        Ok(())
+    }
+
+    /// Reads the counters `in_use`, clears their flags, and checks the set-up.
+    #[inline(always)]
+    pub fn take<P>(&mut self, pmu: &mut P, in_use: CounterSet) -> PmuResult<(), P>
+    where
+        P: PmuCounters<Value = V>,
+    {
+        self.before = pmu.clock().unwrap_or(0);
+        (self.raised, self.after) = (CounterSet::EMPTY, None);
+        // The next interval's proof needs flags that were cleared before its first values.
+        loop {
+            pmu.snapshot_into(&mut self.snapshot)?;
+            if !self.raised.is_empty() || !pmu.capabilities().overflow_flags {
+                break;
+            }
+            self.raised = self.snapshot.overflow & in_use;
+            if self.raised.is_empty() || self.snapshot.state_lost() {
+                break;
+            }
+            pmu.clear_overflow(self.raised)?;
+        }
+        self.may_have_wrapped = !pmu.capabilities().overflow_flags || !self.raised.is_empty();
+        if self.may_have_wrapped {
+            self.after = pmu.clock();
+            if self.after.is_none() && pmu.capabilities().cycle_counter {
+                let later = Snapshot::<V, 0>::of(pmu)?;
+                let wrapped = (self.raised | later.overflow).contains(Counter::CYCLES);
+                self.after = (!wrapped).then_some(later.cycles);
+            }
+        }
+        // Last, so that it vouches for everything read above.
+        self.health = self.snapshot.limit(pmu.check()?);
+        Ok(())
+    }
+}
+
+/// The time from one snapshot to another.
+pub(crate) struct Interval<'a, V, const N: usize> {
+    pub earlier: &'a Snapshot<V, N>,
+    pub later: &'a Snapshot<V, N>,
+    /// The flags that were raised before the later snapshot's values were read.
+    pub raised: CounterSet,
+    /// From before the earlier snapshot to after the later one, in the ticks of the peak rates.
+    pub ticks: Option<u64>,
+    pub health: Health,
+}
+
+impl<V: RawValue, const N: usize> Interval<'_, V, N> {
+    /// Gives each column its count. One counter that cannot be right shows that none can.
+    #[inline]
+    pub fn judge<P: PmuCounters>(&self, pmu: &P, columns: &Columns, counts: &mut [Count; N]) {
+        let capabilities = pmu.capabilities();
+        let mut left =
+            if capabilities.event_counters == 0 { CounterSet::CYCLES } else { columns.in_use };
+        while let Some(counter) = left.iter().next() {
+            left = left - CounterSet::of(counter);
+            let spec = pmu.spec(counter);
+            let evidence = Evidence {
+                width: spec.width,
+                earlier: self.earlier.value(counter).unwrap_or(0),
+                later: self.later.value(counter).unwrap_or(0),
+                flag: if capabilities.overflow_flags { self.flag(counter) } else { Flag::Unknown },
+                at_most: self.ticks.and_then(|ticks| spec.peak?.most_in(ticks)),
+                health: self.health,
+            };
+            let count = evidence.judge();
+            if matches!(count, Count::Unavailable(_)) || N == 1 && capabilities.event_counters == 0
+            {
+                return rolled(counts.iter_mut()).for_each(|place| *place = count);
+            }
+            counts.get_mut(columns.place(counter, N)).into_iter().for_each(|place| *place = count);
+        }
+    }
+
+    fn flag(&self, counter: Counter) -> Flag {
+        if (self.raised - self.earlier.overflow).contains(counter) {
+            Flag::RaisedBetween
+        } else if (self.raised | self.later.overflow).contains(counter) {
+            Flag::Unknown
+        } else {
+            Flag::Clear
+        }
+    }
+}
