@@ -5,15 +5,17 @@
 //! show one and hold it to a budget, add its row to xtask/src/bench/budgets.rs.
 #![no_std]
 
+use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_char, c_void};
 use core::hint::black_box;
+use core::mem::MaybeUninit;
 use core::num::NonZeroU32;
 use core::ops::Range;
 
 use armv8_pmu::Timing;
 use armv8_pmu::cortex_m::{Dwt, Pmu, events as cpu};
 use cortex_m as _;
-use ethosu_pmu::{Count, Counters, EthosU, FnClock, Mmio, PmuCounters, events as npu};
+use ethosu_pmu::{Counters, EthosU, FnClock, Mmio, events as npu};
 
 include!("interface.rs");
 
@@ -140,18 +142,51 @@ pub fn u55() -> Option<Counters<OnU55, 5>> {
     Counters::new(EthosU::probe(npu_bus()).ok()?, NPU_EVENTS).ok()
 }
 
-/// Traces an empty `measure`.
-pub fn trace_measure<P: PmuCounters, const N: usize>(mut counters: Counters<P, N>) -> Option<()> {
-    let mut last = [Count::AtLeast(0); N];
-    for _ in times(20) {
-        work();
-        trace(c"measure", || {
-            if let Ok(((), counts)) = counters.measure(|| ()) {
-                last = counts.to_array();
-            }
-        });
+/// A `static` with no lock, so that none is counted. Code reaches it as a hook would, by its address.
+pub struct Global<T>(UnsafeCell<MaybeUninit<T>>);
+
+// SAFETY: an image has one thread, and no interrupts.
+unsafe impl<T> Sync for Global<T> {}
+
+impl<T> Global<T> {
+    /// One with no value yet.
+    #[allow(clippy::new_without_default)]
+    pub const fn new() -> Self {
+        Self(UnsafeCell::new(MaybeUninit::uninit()))
     }
-    last.iter().all(|count| matches!(count, Count::Exact(_))).then_some(())
+
+    /// Gives it a value. It must not be in use.
+    pub fn set(&self, value: T) {
+        // SAFETY: the images call nothing of this `Global` from within `with`.
+        unsafe { self.0.get().write(MaybeUninit::new(value)) }
+    }
+
+    /// Uses its value. It must have one, and must not be in use.
+    pub fn with<R>(&self, call: impl FnOnce(&mut T) -> R) -> R {
+        // SAFETY: as in `set`, which the images call first.
+        call(unsafe { (*self.0.get()).assume_init_mut() })
+    }
+}
+
+/// An image that traces an empty `measure` on `$counters`.
+#[macro_export]
+macro_rules! measure {
+    ($counters:expr, $driver:ty, $events:literal) => {
+        use ethosu_pmu::{Count, Counters};
+        static COUNTERS: $crate::Global<Counters<$driver, $events>> = $crate::Global::new();
+        static LAST: $crate::Global<[Count; $events]> = $crate::Global::new();
+
+        $crate::image!(|| {
+            COUNTERS.set($counters?);
+            LAST.set([Count::AtLeast(0); $events]);
+            $crate::trace_each(c"measure", 20, || {
+                if let Ok(((), counts)) = COUNTERS.with(|counters| counters.measure(|| ())) {
+                    LAST.set(counts.to_array());
+                }
+            });
+            LAST.with(|last| last.iter().all(|it| matches!(it, Count::Exact(_)))).then_some(())
+        });
+    };
 }
 
 /// An image that traces empty regions on `$counters`, and switches between tasks that are in one.
@@ -182,8 +217,8 @@ macro_rules! regions {
             trace(c"first_switch", to_0);
             let _in_task_0 = REGIONS.enter("task");
             for _ in times(10) {
-                trace(c"switch", to_1);
                 trace(c"switch_back", to_0);
+                trace(c"switch", to_1);
             }
             let total = REGIONS.get("empty")?.total();
             (total.all_exact() && total.to_array()[0] != ethosu_pmu::Count::Exact(0)).then_some(())

@@ -2,4 +2,4 @@
 #![no_std]
 #![no_main]
 
-calls::image!(|| calls::trace_measure(calls::dwt()?));
+calls::measure!(calls::dwt(), calls::OnDwt, 1);

@@ -2,4 +2,4 @@
 #![no_std]
 #![no_main]
 
-calls::image!(|| calls::trace_measure(calls::m55()?));
+calls::measure!(calls::m55(), calls::OnM55, 5);

@@ -2,22 +2,25 @@
 #![no_std]
 #![no_main]
 
-use calls::{NPU_EVENTS, npu_bus, start_stream, times, trace, work};
-use ethosu_pmu::{Count, Counters, Counts, EthosU};
+use calls::{Global, NPU_EVENTS, OnU55, npu_bus, start_stream, times, trace, work};
+use ethosu_pmu::{Count, Counters, Counts, EthosU, Event};
+
+static COUNTERS: Global<Counters<OnU55, 5>> = Global::new();
+static TOTALS: Global<Counts<Event, 5>> = Global::new();
 
 calls::image!(|| {
-    let npu = EthosU::probe_beside_driver(npu_bus()).ok()?;
-    let mut counters = Counters::new(npu, NPU_EVENTS).ok()?;
-    let mut totals = Counts::new(NPU_EVENTS.map(|event| (event, Count::Exact(0))));
-    for stream in times(21) {
+    COUNTERS.set(Counters::new(EthosU::probe_beside_driver(npu_bus()).ok()?, NPU_EVENTS).ok()?);
+    TOTALS.set(Counts::new(NPU_EVENTS.map(|event| (event, Count::Exact(0)))));
+    for stream in times(20) {
         start_stream();
-        trace(if stream == 0 { c"first_begin" } else { c"hooks.begin" }, || _ = counters.begin());
+        let key = if stream == 0 { c"first_begin" } else { c"hooks.begin" };
+        trace(key, || _ = COUNTERS.with(Counters::begin));
         work();
         trace(c"hooks.end", || {
-            if let Ok(counts) = counters.end() {
-                totals += counts;
+            if let Ok(counts) = COUNTERS.with(Counters::end) {
+                TOTALS.with(|totals| *totals += counts);
             }
         });
     }
-    matches!(totals.to_array()[1], Count::Exact(21_000..22_000)).then_some(())
+    matches!(TOTALS.with(|totals| totals.to_array()[1]), Count::Exact(20_000..21_000)).then_some(())
 });

@@ -2,4 +2,4 @@
 #![no_std]
 #![no_main]
 
-calls::image!(|| calls::trace_measure(calls::u55()?));
+calls::measure!(calls::u55(), calls::OnU55, 5);
