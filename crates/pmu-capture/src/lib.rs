@@ -8,11 +8,13 @@
 #[cfg(any(test, feature = "alloc"))]
 extern crate alloc;
 
+mod cci_log;
 #[cfg(feature = "alloc")]
 pub mod decode;
 mod drain;
 pub mod event_recorder;
 pub mod format;
+pub mod histogram_layout;
 mod memory;
 mod reader;
 pub mod record;
@@ -20,6 +22,7 @@ mod ring;
 #[cfg(feature = "alloc")]
 mod writer;
 
+pub use cci_log::{CciLog, CciLogError};
 pub use drain::Drain;
 pub use memory::TargetMemory;
 pub use reader::{ReadError, RingReader};
