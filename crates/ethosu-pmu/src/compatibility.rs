@@ -16,7 +16,7 @@ pub(crate) enum Refusal {
 }
 
 impl Refusal {
-    #[inline]
+    #[inline(always)]
     pub fn error<E>(self, product: Product) -> Error<E> {
         match self {
             Self::Unsupported(event) if event.families == 0 => {

@@ -35,7 +35,7 @@ impl<B: RegisterAccess> EthosU<B> {
             }
         });
         if self.is_u85() {
-            for counter in Counter::events().take(8).skip(4) {
+            for counter in (4..8).filter_map(Counter::event) {
                 visit(self, Register::Pmevtyper(counter), self.setup.selector(counter))?;
             }
             visit(self, Register::Pmclut, self.setup.lut)?;
@@ -112,13 +112,12 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     fn configure(&mut self, cycles: Option<Event>, events: &[Event]) -> NpuResult<(), B> {
         let (identity, product) = (self.identity, self.identity.product());
         let mut validate = None;
-        let mut accept = |event: &Event| {
+        for event in events.iter().chain(&cycles) {
+            if !(event.exists_on(product) && identity.implements(event.code)) {
+                return Err(Refusal::Unsupported(*event).error(product));
+            }
             validate = validate.or(event.validate);
-            let exists = event.exists_on(product) && identity.implements(event.code);
-            if exists { Ok(()) } else { Err(Refusal::Unsupported(*event).error(product)) }
-        };
-        events.iter().try_for_each(&mut accept)?;
-        cycles.iter().try_for_each(accept)?;
+        }
         ensure_fit(events.len(), product.event_counters())?;
         match validate {
             Some(validate) => validate(identity, cycles, events, &mut self.setup)
@@ -154,8 +153,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         }
         // Enable first: until then, no other PMU write is certain to have any effect.
         self.set(Register::Pmcr, self.setup.pmcr)?;
-        let counters = if self.is_u85() { 8 } else { 4 };
-        let all = (CounterSet::first_events(counters) | CounterSet::CYCLES).bits();
+        let all = self.counters.bits();
         self.set(Register::Pmcntenclr, all)?;
         // Arm's handler takes any interrupt for the end of the job, and fails the inference.
         self.set(Register::Pmintclr, all)?;
@@ -224,12 +222,12 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         unroll!(counter, value in now.events, [0 1 2 3] => {
             *value = self.get(Register::Pmevcntr(counter))?;
         });
-        if self.is_u85() {
-            unroll!(counter, value in now.events, [4 5 6 7] => {
-                *value = self.get(Register::Pmevcntr(counter))?;
-            });
-        }
-        let is_usual = self.get(Register::PmccntrHi)? as u16 == cycles_high as u16
+        let is_u85 = self.is_u85();
+        unroll!(counter, value in now.events, [4 5 6 7] => {
+            // Any value will do for a counter that is not there, and this one is at hand.
+            *value = if is_u85 { self.get(Register::Pmevcntr(counter))? } else { low };
+        });
+        let is_usual = (self.get(Register::PmccntrHi)? ^ cycles_high) << 16 == 0
             && self.get(Register::Pmovsset)? == 0
             && PMCR::ENABLE.is_set(self.get(Register::Pmcr)?);
         now.cycles = u64::from(cycles_high) << 32 | u64::from(low);
@@ -256,18 +254,21 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             |npu, register, value| npu.get(register).map(|found| changes |= found ^ value),
         )?;
         let cycles = self.cycles_or_more()?;
-        if changes != 0
-            || cycles < self.cycle_floor
-                && !CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES)
-        {
+        if changes != 0 {
             return Ok(Health::LOST);
         }
-        match self.steadiness()? {
-            Health::Counting if cycles == self.cycle_floor => {
-                Ok(Health::Unavailable(Reason::Silent))
-            }
-            health => Ok(health),
+        if cycles > self.cycle_floor {
+            return self.steadiness();
         }
+        if cycles < self.cycle_floor {
+            let has_wrapped =
+                CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES);
+            return if has_wrapped { self.steadiness() } else { Ok(Health::LOST) };
+        }
+        Ok(match self.steadiness()? {
+            Health::Counting => Health::Unavailable(Reason::Silent),
+            health => health,
+        })
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use pmu_traits::driver::{self, Location, Phase};
 use pmu_traits::wrap::{Half, Width, read_split};
-use pmu_traits::{Error, RegisterAccess};
+use pmu_traits::{CounterSet, Error, RegisterAccess};
 
 use crate::registers::{PMCR, U85_PMU_SHIFT, control};
 use crate::setup::Setup;
@@ -21,6 +21,8 @@ pub struct EthosU<B> {
     pub(crate) bus: B,
     /// What to add to the offset of a PMU register.
     pub(crate) pmu_shift: usize,
+    /// All that the PMU has.
+    pub(crate) counters: CounterSet,
     pub(crate) phase: Phase,
     /// Whether to hold clock and power through CMD.
     pub(crate) holds_power: bool,
@@ -47,6 +49,7 @@ impl<B: RegisterAccess> EthosU<B> {
         let mut npu = Self {
             bus,
             pmu_shift: if product == Product::U85 { U85_PMU_SHIFT } else { 0 },
+            counters: CounterSet::first_events(product.event_counters()) | CounterSet::CYCLES,
             identity,
             setup: Setup::new(),
             phase: Phase::Released,

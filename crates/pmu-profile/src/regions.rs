@@ -24,13 +24,10 @@ pub use guard::{PinnedRegion, Region};
 pub use line::RegionLine;
 pub use report::{RegionCounts, RegionStatus, write_region_table};
 use row::Row;
-use state::{Exit, State};
+use state::{Exit, IGNORED, State};
 
 /// The name under which an empty region is measured.
 const PROBE: &CStr = c"(overhead)";
-
-/// The key of a call that came in the middle of another, and was ignored.
-const IGNORED: usize = nest::NO_KEY;
 
 /// Counts named, nestable regions of code, from any task or interrupt of one core. It is made to be
 /// a `static`, and is all zeros at first, so it takes no flash.
@@ -117,9 +114,11 @@ where
 
     #[inline(always)]
     fn exit(&self, key: usize) -> bool {
-        let exit = self.lock(
+        let exit = self.try_lock(
             #[inline(always)]
             |state, lock| state.exit(lock, key),
+            #[inline(always)]
+            || key != IGNORED,
         );
         let exit = exit.unwrap_or(Exit::DONE);
         if let Some(row) = exit.row_to_tend() {
@@ -255,15 +254,25 @@ where
         &self,
         access: impl FnOnce(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>) -> R,
     ) -> Option<R> {
+        self.try_lock(access, || true)
+    }
+
+    /// The same, where a call that is turned away is counted only if it `is_new`.
+    #[inline(always)]
+    fn try_lock<R>(
+        &self,
+        access: impl FnOnce(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>) -> R,
+        is_new: impl FnOnce() -> bool,
+    ) -> Option<R> {
         let cell = self.state.first()?;
         exclusively(
             #[inline(always)]
-            |lock| match cell.lock() {
-                Some(mut state) => Some(access(state.get(), lock)),
-                None => {
-                    self.note_reentry();
-                    None
-                }
+            |lock| {
+                let Some(mut state) = cell.lock() else {
+                    is_new().then(|| self.note_reentry());
+                    return None;
+                };
+                Some(access(state.get(), lock))
             },
         )
     }

@@ -1,9 +1,9 @@
 //! The probe's own cost, and its removal from counts.
 
 use crate::driver::rolled;
-use crate::{Count, Counts, Coverage, Error, PmuEvent, Reason, Selection};
+use crate::{Count, Counts, Coverage, Error, PmuEvent, Reason};
 
-/// What an empty measurement shows in each column.
+/// What an empty measurement shows for each event.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Calibration<const N: usize> {
     /// A pointer, so that only firmware that calibrates links it.
@@ -25,18 +25,18 @@ impl<const N: usize> Calibration<N> {
         Self { costs: [Cost::default(); N], remove: None }
     }
 
+    #[inline(always)]
+    pub fn is_none(&self) -> bool {
+        self.remove.is_none()
+    }
+
     /// Learns the costs from repeated calls of `measure_nothing`.
     pub fn learn<E: PmuEvent, B>(
-        events: Selection<E, N>,
         mut measure_nothing: impl FnMut() -> Result<Counts<E, N>, Error<B>>,
     ) -> Result<Self, Error<B>> {
         let mut costs = [None::<Cost>; N];
         for _ in 0..Self::RUNS {
-            for (position, (_, count)) in measure_nothing()?.iter().enumerate() {
-                let Some(cost) = events.get(position).and_then(|(_, column)| costs.get_mut(column))
-                else {
-                    break;
-                };
+            for (cost, (_, count)) in rolled(costs.iter_mut()).zip(measure_nothing()?.iter()) {
                 let seen = match count.even_if_inexact() {
                     Ok(value) => u32::try_from(value).unwrap_or(u32::MAX),
                     // The probe did not cause the event, whether or not the device has it.

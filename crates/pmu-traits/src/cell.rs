@@ -117,8 +117,9 @@ impl<T, const FILLED: bool> TryCell<T, FILLED> {
 
 impl<T, const FILLED: bool> Drop for TryCell<T, FILLED> {
     fn drop(&mut self) {
-        if core::mem::needs_drop::<T>() {
-            self.clear();
+        if let Some(value) = self.get_mut() {
+            // SAFETY: the cell is never used again.
+            unsafe { core::ptr::drop_in_place(value) };
         }
     }
 }

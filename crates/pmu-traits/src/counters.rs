@@ -4,7 +4,7 @@ use core::hint::black_box;
 
 use crate::calibration::Calibration;
 use crate::cell::Driver;
-use crate::driver::rolled;
+use crate::counts::{NOT_MEASURED, one_by_one};
 use crate::ledger::{Ledger, Mark};
 use crate::reading::Interval;
 use crate::{
@@ -93,41 +93,45 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             Err(error) => return Err(MeasureError { output, error }),
         };
         columns.doubt_again(pmu);
-        let [earlier, later] = &ends;
         let is_usual = pmu.capabilities().overflow_flags
-            && (later.overflow & columns.in_use).is_empty()
+            && (ends[1].overflow & columns.in_use).is_empty()
             && columns.unconfirmed.is_empty()
             && health == Health::Counting
+            && self.calibration.is_none()
             && !P::Value::TAKES_TURNS;
-        let mut counts = match later.rises_since(earlier, columns).filter(|_| is_usual) {
-            Some(values) => values.map(|value| Count::Exact(value.into())),
-            None if pmu.capabilities().overflow_flags => {
-                self.judge_rarely(&{ *earlier }, &{ *later }, health, before)
+        // With clear flags and checks that passed, the judge would call these exact.
+        let counts = match ends[1].rises_since(&ends[0], columns).filter(|_| is_usual) {
+            Some(rises) => {
+                self.selection.exact(|column| rises.get(column).copied().unwrap_or(0).into())
             }
-            None => self.judge(earlier, later, health, before),
+            None => {
+                let mut counts = match pmu.capabilities().overflow_flags {
+                    true => self.judge_rarely(&ends, health, before),
+                    false => self.judge(&ends, health, before),
+                };
+                self.calibration.remove_from(&mut counts);
+                one_by_one(&counts)
+            }
         };
-        self.calibration.remove_from(&mut counts);
-        Ok((output, Counts::of(&self.selection, &counts)))
+        Ok((output, Counts::of(&self.selection, counts)))
     }
 
     #[cold]
     #[inline(never)]
     fn judge_rarely(
         &mut self,
-        earlier: &Snapshot<P::Value, N>,
-        later: &Snapshot<P::Value, N>,
+        ends: &[Snapshot<P::Value, N>; 2],
         health: Health,
         before: Option<u64>,
     ) -> [Count; N] {
-        self.judge(earlier, later, health, before)
+        self.judge(ends, health, before)
     }
 
     /// The counters stood still at both ends, so their flags and cycles need no second reading.
     #[inline(always)]
     fn judge(
         &mut self,
-        earlier: &Snapshot<P::Value, N>,
-        later: &Snapshot<P::Value, N>,
+        [earlier, later]: &[Snapshot<P::Value, N>; 2],
         health: Health,
         before: Option<u64>,
     ) -> [Count; N] {
@@ -138,19 +142,21 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             None if raised.contains(Counter::CYCLES) => None,
             None => later.cycles.checked_sub(earlier.cycles),
         };
-        let mut counts = Interval { earlier, later, raised, ticks, health }.judge(pmu, columns);
-        if pmu.capabilities().event_counters == 0 {
-            return counts;
+        let counts = Interval { earlier, later, raised, ticks, health }.judge(pmu, columns);
+        let has_events = pmu.capabilities().event_counters != 0;
+        if has_events {
+            columns.confirm(pmu, |column| counts.get(column).is_some_and(Count::is_positive));
         }
-        columns.confirm(pmu, |column| counts.get(column).is_some_and(Count::is_positive));
-        for (column, count) in rolled(counts.iter_mut().enumerate()) {
-            if let Some((earlier, later)) = earlier.events.get(column).zip(later.events.get(column))
-            {
-                *count = P::Value::allow_for_turns(*count, earlier.times(), later.times());
-            }
-            *count = count.confirmed_if(!columns.unconfirmed.contains(columns.counter(column)));
-        }
-        counts
+        let columns = *columns;
+        self.selection.arrange(|column| {
+            let count = counts.get(column).copied().unwrap_or(NOT_MEASURED);
+            let times = earlier.events.get(column).zip(later.events.get(column));
+            let count = times.map_or(count, |(earlier, later)| {
+                P::Value::allow_for_turns(count, earlier.times(), later.times())
+            });
+            count
+                .confirmed_if(!has_events || !columns.unconfirmed.contains(columns.counter(column)))
+        })
     }
 
     /// Learns what an empty [`measure`](Self::measure) counts, and removes that from later ones.
@@ -159,7 +165,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// an estimate. [`begin`](Self::begin) and [`end`](Self::end) are not calibrated.
     pub fn calibrate(&mut self) -> PmuResult<(), P> {
         self.calibration = Calibration::none();
-        self.calibration = Calibration::learn(self.selection, || Ok(self.measure(|| ())?.1))?;
+        self.calibration = Calibration::learn(|| Ok(self.measure(|| ())?.1))?;
         Ok(())
     }
 
@@ -187,7 +193,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     pub fn read(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
         self.poll()?;
         let baseline = self.open.as_ref().ok_or(Error::NotStarted)?;
-        Ok(Counts::of(&self.selection, &self.ledger.totals.since(&self.selection, baseline)))
+        Ok(Counts::of(&self.selection, self.ledger.totals.since(&self.selection, baseline)))
     }
 
     /// The counts since [`begin`](Self::begin) or the last lap, in the order of the events. The
@@ -208,7 +214,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         let baseline = self.open.as_ref().ok_or(Error::NotStarted)?;
         let counts = self.ledger.totals.since(&self.selection, baseline);
         self.open = None;
-        Ok(Counts::of(&self.selection, &counts))
+        Ok(Counts::of(&self.selection, counts))
     }
 
     /// Takes the last reading. It is apart so that the caller builds the large result in place.
@@ -279,7 +285,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         self.poll_or_restart()?;
         let counts = self.ledger.totals.since(&self.selection, baseline);
         *baseline = self.ledger.totals.mark();
-        Ok(Counts::of(&self.selection, &counts).to_array())
+        Ok(counts)
     }
 
     /// Leaves any open measurement behind, before the next.

@@ -14,13 +14,24 @@ use crate::{Count, PmuEvent, Reason, Selection, Unit};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Counts<E, const N: usize> {
+    /// First, so that the error of a `Result` lies over them and not over the counts.
+    events: Option<[E; N]>,
+    len: usize,
     /// Those after the last event are [`NOT_MEASURED`].
     counts: [Count; N],
-    len: usize,
-    events: Option<[E; N]>,
 }
 
-const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
+pub(crate) const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
+
+/// A copy that the compiler can take apart, whereas a whole one takes a slow library call.
+#[inline(always)]
+pub(crate) fn one_by_one<const N: usize>(counts: &[Count; N]) -> [Count; N] {
+    let mut copy = [NOT_MEASURED; N];
+    crate::unroll!(position below N => {
+        copy.get_mut(position).into_iter().zip(counts.get(position)).for_each(|(own, count)| *own = *count);
+    });
+    copy
+}
 
 impl<E, const N: usize> Counts<E, N> {
     #[inline]
@@ -30,16 +41,10 @@ impl<E, const N: usize> Counts<E, N> {
 }
 
 impl<E: PmuEvent, const N: usize> Counts<E, N> {
-    /// Each of `events`, with the count of its column.
+    /// `events`, with their `counts` in the same order.
     #[inline(always)]
-    pub fn of(events: &Selection<E, N>, by_column: &[Count; N]) -> Self {
-        let mut counts = [NOT_MEASURED; N];
-        crate::unroll!(position below N => {
-            if let Some(count) = counts.get_mut(position) {
-                *count = *by_column.get(events.column(position)).unwrap_or(&NOT_MEASURED);
-            }
-        });
-        Self { counts, len: events.len, events: events.events }
+    pub fn of(events: &Selection<E, N>, counts: [Count; N]) -> Self {
+        Self { events: events.events, len: events.len, counts }
     }
 
     /// The first `N` of `entries`, for code that measures in its own way.

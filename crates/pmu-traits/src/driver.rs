@@ -102,46 +102,27 @@ pub fn differences<const N: usize>(earlier: &[u32; N], mut words: [u32; N]) -> [
 ///
 /// `run` starts the counters if it is told that they are armed, does the work in any case, and
 /// stops them.
-#[inline(always)]
+// In a function of its own, the compiler knows that no register write changes the driver's fields.
+#[inline(never)]
 pub fn bracket<P: PmuCounters + ?Sized, R, const N: usize>(
     pmu: &mut P,
     [earlier, later]: &mut [Snapshot<P::Value, N>; 2],
     run: impl FnOnce(&mut P, bool) -> (R, PmuResult<(), P>),
 ) -> (R, PmuResult<Health, P>) {
-    // Apart, each keeps the driver's fields in registers.
-    #[inline(never)]
-    fn before<P: PmuCounters + ?Sized, const N: usize>(
-        pmu: &mut P,
-        earlier: &mut Snapshot<P::Value, N>,
-    ) -> PmuResult<Health, P> {
-        let health = pmu.arm()?;
-        pmu.snapshot_into(earlier).map(|()| earlier.limit(health))
-    }
-
-    #[inline(never)]
-    fn after<P: PmuCounters + ?Sized, const N: usize>(
-        pmu: &mut P,
-        later: &mut Snapshot<P::Value, N>,
-        health: &mut PmuResult<Health, P>,
-    ) {
-        if let Ok(earlier) = *health {
-            *health = pmu
-                .snapshot_into(later)
-                .and_then(|()| pmu.check())
-                .map(|it| earlier.worse(later.limit(it)));
-        }
-        if let (Err(error), true) = (pmu.release(), health.is_ok()) {
-            *health = Err(error);
-        }
-    }
-
-    let mut health = before(pmu, earlier);
-    let (output, ran) = run(pmu, health.is_ok());
-    if let Err(error) = ran {
-        health = Err(error);
-    }
-    after(pmu, later, &mut health);
-    (output, health)
+    let armed = pmu.arm().and_then(|health| pmu.snapshot_into(earlier).map(|()| health));
+    let (output, ran) = run(pmu, armed.is_ok());
+    let health = armed.and_then(|health| {
+        ran?;
+        pmu.snapshot_into(later)?;
+        let checked = pmu.check()?;
+        let is_whole = earlier.control & later.control & 1 != 0;
+        Ok(match (health, checked) {
+            (Health::Counting, Health::Counting) if is_whole => Health::Counting,
+            _ => earlier.limit(later.limit(health.worse(checked))),
+        })
+    });
+    let released = pmu.release();
+    (output, health.and_then(|health| released.map(|()| health)))
 }
 
 /// Where a driver is in a measurement.

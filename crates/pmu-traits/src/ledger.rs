@@ -153,7 +153,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     #[inline(always)]
     fn set_deadline(&mut self, pmu: &impl PmuCounters, columns: &Columns) {
         if !pmu.capabilities().overflow_flags {
-            let ticks = columns.in_use.iter().fold(u32::MAX, |least, counter| {
+            let ticks = columns.counters(pmu).iter().fold(u32::MAX, |least, counter| {
                 let spec = pmu.spec(counter);
                 let peak = spec.peak.filter(|_| spec.width >= Width::BITS_32);
                 least.min(peak.map_or(0, |peak| peak.ticks_below(30)))

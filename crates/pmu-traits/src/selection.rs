@@ -3,8 +3,9 @@
 //! Each event counter has the column of its number. If an event names the cycle counter, that
 //! leaves the last column free for it.
 
+use crate::counts::NOT_MEASURED;
 use crate::driver::{ensure_fit, rolled};
-use crate::{Counter, CounterSet, PmuCounters, PmuEvent, PmuResult};
+use crate::{Count, Counter, CounterSet, PmuCounters, PmuEvent, PmuResult};
 
 /// How events are given to counters. Either way, they take event counters in order from 0, and the
 /// first cycles event takes the cycle counter.
@@ -40,6 +41,12 @@ impl Columns {
     #[inline(always)]
     pub const fn of_cycles(columns: usize) -> usize {
         (if columns < MOST_COLUMNS { columns } else { MOST_COLUMNS }).wrapping_sub(1)
+    }
+
+    /// Those in use, as a constant for a device that has only a cycle counter.
+    #[inline(always)]
+    pub fn counters(&self, pmu: &impl PmuCounters) -> CounterSet {
+        if pmu.capabilities().event_counters == 0 { CounterSet::CYCLES } else { self.in_use }
     }
 
     /// How many event counters are in use.
@@ -176,18 +183,35 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         placed.map(|(event, column)| (event, self.columns.counter(column)))
     }
 
-    /// The column of the first event that equals `event`.
-    pub fn column_of(&self, event: E) -> Option<usize> {
-        let mut placed = rolled(0..N).map_while(|position| self.get(position));
-        placed.find(|(own, _)| *own == event).map(|(_, column)| column)
+    /// The position of the first event that equals `event`.
+    pub fn position_of(&self, event: E) -> Option<usize> {
+        self.iter().position(|(own, _)| own == event)
     }
 
-    /// The column of the event at `position`, which is out of range if there is none.
+    /// For each event in order, the exact count that is the `value` of its column.
     #[inline(always)]
-    pub(crate) fn column(&self, position: usize) -> usize {
-        self.places.get(position).map_or(usize::MAX, |&place| {
-            if place == NO_COLUMN && N > NO_COLUMN.into() { usize::MAX } else { place.into() }
-        })
+    pub(crate) fn exact(&self, value: impl Fn(usize) -> u64) -> [Count; N] {
+        let mut counts = [NOT_MEASURED; N];
+        crate::unroll!(position below N => {
+            if let Some((count, &place)) = counts.get_mut(position).zip(self.places.get(position))
+                && usize::from(place) < N.min(MOST_COLUMNS)
+            {
+                *count = Count::Exact(value(place.into()));
+            }
+        });
+        counts
+    }
+
+    /// The same in a loop, for counts that take more work.
+    #[inline(always)]
+    pub(crate) fn arrange(&self, count: impl Fn(usize) -> Count) -> [Count; N] {
+        let mut counts = [NOT_MEASURED; N];
+        for (own, &place) in rolled(counts.iter_mut().zip(&self.places)) {
+            if usize::from(place) < N.min(MOST_COLUMNS) {
+                *own = count(place.into());
+            }
+        }
+        counts
     }
 
     /// The event at `position` in the list that was given, with its column.

@@ -134,8 +134,7 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
             })
         };
         store(Calibration::none())?;
-        let events = self.with_counters(|counters| Ok(counters.selection))?;
-        store(Calibration::learn(events, || Ok(self.measure(|| ())?.1))?.assume_varying())
+        store(Calibration::learn(|| Ok(self.measure(|| ())?.1))?.assume_varying())
     }
 
     /// Calls `access` with the driver, for its own features, inside the critical section.
@@ -240,7 +239,7 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
             }
             let mut counts = counters.ledger.totals.since(&counters.selection, &self.baseline);
             counters.calibration.remove_from(&mut counts);
-            Ok(Counts::of(&counters.selection, &counts))
+            Ok(Counts::of(&counters.selection, counts))
         })
     }
 

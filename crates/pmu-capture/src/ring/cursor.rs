@@ -83,7 +83,8 @@ impl Cursor {
     pub fn put_all(&mut self, words: &[u32]) {
         let words = words.get(..self.left).unwrap_or(words);
         let (mut next, mut check) = (self.next, self.check);
-        for &word in pmu_traits::driver::rolled(words.iter()) {
+        for &word in words {
+            pmu_traits::driver::keep_rolled();
             // SAFETY: there are no more words than `left`.
             store(unsafe { &*next }, word);
             next = next.wrapping_add(1);

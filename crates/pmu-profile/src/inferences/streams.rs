@@ -235,9 +235,12 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     pub fn totals(&self) -> StreamTotals<P::Event, N> {
         let counts = match self.has_ended {
             true => self.ended().judged_since(&self.events, &self.origin),
-            false => [Count::Unavailable(Reason::NoStream); N],
+            false => core::array::from_fn(|position| {
+                let is_listed = self.events.get(position).is_some();
+                Count::Unavailable(if is_listed { Reason::NoStream } else { Reason::NotMeasured })
+            }),
         };
-        let counts = Counts::of(&self.events, &counts);
+        let counts = Counts::of(&self.events, counts);
         StreamTotals { streams: self.ended, failed: self.failed, cancelled: self.cancelled, counts }
     }
 

@@ -17,8 +17,8 @@ pub struct Weighted<'a, T, P: PmuCounters, const N: usize> {
     event: P::Event,
     counted: Counted,
     shared: &'a Shared<P, N>,
-    /// The event's column in `shared`, or `None` once it has lost it.
-    column: Option<usize>,
+    /// The event's position in `shared`, or `None` once it has lost it.
+    position: Option<usize>,
 }
 
 impl<'a, T, P: PmuCounters, const N: usize> Weighted<'a, T, P, N> {
@@ -27,11 +27,11 @@ impl<'a, T, P: PmuCounters, const N: usize> Weighted<'a, T, P, N> {
         shared.with_counters(|counters| {
             let (pmu, ledger, events) = counters.parts();
             let counted = Counted { device: pmu.capabilities().device, event: event.descriptor() };
-            let column = Some(events.column_of(event).ok_or(Error::UnsupportedEvent {
+            let position = Some(events.position_of(event).ok_or(Error::UnsupportedEvent {
                 device: "the shared PMU",
                 event: counted.event,
             })?);
-            Ok(Self { trigger, mark: ledger.totals.mark(), event, counted, shared, column })
+            Ok(Self { trigger, mark: ledger.totals.mark(), event, counted, shared, position })
         })
     }
 
@@ -48,9 +48,10 @@ impl<'a, T, P: PmuCounters, const N: usize> Weighted<'a, T, P, N> {
             let (_, ledger, events) = counters.parts();
             let from = core::mem::replace(&mut self.mark, ledger.totals.mark());
             let counts = ledger.totals.since(events, &from);
-            let count = self.column.and_then(|it| counts.get(it).copied()).unwrap_or(RECONFIGURED);
+            let count =
+                self.position.and_then(|it| counts.get(it).copied()).unwrap_or(RECONFIGURED);
             if count == RECONFIGURED {
-                self.column = events.column_of(self.event);
+                self.position = events.position_of(self.event);
             }
             Ok(count)
         });

@@ -4,7 +4,7 @@ use embedded_hal::digital::{OutputPin, PinState};
 use pmu_traits::source::RegionSource;
 use pmu_traits::{Clock, FnClock};
 
-use super::{IGNORED, Regions};
+use super::Regions;
 use crate::ENABLED;
 
 /// An open call of a region. Dropping it ends the call.
@@ -59,7 +59,7 @@ where
 {
     #[inline(always)]
     fn drop(&mut self) {
-        if ENABLED && self.key != IGNORED {
+        if ENABLED {
             self.regions.leave(self.key);
         }
     }

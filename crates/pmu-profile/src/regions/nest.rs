@@ -120,6 +120,12 @@ impl<const N: usize> Frame<N> {
         is_recorded: false,
     };
 
+    /// Whether it is the innermost frame of `context`.
+    #[inline(always)]
+    pub fn is_top_of(&self, context: Context) -> bool {
+        self.context == context && self.is_top
+    }
+
     /// Makes its counts no better than `kind`.
     #[inline(never)]
     pub fn weaken(&mut self, kind: Kind) {
@@ -261,18 +267,22 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         Some(frame)
     }
 
-    /// The innermost frame of `context`.
+    /// The frames, for [`resume`](Self::resume) to search.
     #[inline(always)]
-    fn top_of(&self, context: Context) -> Link {
-        let is_top = |frame: &Frame<N>| frame.context == context && frame.is_top;
-        self.frames.iter().position(is_top).map_or(NO_FRAME, |place| place + 1)
+    pub fn frames(&self) -> core::slice::Iter<'_, Frame<N>> {
+        self.frames.iter()
     }
 
-    /// Lets `context` run, if `count` brings the segments up to date. Between two contexts that
-    /// are in no region, the PMU is left alone. There must be no leaf.
+    /// Lets `context` run, whose innermost frame is at `top`, if `count` brings the segments up to
+    /// date. Between two contexts that are in no region, the PMU is left alone. There must be no leaf.
     #[inline(always)]
-    pub fn resume(&mut self, context: Context, count: impl FnOnce(&mut Self) -> bool) -> bool {
-        let top = self.top_of(context);
+    pub fn resume(
+        &mut self,
+        context: Context,
+        top: Option<usize>,
+        count: impl FnOnce(&mut Self) -> bool,
+    ) -> bool {
+        let top = top.map_or(NO_FRAME, |place| place + 1);
         let is_done = top == self.innermost || count(self);
         if is_done {
             (self.innermost, self.running) = (top, context);

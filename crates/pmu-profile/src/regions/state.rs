@@ -1,6 +1,6 @@
 //! What entries, exits and switches do, under the lock.
 
-use core::mem::{replace, take};
+use core::mem::{ManuallyDrop, replace, take};
 
 use pmu_capture::Exclusive;
 use pmu_capture::track::CallCount;
@@ -18,6 +18,8 @@ use crate::names::{Entry, Names};
 
 /// The key of a call that has no frame.
 const FRAMELESS: usize = 1;
+/// The key of a call that came in the middle of another, and was ignored.
+pub(super) const IGNORED: usize = 2;
 
 // The fields of the fast paths come first, so that short offsets reach them.
 #[repr(C)]
@@ -33,7 +35,8 @@ where
     pub checks: u32,
     /// The task that runs, or that will when the interrupts return.
     pub task: Context,
-    pub recording: TryCell<Recording<S, N, NAMES, OPEN, C>>,
+    /// Only a `static` records, and so nothing need ever drop this.
+    pub recording: ManuallyDrop<TryCell<Recording<S, N, NAMES, OPEN, C>>>,
     pub nest: Nest<N, OPEN>,
     pub table: Names<Row<N>, NAMES>,
     /// The source's totals at the start of the epoch.
@@ -80,7 +83,7 @@ where
             leaf: Leaf { key: NO_KEY, row: 0, time: 0, start: [0; N] },
             checks: 0,
             task: Context::ANY_TASK,
-            recording: TryCell::empty(),
+            recording: ManuallyDrop::new(TryCell::empty()),
             table: Names::new(Row::EMPTY),
             nest: Nest::new(),
             mark: Mark::ORIGIN,
@@ -112,9 +115,12 @@ where
         name: impl RegionName,
         key: Option<usize>,
     ) -> usize {
-        let is_clear = self.leaf.key == NO_KEY && self.nest.room() != 0;
         match self.table.recall(name.identity()) {
-            Some((row, entry)) if is_clear && entry.value.open == 0 => self.leaf.row = row,
+            Some((row, entry))
+                if self.leaf.key | entry.value.open as usize == 0 && self.nest.room() != 0 =>
+            {
+                self.leaf.row = row
+            }
             _ => {
                 if let Some(key) = self.make_way(name) {
                     return key;
@@ -226,7 +232,8 @@ where
     fn exit_frame(&mut self, lock: Exclusive<'_>, key: usize, counted: Option<[u32; N]>) -> Exit {
         self.settle();
         let Some(link) = self.nest.find(key) else {
-            let Some(frameless) = self.nest.frameless.checked_sub(1) else { return Exit::UNKNOWN };
+            let frameless = self.nest.frameless.checked_sub(1).filter(|_| key != IGNORED);
+            let Some(frameless) = frameless else { return Exit::UNKNOWN };
             self.nest.frameless = frameless;
             return Exit::DONE;
         };
@@ -263,6 +270,7 @@ where
             && self.nest.running.kind == ContextKind::Task
             && self.nest.resume(
                 task,
+                self.nest.frames().position(|frame| frame.is_top_of(task)),
                 #[inline(always)]
                 |nest| {
                     let Some(now) = source.and_then(|it| it.peek(epoch, Edge::Exit)) else {
@@ -308,8 +316,9 @@ where
     #[inline(never)]
     fn resume(&mut self, lock: Exclusive<'_>, context: Context) {
         self.settle();
+        let top = rolled(self.nest.frames()).position(|frame| frame.is_top_of(context));
         let mut is_counted = false;
-        while !self.nest.resume(context, |_| is_counted) {
+        while !self.nest.resume(context, top, |_| is_counted) {
             match self.peek_rarely(Edge::Exit) {
                 Some(now) => self.nest.count(&now, self.checks),
                 None => self.read(lock),

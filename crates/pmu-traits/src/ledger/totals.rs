@@ -3,8 +3,9 @@
 //! A count is as good as the worst interval inside it. Each interval that is not exact starts an
 //! epoch, so it is enough to remember the last epoch that each kind of trouble started.
 
+use crate::counts::one_by_one;
 use crate::driver::rolled;
-use crate::{Count, Health, Kind, RawValue, Reason, Selection, Snapshot};
+use crate::{Count, Health, Kind, PmuEvent, RawValue, Reason, Selection, Snapshot};
 
 /// The totals at one moment, from which a span or a lap counts.
 #[derive(Clone, Copy, Debug)]
@@ -161,26 +162,28 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         times.map_or(count, |(&earlier, &later)| V::allow_for_turns(count, earlier, later))
     }
 
-    /// What each column counted since `mark`, with a fast path for the usual case.
+    /// What each of `events` counted since `mark`, in their order.
     #[inline(always)]
-    pub fn since<E>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> [Count; N] {
+    pub fn since<E: PmuEvent>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> [Count; N] {
         if self.now.epoch != mark.epoch || !events.columns.unconfirmed.is_empty() || V::TAKES_TURNS
         {
-            return self.judged_since(events, mark);
+            return one_by_one(&self.judged_since(events, mark));
         }
-        core::array::from_fn(|column| Count::Exact(self.moved_since(mark, column)))
+        events.exact(|column| self.moved_since(mark, column))
     }
 
-    /// What each column counted since `mark`.
+    /// The same with no fast path for the usual case.
     #[inline(never)]
-    pub fn judged_since<E>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> [Count; N] {
+    pub fn judged_since<E: PmuEvent>(
+        &self,
+        events: &Selection<E, N>,
+        mark: &Mark<V, N>,
+    ) -> [Count; N] {
         let (health, columns) = (self.health_since(mark.epoch), &events.columns);
-        let mut counts = [Count::Exact(0); N];
-        for (column, count) in rolled(counts.iter_mut().enumerate()) {
+        events.arrange(|column| {
             let confirmed = !columns.unconfirmed.contains(columns.counter(column));
-            *count = health.limit(self.count_since(mark, column)).confirmed_if(confirmed);
-        }
-        counts
+            health.limit(self.count_since(mark, column)).confirmed_if(confirmed)
+        })
     }
 
     /// The lap from `mark` to the last reading, after which `mark` stands there. Its low words
