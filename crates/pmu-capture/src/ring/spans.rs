@@ -144,6 +144,12 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         load(&self.channel.storage.control().spans)
     }
 
+    /// Counts a call that can have no span as lost, so that a reader's sums are lower bounds.
+    #[inline]
+    pub fn lose(&mut self) {
+        count(&self.channel.storage.control().spans);
+    }
+
     /// Whether any span may wait for a check.
     #[inline]
     pub fn has_unchecked(&self) -> bool {

@@ -161,6 +161,7 @@ where
         self.nest.frameless = self.nest.frameless.saturating_add(1);
         self.status.calls_too_deep = self.status.calls_too_deep.saturating_add(1);
         self.nest.innermost().into_iter().for_each(|host| host.hides_call = true);
+        self.recording.get_mut().into_iter().for_each(|recording| recording.track.lose());
         if let Some(entry) = self.table.entries.get_mut(row) {
             entry.value.add_unmeasured();
         }
