@@ -126,9 +126,16 @@ impl<const N: usize> Frame<N> {
         rolled(self.parts.iter_mut()).for_each(|part| part.weaken(kind));
     }
 
-    /// Forgets what other calls of its region have added to the total.
+    /// Forgets what other calls of its region have added to the total. A ring still has those
+    /// calls, so a recorded call adds only the rest, which is a lower bound for the table.
     pub fn uncover(&mut self) {
-        rolled(self.parts.iter_mut()).for_each(|part| part.covered = 0);
+        for part in rolled(self.parts.iter_mut()).filter(|part| part.covered != 0) {
+            if self.is_recorded {
+                part.kind = part.kind.max(Kind::AT_LEAST);
+            } else {
+                part.covered = 0;
+            }
+        }
     }
 
     /// The depth of a call directly inside it.
