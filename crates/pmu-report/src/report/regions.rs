@@ -185,6 +185,10 @@ impl Regions {
                     overlaps = true;
                     note_overlap(&mut self.all, &inner, |own| own == place);
                 }
+                // An overlap shifts the depths, so a call of the same region may yet enclose these.
+                if inner.overlaps {
+                    note_overlap(&mut self.all, &inner, |_| true);
+                }
                 settle(&mut self.all, inner);
             }
         }
