@@ -14,7 +14,7 @@ use super::nest::{Context, ContextKind, Frame, Leaf, NO_KEY, Nest};
 use super::recording::{Recording, call};
 use super::row::Row;
 use crate::RegionName;
-use crate::names::{Entry, Names};
+use crate::names::{Entry, Names, is_same};
 
 /// The key of a call that has no frame.
 const FRAMELESS: usize = 1;
@@ -133,7 +133,10 @@ where
             Some((row, _)) => (row, None),
             None => {
                 let Some(text) = name.text() else { return Some(NO_KEY) };
-                self.table.add(name.identity(), text).map_or((NAMES, Some(text)), |row| (row, None))
+                // A reset may have freed a row, but calls inside a rowless one must match it.
+                let is_rowless = self.nest.open().any(|frame| is_same(frame.name, Some(text)));
+                let row = if is_rowless { None } else { self.table.add(name.identity(), text) };
+                row.map_or((NAMES, Some(text)), |row| (row, None))
             }
         };
         self.leaf.row = if self.nest.is_inside(row) { NAMES } else { row };
