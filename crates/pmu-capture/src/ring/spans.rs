@@ -33,7 +33,7 @@ pub struct Call {
     pub includes_preemption: bool,
     /// Whether no overflow flag vouches for its counts. Only a trace says so.
     pub may_have_wrapped: bool,
-    /// Whether it did not end in the order of its entry. Only a trace says so.
+    /// Whether it did not end in the order of its entry.
     pub overlaps: bool,
     /// When it was entered, on the ring's clock.
     pub start: u64,

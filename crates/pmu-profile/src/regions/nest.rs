@@ -164,6 +164,8 @@ pub(super) struct Ended<const N: usize> {
     pub name: Option<&'static str>,
     /// When it was entered, if it is recorded.
     pub time: Option<u64>,
+    /// Whether a call inside it is still open.
+    pub overlaps: bool,
 }
 
 #[repr(C)]
@@ -338,7 +340,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             self.open().filter(|it| it.outer == link).for_each(|inside| inside.outer = outer);
         }
         self.room = link;
-        Some(Ended { counts, context, depth, row, name, time })
+        Some(Ended { counts, context, depth, row, name, time, overlaps: !is_top })
     }
 
     /// Goes outwards through the frames from `top`, among which the one that ends is `link`.

@@ -58,6 +58,7 @@ where
         let task = if ended.context == Context::ANY_TASK { ended.context } else { self.task };
         let times = ended.time.unwrap_or(0)..track.now();
         let call = call(ended.context.number, task, ended.row, ended.depth, times);
+        let call = Call { overlaps: ended.overlaps, ..call };
         let is_due = track.span(lock, &call, ended.name, &ended.counts);
         let is_named = self.table.entries.get(ended.row).is_none_or(|it| it.round == track.round());
         if is_due || !is_named { Exit::Recorded(ended.row) } else { Exit::Done }
