@@ -33,7 +33,7 @@ pub struct Call {
     pub includes_preemption: bool,
     /// Whether no overflow flag vouches for its counts. Only a trace says so.
     pub may_have_wrapped: bool,
-    /// Whether it did not end in the order of its entry. Only a trace says so.
+    /// Whether it did not end in the order of its entry.
     pub overlaps: bool,
     /// When it was entered, on the ring's clock.
     pub start: u64,
@@ -140,6 +140,12 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
     #[inline(always)]
     pub fn offered(&self) -> u32 {
         load(&self.channel.storage.control().spans)
+    }
+
+    /// Counts a call that can have no span as lost, so that a reader's sums are lower bounds.
+    #[inline]
+    pub fn lose(&mut self) {
+        count(&self.channel.storage.control().spans);
     }
 
     /// Whether any span may wait for a check.

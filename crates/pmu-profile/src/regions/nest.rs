@@ -132,9 +132,16 @@ impl<const N: usize> Frame<N> {
         rolled(self.parts.iter_mut()).for_each(|part| part.weaken(kind));
     }
 
-    /// Forgets what other calls of its region have added to the total.
+    /// Forgets what other calls of its region have added to the total. A ring still has those
+    /// calls, so a recorded call adds only the rest, which is a lower bound for the table.
     pub fn uncover(&mut self) {
-        rolled(self.parts.iter_mut()).for_each(|part| part.covered = 0);
+        for part in rolled(self.parts.iter_mut()).filter(|part| part.covered != 0) {
+            if self.is_recorded {
+                part.kind = part.kind.max(Kind::AT_LEAST);
+            } else {
+                part.covered = 0;
+            }
+        }
     }
 
     /// The depth of a call directly inside it.
@@ -163,6 +170,8 @@ pub(super) struct Ended<const N: usize> {
     pub name: Option<&'static str>,
     /// When it was entered, if it is recorded.
     pub time: Option<u64>,
+    /// Whether a call inside it is still open.
+    pub overlaps: bool,
 }
 
 #[repr(C)]
@@ -341,7 +350,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             self.open().filter(|it| it.outer == link).for_each(|inside| inside.outer = outer);
         }
         self.room = link;
-        Some(Ended { counts, context, depth, row, name, time })
+        Some(Ended { counts, context, depth, row, name, time, overlaps: !is_top })
     }
 
     /// Goes outwards through the frames from `top`, among which the one that ends is `link`.

@@ -14,7 +14,7 @@ use super::nest::{Context, ContextKind, Frame, Leaf, NO_KEY, Nest};
 use super::recording::{Recording, call};
 use super::row::Row;
 use crate::RegionName;
-use crate::names::{Entry, Names};
+use crate::names::{Entry, Names, is_same};
 
 /// The key of a call that has no frame.
 const FRAMELESS: usize = 1;
@@ -150,7 +150,10 @@ where
             Some((row, _)) => (row, None),
             None => {
                 let Some(text) = name.text() else { return Some(NO_KEY) };
-                self.table.add(name.identity(), text).map_or((NAMES, Some(text)), |row| (row, None))
+                // A reset may have freed a row, but calls inside a rowless one must match it.
+                let is_rowless = self.nest.open().any(|frame| is_same(frame.name, Some(text)));
+                let row = if is_rowless { None } else { self.table.add(name.identity(), text) };
+                row.map_or((NAMES, Some(text)), |row| (row, None))
             }
         };
         self.leaf.row = if self.nest.is_inside(row) { NAMES } else { row };
@@ -178,6 +181,7 @@ where
         self.nest.frameless = self.nest.frameless.saturating_add(1);
         self.status.calls_too_deep = self.status.calls_too_deep.saturating_add(1);
         self.nest.innermost().into_iter().for_each(|host| host.hides_call = true);
+        self.recording.get_mut().into_iter().for_each(|recording| recording.track.lose());
         if let Some(entry) = self.table.entries.get_mut(row) {
             entry.value.add_unmeasured();
         }
