@@ -142,6 +142,12 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         self.columns.in_use
     }
 
+    /// Confirms the events that `pmu` vouches for, which a first poll would also do.
+    #[inline]
+    pub fn confirm_known(&mut self, pmu: &impl PmuCounters) {
+        self.columns.confirm(pmu, |_| false);
+    }
+
     /// A bit for each column whose zero proves nothing yet.
     #[inline]
     pub fn unconfirmed(&self) -> u32 {

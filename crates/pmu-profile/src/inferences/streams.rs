@@ -92,6 +92,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     /// Gives the ring the description, which is built here to keep it off the caller's stack.
     #[inline(never)]
     pub fn describe(&mut self) {
+        self.events.confirm_known(&self.pmu);
         let values = self.events.on_event_counters().len();
         self.track.set_up(describe(&self.pmu, &self.events), P::CONTEXT_WORDS, values);
     }
