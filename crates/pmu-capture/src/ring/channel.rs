@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Release;
 
 use super::cursor::Cursor;
 use super::storage::{FixedLength, Window};
-use super::words::{fence, load, store};
+use super::words::{fence, load, store, store_last};
 use super::{Control, Exclusive, Storage, exclusively};
 use crate::ENABLED;
 use crate::format::{Header, Kind, REPEAT_WORDS};
@@ -119,7 +119,7 @@ impl<R: FixedLength> Channel<R> {
     #[inline(always)]
     pub fn publish(&self, draft: Draft, header: Header) {
         draft.cursor.seal(header);
-        draft.control.head.store(draft.end, Release);
+        store_last(&draft.control.head, draft.end);
     }
 
     /// The same for a record that may be in a cached ring.

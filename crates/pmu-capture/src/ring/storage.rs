@@ -8,7 +8,7 @@ use pmu_traits::TryCell;
 use pmu_traits::driver::rolled;
 use pmu_traits::source::Listener;
 
-use super::words::{AtomicU32, fence, load, store};
+use super::words::{AtomicU32, fence, load, store, store_last};
 use super::{Exclusive, Keep, exclusively};
 use crate::format::{PADDING, REPEAT_WORDS};
 
@@ -312,7 +312,7 @@ impl Storage {
     pub fn commit(&self, end: u32) {
         match self.cache {
             Some(Cache { commit, clean }) => commit(self, end, clean),
-            None => self.control().head.store(end, Release),
+            None => store_last(&self.control().head, end),
         }
     }
 
