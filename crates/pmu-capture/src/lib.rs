@@ -17,6 +17,8 @@ mod memory;
 mod reader;
 pub mod record;
 mod ring;
+#[cfg(test)]
+mod testing;
 #[cfg(feature = "alloc")]
 mod writer;
 

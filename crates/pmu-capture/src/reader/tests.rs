@@ -13,17 +13,21 @@ use std::boxed::Box;
 use std::vec::Vec;
 
 use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED as READS, NPU_ACTIVE};
-use ethosu_pmu::{EthosU, PmuCounters};
 use pmu_mock::EthosUModel;
-use pmu_traits::{Count, FnClock};
+use pmu_traits::source::Listener;
+use pmu_traits::{Clock, Count, FnClock, Health, Outcome};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::decode::{Decoder, Item};
-use crate::record::{DeviceName, Marks, SpanRecord};
-use crate::{Attempt, Options, Ring, RingReader, TargetMemory, Track, exclusively};
+use crate::testing::Sampler;
+use crate::track::{Call, CallCount, Setup, SpanTrack, Stage, Verdict};
+use crate::{Options, Recorder, Ring, RingReader, TargetMemory, exclusively};
 
+const STOP: Stage = Stage::Stop(Outcome::Whole, None);
 const WORDS: usize = 128;
+/// Where the NPU's event counters start.
+const START: u64 = 1 << 30;
 
 /// What the writer does to its ring, by address.
 #[derive(Clone, Copy)]
@@ -79,8 +83,43 @@ fn reads_before(number: u64) -> u64 {
     number * number
 }
 
+/// Writes spans that carry their names, and checks each at once.
+struct Spans<C, const N: usize>(SpanTrack<C, N>);
+
+impl<C: Clock, const N: usize> Spans<C, N> {
+    fn new(recorder: Recorder<C>) -> Self {
+        struct Deaf;
+        impl Listener for Deaf {
+            fn check(&self) -> bool {
+                true
+            }
+        }
+
+        let mut setup = Setup::new("none", [0; 2], 0);
+        (0..N).for_each(|place| setup.push_judged(READS, place, None));
+        let mut spans = Self(SpanTrack::new(recorder, &Deaf).unwrap());
+        exclusively(|lock| spans.0.set_up(lock, &setup, false, false));
+        spans.check();
+        spans
+    }
+
+    fn write(&mut self, name: &str, counts: &[CallCount; N]) {
+        let call = Call { start: self.0.now(), end: self.0.now(), ..Call::default() };
+        exclusively(|lock| self.0.span(lock, &call, Some(name), counts));
+        self.check();
+    }
+
+    fn check(&mut self) {
+        let verdict = Verdict { health: Health::Counting, unconfirmed: 0, awaits_stream: false };
+        exclusively(|lock| {
+            self.0.describe_if_due(lock, false);
+            self.0.check(lock, &verdict);
+        });
+    }
+}
+
 /// Writes `samples`, with a span after those that `spans` picks, and returns each store's word
-/// index and value.
+/// index and value. The last sample is the run's stop, so there are two or more.
 fn record(samples: u64, spans: u64, cached: Cached) -> Vec<(usize, u32)> {
     let ring: &Ring<WORDS> = Box::leak(Box::default());
     let model = EthosUModel::u55();
@@ -88,39 +127,19 @@ fn record(samples: u64, spans: u64, cached: Cached) -> Vec<(usize, u32)> {
     let clean_cache = (cached != Cached::Nothing).then_some(note_clean as _);
     let clock = FnClock::from_closure(NonZeroU32::MAX, || model.cycles() as u64);
     let recorder = ring.open_with(clock, Options { clean_cache, ..Options::default() });
-    let mut npu = EthosU::probe(model.bus()).unwrap();
-    let events = [NPU_ACTIVE, READS];
-    npu.configure(None, &events).unwrap();
-    let mut track = Track::<_, _, 2>::new(recorder, &npu, None, &events).unwrap();
-    let health = npu.arm().unwrap();
-    exclusively(|lock| track.start(lock, health, false));
-    npu.start().unwrap();
-    for number in 0..samples {
-        exclusively(|lock| {
-            loop {
-                match track.sample(lock, &mut npu) {
-                    Attempt::NotReady => assert!(track.repeat(lock)),
-                    Attempt::Taken => break,
-                    Attempt::Unusual(sample, _) => break track.finish(lock, sample, Marks::WRAP),
-                }
-            }
-        });
+    let mut regions = Spans::new(recorder);
+    let mut sampler = Sampler::start(&model, [NPU_ACTIVE, READS], recorder);
+    for number in 1..samples {
         if spans >> (number % 64) & 1 != 0 {
-            let (name, device) = ("span", DeviceName("none"));
-            let span = SpanRecord {
-                name,
-                device,
-                task: 0,
-                depth: 0,
-                includes_preemption: false,
-                start: number,
-                end: number,
-            };
-            recorder.span(&span, core::iter::empty());
+            regions.write("span", &[CallCount::default()]);
         }
-        model.infer(1000, &[(READS, reads_before(number + 1) - reads_before(number))]);
+        model.infer(1000, &[(READS, reads_before(number) - reads_before(number - 1))]);
+        if number + 1 < samples {
+            sampler.sample()
+        } else {
+            sampler.checkpoint(STOP, Health::Counting)
+        }
     }
-    exclusively(|lock| track.stop(lock, health, None));
     stores_to_memory(core::ptr::from_ref(ring).addr(), cached)
 }
 
@@ -174,7 +193,7 @@ proptest! {
 
     #[test]
     fn no_sample_is_torn_doubled_reordered_or_invented(
-        samples in 1..150u64,
+        samples in 2..150u64,
         spans in any::<u64>(),
         cached in prop::sample::select(&[Cached::Nothing, Cached::Control, Cached::Records][..]),
         pace in prop::collection::vec(prop_oneof![60 => Just(0usize), 20 => 1..3usize, 1 => 0..400usize], 1..300),
@@ -197,8 +216,8 @@ proptest! {
         let mut numbers = Vec::new();
         let mut take = |item: Item<'_>| {
             let Item::Sample(sample) = item else { return };
-            let number = sample.values[1] / 1000;
-            assert_eq!(sample.values[1..], [1000 * number, reads_before(number)]);
+            let number = (sample.values[1] - START) / 1000;
+            assert_eq!(sample.values[1..], [START + 1000 * number, START + reads_before(number)]);
             assert_eq!(sample.time / 1000, number);
             if let (Some(interval), Some(&last)) = (sample.interval, numbers.last()) {
                 assert_eq!(interval.counts[2], Count::Exact(reads_before(number) - reads_before(last)));
@@ -212,7 +231,7 @@ proptest! {
         prop_assert!(numbers.is_sorted_by(|a, b| a < b));
         prop_assert_eq!(numbers.last(), Some(&(samples - 1)));
         prop_assert_eq!(statistics.samples + statistics.lost_samples, samples);
-        let spans_written = (0..samples).filter(|number| spans >> (number % 64) & 1 != 0).count();
+        let spans_written = (1..samples).filter(|number| spans >> (number % 64) & 1 != 0).count();
         prop_assert_eq!(statistics.spans + statistics.lost_spans, spans_written as u64);
         prop_assert_eq!((statistics.damaged, statistics.restarts, statistics.unknown_records), (0, 0, 0));
     }

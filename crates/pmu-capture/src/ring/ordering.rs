@@ -6,23 +6,23 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::num::NonZeroU32;
 
-use ethosu_pmu::EthosU;
 use pmu_mock::EthosUModel;
-use pmu_traits::{FnClock, PmuCounters};
+use pmu_traits::FnClock;
 
-use super::{Attempt, HitTrack, Recorder, Ring, Track, exclusively, load};
+use super::{HitTrack, Recorder, Ring, exclusively, load};
 use crate::Drain;
-use crate::format::{Frame, Kind, frame};
-use crate::record::{Fields, HitRecord, ProfileRecord, RingRecord};
+use crate::decode::{Decoder, Item};
+use crate::record::{Charge, DeviceEvent, EventId, HitRecord, ProfileRecord};
+use crate::testing::Sampler;
 
-/// Each call writes a record whose first word after the header is its number.
+/// Each call writes a record whose time or address is its number.
 type Writer = Box<dyn FnMut() + Send>;
 
 /// A recorder whose time is the number of the next sample.
 fn recorder() -> Recorder<impl pmu_traits::Clock + Copy + Send + 'static> {
     let ring: &Ring<128> = Box::leak(Box::default());
     let samples = &ring.storage(super::Keep::Newest, None).control().samples;
-    ring.open(FnClock::from_closure(NonZeroU32::MIN, move || load(samples).into()))
+    ring.open(FnClock::from_closure(NonZeroU32::MAX, move || load(samples).into()))
 }
 
 /// Laps the ring with `before` records, and then writes `during` more while it is drained.
@@ -43,21 +43,17 @@ fn race<C>(recorder: Recorder<C>, mut write: Writer, before: u32, during: u32) {
     assert!(numbers.len() > 5 && numbers.ends_with(&[before + during - 1]), "{numbers:?}");
 }
 
-/// A torn record would fail its check, which the reader reports as damage.
+/// A torn record would fail its check, which the decoder reports as damage.
 fn numbers(bytes: &[u8]) -> Vec<u32> {
-    let words: Vec<_> = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
-    let (mut rest, mut numbers) = (&words[..], Vec::new());
-    while let Frame::Whole(header) = frame(rest.iter().copied()) {
-        let body = &rest.split_off(..header.words() as usize).unwrap()[1..];
-        match header.kind().unwrap() {
-            Kind::Ring => {
-                assert_eq!(RingRecord::parse(Fields(body)).unwrap().unwrap().0.damaged_words, 0);
-            }
-            Kind::Setup | Kind::Profile => {}
-            _ => numbers.push(body[0]),
-        }
-    }
-    assert!(rest.is_empty());
+    let (mut decoder, mut numbers) = (Decoder::new(), Vec::new());
+    let mut take = |item: Item<'_>| match item {
+        Item::Sample(sample) => numbers.push(sample.time as u32),
+        Item::Hit(hit) => numbers.push(hit.record.address as u32),
+        _ => {}
+    };
+    decoder.push(bytes, &mut take).unwrap();
+    let statistics = decoder.finish(&mut take).unwrap();
+    assert_eq!((statistics.damaged, statistics.torn), (0, 0));
     numbers
 }
 
@@ -77,7 +73,17 @@ fn spawn<T: Send + 'static>(
 fn race_hits(in_place: bool) {
     let recorder = recorder();
     let mut track = HitTrack::<u32>::new(&recorder, 0).unwrap();
-    track.start_encoded([0; ProfileRecord::WORDS]);
+    let (trigger, charge) =
+        (DeviceEvent { device: "timer", event: EventId::CYCLE_COUNTER }, Charge::Pc);
+    track.start(&ProfileRecord {
+        trigger,
+        hz: 0,
+        period: 1,
+        jittered: false,
+        charge,
+        weight: None,
+        anchor: 0,
+    });
     let write = move || {
         let hit = HitRecord { address: recorder.hits(), ..HitRecord::default() };
         exclusively(|lock| {
@@ -104,17 +110,14 @@ fn samples() {
     explore(|| {
         let recorder = recorder();
         let model: &EthosUModel = Box::leak(Box::new(EthosUModel::u55()));
-        let mut npu = EthosU::probe(model.bus()).unwrap();
-        let mut track = Track::<_, _, 0>::new(recorder, &npu, None, &[]).unwrap();
-        let health = npu.arm().unwrap();
-        exclusively(|lock| track.start(lock, health, false));
+        let mut sampler = Sampler::start(model, [], recorder);
+        // The start is sample 0, and so stands for one of the records before the race.
+        let mut is_started = false;
         let write = move || {
-            exclusively(|lock| {
-                while !matches!(track.sample(lock, &mut npu), Attempt::Taken) {
-                    assert!(track.repeat(lock));
-                }
-            });
+            if core::mem::replace(&mut is_started, true) {
+                sampler.sample();
+            }
         };
-        race(recorder, Box::new(write), 24, 1);
+        race(recorder, Box::new(write), 48, 1);
     });
 }

@@ -1,11 +1,12 @@
 //! What the writers store or refuse, as a drain and a decoder see it.
 
-use pmu_traits::{Coverage, Health, Reason, Unit};
+use pmu_traits::{Coverage, Kind, Reason, Unit};
 
 use super::*;
 use crate::decode::Statistics;
 use crate::record::{Charge, DeviceEvent, EventId, HitRecord, ProfileRecord};
-use crate::{Drain, HitTrack, Keep, Recorder, TrackError};
+use crate::track::HitTrack;
+use crate::{Drain, Keep, TrackError};
 
 fn open<const SIZE: usize>(keep: Keep) -> Recorder<FnClock> {
     let ring: &Ring<SIZE> = Box::leak(Box::default());
@@ -42,34 +43,35 @@ fn a_capture_says_whether_its_ring_keeps_the_oldest() {
     assert_eq!([Keep::Newest, Keep::Oldest].map(|keep| drained(&open::<128>(keep))[16]), [0, 2]);
 }
 
+/// Whether a span with `N` counts and a name of `name_bytes` is stored.
+fn is_stored<const N: usize>(recorder: Recorder<FnClock>, name_bytes: usize) -> bool {
+    let count = Count::Estimated { value: 7, coverage: Coverage::of(1, 4) };
+    let kind = Kind::of(count);
+    let counts = [CallCount { whole: 7, own: 7, added: 7, kind, own_kind: kind }; N];
+    let mut spans = Spans::new(recorder);
+    STEPS.take();
+    spans.write(&"n".repeat(name_bytes), &counts);
+    let name = u32::from_le_bytes(*b"nnnn");
+    let has_name =
+        STEPS.take().iter().any(|step| matches!(*step, Step::Store(_, it) if it == name));
+    let (stored, statistics) = decoded(&recorder);
+    assert_eq!((statistics.lost_spans, statistics.damaged), ((!has_name).into(), 0));
+    assert_eq!(stored, [count].repeat(if has_name { N } else { 0 }));
+    has_name
+}
+
 #[test]
 fn a_span_is_stored_whole_or_counted_as_lost() {
-    let count = Count::Estimated { value: 7, coverage: Coverage::of(1, 4) };
-    // A span has 12 words, its name, and five words for each count.
-    for (recorder, name_bytes, counts, lost) in [
-        (open::<512>(Keep::Newest), 12, 48, 0),
-        (open::<512>(Keep::Newest), 13, 48, 1),
-        (open::<128>(Keep::Oldest), 24, 22, 0),
-        (open::<128>(Keep::Oldest), 25, 22, 1),
-    ] {
-        let (name, device) = (&"n".repeat(name_bytes), DeviceName("none"));
-        let span = SpanRecord {
-            name,
-            device,
-            task: 0,
-            depth: 0,
-            includes_preemption: false,
-            start: 0,
-            end: 0,
-        };
-        recorder.span(&span, core::iter::repeat_n((EventId::CYCLE_COUNTER, count), counts));
-        let untouched =
-            recorder.storage.memory()[16..].iter().all(|word| crate::ring::load(word) == 0);
-        assert_eq!(untouched, lost == 1);
-        let (stored, statistics) = decoded(&recorder);
-        assert_eq!((statistics.lost_spans, statistics.damaged), (lost, 0));
-        assert_eq!(stored, [count].repeat(if lost == 0 { counts } else { 0 }));
-    }
+    // A long span has seven words, seven for each count, and its name. A record has at most 255.
+    assert_eq!(
+        [96, 97].map(|bytes| is_stored::<32>(open::<1024>(Keep::Newest), bytes)),
+        [true, false]
+    );
+    // The set-up takes 39 words, its check 6, and 12 are kept for a last check.
+    assert_eq!(
+        [88, 89].map(|bytes| is_stored::<6>(open::<128>(Keep::Oldest), bytes)),
+        [true, false]
+    );
 }
 
 #[test]
@@ -95,11 +97,11 @@ fn stopping_a_profile_describes_the_hits_whose_description_was_overwritten() {
     let mut track = HitTrack::<u32>::new(&recorder, 0).unwrap();
     track.start(&profile());
     (0..10).for_each(|_| exclusively(|lock| track.write(lock, &HitRecord::default(), &[])));
-    // Five more descriptions and the stop take the place of the first, and of six hits.
+    // After four more descriptions and some padding, the stop takes the place of the first.
     let mut other = HitTrack::<u32>::new(&recorder, 0).unwrap();
-    (0..5).for_each(|_| other.start(&profile()));
+    (0..4).for_each(|_| other.start(&profile()));
     track.stop();
-    assert_eq!(decoded(&recorder).1.hits, 4);
+    assert_eq!(decoded(&recorder).1.hits, 10);
 }
 
 #[test]
@@ -133,37 +135,20 @@ fn a_source_number_is_free_again_once_its_track_is_dropped() {
 }
 
 #[test]
-fn a_check_in_mid_run_that_finds_another_health_ends_the_run_and_says_why() {
+fn a_check_that_finds_another_health_says_so_of_the_samples_before_it() {
     let [silent, prohibited] = [Reason::Silent, Reason::Prohibited].map(Health::Unavailable);
-    for (found, just_started, total) in [
-        (Health::Counting, false, Count::Exact(100)),
-        (Health::MayPause, false, Count::AtLeast(100)),
-        (prohibited, true, Count::Unavailable(Reason::Prohibited)),
-        (silent, false, Count::Unavailable(Reason::Silent)),
-        // A simulator's time may not have moved yet.
-        (silent, true, Count::Exact(100)),
+    for (found, total) in [
+        (Health::Counting, Count::Exact(100)),
+        (Health::MayPause, Count::AtLeast(100)),
+        (prohibited, Count::Unavailable(Reason::Prohibited)),
+        (silent, Count::Unavailable(Reason::Silent)),
     ] {
         let (recorder, model) = (open::<512>(Keep::Newest), EthosUModel::u55());
-        let mut npu = EthosU::probe(model.bus()).unwrap();
-        npu.configure(None, &[]).unwrap();
-        let mut track = Track::<_, _, 0>::new(recorder, &npu, None, &[]).unwrap();
-        let health = npu.arm().unwrap();
-        npu.start().unwrap();
-        exclusively(|lock| {
-            track.start(lock, health, false);
-            for _ in 0..2 {
-                assert!(matches!(track.sample(lock, &mut npu), Attempt::Taken));
-                model.advance(100);
-            }
-            if track.confirm(lock, found, just_started) {
-                track.stop(lock, health, None);
-            }
-        });
-        assert_eq!(decoded(&recorder).0, [total], "{found:?}");
+        let mut sampler = Sampler::start(&model, [NPU_ACTIVE], recorder);
+        model.infer(100, &[(READS, 1)]);
+        sampler.sample();
+        sampler.checkpoint(Stage::Middle, found);
+        sampler.checkpoint(STOP, Health::Counting);
+        assert_eq!(decoded(&recorder).0[1], total, "{found:?}");
     }
-}
-
-#[test]
-fn a_sample_can_have_several_marks() {
-    assert_eq!((Marks::WRAP | Marks::PAUSED | Marks::LOST | Marks::WRAP).0, 0x7_0000);
 }

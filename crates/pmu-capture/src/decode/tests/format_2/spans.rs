@@ -62,22 +62,25 @@ fn a_short_span_has_its_events_in_the_order_of_the_list() {
 }
 
 #[test]
-fn a_check_decides_short_spans_and_leaves_long_ones_as_they_were_judged() {
-    for (after, whole, own, unchecked) in [
-        (check(0, 1, 2, 0), Exact(8), Exact(5), 0),
-        (check(MAY_PAUSE, 1, 2, 0), AtLeast(8), AtLeast(5), 0),
-        (check(STATE_LOST, 1, 2, 0), LOST, LOST, 0),
-        (vec![], about(8), about(5), 1),
-        (check(0, 2, 2, 0), about(8), about(5), 1),
-        ([ring(GAP), check(0, 2, 2, 0)].concat(), about(8), about(5), 1),
-        ([ring(GAP), check(0, 1, 2, 0)].concat(), Exact(8), Exact(5), 0),
-    ] {
+fn a_check_decides_short_spans_and_can_only_weaken_long_ones() {
+    let lower_bound = |value| about(value).incomplete();
+    type Judge = fn(u64) -> Count;
+    let cases: [(_, Judge, _, _); 7] = [
+        (check(0, 1, 2, 0), Exact, AtLeast(4), 0),
+        (check(MAY_PAUSE, 1, 2, 0), AtLeast, AtLeast(4), 0),
+        (check(STATE_LOST, 1, 2, 0), |_| LOST, LOST, 0),
+        (vec![], about, lower_bound(4), 2),
+        (check(0, 2, 2, 0), about, lower_bound(4), 2),
+        ([ring(GAP), check(0, 2, 2, 0)].concat(), about, lower_bound(4), 2),
+        ([ring(GAP), check(0, 1, 2, 0)].concat(), Exact, AtLeast(4), 0),
+    ];
+    for (after, judged, long_own, unchecked) in cases {
         let decoded = regions(&[short(HAS_INNER, &[8, 3]), long(), after]);
-        assert_eq!(wholes(&decoded), [whole, Exact((1 << 32) + 5)]);
+        assert_eq!(wholes(&decoded), [8, (1 << 32) + 5].map(judged));
         let [short, long] = &decoded.spans[..] else { panic!() };
         assert_eq!(
             [&short.own, &long.own, &long.added].map(|it| it.as_ref().unwrap()[0]),
-            [own, AtLeast(4), Exact(2)]
+            [judged(5), long_own, judged(2)]
         );
         assert_eq!(decoded.statistics.unchecked, unchecked);
     }
