@@ -4,6 +4,7 @@
 mod captures;
 
 use std::cell::RefCell;
+use std::ops::Range;
 
 use captures::{Capture, TestClock, drained, ring};
 use ethosu_pmu::EthosU;
@@ -14,9 +15,15 @@ use pmu_profile::capture::format::MAGIC;
 use pmu_profile::capture::{ReadError, RingReader, TargetMemory};
 use pmu_profile::{Drain, Keep, Options, Recorder, Ring, Sampler};
 use pmu_traits::Count::{AtLeast, Exact};
+use pmu_traits::Outcome;
 
 /// The bytes of the record that opens a stream.
-const RING_RECORD: usize = 44;
+const RING_RECORD: usize = 52;
+/// The bytes of the other records of [`run`].
+const SETUP: usize = 96;
+const START: usize = 44;
+const SAMPLE: usize = 28;
+const STOP: usize = 56;
 
 /// One run of `samples`, a microsecond and ten reads apart. `between` runs after each.
 fn run(mut recorder: Recorder<TestClock>, samples: u64, mut between: impl FnMut(u64)) {
@@ -85,9 +92,10 @@ fn a_ring_can_keep_the_oldest_and_counts_what_it_refused() {
     run(recorder, 500, |_| ());
     let capture = Capture::of(&recorder);
     let kept = capture.samples.len() as u64;
-    assert_eq!(numbers(&capture), (0..kept).collect::<Vec<_>>());
+    // Room is kept for the stop, which is the last sample. No counter wrapped before it.
+    assert_eq!(numbers(&capture), (0..kept - 1).chain([499]).collect::<Vec<_>>());
     assert_eq!((kept >= 20, capture.statistics.lost_samples), (true, 500 - kept));
-    assert_eq!(capture.runs[0].totals[2], AtLeast(10 * (kept - 1)));
+    assert_eq!(capture.runs[0].totals[2], Exact(4990));
 }
 
 #[test]
@@ -135,7 +143,7 @@ fn a_reader_may_join_a_stream_at_any_byte() {
     for start in (RING_RECORD + 1..400).step_by(13) {
         let capture = Capture::decode(&bytes[start..], 1000);
         let first = numbers(&capture)[0];
-        assert!(first <= start as u64 / 32 + 1, "{first} from {start}");
+        assert!(first <= (start / SAMPLE) as u64, "{first} from {start}");
         assert_eq!(numbers(&capture), (first..1500).collect::<Vec<_>>());
         assert_eq!(capture.statistics.lost_samples, first);
     }
@@ -144,43 +152,161 @@ fn a_reader_may_join_a_stream_at_any_byte() {
 #[test]
 fn a_cut_capture_yields_every_whole_sample() {
     let bytes = whole_capture(20);
-    let first_sample = RING_RECORD + 4 * 32;
-    for end in first_sample..first_sample + 20 * 32 {
+    let first_sample = RING_RECORD + SETUP;
+    let ends = Vec::from_iter((0..19).map(|plain| first_sample + START + plain * SAMPLE));
+    assert_eq!(ends[18] + STOP, bytes.len());
+    for end in first_sample..bytes.len() {
         let capture = Capture::decode(&bytes[..end], 100);
-        let (whole, rest) = ((end - first_sample) as u64 / 32, (end - first_sample) % 32);
+        let whole = ends.partition_point(|&own| own <= end) as u64;
         assert_eq!(numbers(&capture), (0..whole).collect::<Vec<_>>());
         let expected = Statistics {
             samples: whole,
             lost_samples: 20 - whole,
-            torn: (rest != 0).into(),
+            unchecked: whole.saturating_sub(1),
+            torn: (end != first_sample && !ends.contains(&end)).into(),
             ..Statistics::default()
         };
         assert_eq!(capture.statistics, expected);
+        assert!(capture.runs.iter().all(|run| run.outcome == Outcome::CutShort));
+        assert!(capture.column(2).iter().all(|count| count.exact().is_none()));
     }
+}
+
+/// `bytes` with each bit in turn flipped, and each byte in turn dropped, from `places`.
+fn with_damage(bytes: &[u8], places: Range<usize>) -> impl Iterator<Item = (usize, Vec<u8>)> {
+    let flipped = (8 * places.start..8 * places.end).map(|bit| {
+        let mut bytes = bytes.to_vec();
+        bytes[bit / 8] ^= 1 << (bit % 8);
+        (bit / 8, bytes)
+    });
+    flipped.chain(places.map(|at| (at, [&bytes[..at], &bytes[at + 1..]].concat())))
 }
 
 #[test]
 fn any_flipped_bit_or_dropped_byte_costs_at_most_its_own_sample() {
     let bytes = whole_capture(12);
     let intact = Capture::decode(&bytes, usize::MAX).samples;
-    let flipped = (8 * RING_RECORD..8 * bytes.len()).map(|bit| {
-        let mut bytes = bytes.clone();
-        bytes[bit / 8] ^= 1 << (bit % 8);
-        bytes
-    });
-    let dropped = (RING_RECORD..bytes.len()).map(|at| [&bytes[..at], &bytes[at + 1..]].concat());
-    for damaged in flipped.chain(dropped) {
+    for (at, damaged) in with_damage(&bytes, RING_RECORD + SETUP..bytes.len()) {
         let capture = Capture::decode(&damaged, 256);
-        let Statistics { samples, lost_samples, damaged, torn, .. } = capture.statistics;
+        let Statistics { samples, lost_samples, damaged, torn, unchecked, .. } = capture.statistics;
         assert!(
             samples >= 11 && samples + lost_samples == 12 && damaged + torn == 1,
-            "{:?}",
+            "{:?} at {at}",
             capture.statistics
         );
         for sample in &capture.samples {
             assert_eq!(sample.values, intact[sample.time as usize / 1000].values);
         }
-        assert!(matches!(capture.runs[0].totals[2], Exact(110) | AtLeast(100..=110)));
+        let expected = match at {
+            _ if at < RING_RECORD + SETUP + START => (AtLeast(100), 0),
+            _ if at < bytes.len() - STOP => (Exact(110), 0),
+            // The stop is the only check of the samples before it.
+            _ => (AtLeast(0), 10),
+        };
+        assert_eq!((capture.runs[0].totals[2], unchecked), expected, "at {at}");
+    }
+}
+
+#[test]
+fn samples_wait_for_the_next_set_up_if_the_first_is_damaged() {
+    let bytes = whole_capture(600);
+    for (at, damaged) in with_damage(&bytes, RING_RECORD..RING_RECORD + SETUP).step_by(7) {
+        let capture = Capture::decode(&damaged, 256);
+        let expected = (600, 0, Exact(5990));
+        let Statistics { samples, lost_samples, .. } = capture.statistics;
+        assert_eq!((samples, lost_samples, capture.runs[0].totals[2]), expected, "at {at}");
+    }
+    // A short capture has no other.
+    let short = whole_capture(12);
+    for (at, damaged) in with_damage(&short, RING_RECORD..RING_RECORD + SETUP) {
+        let Statistics { samples, lost_samples, damaged, .. } =
+            Capture::decode(&damaged, 256).statistics;
+        assert_eq!((samples, lost_samples, damaged), (0, 12, 1), "at {at}");
+    }
+}
+
+#[test]
+fn a_drain_of_a_large_ring_decodes_whole_and_so_does_one_of_a_lapped_ring() {
+    // About 1,160 samples fill the ring.
+    for samples in [1000].into_iter().chain(1150..1200).chain(2900..2930) {
+        let recorder = ring::<8192, _>(TestClock::new(), Options::default());
+        run(recorder, samples, |_| ());
+        let capture = Capture::decode(&drained(&recorder), 1000);
+        let kept = capture.samples.len() as u64;
+        assert!(kept >= samples.min(1140), "{kept} of {samples}");
+        assert_eq!(numbers(&capture), Vec::from_iter(samples - kept..samples));
+        let lost_samples = samples - kept;
+        assert_eq!(
+            capture.statistics,
+            Statistics { samples: kept, lost_samples, ..Statistics::default() }
+        );
+        assert!(capture.column(2).iter().all(|&count| count == Exact(10)));
+        let total = if kept == samples { Exact } else { AtLeast }(10 * (kept - 1));
+        assert_eq!((capture.runs.len(), capture.runs[0].totals[2]), (1, total));
+    }
+}
+
+/// What a host that has just attached reads of `ring`.
+fn download<const WORDS: usize>(ring: &Ring<WORDS>) -> Vec<u8> {
+    #[allow(unsafe_code)]
+    // SAFETY: a ring starts with 16 control words and its records, and no other thread writes them.
+    let words = unsafe { std::slice::from_raw_parts(std::ptr::from_ref(ring).cast(), 16 + WORDS) };
+    let mut stream = Vec::new();
+    let emit = |words: &[u32]| {
+        stream.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        Ok(())
+    };
+    RingReader::new(0).poll(&mut Words(words.to_vec()), &mut [0; 512], emit).unwrap();
+    stream
+}
+
+#[test]
+fn a_second_download_of_a_ring_is_counted_once() {
+    // The second download has all of the first, or has lost its start.
+    for (first_at, samples) in [(10, 30), (29, 30), (60, 100)] {
+        let memory: &Ring<512> = Box::leak(Box::default());
+        let recorder = memory.open(TestClock::new());
+        let (mut downloads, mut drains) = (Vec::new(), Vec::new());
+        let mut read = || {
+            downloads.extend(download(memory));
+            drains.extend(drained(&recorder));
+        };
+        run(recorder, samples, |number| {
+            if number == first_at {
+                read();
+            }
+        });
+        (0..2).for_each(|_| read());
+        for stream in [downloads, drains] {
+            let capture = Capture::decode(&stream, 100);
+            assert_eq!(capture.statistics, Statistics { samples, ..Statistics::default() });
+            let totals = Vec::from_iter(capture.runs.iter().map(|run| run.totals[2]));
+            assert_eq!(totals, [Exact(10 * (samples - 1))]);
+        }
+    }
+}
+
+#[test]
+fn a_download_after_a_restart_is_not_taken_for_a_second_one() {
+    let boot = |opened_at, started_after, samples| {
+        let (clock, memory) = (TestClock::new(), &*Box::leak(Box::<Ring<512>>::default()));
+        clock.pass(opened_at);
+        let recorder = memory.open(clock);
+        clock.pass(started_after);
+        run(recorder, samples, |_| ());
+        download(memory)
+    };
+    // The boot stamp differs, or only the records do.
+    for (opened_at, started_after) in [(700, 0), (0, 700)] {
+        for samples in [3, 10, 20] {
+            let stream = [boot(0, 0, 10), boot(opened_at, started_after, samples)].concat();
+            let capture = Capture::decode(&stream, 100);
+            let expected =
+                Statistics { samples: 10 + samples, restarts: 1, ..Statistics::default() };
+            assert_eq!(capture.statistics, expected);
+            let totals = Vec::from_iter(capture.runs.iter().map(|run| run.totals[2]));
+            assert_eq!(totals, [90, 10 * (samples - 1)].map(Exact));
+        }
     }
 }
 
@@ -191,8 +317,8 @@ fn unknown_records_are_skipped_and_unknown_versions_refused() {
     let expected = Statistics { samples: 5, unknown_records: 1, ..Statistics::default() };
     assert_eq!(Capture::decode(&extended, 9).statistics, expected);
 
-    let newer = record(1, &[MAGIC[0], MAGIC[1], 2, 0]);
-    assert_eq!(Decoder::new().push(&newer, &mut |_| ()), Err(DecodeError::UnknownVersion(2)));
+    let newer = record(1, &[MAGIC[0], MAGIC[1], 3, 0]);
+    assert_eq!(Decoder::new().push(&newer, &mut |_| ()), Err(DecodeError::UnknownVersion(3)));
     assert_eq!(Decoder::new().push(&[0x55; 100_000], &mut |_| ()), Err(DecodeError::NotACapture));
 }
 
@@ -309,7 +435,7 @@ fn a_restart_is_seen_though_the_target_has_written_as_much_again() {
         run(recorder, 5, |_| ());
         let records = &drained(&recorder)[RING_RECORD..];
         let head = records.len() as u32 / 4;
-        let mut memory = vec![MAGIC[0], MAGIC[1], 1, 0, 0, 1, 512, 5, 0, 0, head, head, 0, 0, 0, 0];
+        let mut memory = vec![MAGIC[0], MAGIC[1], 2, 0, 0, 1, 512, 5, 0, 0, head, head, 0, 0, 0, 0];
         memory.extend(records.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)));
         Words(memory)
     };

@@ -43,7 +43,7 @@ fn regions_count_their_own_beats() {
     let (model, driver) = cci550();
     let shared = Box::leak(Box::new(Shared::new()));
     shared.start(Counters::new(driver, [READS, WRITES]).unwrap()).unwrap();
-    let regions: Regions<_, 2, 4, 4> = Regions::new();
+    let regions: &Regions<_, 2, 4, 4> = Box::leak(Box::default());
     regions.count(&*shared);
     model.occur(READS, 1);
     regions.measure("copy", || model.occur(READS, 7654));

@@ -11,7 +11,7 @@ use pmu_mock::{
     Action, CortexMModel, Device, Model, ModelClock, PmuV3Config, PmuV3Model, PmuVersion,
 };
 use pmu_profile::{Options, Regions, Sampler};
-use pmu_traits::{Count, Counters, PmuCounters, Shared};
+use pmu_traits::{Count, Counters, Sampled, Shared};
 
 /// Short enough to be proved at 16 events in a cycle.
 const LAP: u64 = 100_000_000;
@@ -31,11 +31,13 @@ fn assert_whole(cycles: Count, events: &[Count]) {
 
 /// `events` begin with cycles, and are confirmed: a region that opens before an unconfirmed event
 /// has ever moved has only a lower bound for it.
-fn profile<D: Device, P: PmuCounters + Send + 'static, const N: usize>(
+fn profile<D: Device, P: Sampled + 'static, const N: usize>(
     model: &'static Model<D>,
     probe: impl Fn() -> P,
     events: [P::Event; N],
-) {
+) where
+    Regions<Shared<P, N>, N, 4, 4>: Sync,
+{
     let recorder = ring::<8192, _>(timing(model).clock, Options::default());
     let mut sampler = Sampler::new(probe(), events, recorder).unwrap();
     sampler.start().unwrap();
@@ -50,7 +52,7 @@ fn profile<D: Device, P: PmuCounters + Send + 'static, const N: usize>(
 
     let shared = Box::leak(Box::new(Shared::new()));
     shared.start(Counters::new(probe(), events).unwrap()).unwrap();
-    let regions: Regions<_, N, 4, 4> = Regions::new();
+    let regions: &Regions<_, N, 4, 4> = Box::leak(Box::default());
     regions.count(&*shared);
     regions.measure("all", || {
         (0..LAPS).for_each(|_| regions.measure("lap", || model.apply(Action::Burst(LAP))));

@@ -9,6 +9,7 @@ use ethosu_pmu::events::{CYCLE, MAC_ACTIVE, NPU_ACTIVE, WD_ACTIVE};
 use ethosu_pmu::{Count, Error, EthosU, Event, Reason, RegisterAccess};
 use pmu_mock::{Action, Bus, EthosUConfig, EthosUModel};
 use pmu_profile::{Inferences, Options, Recorder, Regions};
+use pmu_traits::Outcome::{Cancelled, CutShort, Failed, Whole};
 
 type Npu = EthosU<Bus<'static, pmu_mock::EthosU>>;
 type Hooks = Inferences<Npu, 3, TestClock>;
@@ -91,8 +92,12 @@ impl Rig {
         Capture::of(&self.recorder).runs.iter().map(|run| run.totals[1]).collect()
     }
 
-    fn regions(&self) -> Regions<Hooks, 3, 16, 8, TestClock> {
-        let regions = Regions::new();
+    fn recorded_outcomes(&self) -> Vec<pmu_traits::Outcome> {
+        Capture::of(&self.recorder).runs.iter().map(|run| run.outcome).collect()
+    }
+
+    fn regions(&self) -> &'static Regions<Hooks, 3, 16, 8, TestClock> {
+        let regions = Box::leak(Box::new(Regions::new()));
         regions.count(self.hooks);
         regions
     }
@@ -110,6 +115,8 @@ fn streams_add_up_across_resets_faults_and_timeouts() {
         assert_eq!(rig.recorded_active(), [1000, 2000, 3000, 4000].map(Count::Exact));
         let runs = Capture::of(&rig.recorder).runs;
         assert!(runs.iter().all(|run| run.inference && run.stream.unwrap().address == 0x1000));
+        assert_eq!(rig.recorded_outcomes(), [Whole, Failed, Failed, Whole]);
+        assert_eq!(rig.hooks.totals().unwrap().failed, 2);
         let cycles: Count = runs.iter().map(|run| run.totals[0]).sum();
         assert_eq!(rig.hooks.totals().unwrap().counts[CYCLE], cycles);
         assert_eq!(rig.model.commands().resets, 6, "only the driver resets");
@@ -139,7 +146,7 @@ fn a_reset_inside_a_stream_spoils_it_and_not_the_next() {
             (0..2 * u8::from(tick_after)).for_each(|_| rig.hooks.sample());
             rig.model.advance(700);
         });
-        assert_eq!(rig.active(), (1, LOST));
+        assert_eq!((rig.active(), rig.recorded_outcomes()), ((1, LOST), vec![CutShort]));
         rig.hooks.reset().unwrap();
         rig.work(Outcome::Done, 1000);
         assert_eq!(rig.active(), (1, Count::Exact(1000)));
@@ -180,6 +187,61 @@ fn a_stream_whose_end_hook_never_came_is_ended_by_the_next() {
 }
 
 #[test]
+fn a_cancelled_job_is_counted_apart_and_spoils_no_other() {
+    for config in [EthosUConfig::U55, EthosUConfig::U65, EthosUConfig::U85] {
+        for (has_checkpoint, tick_after) in
+            [(false, false), (false, true), (true, false), (true, true)]
+        {
+            let mut rig = Rig::new(config);
+            let regions = rig.regions();
+            let clock = *rig.recorder.clock();
+            regions.measure("all", || {
+                rig.work(Outcome::Done, 1000);
+                rig.soft_reset(0);
+                rig.hooks.begin().unwrap();
+                rig.model.start_inference(0x1000, 64, u64::MAX);
+                rig.model.advance(300);
+                clock.pass(if has_checkpoint { TestClock::HZ.into() } else { 1 });
+                rig.hooks.sample();
+                // `ethosu_release_driver` resets the NPU, and calls no hook.
+                rig.soft_reset(0xC);
+                if tick_after {
+                    rig.hooks.sample();
+                    let accesses = rig.model.accesses();
+                    clock.pass(TestClock::HZ.into());
+                    (0..3).for_each(|_| rig.hooks.sample());
+                    assert_eq!(rig.model.accesses(), accesses, "the NPU may be off");
+                }
+                assert_eq!(rig.active(), (1, Count::Exact(1000)));
+                rig.work(Outcome::Done, 600);
+            });
+
+            let totals = rig.hooks.totals().unwrap();
+            assert_eq!((totals.streams, totals.failed, totals.cancelled), (2, 0, 1));
+            assert_eq!(totals.counts[NPU_ACTIVE], Count::Exact(1600));
+            assert!(totals.to_string().contains("1 more were cancelled"));
+            assert_eq!(regions.get("all").unwrap().total()[NPU_ACTIVE], Count::Exact(1600));
+            assert_eq!(rig.recorded_outcomes(), [Whole, Cancelled, Whole]);
+            let cancelled = if has_checkpoint { Count::AtLeast(300) } else { LOST };
+            assert_eq!(rig.recorded_active(), [Count::Exact(1000), cancelled, Count::Exact(600)]);
+        }
+    }
+}
+
+#[test]
+fn a_tick_that_comes_too_late_for_a_wrap_leaves_a_lower_bound() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.stream(Outcome::Done, || {
+        rig.model.advance((2 << 32) + 5);
+        rig.hooks.sample();
+    });
+    let (_, active) = rig.active();
+    for count in [active, rig.recorded_active()[0]] {
+        assert!(matches!(count, Count::AtLeast(value) if (5..=(2 << 32) + 5).contains(&value)));
+    }
+}
+
+#[test]
 fn wraps_that_a_sample_acknowledged_are_not_forgotten() {
     let rig = Rig::new(EthosUConfig::U55);
     rig.stream(Outcome::Done, || {
@@ -189,7 +251,7 @@ fn wraps_that_a_sample_acknowledged_are_not_forgotten() {
         }
     });
     assert_eq!(rig.recorded_active(), [Count::Exact(10 << 30)]);
-    assert_eq!(rig.active(), (1, Count::AtLeast(6 << 30)));
+    assert_eq!(rig.active(), (1, Count::Exact(10 << 30)));
 }
 
 #[test]

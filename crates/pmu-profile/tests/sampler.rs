@@ -2,6 +2,8 @@
 
 #[path = "support/captures.rs"]
 mod captures;
+#[path = "sampler/outside.rs"]
+mod outside;
 #[path = "sampler/truth.rs"]
 mod truth;
 
@@ -13,13 +15,18 @@ use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED as READS, CYCLE, MAC_ACTIVE,
 use ethosu_pmu::{EthosU, events as npu_events};
 use pmu_mock::{Action, Cci400Model, Commands, EthosUModel, PmuV3Model};
 use pmu_profile::capture::TrackError;
-use pmu_profile::{Options, Sampler, SamplerError, Tap};
+use pmu_profile::capture::decode::{Decoder, Item};
+use pmu_profile::{Drain, Options, Sampler, SamplerError, Tap};
 use pmu_traits::Count::{AtLeast, Exact, Unavailable};
 use pmu_traits::{
-    Clock, CommandStream, Count, Counters, Error, PmuCounters, Reason, RegisterAccess, Shared,
+    Clock, CommandStream, Count, Counters, Error, Outcome, Reason, RegisterAccess, Sampled, Shared,
 };
 
+const LOST: Count = Unavailable(Reason::StateLost);
 const MILLISECOND: NonZeroU32 = NonZeroU32::new(1_000_000).unwrap();
+
+/// The nanoseconds after which a sample checks the whole set-up.
+const CHECK_PERIOD: u64 = 250_000_000;
 
 type NpuSampler<'a> = Sampler<EthosU<pmu_mock::Bus<'a, pmu_mock::EthosU>>, TestClock, 2>;
 
@@ -109,10 +116,14 @@ fn events_change_between_runs_and_not_during_one() {
 #[test]
 fn a_reset_in_mid_run_is_reported_and_sampling_goes_on() {
     let model = EthosUModel::u55();
-    let (mut sampler, recorder) = npu_sampler(&model);
+    let (mut sampler, mut recorder) = npu_sampler(&model);
     sampler.start().unwrap();
-    model.occur(READS, 10);
-    sampler.sample();
+    recorder.clock().pass(CHECK_PERIOD);
+    // Only the first of these is checked before the reset.
+    for reads in [10, 3] {
+        model.occur(READS, reads);
+        sampler.sample();
+    }
     model.apply(Action::Reset);
     model.advance(10);
     sampler.sample();
@@ -121,20 +132,33 @@ fn a_reset_in_mid_run_is_reported_and_sampling_goes_on() {
     sampler.stop().unwrap();
 
     let capture = Capture::of(&recorder);
-    assert_eq!(capture.column(2), [Exact(10), Unavailable(Reason::StateLost), Exact(7)]);
+    assert_eq!(capture.column(2), [Exact(10), LOST, LOST, Exact(7)]);
     assert_eq!([capture.runs[0].totals[2], capture.runs[1].totals[2]], [AtLeast(10), Exact(7)]);
 }
 
 #[test]
 fn a_bus_error_is_in_the_capture_and_is_returned_by_stop() {
     let model = EthosUModel::u55();
-    let (mut sampler, recorder) = npu_sampler(&model);
+    let (mut sampler, mut recorder) = npu_sampler(&model);
     sampler.start().unwrap();
+    recorder.clock().pass(CHECK_PERIOD);
     model.before_access(4, Action::FailOnce);
     sampler.sample();
     assert!(matches!(sampler.stop(), Err(Error::Bus { .. })));
     assert_eq!(Capture::of(&recorder).column(2), [Unavailable(Reason::StateLost)]);
     assert!(model.running().is_empty());
+}
+
+#[test]
+fn a_plain_sample_that_meets_a_bus_error_is_taken_again_with_a_check() {
+    let model = EthosUModel::u55();
+    let (mut sampler, recorder) = npu_sampler(&model);
+    sampler.start().unwrap();
+    model.occur(READS, 6);
+    model.before_access(4, Action::FailOnce);
+    sampler.sample();
+    assert_eq!((model.cancel(), Capture::of(&recorder).column(2)), (None, vec![Exact(6)]));
+    assert_eq!(sampler.stop(), Ok(()));
 }
 
 #[test]
@@ -197,14 +221,24 @@ fn a_full_ring_still_gets_the_check_at_the_end_of_a_run() {
     }
     model.poke(0x380, 0x30);
     sampler.stop().unwrap();
-    assert_eq!(Capture::of(&recorder).runs[0].totals[1], Unavailable(Reason::StateLost));
+    let capture = Capture::of(&recorder);
+    // An earlier check vouched for the first 18 intervals, and this one spoils the rest.
+    let counts = capture.column(1);
+    let (checked, spoilt) = counts.split_at(18);
+    assert_eq!((checked, spoilt.last()), (&[Exact(5); 18][..], Some(&LOST)));
+    assert!(spoilt.iter().all(|&count| count == LOST));
+    assert_eq!(
+        (capture.runs[0].outcome, capture.runs[0].totals[1]),
+        (Outcome::CutShort, AtLeast(90))
+    );
 }
 
 #[test]
 fn the_rest_of_a_broken_inference_is_not_an_inference() {
     let model = EthosUModel::u55();
-    let (mut sampler, recorder) = npu_sampler(&model);
+    let (mut sampler, mut recorder) = npu_sampler(&model);
     sampler.begin_inference(MILLISECOND).unwrap();
+    recorder.clock().pass(CHECK_PERIOD);
     model.before_access(4, Action::FailOnce);
     (0..2).for_each(|_| sampler.sample());
     assert!(sampler.end_inference().is_err());
@@ -327,7 +361,11 @@ fn three_pmus_share_one_ring_and_one_clock() {
     let expected =
         [("ethos-u55", 4_500_000_000), ("cci-400-r1", 4_900_000_000), ("pmuv3", 9_000_000_000)];
     assert_eq!(totals, expected.map(|(device, total)| (device, Exact(total))));
-    assert!(capture.samples.is_sorted_by_key(|sample| sample.time));
+    for (device, _) in expected {
+        let own = capture.samples.iter().filter(|sample| sample.device == device);
+        let times = Vec::from_iter(own.map(|sample| sample.time / 100_000_000));
+        assert_eq!(times, Vec::from_iter((0..=100).chain([100])));
+    }
 }
 
 #[test]
@@ -368,7 +406,7 @@ fn a_tap_samples_a_shared_pmu_without_disturbing_its_spans() {
     sampler.stop().unwrap();
     assert_eq!(
         Capture::of(&recorder).runs[0].totals,
-        [Exact(9_000_000_000), Exact(10_000_000_000)]
+        [Exact(10_000_000_000), Exact(9_000_000_000)]
     );
     assert_eq!(span.end().unwrap()[READS], Exact(9_000_000_011));
 }
@@ -379,11 +417,122 @@ fn a_ring_that_is_too_small_or_too_busy_is_refused() {
     let npu = || EthosU::probe(model.bus()).unwrap();
     let recorder = ring::<128, _>(TestClock::new(), Options::default());
     let refused = Sampler::new(npu(), [NPU_ACTIVE; 8], recorder).err();
-    assert_eq!(refused, Some(TrackError::RingTooSmall { needed: 152, words: 128 }.into()));
+    assert_eq!(refused, Some(TrackError::RingTooSmall { needed: 134, words: 128 }.into()));
 
     let sampler = || Sampler::new(npu(), [NPU_ACTIVE], recorder);
     let mut sixteen: Vec<_> = (0..16).map(|_| sampler().unwrap()).collect();
     assert_eq!(sampler().err(), Some(TrackError::TooManySources.into()));
     sixteen.remove(3);
     assert!(sampler().is_ok());
+}
+
+#[test]
+fn a_tap_never_writes_to_a_device_that_was_reset() {
+    /// Counts the writes to a model.
+    struct Watched<'a>(pmu_mock::Bus<'a, pmu_mock::EthosU>, &'a Cell<u32>);
+    impl RegisterAccess for Watched<'_> {
+        type Error = pmu_mock::BusError;
+
+        fn read(&mut self, offset: usize) -> Result<u32, Self::Error> {
+            self.0.read(offset)
+        }
+
+        fn write(&mut self, offset: usize, value: u32) -> Result<(), Self::Error> {
+            self.1.update(|writes| writes + 1);
+            self.0.write(offset, value)
+        }
+    }
+
+    for reset in [Action::Reset, Action::PowerLoss, Action::ResetAndEnable] {
+        let (model, writes) = (EthosUModel::u55(), Cell::new(0));
+        let shared = Shared::new();
+        let npu = EthosU::probe(Watched(model.bus(), &writes)).unwrap();
+        shared.start(Counters::new(npu, [READS]).unwrap()).unwrap();
+        let recorder = ring::<4096, _>(TestClock::new(), Options::default());
+        let mut sampler = Sampler::new(Tap::new(&shared).unwrap(), [READS], recorder).unwrap();
+        sampler.start().unwrap();
+        model.occur(READS, 10);
+        sampler.sample();
+
+        model.apply(reset);
+        writes.set(0);
+        for _ in 0..5 {
+            model.advance(10);
+            sampler.sample();
+        }
+        assert_eq!((writes.get(), recorder.samples()), (0, 3), "{reset:?}");
+
+        // A span restarts the PMU, and the tap then starts another run.
+        shared.measure(|| ()).unwrap();
+        sampler.sample();
+        model.occur(READS, 7);
+        sampler.stop().unwrap();
+        let runs = Capture::of(&recorder).runs;
+        let runs = Vec::from_iter(runs.iter().map(|run| (run.outcome, run.totals[1])));
+        assert_eq!(runs, [(Outcome::CutShort, AtLeast(10)), (Outcome::Whole, Exact(7))]);
+    }
+}
+
+#[test]
+fn a_run_without_a_stop_is_cut_short_and_its_last_samples_are_not_exact() {
+    let model = EthosUModel::u55();
+    let (mut sampler, mut recorder) = npu_sampler(&model);
+    sampler.start().unwrap();
+    // The second sample is late enough to be a checkpoint.
+    for (nanoseconds, reads) in [(1000, 1), (CHECK_PERIOD, 2), (1000, 4)] {
+        recorder.clock().pass(nanoseconds);
+        model.infer(100, &[(READS, reads)]);
+        sampler.sample();
+    }
+    let capture = Capture::of(&recorder);
+    assert!(matches!(
+        capture.column(2)[..],
+        [Exact(1), Exact(2), Count::Estimated { value: 4, .. }]
+    ));
+    assert_eq!(
+        (capture.runs[0].outcome, capture.runs[0].totals[2]),
+        (Outcome::CutShort, AtLeast(3))
+    );
+    assert_eq!(capture.statistics.unchecked, 1);
+
+    sampler.stop().unwrap();
+    let capture = Capture::of(&recorder);
+    assert_eq!(capture.column(2), [1, 2, 4, 0].map(Exact));
+    assert_eq!((capture.runs[0].outcome, capture.runs[0].totals[2]), (Outcome::Whole, Exact(7)));
+}
+
+#[test]
+fn a_live_reader_gets_each_sample_within_a_second_and_only_after_its_check() {
+    const PERIOD: u64 = 10_000_000;
+    const CHANGED_AT: u64 = 510 * PERIOD;
+    let model = EthosUModel::u55();
+    let (mut sampler, mut recorder) = npu_sampler(&model);
+    let (mut drain, mut decoder) = (Drain::new(&recorder), Decoder::new());
+    let (mut newest, mut newest_exact) = (0, 0);
+    sampler.start().unwrap();
+    while recorder.now() < 7 * u64::from(TestClock::HZ) {
+        if recorder.now() == CHANGED_AT {
+            // Other software chooses another event, which only a check of the set-up shows.
+            model.poke(0x384, 0x30);
+        }
+        recorder.clock().pass(PERIOD);
+        model.infer(100, &[(READS, 5), (MAC_ACTIVE, 9)]);
+        sampler.sample();
+
+        let mut bytes = Vec::new();
+        drain.write_to(&mut bytes).unwrap();
+        let mut take = |item: Item<'_>| {
+            let Item::Sample(sample) = item else { return };
+            newest = sample.time;
+            match sample.interval.map(|interval| interval.counts[2]) {
+                Some(Exact(5)) => newest_exact = sample.time,
+                None | Some(Unavailable(Reason::StateLost)) => {}
+                Some(other) => panic!("{other} at {}", sample.time),
+            }
+        };
+        decoder.push(&bytes, &mut take).unwrap();
+        assert!(recorder.now() - newest <= u64::from(TestClock::HZ) / 4);
+    }
+    assert!(newest_exact > CHANGED_AT, "a new run follows the failed check");
+    assert_eq!(decoder.statistics().lost_samples, 0);
 }

@@ -4,8 +4,8 @@ use pmu_profile::capture::record::HitRecord;
 use pmu_profile::{
     Charge, EventFilter, Hits, Interrupted, Keep, Options, Period, Profiler, SoftwareEvents, Stacks,
 };
-use pmu_traits::Count::{AtLeast, Exact, Unavailable};
-use pmu_traits::Reason;
+use pmu_traits::Count::{AtLeast, Estimated, Exact, Unavailable};
+use pmu_traits::{Coverage, Reason};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -45,7 +45,8 @@ fn a_full_ring_keeps_one_end_and_counts_the_rest() {
 #[test]
 fn each_hit_has_its_own_profile_task_and_weight() {
     let recorder = ring::<1024, _>(TestClock::new(), Options::default());
-    let weights = [Exact(1 << 40), AtLeast(3), Unavailable(Reason::StateLost)];
+    let estimate = Estimated { value: 8, coverage: Coverage::of(1, 4) };
+    let weights = [Exact(1 << 40), AtLeast(3), estimate, Unavailable(Reason::StateLost)];
     let weighted = Manual { weights: Some(weights.to_vec().into()), ..Manual::default() };
     let (plain, profiler) = (Manual::default(), Profiler::new());
     profiler.start(&plain, Period::exactly(900), Hits::new(&recorder).unwrap()).unwrap();

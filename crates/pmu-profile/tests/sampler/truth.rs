@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 /// Each step is some work and then a sample, with an action before one of the sample's accesses.
-fn check_against_truth<P: PmuCounters, D: pmu_mock::Device>(
+fn check_against_truth<P: Sampled, D: pmu_mock::Device>(
     model: &pmu_mock::Model<D>,
     pmu: P,
     event: P::Event,

@@ -2,17 +2,18 @@
 // Each test file uses some of it.
 #![allow(unused)]
 
-use std::cell::Cell;
 use std::num::NonZeroU32;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pmu_profile::capture::decode::{Decoder, Item, Profile, Source, Statistics};
 use pmu_profile::capture::record::HitRecord;
 use pmu_profile::{Drain, Options, Recorder, Ring};
-use pmu_traits::{Clock, CommandStream, Count};
+use pmu_traits::{Clock, CommandStream, Count, Outcome};
 
 /// A clock that a test moves.
 #[derive(Clone, Copy)]
-pub struct TestClock(&'static Cell<u64>);
+pub struct TestClock(&'static AtomicU64);
 
 impl TestClock {
     pub const HZ: u32 = 1_000_000_000;
@@ -22,13 +23,13 @@ impl TestClock {
     }
 
     pub fn pass(self, nanoseconds: u64) {
-        self.0.update(|now| now + nanoseconds);
+        self.0.fetch_add(nanoseconds, Relaxed);
     }
 }
 
 impl Clock for TestClock {
     fn now(&mut self) -> u64 {
-        self.0.get()
+        self.0.load(Relaxed)
     }
 
     fn hz(&self) -> NonZeroU32 {
@@ -62,6 +63,7 @@ pub struct Run {
     pub samples: u64,
     pub inference: bool,
     pub stream: Option<CommandStream>,
+    pub outcome: Outcome,
     pub totals: Vec<Count>,
 }
 
@@ -103,6 +105,7 @@ impl Capture {
                 samples: run.samples,
                 inference: run.inference,
                 stream: run.stream,
+                outcome: run.outcome,
                 totals: run.totals.to_vec(),
             }),
             Item::Hit(hit) => capture.hits.push(Hit {
