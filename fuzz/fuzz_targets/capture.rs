@@ -41,7 +41,8 @@ fn decode<'a>(
             marks.push([hit.record.address, hit.frames.len() as u64]);
         }
         Item::Run(run) => {
-            assert!(run.start <= run.end && run.samples != 0);
+            // A run that a host has judged has totals and no samples.
+            assert!(run.start <= run.end);
             marks.push([run.end, run.samples]);
         }
         _ => {}
