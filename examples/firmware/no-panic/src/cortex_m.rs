@@ -2,7 +2,7 @@
 
 use armv8_pmu::cortex_m::{Core, Dwt, Pmu};
 use armv8_pmu::{SystemRegister, Timing};
-use pmu_profile::{Hits, Period, Profiler, Recorder, SysTick, Weighted, profiler_handler};
+use pmu_profile::{Hits, Period, Profiler, Recorder, Regions, SysTick, Weighted, profiler_handler};
 use pmu_traits::{FnClock, Mmio, Shared};
 
 use crate::profiling::{hits, profile};
@@ -10,6 +10,7 @@ use crate::stand_ins::{bus, clock, counter_set, event, hz, kept};
 use crate::{any, counting};
 
 static SHARED: Shared<Pmu<Mmio, FnClock>, 4> = Shared::new();
+static REGIONS: Regions<Shared<Pmu<Mmio, FnClock>, 4>, 4> = Regions::new();
 static PROFILER: Profiler<SysTick<Mmio>, Hits> = Profiler::new();
 
 profiler_handler!(SysTick => PROFILER);
@@ -31,7 +32,7 @@ pub fn everything(recorder: Recorder<FnClock>) -> Option<()> {
     kept(pmu.write_register(register, any(0)))?;
     kept(pmu.increment(counter_set()))?;
     counting::exclusive(&mut pmu, recorder)?;
-    counting::shared(pmu, &SHARED, recorder)?;
+    counting::shared(pmu, &SHARED, &REGIONS, recorder)?;
     profile(kept(probe()?.into_trigger(event(), any(None)))?, hits(recorder)?)?;
 
     let systick = || SysTick::new(bus(), hz());

@@ -1,13 +1,13 @@
 //! What can be done with any PMU.
 
-use pmu_profile::{Multiplexer, Recorder, Regions, Sampler, Tap, measure_repeated};
-use pmu_traits::{Counters, FnClock, Placement, PmuCounters, Shared};
+use pmu_profile::{Multiplexer, Recorder, Regions, SampleSource, Sampler, Tap, measure_repeated};
+use pmu_traits::{Counters, FnClock, Placement, Sampled, Shared};
 
 use crate::any;
 use crate::stand_ins::{Discard, clock, event, events, hz, kept};
 
 /// Measures, multiplexes and samples.
-pub fn exclusive<P: PmuCounters>(pmu: &mut P, recorder: Recorder<FnClock>) -> Option<()> {
+pub fn exclusive<P: Sampled>(pmu: &mut P, recorder: Recorder<FnClock>) -> Option<()> {
     kept(pmu.self_test())?;
     let mut counters = kept(pmu.count(events()))?;
     kept(counters.calibrate())?;
@@ -33,7 +33,7 @@ pub fn exclusive<P: PmuCounters>(pmu: &mut P, recorder: Recorder<FnClock>) -> Op
     sample(pmu, recorder)
 }
 
-fn sample<P: PmuCounters>(pmu: P, recorder: Recorder<FnClock>) -> Option<()> {
+fn sample<P: SampleSource<4>>(pmu: P, recorder: Recorder<FnClock>) -> Option<()> {
     let mut sampler = kept(Sampler::new(pmu, events(), recorder))?;
     kept(sampler.set_events(any(&[])))?;
     kept(sampler.sample_every(hz(), &mut Discard, || any(false)))?;
@@ -43,13 +43,14 @@ fn sample<P: PmuCounters>(pmu: P, recorder: Recorder<FnClock>) -> Option<()> {
 }
 
 /// Shares it between spans, regions and a sampler.
-pub fn shared<P: PmuCounters + Send + 'static>(
+pub fn shared<P: Sampled + 'static>(
     pmu: P,
     shared: &'static Shared<P, 4>,
+    regions: &'static Regions<Shared<P, 4>, 4>,
     recorder: Recorder<FnClock>,
 ) -> Option<()>
 where
-    P::Event: Send,
+    Regions<Shared<P, 4>, 4>: Sync,
 {
     kept(shared.start(kept(Counters::new(pmu, events()))?))?;
     kept(shared.reconfigure(any(&[]), any(Placement::Packed)))?;
@@ -61,9 +62,8 @@ where
     kept(span.end())?;
     sample(kept(Tap::new(shared))?, recorder)?;
 
-    let regions = Regions::<_, 4>::new();
     regions.count(shared);
-    let regions = any(&regions);
+    let regions = any(regions);
     regions.record_spans(recorder);
     regions.switch_to(any(0));
     regions.measure(any("region"), || regions.interrupt(|| any(())));

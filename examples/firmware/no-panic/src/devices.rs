@@ -3,7 +3,7 @@
 use cci_pmu::{Cci, Cci5xx, Model, Timing};
 use ethosu_pmu::{AxiFilter, Channel, EthosU, Event, Register, Route, Summary};
 use pmu_profile::capture::event_recorder;
-use pmu_profile::{EventRecorderSampler, Inferences, Recorder};
+use pmu_profile::{EventRecorderSampler, Inferences, Recorder, Regions};
 use pmu_traits::{FnClock, Mmio, Shared};
 
 use crate::stand_ins::{bus, clock, counter, events, hz, kept};
@@ -30,6 +30,7 @@ pub fn interconnects(recorder: Recorder<FnClock>) -> Option<()> {
 
 pub fn npu(recorder: Recorder<FnClock>) -> Option<()> {
     static SHARED: Shared<EthosU<Mmio>, 4> = Shared::new();
+static REGIONS: Regions<Shared<EthosU<Mmio>, 4>, 4> = Regions::new();
     let mut npu = kept(EthosU::probe(bus()))?;
     let (identity, register) = (npu.identity(), any(Register::Pmevcntr(counter())));
     kept(npu.read_register(register))?;
@@ -54,7 +55,7 @@ pub fn npu(recorder: Recorder<FnClock>) -> Option<()> {
     kept(sampler.end_inference())?;
     drop(sampler);
 
-    counting::shared(npu, &SHARED, recorder)?;
+    counting::shared(npu, &SHARED, &REGIONS, recorder)?;
     inferences(recorder)
 }
 

@@ -1,7 +1,7 @@
 //! PMUv3 from AArch64, and PMUv3 and PMUv2 from AArch32.
 
 use armv8_pmu::{Core, El0Access, PmuV3, SystemRegister, SystemRegisterAccess};
-use pmu_profile::{Recorder, Weighted};
+use pmu_profile::{Recorder, Regions, Weighted};
 use pmu_traits::{Clock, FnClock, Shared};
 
 use crate::profiling::{hits, profile};
@@ -46,12 +46,13 @@ mod state {
 
 pub fn everything(recorder: Recorder<FnClock>) -> Option<()> {
     static SHARED: Shared<Pmu, 4> = Shared::new();
+static REGIONS: Regions<Shared<Pmu, 4>, 4> = Regions::new();
     any(Timer::new()?.now());
     let mut pmu = probe()?;
     registers(&mut pmu)?;
     kept(PmuV3::at_el0(claim(), kept(pmu.grant_el0())?))?;
     counting::exclusive(&mut pmu, recorder)?;
-    counting::shared(pmu, &SHARED, recorder)?;
+    counting::shared(pmu, &SHARED, &REGIONS, recorder)?;
 
     let trigger = || kept(probe()?.into_trigger(event(), any(None)));
     profile(trigger()?, hits(recorder)?)?;
