@@ -4,7 +4,7 @@ use ethosu_pmu::{EthosU, Event};
 use pmu_mock::{Bus, EthosUModel};
 use pmu_traits::{Clock, Counter, CounterSet, Health, PmuCounters, Reading};
 
-use crate::track::{SampleTrack, Setup, Stage};
+use crate::track::{SampleTrack, Stage};
 use crate::{Recorder, exclusively};
 
 /// Samples the cycles and `N` events of a model, with no context.
@@ -18,13 +18,13 @@ impl<'a, C: Clock, const N: usize> Sampler<'a, C, N> {
     pub fn start(model: &'a EthosUModel, events: [Event; N], recorder: Recorder<C>) -> Self {
         let mut npu = EthosU::probe(model.bus()).unwrap();
         npu.configure(None, &events).unwrap();
-        let mut setup = Setup::of(npu.capabilities(), [0; 2]);
+        let mut track = SampleTrack::new(recorder).unwrap();
+        let setup = track.set_up(0, CounterSet::first_events(N));
+        setup.name_device(npu.capabilities(), [0; 2]);
         setup.push(None::<Event>, Counter::CYCLES.index(), npu.spec(Counter::CYCLES));
         for (event, counter) in events.into_iter().zip(Counter::events()) {
             setup.push(Some(event), counter.index(), npu.spec(counter));
         }
-        let mut track = SampleTrack::new(recorder).unwrap();
-        track.set_up(setup, 0, N);
         let mut reading = Reading::default();
         reading.begin(&mut npu).unwrap();
         let mut sampler = Self { npu, track };
