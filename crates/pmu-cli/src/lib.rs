@@ -20,3 +20,5 @@ pub mod transport;
 mod values;
 
 pub use command::run;
+
+const _: () = assert!(pmu_profile::ENABLED, "the `off` feature would empty this tool's captures");

@@ -1,7 +1,8 @@
 //! The three models on one clock, and the firmware that profiles them.
 
-use std::cell::Cell;
 use std::num::NonZeroU32;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use armv8_pmu::PmuV3;
@@ -32,11 +33,11 @@ type Cpu = PmuV3<Bus<'static, pmu_mock::PmuV3>>;
 type CpuRegions = Regions<Shared<Cpu, 5>, 5, 16, 8, Time>;
 
 #[derive(Clone, Copy)]
-struct Time(&'static Cell<u64>);
+struct Time(&'static AtomicU64);
 
 impl Clock for Time {
     fn now(&mut self) -> u64 {
-        self.0.get()
+        self.0.load(Relaxed)
     }
 
     fn hz(&self) -> NonZeroU32 {
@@ -65,7 +66,7 @@ struct Board {
 
 /// Runs the workload, and gives its capture.
 pub fn record() -> Result<Vec<u8>> {
-    let time = Time(forever(Cell::new(0)));
+    let time = Time(forever(AtomicU64::new(0)));
     let options = Options { simulated: true, ..Options::default() };
     let recorder = forever(Ring::<16384>::new()).open_with(time, options);
     let models =
@@ -99,7 +100,7 @@ pub fn record() -> Result<Vec<u8>> {
     for frame in 0..FRAMES {
         board.frame(frame)?;
         let deadline = (frame as u64 + 1) * FRAME_PERIOD;
-        board.spend(deadline.saturating_sub(time.0.get()), load::WAIT);
+        board.spend(deadline.saturating_sub(time.0.load(Relaxed)), load::WAIT);
         drain.write_to(&mut capture)?;
     }
     board.cpu.stop()?;
@@ -134,7 +135,7 @@ impl Board {
         let identity = self.npu.pmu().identity();
         self.npu.set_events(pmu_metrics::layers::group(identity, number))?;
         let delay = self.npu.begin_inference(NPU_PERIOD)?;
-        self.npu_timer = Some(self.time.0.get() + u64::from(delay));
+        self.npu_timer = Some(self.time.0.load(Relaxed) + u64::from(delay));
         self.spend(12 * MICROSECOND, load::DRIVER);
 
         let model = self.models.2;
@@ -153,10 +154,10 @@ impl Board {
 
     /// Lets `cycles` pass on every model, with the timers' interrupts in between.
     fn spend(&mut self, cycles: u64, load: Load) {
-        let end = self.time.0.get() + cycles;
-        while self.time.0.get() < end {
+        let end = self.time.0.load(Relaxed) + cycles;
+        while self.time.0.load(Relaxed) < end {
             let next = end.min(self.system_timer).min(self.npu_timer.unwrap_or(end));
-            let cycles = next - self.time.0.replace(next);
+            let cycles = next - self.time.0.swap(next, Relaxed);
             self.models.0.run(cycles, &self.amounts(CPU_EVENTS, load.cpu, cycles));
             self.models.1.run(cycles, &self.amounts(CCI_EVENTS, load.cci, cycles));
             self.models.2.run(cycles, &self.amounts(NPU_EVENTS, load.npu, cycles));

@@ -4,7 +4,8 @@ use anyhow::Result;
 use object::build::elf::{Builder, SectionData};
 use object::{Endianness, elf};
 use pmu_capture::record::{Charge, HitRecord, ProfileRecord};
-use pmu_capture::{HitTrack, Recorder, exclusively};
+use pmu_capture::track::HitTrack;
+use pmu_capture::{Recorder, exclusively};
 use pmu_traits::{Counted, PmuEvent};
 
 /// The outermost function.

@@ -8,7 +8,7 @@ use pmu_linux::kernel::Linux;
 use pmu_linux::recording::Plan;
 use pmu_linux::{Error, Event, LinuxPmu, OsError, PmuCounters, Support, System, Target};
 use pmu_report::catalogue;
-use pmu_traits::{Counter, CounterSet, Health, Outcome, TimedValue};
+use pmu_traits::{Counter, CounterSet, Health, Outcome, Snapshot, TimedValue};
 
 use super::Arguments;
 use crate::linux::capture::{add_source, ticks};
@@ -54,15 +54,17 @@ pub fn count(arguments: &Arguments) -> Result<Counted> {
 
     interrupt::catch()?;
     let origin = Instant::now();
-    let sample = |pmu: &mut LinuxPmu| pmu.snapshot().map(|it| (it.events, origin.elapsed()));
+    let sample = |pmu: &mut LinuxPmu| Snapshot::of(pmu).map(|it| (it.events, origin.elapsed()));
     let (mut runs, mut status, repeats) = (Vec::new(), 0, arguments.repeat.get());
     let mut support = vec![Support::Confirmed; events.len()];
     for run in 1..=repeats {
         pmu.arm().map_err(with_remedy)?;
         let before = sample(&mut pmu)?;
-        let (ran, controlled) = pmu.bracket(|| Running::start(&arguments.command)?.wait());
+        pmu.start()?;
+        let ran = Running::start(&arguments.command).and_then(|running| running.wait());
+        let stopped = pmu.stop();
         status = ran?;
-        controlled?;
+        stopped?;
         let (samples, omission) = ([before, sample(&mut pmu)?], pmu.omission());
         runs.push(Run { samples, is_partial: omission.is_some() });
         let note = omission.map(|cause| format!("The counts are lower bounds, as {cause}."));

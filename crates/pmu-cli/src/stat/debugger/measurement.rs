@@ -8,7 +8,7 @@ use pmu_capture::Writer;
 use pmu_capture::record::EventId;
 use pmu_traits::wrap::Width;
 use pmu_traits::{
-    Borrowable, Count, CounterSpec, Counters, Counts, Health, Placement, PmuResult, Reason,
+    Borrowable, Count, CounterSpec, Counters, Counts, Health, Placement, PmuResult, Reason, Sampled,
 };
 
 use super::link::Window;
@@ -40,7 +40,7 @@ pub struct Session<P: Borrowable> {
     undo: Option<P::Saved>,
 }
 
-impl<P: Borrowable<BusError = TransportError> + 'static> Session<P> {
+impl<P: Borrowable<BusError = TransportError> + Sampled + 'static> Session<P> {
     /// Checks the events, and that the PMU behind `window` is free.
     pub fn boxed(mut pmu: P, window: Window, events: &[P::Event]) -> Result<Box<dyn Measurement>> {
         let device = pmu.capabilities().device;
@@ -89,7 +89,7 @@ fn is_lost<E: pmu_traits::PmuEvent>(counts: &Counts<E, MOST_EVENTS>) -> bool {
     counts.iter().any(|(_, count)| count == Count::Unavailable(Reason::StateLost))
 }
 
-impl<P: Borrowable<BusError = TransportError>> Measurement for Session<P> {
+impl<P: Borrowable<BusError = TransportError> + Sampled> Measurement for Session<P> {
     fn begin(&mut self) -> Result<()> {
         self.undo = Some(self.counters.pmu_mut().save_registers().context(self.device())?);
         self.counters.begin().context(self.device())
@@ -101,7 +101,7 @@ impl<P: Borrowable<BusError = TransportError>> Measurement for Session<P> {
 
     fn wrap_time(&self, max_hz: NonZeroU32) -> Option<Duration> {
         // A peak rate is for a tick of the driver's clock, or else for a cycle.
-        let ticks = self.counters.pmu().clock_hz().unwrap_or(max_hz).get();
+        let ticks = self.counters.pmu().capabilities().clock_hz.unwrap_or(max_hz).get();
         let wrap = |spec: CounterSpec| {
             let per_second = spec.peak?.most_in(ticks.into())?;
             Duration::try_from_secs_f64(spec.width.max_value() as f64 / per_second as f64).ok()
