@@ -92,6 +92,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     /// Gives the ring the description, which is built here to keep it off the caller's stack.
     #[inline(never)]
     pub fn describe(&mut self) {
+        self.events.confirm_known(&self.pmu);
         describe(
             &self.pmu,
             &self.events,
