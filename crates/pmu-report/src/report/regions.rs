@@ -172,6 +172,7 @@ impl Regions {
         let mut children = Amounts::new();
         let mut totals = BTreeMap::new();
         let mut children_known = true;
+        let mut orphans = Vec::new();
         let mut overlaps = span.overlaps;
         for inner in levels.drain(depth + 1..).flatten() {
             if inner.starts[0] >= start {
@@ -189,9 +190,11 @@ impl Regions {
                 if inner.overlaps {
                     note_overlap(&mut self.all, &inner, |_| true);
                 }
-                settle(&mut self.all, inner);
+                orphans.push(inner);
             }
         }
+        // They wait in place of that span, since a call of their region may enclose them too.
+        levels[depth].extend(orphans);
         totals.insert(place, amounts.clone());
         for (outer_depth, level) in levels.iter_mut().enumerate() {
             // A coarse clock may not show what the target saw.
@@ -219,7 +222,7 @@ impl Regions {
 
         let level = &mut levels[depth];
         level.push_back(Ended { starts: [start; 2], end, overlaps, sum: amounts, totals });
-        if level.len() > MAX_WAITING
+        while level.len() > MAX_WAITING
             && let Some((next, oldest)) = level.remove(1).zip(level.front_mut())
         {
             (oldest.starts[1], oldest.end) = (next.starts[1], next.end);
