@@ -73,7 +73,9 @@ where
 
     /// A check that failed is written at once, before another span can come between.
     fn note_epoch(&mut self, lock: Exclusive<'_>, health: Health, has_new_events: bool) {
-        if health != Health::Counting || has_new_events {
+        // Each poll of a PMU that is off fails, and must not fill the ring with checks of nothing.
+        let is_awaited = self.recording.get_mut().is_some_and(|it| it.track.has_unchecked());
+        if health != Health::Counting && is_awaited || has_new_events {
             self.write_check(lock, health);
         }
         if has_new_events {
