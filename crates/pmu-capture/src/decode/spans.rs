@@ -153,7 +153,9 @@ impl Spans {
     /// Passes on the spans after the latest check without waiting for the next.
     pub fn release(&mut self, held: &Held, described: (&Setup, &Names), out: &mut Output<'_>) {
         let window = Window::open(self.latest.map(|earlier| earlier.check), held);
-        self.judge(held, &window, (None, false), described, out);
+        // No check says whether spans that left no mark were lost among these.
+        let may_lack = out.keeps_oldest || out.ledger.spans.offered() > out.ledger.spans.received;
+        self.judge(held, &window, (None, may_lack), described, out);
     }
 
     fn judge(
