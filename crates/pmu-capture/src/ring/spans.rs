@@ -81,6 +81,8 @@ pub struct SpanTrack<C, const N: usize> {
     checks: u32,
     /// Rises each time that the set-up is written, after which names are due again.
     round: u32,
+    /// Whether the ring has taken the set-up. Until then, a span would be read under the one before.
+    is_described: bool,
     setup: Setup<N>,
 }
 
@@ -107,7 +109,17 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         let channel = Channel::new(storage, Setup::<N>::WORDS + Longest::<N>::WORDS)?;
         storage.listen(listener);
         let setup = Setup::new("", [0; 2], 0);
-        Ok(Self { clock, deadline: 0, channel, checked: 0, checks: 0, round: 0, setup })
+        let is_described = false;
+        Ok(Self {
+            clock,
+            deadline: 0,
+            channel,
+            checked: 0,
+            checks: 0,
+            round: 0,
+            is_described,
+            setup,
+        })
     }
 
     /// Describes the next spans, and writes that. The host judges and nests those of a trace.
@@ -120,7 +132,7 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         shape.set_setup(self.channel.storage.next_setup());
         self.setup = *setup;
         self.setup.set_shape(shape);
-        self.checks = 0;
+        (self.checks, self.is_described) = (0, false);
         self.channel.forget_description();
         self.describe_if_due(lock, names);
         self.open(lock);
@@ -164,6 +176,7 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
             self.round = self.round.wrapping_add(1).max(1);
             self.deadline &= !u64::from(u32::MAX);
             self.setup.write(lock, &mut self.channel);
+            self.is_described |= self.channel.until_description() != 0;
             if with_names {
                 self.setup.write_names(lock, &self.channel);
             }
@@ -256,7 +269,9 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
                 && count.added == count.whole;
         }
         count(&self.channel.storage.control().spans);
-        let is_written = if is_short {
+        let is_written = if !self.is_described {
+            None
+        } else if is_short {
             let words = Self::short_words(call, has_inner);
             self.channel.begin_anywhere(lock, words, Self::KEPT_FREE).map(|mut draft| {
                 Self::put_short(&mut draft.cursor, call, &whole, has_inner.then_some(&inner));
