@@ -27,6 +27,8 @@ where
     /// Takes the health of an epoch that has ended, and whether the events are new.
     pub note_epoch: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, Health, bool),
     task_names: &'static [(usize, &'static str)],
+    /// The round of the ring in which they were last written.
+    task_round: u32,
 }
 
 /// A call in the context `number`. `task` shows whether the context-switch hook has been called.
@@ -141,7 +143,10 @@ where
                 state.check(lock, false);
                 state.settle();
                 let (tend, write, note_epoch) = (Self::tend, State::write_span, State::note_epoch);
-                state.recording.set(Recording { track, tend, write, note_epoch, task_names: &[] });
+                let (task_names, task_round) = (&[], 0);
+                let recording =
+                    Recording { track, tend, write, note_epoch, task_names, task_round };
+                state.recording.set(recording);
                 state.describe(lock);
             }
         });
@@ -166,6 +171,7 @@ where
         self.lock(|state, lock| {
             if let Some(recording) = state.recording.get_mut() {
                 (recording.task_names, recording.tend) = (names, Self::tend_with_tasks);
+                recording.task_round = recording.track.round();
                 names
                     .iter()
                     .for_each(|&(task, name)| recording.track.name_task(lock, task as u32, name));
@@ -201,13 +207,15 @@ where
     }
 
     fn tend_with_tasks(&self, row: usize) {
-        let round = || self.with_track(|track, _| track.round());
-        let earlier = round();
-        self.tend(row);
-        let names = self.lock(|state, _| Some(state.recording.get_mut()?.task_names)).flatten();
-        for &(task, name) in names.filter(|_| round() != earlier).unwrap_or_default() {
+        self.with_track(|track, lock| track.describe_if_due(lock, !S::Event::IS_CATALOGUED));
+        let names = self.lock(|state, _| {
+            let Recording { track, task_names, task_round, .. } = state.recording.get_mut()?;
+            (core::mem::replace(task_round, track.round()) != track.round()).then_some(*task_names)
+        });
+        for &(task, name) in names.flatten().unwrap_or_default() {
             self.with_track(|track, lock| track.name_task(lock, task as u32, name));
         }
+        self.tend(row);
     }
 
     /// Checks the source, in the table and for the ring. Says whether it could be polled.
