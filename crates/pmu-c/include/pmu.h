@@ -98,11 +98,11 @@ typedef struct {
 typedef bool (*pmu_write_fn)(void *context, const void *bytes, size_t length);
 
 /**
- * An open call of a region. It needs no initialising, and must not be copied or moved while open.
+ * An open call of a region, which is known by its address alone. It needs no initialising, and
+ * must not be moved while open.
  */
 typedef struct {
-  size_t seal;
-  size_t guard[8];
+  uint8_t unused;
 } pmu_region;
 
 /**
@@ -283,16 +283,12 @@ pmu_status pmu_drain(pmu_write_fn write, void *context);
  *
  * # Safety
  *
- * `region` is null or valid, and `name` is null or a string that never changes, such as a literal.
+ * `name` is null or a string that never changes, such as a literal.
  */
 pmu_status pmu_region_begin(pmu_region *region, const char *name);
 
 /**
  * Leaves a region.
- *
- * # Safety
- *
- * `region` is null or valid.
  */
 pmu_status pmu_region_end(pmu_region *region);
 

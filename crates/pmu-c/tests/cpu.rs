@@ -38,4 +38,13 @@ fn a_region_leaves_out_handlers_and_other_tasks() {
     assert!(text_of(pmu_print_regions).contains("Other tasks are left out"));
     assert_eq!(pmu_reset(), PmuOk);
     assert_eq!(region_total(c"work", c"INST_RETIRED"), Err(PmuErrorNotCounted));
+
+    // The last is too deep to be measured, and still ends without an error.
+    let mut regions: [RegionHandle; 9] = Default::default();
+    for region in &mut regions {
+        // SAFETY: both are valid.
+        assert_eq!(unsafe { pmu_region_begin(region, c"deep".as_ptr()) }, PmuOk);
+    }
+    assert!(regions.iter_mut().rev().all(|region| pmu_region_end(region) == PmuOk));
+    assert_eq!(pmu_region_end(&mut regions[8]), PmuErrorHandle);
 }

@@ -37,8 +37,7 @@ fn ticks_keep_a_region_exact_across_wraps() {
             MILLISECONDS.fetch_add(1000, Relaxed);
             tick();
         }
-        // SAFETY: as above.
-        assert_eq!(unsafe { pmu_region_end(&mut region) }, PmuOk);
+        assert_eq!(pmu_region_end(&mut region), PmuOk);
         region_total(name, c"CPU_CYCLES").unwrap()
     };
     let polled = half_a_minute(c"polled", || pmu_sample());

@@ -4,6 +4,7 @@
 mod support;
 
 use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -52,8 +53,7 @@ fn before_set_up() {
         ]
     };
     assert_eq!(statuses, [PmuErrorNotReady; 12]);
-    // SAFETY: as above.
-    assert_eq!(unsafe { pmu_region_end(&mut region) }, PmuErrorHandle);
+    assert_eq!(pmu_region_end(&mut region), PmuErrorHandle);
 }
 
 fn set_up() {
@@ -120,10 +120,10 @@ fn before_any_hook() {
         assert_eq!(pmu_region_begin(&mut region, null()), PmuErrorNull);
         assert_eq!(pmu_region_end(null_mut()), PmuErrorNull);
         assert_eq!(pmu_region_begin(&mut region, c"no hook".as_ptr()), PmuOk);
-        let last_byte = (&raw mut region).cast::<u8>().add(size_of::<RegionHandle>() - 1);
-        *last_byte ^= 1;
-        assert_eq!(pmu_region_end(&mut region), PmuErrorHandle);
-        *last_byte ^= 1;
+        // Neither was begun. One is not initialised, and nothing at all is at the other's address.
+        for unbegun in [MaybeUninit::uninit().as_mut_ptr(), std::ptr::dangling_mut()] {
+            assert_eq!(pmu_region_end(unbegun), PmuErrorHandle);
+        }
         assert_eq!(pmu_region_end(&mut region), PmuOk);
         assert_eq!(region_total(c"no hook", c"NPU_ACTIVE"), Err(PmuErrorNotCounted));
     }
