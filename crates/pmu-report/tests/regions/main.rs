@@ -1,0 +1,8 @@
+//! Regions and traces from the target's registers to the report, on the models.
+
+mod boards;
+mod cases;
+mod host;
+mod programs;
+mod tracer;
+mod truth;
