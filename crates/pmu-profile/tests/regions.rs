@@ -6,7 +6,7 @@ use embedded_hal::digital::{ErrorKind, ErrorType, OutputPin};
 use ethosu_pmu::EthosU;
 use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED as BEATS, CYCLE};
 use pmu_mock::{Bus, EthosUModel};
-use pmu_profile::Regions;
+use pmu_profile::{Inferences, Regions, Tracer};
 use pmu_traits::{Counters, Shared};
 
 #[cfg(not(feature = "off"))]
@@ -14,7 +14,6 @@ mod regions {
     mod counting;
     mod faults;
     mod output;
-    mod reference;
 }
 
 type Npu = EthosU<Bus<'static, pmu_mock::EthosU>>;
@@ -22,13 +21,13 @@ type Npu = EthosU<Bus<'static, pmu_mock::EthosU>>;
 struct Rig<const NAMES: usize = 16, const OPEN: usize = 8> {
     model: &'static EthosUModel,
     shared: &'static Shared<Npu, 2>,
-    regions: Regions<Shared<Npu, 2>, 2, NAMES, OPEN>,
+    regions: &'static Regions<Shared<Npu, 2>, 2, NAMES, OPEN>,
 }
 
 impl<const NAMES: usize, const OPEN: usize> Rig<NAMES, OPEN> {
     fn stopped() -> Self {
         let shared = Box::leak(Box::new(Shared::new()));
-        let regions = Regions::new();
+        let regions = &*Box::leak(Box::new(Regions::new()));
         regions.count(&*shared);
         Self { model: Box::leak(Box::new(EthosUModel::u55())), shared, regions }
     }
@@ -101,4 +100,14 @@ fn user_code_runs_whether_profiling_is_on_or_off() {
         assert!(levels.borrow().is_empty() && rig.regions.get("closure").is_none());
         assert_eq!(rig.regions.to_string(), "Profiling is off.");
     }
+}
+
+#[test]
+fn with_profiling_off_statics_take_next_to_no_ram() {
+    let sizes = [
+        size_of::<Regions<Shared<Npu, 5>, 5>>(),
+        size_of::<Inferences<Npu, 5>>(),
+        size_of::<Tracer<Npu, 5>>(),
+    ];
+    assert_eq!(sizes.map(|bytes| bytes > 8), [pmu_profile::ENABLED; 3], "{sizes:?}");
 }

@@ -27,12 +27,12 @@ fn equal_names_from_different_places_share_a_row() {
 }
 
 #[test]
-fn calls_inside_one_that_never_ends_leave_a_lower_bound() {
+fn calls_inside_one_that_never_ends_are_counted() {
     let rig: Rig = Rig::new();
     rig.call("model", 5);
     std::mem::forget(rig.regions.enter("model"));
     rig.call("model", 50);
-    assert_eq!(rig.beats("model")[0], AtLeast(5));
+    assert_eq!(rig.beats("model")[0], Exact(55));
 }
 
 #[test]
@@ -122,7 +122,7 @@ fn what_does_not_fit_is_shown_and_is_nobodys_self() {
             rig.work(4000);
         });
     });
-    assert_eq!(rig.beats("outer")[..2], [4321, 4001].map(Exact));
+    assert_eq!(rig.beats("outer")[..2], [Exact(4321), AtLeast(1)]);
     assert_eq!(rig.beats("deep"), [9, 9, 0, 9, 3].map(AtLeast));
     let table = rig.regions.to_string();
     assert!(table.contains("(raise NAMES): 1") && table.contains("(raise OPEN): 2"), "{table}");

@@ -1,13 +1,14 @@
 //! Wraps, resets, reconfiguration and bus errors inside regions.
 
 use std::num::NonZeroU32;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 use ethosu_pmu::events::{CYCLE, MAC_ACTIVE};
 use ethosu_pmu::{EthosU, Event};
 use pmu_mock::{Action, EthosUModel};
 use pmu_profile::{Regions, Ring};
 use pmu_traits::Count::{AtLeast, Exact, Unavailable};
-use pmu_traits::{Counters, FnClock, Placement, Reason, Shared};
+use pmu_traits::{CounterSet, Counters, FnClock, Placement, Reason, Shared};
 
 use crate::{Npu, Rig};
 
@@ -39,13 +40,14 @@ fn missed_wraps_weaken_only_what_they_touch() {
 }
 
 #[test]
-fn a_reset_spoils_the_running_calls_and_no_others() {
+fn a_reset_spoils_the_calls_that_ran_since_the_last_check_and_no_others() {
     for action in [Action::Reset, Action::PowerLoss, Action::ResetAndEnable] {
         let rig: Rig = Rig::new();
         rig.regions.switch_to(1);
         let waiting = rig.regions.enter("waiting");
         rig.work(1);
         rig.regions.switch_to(2);
+        rig.shared.poll().unwrap();
         rig.regions.measure("outer", || {
             rig.regions.measure("hit", || rig.model.apply(action));
             rig.work(20);
@@ -56,7 +58,7 @@ fn a_reset_spoils_the_running_calls_and_no_others() {
 
         let lost = Unavailable(Reason::StateLost);
         assert_eq!(rig.beats("hit"), [lost; 5]);
-        assert_eq!(rig.beats("outer")[..2], [lost, Exact(20)]);
+        assert_eq!(rig.beats("outer")[..2], [lost, lost]);
         assert_eq!([rig.beats("waiting")[0], rig.beats("later")[0]], [1, 300].map(Exact));
         rig.regions.reset();
         rig.call("hit", 4);
@@ -65,12 +67,31 @@ fn a_reset_spoils_the_running_calls_and_no_others() {
 }
 
 #[test]
-fn a_reset_between_calls_spoils_none() {
+fn a_reset_between_calls_spoils_only_those_that_were_not_checked() {
+    let checks: [fn(&Rig); 2] = [|rig| rig.shared.poll().unwrap(), |rig| _ = rig.beats("job")];
+    for check in checks {
+        let rig: Rig = Rig::new();
+        rig.call("job", 1);
+        check(&rig);
+        rig.call("unchecked", 1);
+        rig.model.apply(Action::Reset);
+        rig.call("job", 2);
+        assert_eq!(rig.beats("job")[0], Exact(3));
+        assert_eq!(rig.beats("unchecked")[0], Unavailable(Reason::StateLost));
+    }
+}
+
+#[test]
+fn zeroing_by_other_software_spoils_the_call() {
     let rig: Rig = Rig::new();
-    rig.call("job", 1);
-    rig.model.apply(Action::Reset);
-    rig.call("job", 2);
-    assert_eq!(rig.beats("job")[0], Exact(3));
+    rig.regions.measure("job", || {
+        rig.work(1200);
+        rig.model.apply(Action::Zero(CounterSet::first_events(1)));
+        rig.work(300);
+    });
+    assert_eq!(rig.beats("job"), [Unavailable(Reason::StateLost); 5]);
+    rig.call("later", 4);
+    assert_eq!(rig.beats("later"), [Exact(4); 5]);
 }
 
 #[test]
@@ -89,25 +110,32 @@ fn counts_never_appear_under_another_event() {
 
 #[test]
 fn a_bus_error_at_any_access_gives_no_work_to_the_wrong_region() {
-    for access in 0.. {
-        let rig: Rig = Rig::new();
-        rig.model.before_access(access, Action::FailOnce);
-        rig.regions.measure("outer", || {
-            rig.work(1);
-            rig.call("inner", 20);
-            rig.work(300);
-        });
-        let counts = [rig.beats("outer")[0], rig.beats("outer")[1], rig.beats("inner")[0]];
-        let truth = [321, 301, 20].map(Exact);
-        if rig.model.cancel().is_some() {
-            assert!(counts == truth && access > 20);
-            break;
+    let (truth, failed) = ([321, 301, 20].map(Exact), Unavailable(Reason::ReadFailed));
+    for action in [Action::FailOnce, Action::FailAlways] {
+        let (mut whole, mut spoiled) = (0, 0);
+        for access in 0.. {
+            let rig: Rig = Rig::new();
+            rig.model.before_access(access, action);
+            rig.regions.measure("outer", || {
+                rig.work(1);
+                rig.call("inner", 20);
+                rig.work(300);
+            });
+            let was_reached = rig.model.cancel().is_none();
+            rig.model.apply(Action::Repair);
+            let counts = [rig.beats("outer")[0], rig.beats("outer")[1], rig.beats("inner")[0]];
+            if !was_reached {
+                assert!(counts == truth && access > 20);
+                break;
+            }
+            assert!(counts.iter().zip(truth).all(|(count, truth)| [truth, failed].contains(count)));
+            assert!(counts == truth || counts[0] == failed);
+            *(if counts == truth { &mut whole } else { &mut spoiled }) += 1;
+            rig.call("later", 4);
+            assert_eq!(rig.beats("later"), [Exact(4); 5]);
         }
-        let failed = Unavailable(Reason::ReadFailed);
-        assert_eq!(counts[0], failed);
-        assert!(counts.iter().zip(truth).all(|(count, truth)| [truth, failed].contains(count)));
-        rig.call("later", 4);
-        assert_eq!(rig.beats("later"), [Exact(4); 5]);
+        // A fast reading that fails is tried again, which gets past a single error.
+        assert!(spoiled > 0 && (whole > 0) == (action == Action::FailOnce));
     }
 }
 
@@ -126,21 +154,32 @@ fn regions_say_that_the_pmu_was_not_started_and_work_once_it_is() {
 fn an_unconfirmed_event_that_occurs_late_is_not_hidden() {
     static MODEL: EthosUModel = EthosUModel::u85();
     static PMU: Shared<Npu, 1> = Shared::new();
-    let (regions, event) = (Regions::<_, 1>::new(), Event::raw(0x21));
+    static REGIONS: Regions<Shared<Npu, 1>, 1> = Regions::new();
+    let (regions, event) = (&REGIONS, Event::raw(0x21));
     regions.count(&PMU);
     PMU.start(Counters::new(EthosU::probe(MODEL.bus()).unwrap(), [event]).unwrap()).unwrap();
     regions.measure("outer", || regions.measure("inner", || MODEL.occur(event, 6)));
     let totals = ["outer", "inner"].map(|name| regions.get(name).unwrap().total()[event]);
-    assert_eq!(totals, [AtLeast(6), Exact(6)]);
+    assert_eq!(totals, [Exact(6); 2]);
 }
 
 #[test]
 fn a_call_in_the_middle_of_another_is_ignored_and_counted() {
     static REGIONS: Regions<Shared<Npu, 1>, 1> = Regions::new();
     static RING: Ring<128> = Ring::new();
+    static IS_ARMED: AtomicBool = AtomicBool::new(false);
+    static NMIS: AtomicU32 = AtomicU32::new(0);
     // The clock is read under the lock, at entry and at exit, so it stands in for an NMI.
-    let clock: FnClock = FnClock::new(NonZeroU32::MIN, || REGIONS.measure("nmi", || 0));
+    let clock: FnClock = FnClock::new(NonZeroU32::MIN, || {
+        if IS_ARMED.load(Relaxed) {
+            REGIONS.measure("nmi", || NMIS.fetch_add(1, Relaxed));
+        }
+        0
+    });
     REGIONS.record_spans(RING.open(clock));
+    IS_ARMED.store(true, Relaxed);
     REGIONS.measure("task", || ());
-    assert_eq!((REGIONS.iter().count(), REGIONS.status().reentered), (1, 2));
+    let reentered = REGIONS.status().reentered;
+    assert_eq!(reentered, NMIS.load(Relaxed));
+    assert!(reentered >= 2 && REGIONS.iter().map(|region| region.name()).eq(["task"]));
 }
