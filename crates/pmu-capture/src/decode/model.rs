@@ -130,6 +130,8 @@ pub struct Span {
     pub origin: Origin,
     /// The region.
     pub name: String,
+    /// Whether the capture lacks the region's name, so that `name` gives only its number.
+    pub is_nameless: bool,
     /// The device that was counted.
     pub device: String,
     /// The task that it ran in.

@@ -239,6 +239,7 @@ impl Spans {
             Some(name) => span.name.clone_from(name),
             None => span.name = format!("region {}", tag.name()),
         }
+        span.is_nameless = !has_name(body, (setup, names));
         span.task_name = names.get(setup, Named::Task, span.task).cloned();
         (span.depth, span.includes_preemption) = (tag.depth() as u8, tag.includes_preemption());
         (span.overlaps, span.follows_gap) = (tag.overlaps(), verdict.follows_gap);

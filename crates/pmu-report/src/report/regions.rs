@@ -43,6 +43,8 @@ pub(super) struct Regions {
     /// For each core, the time by which all of its missing spans had ended.
     missing_until: BTreeMap<u32, Moment>,
     includes_preemption: bool,
+    /// Whether some span has no name, and so may be missing from any region.
+    has_nameless: bool,
 }
 
 #[derive(Debug)]
@@ -121,6 +123,7 @@ impl Regions {
     pub fn span(&mut self, span: &Span) -> Result<(), TooMany> {
         let place = self.place_of(span)?;
         self.includes_preemption |= span.includes_preemption;
+        self.has_nameless |= span.is_nameless;
         self.note_proof(span, place);
         let time = nanoseconds(span.end.saturating_sub(span.start), span.origin.clock_hz);
         let counts = span.counts.iter().map(|(_, count)| as_zero(*count));
@@ -245,7 +248,7 @@ impl Regions {
 
         let mut table = self.empty_table(options);
         let (seen, lost) = (contents.statistics.spans, contents.statistics.lost_spans);
-        let lacks_spans = lost != 0 || contents.is_broken;
+        let lacks_spans = lost != 0 || contents.is_broken || self.has_nameless;
         let coverage = Coverage::of(seen, seen.saturating_add(lost));
         let bound = |count: Count| if lacks_spans { count.incomplete() } else { count };
         let guess = |count| if lacks_spans { estimated(count, coverage) } else { count };
