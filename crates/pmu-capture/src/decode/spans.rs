@@ -153,7 +153,9 @@ impl Spans {
     /// Passes on the spans after the latest check without waiting for the next.
     pub fn release(&mut self, held: &Held, described: (&Setup, &Names), out: &mut Output<'_>) {
         let window = Window::open(self.latest.map(|earlier| earlier.check), held);
-        self.judge(held, &window, (None, false), described, out);
+        // No check says whether spans that left no mark were lost among these.
+        let may_lack = out.keeps_oldest || out.ledger.spans.offered() > out.ledger.spans.received;
+        self.judge(held, &window, (None, may_lack), described, out);
     }
 
     fn judge(
@@ -237,6 +239,7 @@ impl Spans {
             Some(name) => span.name.clone_from(name),
             None => span.name = format!("region {}", tag.name()),
         }
+        span.is_nameless = !has_name(body, (setup, names));
         span.task_name = names.get(setup, Named::Task, span.task).cloned();
         (span.depth, span.includes_preemption) = (tag.depth() as u8, tag.includes_preemption());
         (span.overlaps, span.follows_gap) = (tag.overlaps(), verdict.follows_gap);

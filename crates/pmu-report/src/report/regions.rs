@@ -43,6 +43,8 @@ pub(super) struct Regions {
     /// For each core, the time by which all of its missing spans had ended.
     missing_until: BTreeMap<u32, Moment>,
     includes_preemption: bool,
+    /// Whether some span has no name, and so may be missing from any region.
+    has_nameless: bool,
 }
 
 #[derive(Debug)]
@@ -121,6 +123,7 @@ impl Regions {
     pub fn span(&mut self, span: &Span) -> Result<(), TooMany> {
         let place = self.place_of(span)?;
         self.includes_preemption |= span.includes_preemption;
+        self.has_nameless |= span.is_nameless;
         self.note_proof(span, place);
         let time = nanoseconds(span.end.saturating_sub(span.start), span.origin.clock_hz);
         let counts = span.counts.iter().map(|(_, count)| as_zero(*count));
@@ -172,6 +175,7 @@ impl Regions {
         let mut children = Amounts::new();
         let mut totals = BTreeMap::new();
         let mut children_known = true;
+        let mut orphans = Vec::new();
         let mut overlaps = span.overlaps;
         for inner in levels.drain(depth + 1..).flatten() {
             if inner.starts[0] >= start {
@@ -189,9 +193,11 @@ impl Regions {
                 if inner.overlaps {
                     note_overlap(&mut self.all, &inner, |_| true);
                 }
-                settle(&mut self.all, inner);
+                orphans.push(inner);
             }
         }
+        // They wait in place of that span, since a call of their region may enclose them too.
+        levels[depth].extend(orphans);
         totals.insert(place, amounts.clone());
         for (outer_depth, level) in levels.iter_mut().enumerate() {
             // A coarse clock may not show what the target saw.
@@ -219,7 +225,7 @@ impl Regions {
 
         let level = &mut levels[depth];
         level.push_back(Ended { starts: [start; 2], end, overlaps, sum: amounts, totals });
-        if level.len() > MAX_WAITING
+        while level.len() > MAX_WAITING
             && let Some((next, oldest)) = level.remove(1).zip(level.front_mut())
         {
             (oldest.starts[1], oldest.end) = (next.starts[1], next.end);
@@ -242,7 +248,7 @@ impl Regions {
 
         let mut table = self.empty_table(options);
         let (seen, lost) = (contents.statistics.spans, contents.statistics.lost_spans);
-        let lacks_spans = lost != 0 || contents.is_broken;
+        let lacks_spans = lost != 0 || contents.is_broken || self.has_nameless;
         let coverage = Coverage::of(seen, seen.saturating_add(lost));
         let bound = |count: Count| if lacks_spans { count.incomplete() } else { count };
         let guess = |count| if lacks_spans { estimated(count, coverage) } else { count };
