@@ -21,7 +21,7 @@ use proptest::test_runner::RngSeed;
 
 use crate::decode::{Decoder, Item};
 use crate::testing::Sampler;
-use crate::track::{Call, CallCount, Setup, SpanTrack, Stage, Verdict};
+use crate::track::{Call, CallCount, SpanTrack, Stage, Verdict};
 use crate::{Options, Recorder, Ring, RingReader, TargetMemory, exclusively};
 
 const STOP: Stage = Stage::Stop(Outcome::Whole, None);
@@ -95,10 +95,9 @@ impl<C: Clock, const N: usize> Spans<C, N> {
             }
         }
 
-        let mut setup = Setup::new("none", [0; 2], 0);
-        (0..N).for_each(|place| setup.push_judged(READS, place, None));
         let mut spans = Self(SpanTrack::new(recorder, &Deaf).unwrap());
-        exclusively(|lock| spans.0.set_up(lock, &setup, false, false));
+        let setup = spans.0.set_up(false);
+        (0..N).for_each(|place| setup.push_judged(READS, place, None));
         spans.check();
         spans
     }
