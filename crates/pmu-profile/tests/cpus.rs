@@ -35,6 +35,7 @@ fn profile<D: Device, P: Sampled + 'static, const N: usize>(
     model: &'static Model<D>,
     probe: impl Fn() -> P,
     events: [P::Event; N],
+    polls: bool,
 ) where
     Regions<Shared<P, N>, N, 4, 4>: Sync,
 {
@@ -50,12 +51,17 @@ fn profile<D: Device, P: Sampled + 'static, const N: usize>(
     assert_eq!((run.totals.len(), &*run.source.device), (N, probe().capabilities().device));
     assert_whole(run.totals[0], &run.totals[1..]);
 
-    let shared = Box::leak(Box::new(Shared::new()));
+    let shared = &*Box::leak(Box::new(Shared::new()));
     shared.start(Counters::new(probe(), events).unwrap()).unwrap();
     let regions: &Regions<_, N, 4, 4> = Box::leak(Box::default());
-    regions.count(&*shared);
+    regions.count(shared);
     regions.measure("all", || {
-        (0..LAPS).for_each(|_| regions.measure("lap", || model.apply(Action::Burst(LAP))));
+        for _ in 0..LAPS {
+            regions.measure("lap", || model.apply(Action::Burst(LAP)));
+            if polls {
+                shared.poll().unwrap();
+            }
+        }
     });
     for name in ["all", "lap"] {
         let total = regions.get(name).unwrap().total().to_array();
@@ -69,14 +75,14 @@ fn the_armv8_1_m_pmu() {
     static MODEL: CortexMModel = CortexMModel::m55();
     let probe = || Pmu::probe(MODEL.bus(), timing(&MODEL)).unwrap();
     let events = [CPU_CYCLES, INST_RETIRED, MVE_INST_RETIRED, MVE_STALL, STALL];
-    profile(&MODEL, probe, events.map(cortex_m::Event::assume_supported));
+    profile(&MODEL, probe, events.map(cortex_m::Event::assume_supported), true);
 }
 
 #[test]
 fn the_dwt() {
     static MODEL: CortexMModel = CortexMModel::m33();
     let probe = || Dwt::probe(MODEL.bus(), timing(&MODEL)).unwrap();
-    profile(&MODEL, probe, [cortex_m::events::CPU_CYCLES]);
+    profile(&MODEL, probe, [cortex_m::events::CPU_CYCLES], false);
 }
 
 #[test]
@@ -86,6 +92,20 @@ fn pmuv2_and_pmuv3_from_aarch32() {
         let model = &*Box::leak(Box::new(PmuV3Model::new(config)));
         let probe = || Aarch32Pmu::probe(model.bus(), timing(model)).unwrap();
         let events = [events::CPU_CYCLES, events::INST_RETIRED, events::BR_PRED];
-        profile(model, probe, events.map(armv8_pmu::Event::assume_supported));
+        profile(model, probe, events.map(armv8_pmu::Event::assume_supported), true);
     }
+}
+
+/// Each lap is short enough to be proved, so its entry and exit should do the work of a poll.
+#[test]
+fn short_regions_stay_exact_across_wraps_without_a_poll() {
+    use cortex_m::events::{CPU_CYCLES, INST_RETIRED};
+    static MODEL: CortexMModel = CortexMModel::m55();
+    let probe = || Pmu::probe(MODEL.bus(), timing(&MODEL)).unwrap();
+    profile(
+        &MODEL,
+        probe,
+        [CPU_CYCLES, INST_RETIRED].map(cortex_m::Event::assume_supported),
+        false,
+    );
 }
