@@ -30,7 +30,7 @@ pub fn interconnects(recorder: Recorder<FnClock>) -> Option<()> {
 
 pub fn npu(recorder: Recorder<FnClock>) -> Option<()> {
     static SHARED: Shared<EthosU<Mmio>, 4> = Shared::new();
-static REGIONS: Regions<Shared<EthosU<Mmio>, 4>, 4> = Regions::new();
+    static REGIONS: Regions<Shared<EthosU<Mmio>, 4>, 4> = Regions::new();
     let mut npu = kept(EthosU::probe(bus()))?;
     let (identity, register) = (npu.identity(), any(Register::Pmevcntr(counter())));
     kept(npu.read_register(register))?;

@@ -46,7 +46,7 @@ mod state {
 
 pub fn everything(recorder: Recorder<FnClock>) -> Option<()> {
     static SHARED: Shared<Pmu, 4> = Shared::new();
-static REGIONS: Regions<Shared<Pmu, 4>, 4> = Regions::new();
+    static REGIONS: Regions<Shared<Pmu, 4>, 4> = Regions::new();
     any(Timer::new()?.now());
     let mut pmu = probe()?;
     registers(&mut pmu)?;
