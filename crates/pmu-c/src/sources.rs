@@ -32,13 +32,21 @@ pub(crate) fn chosen() -> Result<&'static dyn Table, Status> {
 fn choose(
     table: &'static &'static dyn Table,
     start: impl FnOnce() -> Result<(), Status>,
-) -> Result<(), Status> {
-    if chosen().is_ok() {
-        return Err(Status::PmuErrorAlready);
+) -> Status {
+    /// It has returned, with all that it needs on the stack, before the first region runs.
+    #[inline(never)]
+    fn apart(start: impl FnOnce() -> Result<(), Status>) -> Result<(), Status> {
+        start()
     }
-    start()?;
-    CHOSEN.store(core::ptr::from_ref(table).cast_mut(), Release);
-    table.record(true)
+    status(|| {
+        apart(start)?;
+        CHOSEN.store(core::ptr::from_ref(table).cast_mut(), Release);
+        table.record(true)
+    })
+}
+
+fn ensure_unchosen() -> Result<(), Status> {
+    chosen().map_or(Ok(()), |_| Err(Status::PmuErrorAlready))
 }
 
 /// Starts a PMU of the CPU, whose counters `poll` must keep from wrapping unseen.
@@ -53,6 +61,7 @@ where
     Status: From<Error<P::BusError>>,
     RegionsOf<Shared<P, N>, N>: Sync,
 {
+    ensure_unchosen()?;
     shared.start(Counters::placed(pmu, events, Placement::Packed)?)?;
     table.count(shared);
     CPU_TICK.set(poll);
@@ -71,10 +80,9 @@ fn this_core(max_core_hz: u32) -> Result<(Bus, Timing<CClock>), Status> {
 #[unsafe(no_mangle)]
 pub extern "C" fn pmu_regions_count_npu() -> Status {
     static TABLE: RegionsOf<NpuInferences, NPU_EVENTS> = RegionsOf::new();
-    status(|| {
-        choose(const { &(&TABLE as _) }, || {
-            npu::is_attached().then(|| TABLE.count(&INFERENCES)).ok_or(Status::PmuErrorNotReady)
-        })
+    choose(const { &(&TABLE as _) }, || {
+        ensure_unchosen()?;
+        npu::is_attached().then(|| TABLE.count(&INFERENCES)).ok_or(Status::PmuErrorNotReady)
     })
 }
 
@@ -93,7 +101,7 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
     type Cpu = Shared<Pmu<Bus, CClock>, CPU_EVENTS>;
     static SHARED: Cpu = Shared::new();
     static TABLE: RegionsOf<Cpu, CPU_EVENTS> = RegionsOf::new();
-    status(|| {
+    choose(const { &(&TABLE as _) }, || {
         let (bus, timing) = this_core(max_core_hz)?;
         let pmu = Pmu::probe(bus, timing)?;
         let core = Core::from_cpuid(pmu.cpuid());
@@ -102,9 +110,7 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
         // SAFETY: the caller vouches for the names.
         let events = unsafe { arguments::events(names, count, CPU_CYCLES, find, place) }?;
         // A missed poll shows in the counts, as a lower bound.
-        choose(const { &(&TABLE as _) }, || {
-            start((&SHARED, &TABLE), pmu, events, || _ = SHARED.poll())
-        })
+        start((&SHARED, &TABLE), pmu, events, || _ = SHARED.poll())
     })
 }
 
@@ -118,11 +124,9 @@ pub unsafe extern "C" fn pmu_regions_count_cycles(max_core_hz: u32) -> Status {
     type Cycles = Shared<Dwt<Bus, CClock>, 1>;
     static SHARED: Cycles = Shared::new();
     static TABLE: RegionsOf<Cycles, 1> = RegionsOf::new();
-    status(|| {
+    choose(const { &(&TABLE as _) }, || {
         let (bus, timing) = this_core(max_core_hz)?;
         let dwt = Dwt::probe(bus, timing)?;
-        choose(const { &(&TABLE as _) }, || {
-            start((&SHARED, &TABLE), dwt, &[CPU_CYCLES], || _ = SHARED.poll())
-        })
+        start((&SHARED, &TABLE), dwt, &[CPU_CYCLES], || _ = SHARED.poll())
     })
 }

@@ -100,7 +100,7 @@ impl Failure {
         };
         exclusively(|_| {
             LAST.clear();
-            LAST.fill(|| Ok::<_, ()>(self));
+            LAST.put(|| self);
         });
         status
     }

@@ -18,7 +18,7 @@ impl<'a, C: Clock, const N: usize> Sampler<'a, C, N> {
     pub fn start(model: &'a EthosUModel, events: [Event; N], recorder: Recorder<C>) -> Self {
         let mut npu = EthosU::probe(model.bus()).unwrap();
         npu.configure(None, &events).unwrap();
-        let mut track = SampleTrack::new(recorder).unwrap();
+        let mut track = SampleTrack::reserve(recorder).unwrap()();
         let setup = track.set_up(0, CounterSet::first_events(N));
         setup.name_device(npu.capabilities(), [0; 2]);
         setup.push(None::<Event>, Counter::CYCLES.index(), npu.spec(Counter::CYCLES));

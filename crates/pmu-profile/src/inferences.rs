@@ -4,14 +4,18 @@ mod streams;
 
 use core::fmt;
 use core::num::NonZeroU32;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use pmu_capture::track::SampleTrack;
 use pmu_capture::{Exclusive, Recorder, exclusively};
 use pmu_traits::ledger::{Lap, Mark};
-use pmu_traits::source::{Checked, Described, Edge, RegionSource};
-use pmu_traits::{Clock, Counts, Error, FnClock, PmuEvent, PmuResult, Sampled, TryCell};
+use pmu_traits::source::{Checked, Edge, RegionSource};
+use pmu_traits::{
+    Clock, Counts, Error, FnClock, Placement, PmuEvent, PmuResult, Sampled, Selection, TryCell,
+};
 
 use crate::{ENABLED, SamplerError};
-use streams::Streams;
+use streams::{History, Streams};
 
 /// Samples each command stream into a ring, and adds the streams up. It is made to be a `static`
 /// that the hooks of Arm's Ethos-U driver and a timer interrupt all reach, on one core.
@@ -24,6 +28,8 @@ use streams::Streams;
 pub struct Inferences<P: Sampled, const N: usize, C: Clock = FnClock> {
     /// Empty with the `off` feature, so that it then takes no RAM.
     streams: [TryCell<Streams<P, N, C>>; ENABLED as usize],
+    /// False between streams, so that a tick then needs no lock.
+    in_stream: [AtomicBool; ENABLED as usize],
 }
 
 /// What some command streams counted together.
@@ -43,7 +49,10 @@ pub struct StreamTotals<E, const N: usize> {
 impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     /// Its hooks do nothing until it is started.
     pub const fn new() -> Self {
-        Self { streams: [const { TryCell::empty() }; ENABLED as usize] }
+        Self {
+            streams: [const { TryCell::empty() }; ENABLED as usize],
+            in_stream: [const { AtomicBool::new(false) }; ENABLED as usize],
+        }
     }
 
     /// Takes over `pmu`, in place of any earlier one, and zeroes the totals. It writes no register
@@ -56,19 +65,35 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         recorder: Recorder<C>,
     ) -> Result<(), SamplerError<P::BusError>> {
         let Some(cell) = self.streams.first() else { return Ok(()) };
-        let (events, track) = Streams::prepare(&mut pmu, events, recorder)?;
-        exclusively(|lock| {
-            let earlier = cell.lock().map(|mut earlier| earlier.get().retire(lock));
-            cell.clear();
-            cell.fill(|| Ok::<_, ()>(Streams::new(pmu, events, track, earlier)));
-            cell.lock().map(|mut streams| streams.get().describe()).ok_or(Error::Busy.into())
-        })
+        let events = Selection::new(&mut pmu, events, Placement::Separate)?;
+        let track = SampleTrack::reserve(recorder)?;
+        exclusively(
+            #[inline(always)]
+            |lock| {
+                let earlier = Self::retire(cell, lock);
+                let is_new = cell.put(
+                    #[inline(always)]
+                    || Streams::new(pmu, events, track(), earlier),
+                );
+                let mut streams = cell.lock().filter(|_| is_new).ok_or(Error::Busy)?;
+                streams.get().describe();
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn retire(cell: &TryCell<Streams<P, N, C>>, lock: Exclusive<'_>) -> History {
+        let earlier = cell.lock().map(|mut earlier| earlier.get().retire(lock));
+        cell.clear();
+        earlier.unwrap_or_default()
     }
 
     /// The work of `ethosu_inference_begin`. A stream that never reached the end hook is counted
     /// as cancelled first. A hook may ignore the error, because the totals show it too.
     #[inline]
     pub fn begin(&self) -> PmuResult<(), P> {
+        self.in_stream.iter().for_each(|flag| flag.store(true, Relaxed));
         match self.lock(|streams, lock| streams.is_ready().then(|| streams.begin(lock)))? {
             Some(begun) => begun,
             None => self.prepare_and_begin(),
@@ -79,8 +104,8 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[cold]
     #[inline(never)]
     fn prepare_and_begin(&self) -> PmuResult<(), P> {
-        self.lock(Streams::abandon)?;
-        self.lock(Streams::make_ready)?;
+        self.step(Streams::abandon)?;
+        self.step(Streams::make_ready)?;
         self.lock(Streams::begin)?
     }
 
@@ -94,6 +119,7 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     /// The work of `ethosu_inference_end`. It does nothing if no stream is open.
     #[inline]
     pub fn end(&self) -> PmuResult<(), P> {
+        self.in_stream.iter().for_each(|flag| flag.store(false, Relaxed));
         self.lock(Streams::end)?
     }
 
@@ -101,8 +127,14 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     /// it does once it has found that the device was reset.
     #[inline(always)]
     pub fn sample(&self) {
-        let Some(cell) = self.streams.first() else { return };
-        if exclusively(|lock| cell.lock().is_some_and(|mut streams| !streams.get().sample(lock))) {
+        let Some((cell, in_stream)) = self.streams.first().zip(self.in_stream.first()) else {
+            return;
+        };
+        if in_stream.load(Relaxed)
+            && exclusively(|lock| {
+                cell.lock().is_some_and(|mut streams| !streams.get().sample(lock))
+            })
+        {
             self.checkpoint();
         }
     }
@@ -110,7 +142,8 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[cold]
     #[inline(never)]
     fn checkpoint(&self) {
-        let _ = self.lock(Streams::make_ready).and_then(|()| self.lock(Streams::checkpoint));
+        let _ =
+            self.step(Streams::prepare_checkpoint).and_then(|()| self.step(Streams::checkpoint));
     }
 
     /// The streams that have ended since [`start`](Self::start) or [`reset`](Self::reset).
@@ -127,6 +160,11 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     /// Calls `access` with the driver, as for its identity.
     pub fn with_pmu<R>(&self, access: impl FnOnce(&P) -> R) -> PmuResult<R, P> {
         self.lock(|streams, _| access(&streams.pmu))
+    }
+
+    #[inline(never)]
+    fn step(&self, step: fn(&mut Streams<P, N, C>, Exclusive<'_>)) -> PmuResult<(), P> {
+        self.lock(step)
     }
 
     #[inline(always)]
@@ -158,12 +196,15 @@ impl<P: Sampled, const N: usize, C: Clock> RegionSource<N> for Inferences<P, N, 
         self.lock(|streams, _| streams.checked()).ok()
     }
 
-    fn lap(&self, mark: &mut Mark<P::Value, N>) -> Option<Lap<N>> {
-        self.lock(|streams, _| streams.ended().lap(mark)).ok()
+    fn lap(&self, mark: &mut Mark<P::Value, N>, lap: &mut Lap<N>) -> bool {
+        self.lock(|streams, _| streams.ended().lap(mark, lap)).is_ok()
     }
 
-    fn describe(&self) -> Option<Described<P::Event, N>> {
-        self.lock(|streams, _| Described::of(&streams.pmu, &streams.events)).ok()
+    fn describe<R>(
+        &self,
+        read: impl FnOnce(&'static str, &Selection<P::Event, N>) -> R,
+    ) -> Option<R> {
+        self.lock(|streams, _| read(streams.pmu.capabilities().device, &streams.events)).ok()
     }
 }
 

@@ -46,6 +46,11 @@ impl<T> Entry<T> {
     pub const fn unnamed(value: T) -> Self {
         Self { identity: [0; 2], round: 0, name: None, value }
     }
+
+    #[inline]
+    pub fn forget_name(&mut self) {
+        (self.identity, self.name) = ([0; 2], None);
+    }
 }
 
 #[repr(C)]

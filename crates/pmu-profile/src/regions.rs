@@ -18,12 +18,10 @@ use pmu_traits::driver::rolled;
 use pmu_traits::source::{Listener, RegionSource};
 use pmu_traits::{Clock, FnClock, Kind, TryCell};
 
-use crate::names::Entry;
 use crate::{ENABLED, RegionName};
 pub use guard::{PinnedRegion, Region};
 pub use line::RegionLine;
 pub use report::{RegionCounts, RegionStatus, write_region_table};
-use row::Row;
 use state::{Exit, IGNORED, State};
 
 /// The name under which an empty region is measured.
@@ -235,9 +233,10 @@ where
         self.lock(|state, _| {
             let entry = state.table.entries.get_mut(place)?;
             let least =
-                |sums: &line::Sums| (sums.kind == Kind::EXACT).then_some(!sums.not_min as u32);
+                |sums: &line::Sums| (sums.kind == Kind::EXACT).then_some(sums.least() as u32);
             state.overhead.set(entry.value.columns.each_ref().map(least));
-            *entry = Entry::unnamed(Row::EMPTY);
+            entry.value.clear();
+            entry.forget_name();
             Some(())
         });
     }

@@ -79,7 +79,7 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
     ) -> Result<Self, SamplerError<P::BusError>> {
         let mut sampler = Self {
             pmu,
-            track: SampleTrack::new(recorder)?,
+            track: SampleTrack::reserve(recorder)?(),
             state: State::Stopped,
             is_inference: false,
             was_counting: false,

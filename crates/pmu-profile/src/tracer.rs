@@ -67,13 +67,25 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Tracer<P, N, 
         Self: Sync,
     {
         let Some(cell) = self.trace.first() else { return Ok(()) };
-        let track = SpanTrack::new(recorder, self)?;
-        let trace = Trace { depth: 0, track, counters, checked_epoch: 0, names: Names::new(()) };
-        exclusively(|lock| {
-            cell.fill(|| Ok::<_, ()>(trace)).ok_or(SamplerError::Running)?.ok();
-            let begun = cell.lock().ok_or(Error::Busy)?.get().begin(lock);
-            Ok(begun.inspect_err(|_| cell.clear())?)
-        })
+        let track = SpanTrack::reserve(recorder, self)?;
+        exclusively(
+            #[inline(always)]
+            |lock| {
+                let is_new = cell.put(
+                    #[inline(always)]
+                    || Trace {
+                        depth: 0,
+                        track: track(),
+                        counters,
+                        checked_epoch: 0,
+                        names: Names::new(()),
+                    },
+                );
+                is_new.then_some(()).ok_or(SamplerError::Running)?;
+                let begun = cell.lock().ok_or(Error::Busy)?.get().begin(lock);
+                Ok(begun.inspect_err(|_| cell.clear())?)
+            },
+        )
     }
 
     /// Enters the region `name`, until the guard is dropped. Calls that overlap in place of

@@ -55,15 +55,29 @@ impl<T, const FILLED: bool> TryCell<T, FILLED> {
     }
 
     /// Stores what `make` gives. Returns `None`, and does not call it, unless the cell is empty.
-    #[inline]
+    #[inline(always)]
     pub fn fill<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Option<Result<(), E>> {
         if !self.seize(Self::EMPTY) {
             return None;
         }
         // SAFETY: this call has seized the cell.
-        let made = make().map(|value| _ = unsafe { &mut *self.value.get() }.write(value));
+        let place = unsafe { &mut *self.value.get() };
+        let made = match make() {
+            Ok(value) => Ok(_ = place.write(value)),
+            Err(error) => Err(error),
+        };
         self.state.store(if made.is_ok() { Self::FULL } else { Self::EMPTY }, Release);
         Some(made)
+    }
+
+    /// Stores what `make` gives, where the compiler can build it in place, if the cell is empty.
+    #[inline(always)]
+    pub fn put(&self, make: impl FnOnce() -> T) -> bool {
+        self.fill(
+            #[inline(always)]
+            || Ok::<_, core::convert::Infallible>(make()),
+        )
+        .is_some()
     }
 
     /// Takes the value out, unless there is none or it is in use.

@@ -142,7 +142,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             None if raised.contains(Counter::CYCLES) => None,
             None => later.cycles.checked_sub(earlier.cycles),
         };
-        let counts = Interval { earlier, later, raised, ticks, health }.judge(pmu, columns);
+        let mut counts = [Count::Exact(0); N];
+        Interval { earlier, later, raised, ticks, health }.judge(pmu, columns, &mut counts);
         let has_events = pmu.capabilities().event_counters != 0;
         if has_events {
             columns.confirm(pmu, |column| counts.get(column).is_some_and(Count::is_positive));

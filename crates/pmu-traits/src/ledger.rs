@@ -122,8 +122,12 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         let (earlier, later) = (&self.last.snapshot, &now.snapshot);
         let ticks = now.after.and_then(|end| end.checked_sub(start));
         let mut health = self.last.health.worse(now.health);
-        let counts =
-            Interval { earlier, later, raised: now.raised, ticks, health }.judge(pmu, columns);
+        let mut counts = [Count::Exact(0); N];
+        Interval { earlier, later, raised: now.raised, ticks, health }.judge(
+            pmu,
+            columns,
+            &mut counts,
+        );
         let found = self.last.health;
         let ends_epoch = !now.raised.is_empty()
             || !self.has_same_high_words(&now.snapshot)
@@ -165,6 +169,9 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     #[inline(always)]
     fn has_same_high_words(&self, now: &Snapshot<V, N>) -> bool {
         let last = &self.last.snapshot;
+        if size_of::<V>() == 4 {
+            return (last.cycles ^ now.cycles) >> 32 == 0;
+        }
         let changes = |earlier: &V, later: &V| earlier.value() ^ later.value();
         let events = last.events.iter().zip(&now.events);
         events.fold(last.cycles ^ now.cycles, |all, (a, b)| all | changes(a, b)) >> 32 == 0
@@ -207,17 +214,21 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         low_words(&self.last.snapshot, &events.columns, pmu)
     }
 
-    /// The lap from `mark` to the last reading, after which `mark` stands there.
+    /// Stores the lap from `mark` to the last reading, after which `mark` stands there.
     #[inline]
-    pub fn lap<P>(&self, pmu: &P, events: &Selection<P::Event, N>, mark: &mut Mark<V, N>) -> Lap<N>
-    where
+    pub fn lap<P>(
+        &self,
+        pmu: &P,
+        events: &Selection<P::Event, N>,
+        mark: &mut Mark<V, N>,
+        lap: &mut Lap<N>,
+    ) where
         P: PmuCounters<Value = V>,
     {
-        let mut lap = self.totals.lap(mark);
+        self.totals.lap(mark, lap);
         lap.low_words = self.low_words(pmu, events);
         // A PMU that is not in good health has no fast path, which an epoch in the past ensures.
         lap.epoch = lap.epoch.wrapping_sub((self.last.health != Health::Counting).into());
-        lap
     }
 }
 

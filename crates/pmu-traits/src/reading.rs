@@ -103,9 +103,9 @@ pub(crate) struct Interval<'a, V, const N: usize> {
 }
 
 impl<V: RawValue, const N: usize> Interval<'_, V, N> {
-    /// Each column's count. One counter that cannot be right shows that none can.
+    /// Gives each column its count. One counter that cannot be right shows that none can.
     #[inline]
-    pub fn judge<P: PmuCounters>(&self, pmu: &P, columns: &Columns) -> [Count; N] {
+    pub fn judge<P: PmuCounters>(&self, pmu: &P, columns: &Columns, counts: &mut [Count; N]) {
         let capabilities = pmu.capabilities();
         let judge = |counter| {
             let spec = pmu.spec(counter);
@@ -120,17 +120,15 @@ impl<V: RawValue, const N: usize> Interval<'_, V, N> {
             evidence.judge()
         };
         if capabilities.event_counters == 0 {
-            return [judge(Counter::CYCLES); N];
+            return counts.fill(judge(Counter::CYCLES));
         }
-        let mut counts = [Count::Exact(0); N];
         for counter in columns.in_use.iter() {
             match (judge(counter), counts.get_mut(columns.place(counter, N))) {
-                (count @ Count::Unavailable(_), _) => return [count; N],
+                (count @ Count::Unavailable(_), _) => return counts.fill(count),
                 (count, Some(place)) => *place = count,
                 (_, None) => {}
             }
         }
-        counts
     }
 
     fn flag(&self, counter: Counter) -> Flag {

@@ -136,11 +136,12 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         let columns = Columns { in_use, unconfirmed, events: used as u16, cycles: cycles.into() };
         let mut selection = Self { columns, places, len: events.len(), events: listed };
         selection.apply(pmu)?;
-        crate::unroll!(index below N => {
-            if let Some(counter) = Counter::event(index).filter(|&it| index < used && pmu.spec(it).confirmed) {
-                selection.columns.unconfirmed = selection.columns.unconfirmed - CounterSet::of(counter);
+        for counter in (0..used).filter_map(Counter::event) {
+            if pmu.spec(counter).confirmed {
+                selection.columns.unconfirmed =
+                    selection.columns.unconfirmed - CounterSet::of(counter);
             }
-        });
+        }
         Ok(selection)
     }
 
@@ -148,11 +149,11 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
     #[inline(always)]
     pub(crate) fn apply<P: PmuCounters<Event = E>>(&self, pmu: &mut P) -> PmuResult<(), P> {
         let Some(mut by_column) = self.events else { return pmu.configure(None, &[]) };
-        crate::unroll!(position below N => {
+        for position in 0..N {
             if let Some((event, column)) = self.get(position) {
                 by_column.get_mut(column).into_iter().for_each(|place| *place = event);
             }
-        });
+        }
         let cycles = by_column.get(self.columns.place(Counter::CYCLES, N)).copied();
         pmu.configure(cycles, by_column.get(..self.columns.events()).unwrap_or_default())
     }
@@ -161,12 +162,6 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
     #[inline(always)]
     pub fn in_use(&self) -> CounterSet {
         self.columns.in_use
-    }
-
-    /// Confirms the events that `pmu` vouches for, which a first poll would also do.
-    #[inline]
-    pub fn confirm_known(&mut self, pmu: &impl PmuCounters) {
-        self.columns.confirm(pmu, |_| false);
     }
 
     /// A bit for each column whose zero proves nothing yet.

@@ -5,9 +5,10 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crate::calibration::Calibration;
 use crate::counters::Measured;
 use crate::ledger::{Lap, Mark};
-use crate::source::{Checked, Described, Edge, Listener, RegionSource};
+use crate::source::{Checked, Edge, Listener, RegionSource};
 use crate::{
-    Count, Counters, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, TryCell,
+    Count, Counters, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Selection,
+    TryCell,
 };
 
 /// The one owner of a PMU whose counters run free, for any number of users through `&`.
@@ -45,8 +46,14 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     pub fn start(&self, counters: Counters<P, N>) -> PmuResult<(), P> {
         // The earlier counters go first: they may be of the same device, and dropping stops it.
         self.retire(|cell| cell.clear());
-        self.counters.fill(|| Ok::<_, ()>(counters)).ok_or(Error::Busy)?.ok();
-        self.launch()
+        if self.counters.put(
+            #[inline(always)]
+            || counters,
+        ) {
+            self.launch()
+        } else {
+            Err(Error::Busy)
+        }
     }
 
     #[inline(never)]
@@ -184,17 +191,21 @@ impl<P: PmuCounters, const N: usize> RegionSource<N> for Shared<P, N> {
     }
 
     #[inline]
-    fn lap(&self, mark: &mut Mark<P::Value, N>) -> Option<Lap<N>> {
-        let lap = self.with_counters(|counters| {
+    fn lap(&self, mark: &mut Mark<P::Value, N>, lap: &mut Lap<N>) -> bool {
+        let taken = self.with_counters(|counters| {
             let (pmu, ledger, events) = counters.parts();
-            Ok(ledger.lap(pmu, events, mark))
+            ledger.lap(pmu, events, mark, lap);
+            Ok(())
         });
-        lap.ok()
+        taken.is_ok()
     }
 
     #[inline]
-    fn describe(&self) -> Option<Described<P::Event, N>> {
-        self.with_counters(|counters| Ok(Described::of(counters.pmu(), &counters.selection))).ok()
+    fn describe<R>(
+        &self,
+        read: impl FnOnce(&'static str, &Selection<P::Event, N>) -> R,
+    ) -> Option<R> {
+        self.with_counters(|it| Ok(read(it.pmu().capabilities().device, &it.selection))).ok()
     }
 
     #[inline]

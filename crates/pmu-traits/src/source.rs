@@ -99,11 +99,15 @@ pub trait RegionSource<const N: usize> {
     /// only if it may `restart`.
     fn check(&self, restart: bool) -> Option<Checked>;
 
-    /// The lap from `mark` to the last check, after which `mark` stands there.
-    fn lap(&self, mark: &mut Mark<Self::Value, N>) -> Option<Lap<N>>;
+    /// Stores the lap from `mark` to the last check, after which `mark` stands there. Says whether
+    /// it could.
+    fn lap(&self, mark: &mut Mark<Self::Value, N>, lap: &mut Lap<N>) -> bool;
 
-    /// The device and its events, once it has been started.
-    fn describe(&self) -> Option<Described<Self::Event, N>>;
+    /// Shows `read` the device's name and its events, once it has been started.
+    fn describe<R>(
+        &self,
+        read: impl FnOnce(&'static str, &Selection<Self::Event, N>) -> R,
+    ) -> Option<R>;
 
     /// Has each poll call `listener`, in place of any other.
     fn listen(&self, _listener: Option<&'static dyn Listener>) {}
@@ -128,23 +132,6 @@ pub enum Edge {
     Entry,
     /// It counts what came before.
     Exit,
-}
-
-/// A device and its events.
-#[derive(Clone, Copy, Debug)]
-pub struct Described<E, const N: usize> {
-    /// As in [`Capabilities::device`](crate::Capabilities::device).
-    pub device: &'static str,
-    /// The events, with their columns.
-    pub events: Selection<E, N>,
-}
-
-impl<E: PmuEvent, const N: usize> Described<E, N> {
-    /// `pmu`, counting `events`.
-    #[inline]
-    pub fn of(pmu: &impl PmuCounters, events: &Selection<E, N>) -> Self {
-        Self { device: pmu.capabilities().device, events: *events }
-    }
 }
 
 /// Holds counts that wait for a check of their PMU's set-up.

@@ -22,7 +22,8 @@ fn main() -> ! {
     let mut sampler =
         EventRecorderSampler::new(npu, &U55_EVENTS, ordinal, EVENTS.open(RamClock)).unwrap();
     sampler.start().unwrap();
-    NPU.set(0x30C, 0x8000_0004);
+    // The counters start at 2^30, so this is a count with its top bit set.
+    NPU.set(0x30C, 0xC000_0004);
     let mut cycles = 0;
     // A cycle counter that stands still is not the usual path. Moving it is counted as our cost.
     report("event_recorder_sample_instructions", || {

@@ -95,7 +95,7 @@ impl<C: Clock, const N: usize> Spans<C, N> {
             }
         }
 
-        let mut spans = Self(SpanTrack::new(recorder, &Deaf).unwrap());
+        let mut spans = Self(SpanTrack::reserve(recorder, &Deaf).unwrap()());
         let setup = spans.0.set_up(false);
         (0..N).for_each(|place| setup.push_judged(READS, place, None));
         spans.check();

@@ -21,7 +21,7 @@ const CHECKPOINTS_PER_SECOND: u32 = 4;
 /// counters, and so then need no test for each value.
 const USUAL_VALUES: usize = 4;
 
-/// The words after the sample in a checkpoint: at a start, and in any other.
+/// The words after the sample in a checkpoint: at a start, and the most in any other.
 const START_WORDS: usize = 4;
 const STOP_WORDS: usize = 8;
 
@@ -76,24 +76,29 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     /// A ring that keeps the oldest leaves room for a run's stop, and for padding before it.
     const KEPT_FREE: u32 = 2 * Longest::<V, N>::WORDS as u32;
 
-    /// Takes a source number in the ring. Give it a set-up before the first run.
+    /// Takes a source number in the ring. What it gives makes the track, which is large, where that
+    /// is to stay. Give it a set-up before the first run.
     #[inline(always)]
-    pub fn new(recorder: Recorder<C>) -> Result<Self, TrackError> {
+    pub fn reserve(recorder: Recorder<C>) -> Result<impl FnOnce() -> Self, TrackError> {
         const { assert!(N < 32 && Longest::<V, N>::WORDS <= MAX_RECORD_WORDS) };
         let Recorder { storage, clock } = recorder;
-        Ok(Self {
-            channel: Channel::new(storage, Setup::<N>::WORDS + 5 + N * Self::VALUE_WORDS)?,
-            period: clock.hz().get().div_ceil(CHECKPOINTS_PER_SECOND),
-            clock,
-            deadline: 0,
-            header: Header(0),
-            cycles_high: 0,
-            samples: 0,
-            checkpoints: 0,
-            run: 0,
-            state: State(0),
-            setup: Setup::EMPTY,
-        })
+        let channel = Channel::new(storage, Setup::<N>::WORDS + 5 + N * Self::VALUE_WORDS)?;
+        Ok(
+            #[inline(always)]
+            move || Self {
+                channel,
+                period: clock.hz().get().div_ceil(CHECKPOINTS_PER_SECOND),
+                clock,
+                deadline: 0,
+                header: Header(0),
+                cycles_high: 0,
+                samples: 0,
+                checkpoints: 0,
+                run: 0,
+                state: State(0),
+                setup: Setup::EMPTY,
+            },
+        )
     }
 
     /// Starts the description of the next runs, which the caller fills in. Their samples have
@@ -188,7 +193,11 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
             (self.samples.wrapping_add(1), self.checkpoints.wrapping_add(1));
 
         let sample_words = self.sample_words(context_words);
-        let words = sample_words + if is_start { START_WORDS } else { STOP_WORDS };
+        let stream = if let Stage::Stop(_, ran) = stage { ran } else { None };
+        let CommandStream { address, bytes } = stream.unwrap_or_default();
+        let [low, high] = halves(address);
+        let words =
+            sample_words + if is_start { START_WORDS } else { STOP_WORDS - usize::from(high == 0) };
         let kept_free = if matches!(stage, Stage::Stop(..)) { 0 } else { Self::KEPT_FREE };
         let Some(mut draft) = self.channel.begin_anywhere(lock, words, kept_free) else {
             // Plain samples may follow only a checkpoint that is in the ring.
@@ -200,8 +209,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
 
         let (time_high, cycles_high) =
             ((time >> 32) as u32, (reading.snapshot.cycles >> 32) as u32);
-        let (mut state, mut stream, mut deadline) =
-            (self.state, None, (time as u32).saturating_add(self.period));
+        let (mut state, mut deadline) = (self.state, (time as u32).saturating_add(self.period));
         state.set_wrapped(reading.may_have_wrapped);
         state.set_same_high_words(
             !is_start
@@ -210,10 +218,10 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         match stage {
             Stage::Start { .. } => state.set_point(Point::Start as u32),
             Stage::Middle => state.set_point(Point::Middle as u32),
-            Stage::Stop(outcome, ran) => {
+            Stage::Stop(outcome, _) => {
                 state.set_point(Point::Stop as u32);
                 state.set_outcome(outcome as u32);
-                (stream, deadline) = (ran, 0);
+                deadline = 0;
             }
         }
         (self.deadline, self.cycles_high) =
@@ -224,14 +232,14 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
             time_high,
             self.checkpoints.wrapping_sub(1) << 16 | cycles_high & 0xFFFF,
         ]);
-        let CommandStream { address, bytes } = stream.unwrap_or_default();
-        let [low, high] = halves(address);
-        record.put_each_if(!is_start, &[self.samples.wrapping_sub(1), bytes, low, high]);
+        record.put_each_if(!is_start, &[self.samples.wrapping_sub(1), bytes, low]);
+        record.put_each_if(high != 0, &[high]);
         self.channel.publish_anywhere(draft, self.channel.header(Kind::Checkpoint, words));
     }
 
+    /// Takes no plain sample before the next checkpoint.
     #[inline]
-    fn require_checkpoint(&mut self) {
+    pub fn require_checkpoint(&mut self) {
         self.deadline &= !u64::from(u32::MAX);
     }
 

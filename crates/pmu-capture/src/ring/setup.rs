@@ -170,7 +170,7 @@ impl<const N: usize> Setup<N> {
 pub(crate) struct Text<'a>(&'a [u8]);
 
 impl<'a> Text<'a> {
-    #[inline]
+    #[inline(never)]
     pub fn of(name: &'a str) -> Self {
         let mut ends = rolled((0..name.len().min(MAX_NAME_BYTES) + 1).rev());
         Self(ends.find_map(|end| name.get(..end)).unwrap_or_default().as_bytes())
@@ -181,7 +181,7 @@ impl<'a> Text<'a> {
         self.0.len().div_ceil(4)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn put(&self, record: &mut super::cursor::Cursor) {
         rolled(0..self.words()).for_each(|index| record.put_all(&[text_word(self.0, index)]));
     }

@@ -100,16 +100,30 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
     /// A ring that keeps the oldest leaves room for a last check, and for padding before it.
     const KEPT_FREE: u32 = 2 * CHECK_WORDS as u32;
 
-    /// Takes a source number in the ring, whose drain will call `listener`. Give it a set-up and
-    /// then a check before the first span.
+    /// Takes a source number in the ring, whose drain will call `listener`. What it gives makes the
+    /// track where that is to stay. Give it a set-up and then a check before the first span.
     #[inline(always)]
-    pub fn new(recorder: Recorder<C>, listener: &'static dyn Listener) -> Result<Self, TrackError> {
+    pub fn reserve(
+        recorder: Recorder<C>,
+        listener: &'static dyn Listener,
+    ) -> Result<impl FnOnce() -> Self, TrackError> {
         const { assert!(N <= 32 && Setup::<N>::WORDS <= MAX_RECORD_WORDS) };
         let Recorder { storage, clock } = recorder;
         let channel = Channel::new(storage, Setup::<N>::WORDS + Longest::<N>::WORDS)?;
         storage.listen(listener);
-        let (setup, is_described) = (Setup::EMPTY, false);
-        Ok(Self { clock, deadline: 0, channel, checked: 0, checks: 0, round: 0, is_described, setup })
+        Ok(
+            #[inline(always)]
+            move || Self {
+                clock,
+                deadline: 0,
+                channel,
+                checked: 0,
+                checks: 0,
+                round: 0,
+                is_described: false,
+                setup: Setup::EMPTY,
+            },
+        )
     }
 
     /// Starts the description of the next spans, which the caller fills in and then
@@ -210,7 +224,15 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         let words = Self::short_words(call, false);
         let mut draft = self.channel.begin(lock, words)?;
         count(&draft.control.spans);
-        Self::put_short(&mut draft.cursor, call, whole, None);
+        let (record, (first, others)) = (&mut draft.cursor, whole.split_at(N.min(1)));
+        let [tag, end, ticks] = short_start(call, tag_of(call));
+        record.put_pair(tag, end);
+        match first {
+            [first] => record.put_pair(ticks, *first),
+            _ => record.put(ticks),
+        }
+        record.put_each(others);
+        record.put_each_if(call.task >= SpanTag::TASK_FOLLOWS, &[call.task]);
         let is_last = !self.channel.window.has(draft.end);
         self.channel.publish(draft, self.channel.header(Kind::Span, words));
         Some(is_last || call.end as u32 >= self.deadline as u32)
@@ -219,22 +241,6 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
     #[inline(always)]
     fn short_words(call: &Call, has_inner: bool) -> usize {
         4 + N + if has_inner { N } else { 0 } + usize::from(call.task >= SpanTag::TASK_FOLLOWS)
-    }
-
-    #[inline(always)]
-    fn put_short(record: &mut Cursor, call: &Call, whole: &[u32; N], inner: Option<&[u32; N]>) {
-        let (mut tag, end) = (tag_of(call), call.end as u32);
-        tag.set_has_inner(inner.is_some());
-        let (ticks, (first, others)) =
-            (end.wrapping_sub(call.start as u32), whole.split_at(N.min(1)));
-        record.put_pair(tag.0, end);
-        match first {
-            [first] => record.put_pair(ticks, *first),
-            _ => record.put(ticks),
-        }
-        record.put_each(others);
-        record.put_each_if(inner.is_some(), inner.unwrap_or(whole));
-        record.put_each_if(call.task >= SpanTag::TASK_FOLLOWS, &[call.task]);
     }
 
     /// Writes any call, which has its `name` with it if its region has no number. If it has no room,
@@ -247,28 +253,30 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         name: Option<&str>,
         counts: &[CallCount; N],
     ) -> bool {
-        let (mut whole, mut inner, mut has_inner) = ([0; N], [0; N], false);
-        let mut is_short = name.is_none() && self.fits(call);
-        for (count, (whole, inner)) in rolled(counts.iter().zip(whole.iter_mut().zip(&mut inner))) {
-            (*whole, *inner) = (count.whole as u32, count.whole.wrapping_sub(count.own) as u32);
-            has_inner |= *inner != 0;
+        let (mut tag, text) = (tag_of(call), Text::of(name.unwrap_or_default()));
+        let (mut is_short, mut has_inner) = (name.is_none() && self.fits(call), false);
+        for count in rolled(counts.iter()) {
+            has_inner |= count.own != count.whole;
             is_short &= count.kind.max(count.own_kind) == CountKind::EXACT
                 && count.whole >> 32 == 0
                 && count.added == count.whole;
         }
-        count(&self.channel.storage.control().spans);
-        let is_written = if !self.is_described {
-            None
-        } else if is_short {
-            let words = Self::short_words(call, has_inner);
-            self.channel.begin_anywhere(lock, words, Self::KEPT_FREE).map(|mut draft| {
-                Self::put_short(&mut draft.cursor, call, &whole, has_inner.then_some(&inner));
-                self.channel.publish_anywhere(draft, self.channel.header(Kind::Span, words));
-            })
-        } else {
-            self.long(lock, call, name, counts).then_some(())
+        tag.set_has_inner(is_short && has_inner);
+        if name.is_some() {
+            tag.set_name(SpanTag::NAME_FOLLOWS);
+        }
+        let (kind, words) = match is_short {
+            true => (Kind::Span, Self::short_words(call, has_inner)),
+            false => (Kind::LongSpan, 7 + 7 * N + text.words()),
         };
-        if is_written.is_none() {
+        count(&self.channel.storage.control().spans);
+        let is_written = self.is_described
+            && words <= MAX_RECORD_WORDS
+            && self.channel.write(lock, kind, words, Self::KEPT_FREE, |record| match is_short {
+                true => put_short(record, call, tag, counts),
+                false => put_long(record, call, tag, counts, &text),
+            });
+        if !is_written {
             self.channel.storage.refuse();
         }
         let needs_room = if self.channel.storage.is_cached() {
@@ -277,37 +285,6 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
             !self.channel.is_open()
         };
         needs_room || call.end >= self.deadline
-    }
-
-    #[inline]
-    fn long(
-        &self,
-        lock: Exclusive<'_>,
-        call: &Call,
-        name: Option<&str>,
-        counts: &[CallCount; N],
-    ) -> bool {
-        let (mut tag, text) = (tag_of(call), Text::of(name.unwrap_or_default()));
-        if name.is_some() {
-            tag.set_name(SpanTag::NAME_FOLLOWS);
-        }
-        let words = 7 + 7 * N + text.words();
-        words <= MAX_RECORD_WORDS
-            && self.channel.write(lock, Kind::LongSpan, words, Self::KEPT_FREE, |record| {
-                record.put_all(
-                    [[tag.0, call.task], halves(call.start), halves(call.end)].as_flattened(),
-                );
-                for count in rolled(counts.iter()) {
-                    record.put_all(&[
-                        u32::from(count.own_kind.code()) << 8 | u32::from(count.kind.code())
-                    ]);
-                    record.put_all(
-                        [halves(count.whole), halves(count.own), halves(count.added)]
-                            .as_flattened(),
-                    );
-                }
-                text.put(record);
-            })
     }
 
     /// Writes what a check found, for the spans since the check before.
@@ -332,6 +309,34 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
             self.deadline = u64::from(time_high) << 32 | u64::from(deadline);
         }
     }
+}
+
+/// The words of a short span before its values.
+#[inline(always)]
+fn short_start(call: &Call, tag: SpanTag) -> [u32; 3] {
+    [tag.0, call.end as u32, call.end.wrapping_sub(call.start) as u32]
+}
+
+#[inline]
+fn put_short(record: &mut Cursor, call: &Call, tag: SpanTag, counts: &[CallCount]) {
+    record.put_all(&short_start(call, tag));
+    rolled(counts.iter()).for_each(|count| record.put_all(&[count.whole as u32]));
+    for count in rolled(counts.iter()).filter(|_| tag.has_inner()) {
+        record.put_all(&[count.whole.wrapping_sub(count.own) as u32]);
+    }
+    // A record has no room for words that it does not need.
+    record.put_all(&[call.task]);
+}
+
+#[inline]
+fn put_long(record: &mut Cursor, call: &Call, tag: SpanTag, counts: &[CallCount], name: &Text<'_>) {
+    record.put_all([[tag.0, call.task], halves(call.start), halves(call.end)].as_flattened());
+    for count in rolled(counts.iter()) {
+        record.put_all(&[u32::from(count.own_kind.code()) << 8 | u32::from(count.kind.code())]);
+        record
+            .put_all([halves(count.whole), halves(count.own), halves(count.added)].as_flattened());
+    }
+    name.put(record);
 }
 
 #[inline(always)]

@@ -174,7 +174,7 @@ impl Storage {
     #[inline]
     pub fn listen(&self, listener: &'static dyn Listener) {
         for cell in rolled(self.listeners().iter()) {
-            cell.fill(|| Ok::<_, ()>(listener));
+            cell.put(|| listener);
             if cell.lock().is_some_and(|mut own| core::ptr::addr_eq(*own.get(), listener)) {
                 break;
             }

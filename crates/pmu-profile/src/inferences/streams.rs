@@ -1,17 +1,16 @@
 //! What the hooks and the tick do, under the lock.
 
+use pmu_capture::Exclusive;
 use pmu_capture::track::{SampleTrack, Stage};
-use pmu_capture::{Exclusive, Recorder};
 use pmu_traits::ledger::{Ledger, Mark, Totals};
 use pmu_traits::source::Checked;
 use pmu_traits::{
-    Clock, Count, Counts, Health, Outcome, Placement, PmuEvent, PmuResult, Reason, Sampled,
-    Selection,
+    Clock, Count, Counts, Health, Outcome, PmuEvent, PmuResult, Reason, Sampled, Selection,
 };
 
 use super::StreamTotals;
+use crate::SampleSource;
 use crate::sampler::{Phase, describe};
-use crate::{SampleSource, SamplerError};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stream {
@@ -22,12 +21,8 @@ enum Stream {
     Lost,
 }
 
-type Prepared<P, const N: usize, C> = (
-    Selection<<P as pmu_traits::PmuCounters>::Event, N>,
-    SampleTrack<<P as pmu_traits::PmuCounters>::Value, C, N>,
-);
-
 /// What new streams must know of those that they replace.
+#[derive(Default)]
 pub(super) struct History {
     epoch: u32,
     has_ended: bool,
@@ -54,28 +49,18 @@ pub(super) struct Streams<P: Sampled, const N: usize, C> {
 }
 
 impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
-    /// The part of starting that can fail.
-    #[inline(always)]
-    pub fn prepare(
-        pmu: &mut P,
-        events: &[P::Event],
-        recorder: Recorder<C>,
-    ) -> Result<Prepared<P, N, C>, SamplerError<P::BusError>> {
-        Ok((Selection::new(pmu, events, Placement::Separate)?, SampleTrack::new(recorder)?))
-    }
-
     #[inline(always)]
     pub fn new(
         pmu: P,
         events: Selection<P::Event, N>,
         track: SampleTrack<P::Value, C, N>,
-        earlier: Option<History>,
+        earlier: History,
     ) -> Self {
         let mut ledger = Ledger::new();
-        ledger.totals.reconfigure(earlier.as_ref().map_or(0, |earlier| earlier.epoch));
+        ledger.totals.reconfigure(earlier.epoch);
         Self {
             stream: Stream::None,
-            has_ended: earlier.is_some_and(|earlier| earlier.has_ended),
+            has_ended: earlier.has_ended,
             pmu,
             track,
             origin: ledger.totals.mark(),
@@ -92,7 +77,6 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     /// Gives the ring the description, which is built here to keep it off the caller's stack.
     #[inline(never)]
     pub fn describe(&mut self) {
-        self.events.confirm_known(&self.pmu);
         describe(
             &self.pmu,
             &self.events,
@@ -122,16 +106,21 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         let begun = self.ledger.begin(&mut self.pmu, &mut self.events);
         let context = begun.and_then(|()| self.pmu.context()).inspect_err(|_| self.lose());
         self.record(lock, Stage::Start { inference: true }, *context.as_ref().unwrap_or(&[0; 2]));
-        context.map(drop)
+        context.map(drop).inspect_err(|_| self.suspend())
     }
 
-    /// Returns false if the sample must be a [`checkpoint`](Self::checkpoint).
+    /// Returns false if the sample must be a [`checkpoint`](Self::checkpoint), as it must unless a
+    /// stream is being counted.
     #[inline(always)]
     pub fn sample(&mut self, lock: Exclusive<'_>) -> bool {
-        self.stream != Stream::Counting
-            || self
-                .track
-                .sample(lock, P::CONTEXT_WORDS, |high| SampleSource::peek(&mut self.pmu, high))
+        self.track.sample(lock, P::CONTEXT_WORDS, |high| SampleSource::peek(&mut self.pmu, high))
+    }
+
+    #[inline]
+    pub fn prepare_checkpoint(&mut self, lock: Exclusive<'_>) {
+        if self.stream == Stream::Counting {
+            self.make_ready(lock);
+        }
     }
 
     #[inline]
@@ -142,7 +131,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
                 Ok(context) if !self.ledger.state_lost() => {
                     self.record_later(lock, Stage::Middle, context)
                 }
-                _ => self.stream = Stream::Lost,
+                _ => self.suspend(),
             }
         }
     }
@@ -206,7 +195,11 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     fn lose(&mut self) {
         self.before_stream.get_or_insert(self.ledger.totals);
         self.ledger.invalidate(Reason::ReadFailed);
+    }
+
+    fn suspend(&mut self) {
         self.stream = Stream::Lost;
+        self.track.require_checkpoint();
     }
 
     #[inline(always)]

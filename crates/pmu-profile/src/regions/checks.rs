@@ -1,15 +1,14 @@
 //! Checks the source, which confirms or spoils what regions have counted, and gives their results.
 
-use core::mem::{replace, take};
+use core::mem::replace;
 
 use pmu_capture::Exclusive;
 use pmu_traits::driver::rolled;
 use pmu_traits::ledger::{Lap, Mark};
 use pmu_traits::source::RegionSource;
-use pmu_traits::{Clock, Count, Health, Kind, Reason};
+use pmu_traits::{Clock, Count, Health, Kind, Reason, Selection};
 
 use super::nest::{Context, Frame};
-use super::row::Row;
 use super::state::State;
 use super::{RegionLine, RegionStatus};
 use crate::names::Entry;
@@ -30,38 +29,35 @@ where
     }
 
     /// Takes the reading that a fast path could not. A failure spoils the laps on both sides of it.
-    #[inline(never)]
+    #[inline]
     pub fn read(&mut self, lock: Exclusive<'_>) {
-        if !self.check(lock, true) {
-            let (values, kinds, low_words) = ([0; N], [Kind::EXACT; N], [0; N]);
-            let (health, epoch) = (UNREAD, self.epoch.wrapping_sub(1));
-            self.close_epoch(
-                lock,
-                &Lap { values, kinds, health, reconfigured: false, low_words, epoch },
-            );
-            (self.unread, self.checks) = (true, self.checks.wrapping_add(1));
-        }
+        self.check(lock, true);
     }
 
     /// Checks the source's whole set-up, which confirms or spoils all since the last check. It is
     /// the slow way to take a reading if it `is_reading`, and may then restart the source.
     #[inline(never)]
     pub fn check(&mut self, lock: Exclusive<'_>, is_reading: bool) -> bool {
-        let Some(source) = self.source else { return false };
-        let Some(checked) = source.check(is_reading) else { return false };
-        self.checked = checked;
-        if is_reading || checked.epoch != self.epoch {
-            let Some(lap) = source.lap(&mut self.mark) else { return false };
-            self.close_epoch(lock, &lap);
+        let checked = self.source.and_then(|source| source.check(is_reading));
+        self.checked = checked.unwrap_or(self.checked);
+        if checked.is_none() && !is_reading {
+            return false;
+        }
+        if is_reading || self.checked.epoch != self.epoch {
+            self.close_epoch(lock, checked.is_some());
         }
         self.checks = self.checks.wrapping_add(1);
-        true
+        checked.is_some()
     }
 
     #[inline(never)]
-    fn close_epoch(&mut self, lock: Exclusive<'_>, lap: &Lap<N>) {
+    fn close_epoch(&mut self, lock: Exclusive<'_>, is_read: bool) {
+        let (values, kinds, low_words) = ([0; N], [Kind::EXACT; N], [0; N]);
+        let (health, epoch) = (UNREAD, self.epoch.wrapping_sub(1));
+        let lap = &mut Lap { values, kinds, health, reconfigured: false, low_words, epoch };
+        let is_read = is_read && self.source.is_some_and(|source| source.lap(&mut self.mark, lap));
         self.settle();
-        let health = if take(&mut self.unread) { UNREAD } else { lap.health };
+        let health = if replace(&mut self.unread, !is_read) { UNREAD } else { lap.health };
         let verdict = Kind::of(health.limit(Count::Exact(0)));
         // A source whose counts need no later check has nothing waiting but the present lap.
         let check = if S::NEEDS_CHECKS { self.checks } else { self.checks.wrapping_sub(1 << 31) };
@@ -83,11 +79,17 @@ where
     /// Says whether they have changed. Counts of other events must not appear under their names.
     #[inline]
     fn learn_events(&mut self) -> bool {
-        let Some(now) = self.source.and_then(S::describe) else { return false };
-        let is_same = self.described.get_mut().map(|earlier| {
-            rolled(0..N).all(|position| earlier.events.get(position) == now.events.get(position))
-        });
-        self.described.set(now);
+        let described = &mut self.described;
+        let learn = |device, now: &Selection<S::Event, N>| {
+            let is_same = described.get_mut().map(|(_, earlier)| {
+                rolled(0..N).all(|position| earlier.get(position) == now.get(position))
+            });
+            described.set((device, *now));
+            is_same
+        };
+        let Some(is_same) = self.source.and_then(|source| source.describe(learn)) else {
+            return false;
+        };
         if is_same == Some(false) {
             self.spoil();
         }
@@ -107,10 +109,9 @@ where
     pub fn reset(&mut self) {
         self.settle();
         for entry in rolled(self.table.entries.iter_mut()) {
-            let open = replace(&mut entry.value, Row::EMPTY).open;
-            (entry.value.open, entry.round) = (open, 0);
-            if open == 0 {
-                *entry = Entry::unnamed(Row::EMPTY);
+            entry.round = 0;
+            if !entry.value.clear() {
+                entry.forget_name();
             }
         }
         self.status =
@@ -139,7 +140,7 @@ where
             self.check(lock, false);
         }
         let Entry { name, value: row, .. } = self.table.entries.get(place)?;
-        let placed = self.described.get_mut().and_then(|described| described.events.get(position));
+        let placed = self.described.get_mut().and_then(|(_, events)| events.get(position));
         if row.calls == 0 || placed.is_none() && position != 0 {
             return None;
         }

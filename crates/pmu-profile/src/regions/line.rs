@@ -23,60 +23,71 @@ pub struct RegionLine<E> {
 
 /// One column of a row.
 #[derive(Clone, Copy, Debug)]
-#[repr(C)]
+#[repr(C, packed(4))]
 pub(super) struct Sums {
     /// Of every call.
     pub whole: u64,
-    /// The first and the number of the values that would change neither `min` nor `max`.
-    usual: [u32; 2],
-    /// The complements of the least exact call and of the least other one, so that none is zero.
-    pub not_min: u64,
-    pub max: u64,
-    pub not_least_bound: u64,
+    /// The least call, and how many values lie from it to the most: their low words, and then their
+    /// high words.
+    range: [[u32; 2]; 2],
     /// The part of `whole` in regions inside.
     pub inner: u64,
     /// The part of `whole` that two calls of this region cover.
     pub repeated: u64,
     pub kind: Kind,
     pub own_kind: Kind,
+    is_least_exact: bool,
 }
 
 impl Sums {
     pub const NONE: Self = Self {
         whole: 0,
-        usual: [0; 2],
-        not_min: 0,
-        max: 0,
-        not_least_bound: 0,
+        range: [[0; 2]; 2],
+        is_least_exact: false,
         inner: 0,
         repeated: 0,
         kind: Kind::EXACT,
         own_kind: Kind::EXACT,
     };
 
-    /// Whether an exact call of `whole` needs no [`note`](Self::note).
+    /// Whether a call of `whole` needs no [`note`](Self::note), if the range fits in a word.
     #[inline(always)]
     pub fn is_usual(&self, whole: u32) -> bool {
-        whole.wrapping_sub(self.usual[0]) < self.usual[1]
+        let [[least, values], _] = self.range;
+        whole.wrapping_sub(least) < values
+    }
+
+    #[inline]
+    pub fn least(&self) -> u64 {
+        let [[low, _], [high, _]] = self.range;
+        u64::from(high) << 32 | u64::from(low)
+    }
+
+    /// One more than the most, or zero if there has been no call.
+    #[inline]
+    fn end(&self) -> u64 {
+        let [[_, low], [_, high]] = self.range;
+        self.least().wrapping_add(u64::from(high) << 32 | u64::from(low))
     }
 
     /// Notes a call among the least and the most.
     #[cold]
     #[inline(never)]
     pub fn note(&mut self, whole: u64, is_exact: bool) {
-        let not_least = if is_exact { &mut self.not_min } else { &mut self.not_least_bound };
-        (*not_least, self.max) = ((*not_least).max(!whole), self.max.max(whole));
-        if let Ok(min) = u32::try_from(!self.not_min) {
-            let max = u32::try_from(self.max).unwrap_or(u32::MAX);
-            self.usual = [min, max.wrapping_sub(min).wrapping_add(1)];
+        let (mut least, end) = (self.least(), self.end());
+        if end == 0 || whole < least {
+            (least, self.is_least_exact) = (whole, true);
         }
+        self.is_least_exact &= is_exact || whole != least;
+        let values = end.max(whole.saturating_add(1)).wrapping_sub(least);
+        self.range = [[least as u32, values as u32], [(least >> 32) as u32, (values >> 32) as u32]];
     }
 
     /// Makes every figure no better than `kind`.
     #[inline]
     pub fn weaken(&mut self, kind: Kind) {
         (self.kind, self.own_kind) = (kind.max(self.kind), kind.max(self.own_kind));
-        self.not_least_bound = self.not_least_bound.max(self.not_min);
+        self.is_least_exact = false;
     }
 
     /// Makes every figure unavailable, unless it has a reason for that already.
@@ -102,15 +113,14 @@ impl<E> RegionLine<E> {
 
     /// The least that one call counted, with the regions inside it.
     pub fn min(&self) -> Count {
-        let Sums { not_min, not_least_bound, kind, .. } = self.sums;
         // An exact call below every bound is the least, whatever the others really counted.
-        let is_exact = kind == Kind::AT_LEAST && not_min > not_least_bound;
-        self.judged(if is_exact { Kind::EXACT } else { kind }, !not_min.max(not_least_bound))
+        let is_exact = self.sums.kind == Kind::AT_LEAST && self.sums.is_least_exact;
+        self.judged(if is_exact { Kind::EXACT } else { self.sums.kind }, self.sums.least())
     }
 
     /// The most that one call counted, with the regions inside it.
     pub fn max(&self) -> Count {
-        self.judged(self.sums.kind, self.sums.max)
+        self.judged(self.sums.kind, self.sums.end().saturating_sub(1))
     }
 
     /// What the average call counted, with the regions inside it, rounded down. With recursion

@@ -83,7 +83,7 @@ pub(super) struct Frame<const N: usize> {
 
 /// One column of a frame.
 #[derive(Clone, Copy, Debug)]
-#[repr(C)]
+#[repr(C, packed(4))]
 struct Part {
     segment: u64,
     /// The part of the segment that was passed to it.
@@ -162,8 +162,7 @@ impl<const N: usize> Frame<N> {
 }
 
 /// A call that has ended.
-pub(super) struct Ended<const N: usize> {
-    pub counts: [CallCount; N],
+pub(super) struct Ended {
     pub context: Context,
     pub depth: u16,
     pub row: usize,
@@ -314,9 +313,10 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         found
     }
 
-    /// Ends the call that has the frame `link`, whose counts then wait for `check`.
+    /// Ends the call that has the frame `link`, and adds to the empty `counts`, which then wait for
+    /// `check`.
     #[inline]
-    pub fn close(&mut self, link: Link, check: u32) -> Option<Ended<N>> {
+    pub fn close(&mut self, link: Link, check: u32, counts: &mut [CallCount; N]) -> Option<Ended> {
         let frame = self.frames.get_mut(link.wrapping_sub(1))?;
         let Frame { context, is_top, depth, outer, row, name, .. } = *frame;
         let time = frame.is_recorded.then_some(frame.time);
@@ -331,7 +331,6 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
                 }
             }
         }
-        let mut counts = [CallCount::default(); N];
         for (column, count) in rolled(counts.iter_mut().enumerate()) {
             self.close_column(top, link, column, count);
             if hides_call {
@@ -350,7 +349,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             self.open().filter(|it| it.outer == link).for_each(|inside| inside.outer = outer);
         }
         self.room = link;
-        Some(Ended { counts, context, depth, row, name, time, overlaps: !is_top })
+        Some(Ended { context, depth, row, name, time, overlaps: !is_top })
     }
 
     /// Goes outwards through the frames from `top`, among which the one that ends is `link`.

@@ -6,7 +6,7 @@
 use core::ffi::CStr;
 use core::ops::Range;
 
-use pmu_capture::track::{Call, SpanTrack, Verdict};
+use pmu_capture::track::{Call, CallCount, SpanTrack, Verdict};
 use pmu_capture::{Exclusive, Recorder};
 use pmu_traits::driver::rolled;
 use pmu_traits::source::RegionSource;
@@ -23,7 +23,7 @@ where
 {
     pub track: SpanTrack<C, N>,
     tend: fn(&Regions<S, N, NAMES, OPEN, C>, usize),
-    pub write: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, &Ended<N>) -> Exit,
+    pub write: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, &Ended, &[CallCount; N]) -> Exit,
     /// Takes the health of an epoch that has ended, and whether the events are new.
     pub note_epoch: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, Health, bool),
     task_names: &'static [(usize, &'static str)],
@@ -55,13 +55,13 @@ impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> State<S
 where
     S: RegionSource<N>,
 {
-    fn write_span(&mut self, lock: Exclusive<'_>, ended: &Ended<N>) -> Exit {
+    fn write_span(&mut self, lock: Exclusive<'_>, ended: &Ended, counts: &[CallCount; N]) -> Exit {
         let Some(Recording { track, .. }) = self.recording.get_mut() else { return Exit::DONE };
         let task = if ended.context == Context::ANY_TASK { ended.context } else { self.task };
         let times = ended.time.unwrap_or(0)..track.now();
         let call = call(ended.context.number, task, ended.row, ended.depth, times);
         let call = Call { overlaps: ended.overlaps, ..call };
-        let is_due = track.span(lock, &call, ended.name, &ended.counts);
+        let is_due = track.span(lock, &call, ended.name, counts);
         let is_named = self.table.entries.get(ended.row).is_none_or(|it| it.round == track.round());
         if is_due || !is_named { Exit::recorded(ended.row) } else { Exit::DONE }
     }
@@ -91,8 +91,8 @@ where
         let Some(recording) = self.recording.get_mut() else { return };
         let (described, overhead) = (self.described.get_mut(), self.overhead.get_mut());
         let setup = recording.track.set_up(false);
-        setup.name(described.as_ref().map_or("", |it| it.device));
-        let events = rolled(0..N).map_while(|position| described.as_ref()?.events.get(position));
+        setup.name(described.as_ref().map_or("", |(device, _)| device));
+        let events = rolled(0..N).map_while(|position| described.as_ref()?.1.get(position));
         for (event, column) in events {
             setup.push_judged(event, column, overhead.as_ref().and_then(|all| *all.get(column)?));
         }
@@ -132,23 +132,29 @@ where
         self.start_recording(recorder);
     }
 
-    #[inline]
+    #[inline(never)]
     fn start_recording(&'static self, recorder: Recorder<C>)
     where
         Self: Sync,
     {
         self.lock(|state, lock| {
-            let track = SpanTrack::new(recorder, self);
+            let track = SpanTrack::reserve(recorder, self);
             state.status.not_recording = track.is_err();
             if let Ok(track) = track {
                 // The ring's first check must not pass for that of calls from before it.
                 state.check(lock, false);
                 state.settle();
-                let (tend, write, note_epoch) = (Self::tend, State::write_span, State::note_epoch);
-                let (task_names, task_round) = (&[], 0);
-                let recording =
-                    Recording { track, tend, write, note_epoch, task_names, task_round };
-                state.recording.set(recording);
+                state.recording.put(
+                    #[inline(always)]
+                    || Recording {
+                        track: track(),
+                        tend: Self::tend,
+                        write: State::write_span,
+                        note_epoch: State::note_epoch,
+                        task_names: &[],
+                        task_round: 0,
+                    },
+                );
                 state.describe(lock);
             }
         });
@@ -191,19 +197,22 @@ where
     /// Does what is due after a span of the region at `row`. Each step masks interrupts apart, so
     /// that no masking is long.
     fn tend(&self, row: usize) {
-        self.with_track(|track, lock| track.describe_if_due(lock, !S::Event::IS_CATALOGUED));
-        self.with_track(SpanTrack::open);
-        self.lock(|state, lock| {
-            let track = &mut state.recording.get_mut()?.track;
-            state.table.write_if_due(lock, track, row)
-        });
-        let offered = self.with_track(|track, _| track.offered());
-        // A span that an interrupt writes meanwhile has missed the check, and must wait for another.
-        if self.lock(|state, lock| state.check(lock, false)) == Some(true) {
+        let (mut offered, mut is_checked) = (0, false);
+        for step in rolled(0..5) {
             self.lock(|state, lock| {
-                let track = &state.recording.get_mut()?.track;
-                (Some(track.offered()) == offered && track.has_unchecked())
-                    .then(|| state.write_check(lock, Health::Counting))
+                let track = &mut state.recording.get_mut()?.track;
+                match step {
+                    0 => track.describe_if_due(lock, !S::Event::IS_CATALOGUED),
+                    1 => track.open(lock),
+                    2 => state.table.write_if_due(lock, track, row)?,
+                    3 => (offered, is_checked) = (track.offered(), state.check(lock, false)),
+                    // A span that an interrupt has written meanwhile must wait for another check.
+                    _ if is_checked && track.offered() == offered && track.has_unchecked() => {
+                        state.write_check(lock, Health::Counting);
+                    }
+                    _ => {}
+                }
+                Some(())
             });
         }
     }

@@ -6,11 +6,14 @@ use pmu_traits::{Kind, unroll};
 
 use super::line::Sums;
 
+/// Marks a row whose least or most does not fit in a word, and so cannot take a leaf.
+const WIDE: u32 = 1 << 31;
+
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(super) struct Row<const N: usize> {
-    /// Calls that have frames, in all tasks.
-    pub open: u32,
+    /// How many calls have frames, in all tasks, and [`WIDE`].
+    obstacles: u32,
     /// The check that the last call waits for.
     pub awaits: u32,
     pub calls: u64,
@@ -18,7 +21,30 @@ pub(super) struct Row<const N: usize> {
 }
 
 impl<const N: usize> Row<N> {
-    pub const EMPTY: Self = Self { open: 0, awaits: 0, calls: 0, columns: [Sums::NONE; N] };
+    pub const EMPTY: Self = Self { obstacles: 0, awaits: 0, calls: 0, columns: [Sums::NONE; N] };
+
+    /// Zero if a new call can end as a leaf, whatever else is open.
+    #[inline(always)]
+    pub fn obstacles(&self) -> usize {
+        self.obstacles as usize
+    }
+
+    pub fn is_wide(&self) -> bool {
+        self.obstacles & WIDE != 0
+    }
+
+    /// Notes a call that has been given a frame, and will end in [`add`](Self::add).
+    pub fn note_frame(&mut self) {
+        self.obstacles = self.obstacles.wrapping_add(1);
+    }
+
+    /// Forgets the calls that have ended, and says whether any has a frame.
+    #[inline(never)]
+    pub fn clear(&mut self) -> bool {
+        (self.calls, self.obstacles) = (0, self.obstacles & !WIDE);
+        rolled(self.columns.iter_mut()).for_each(|sums| *sums = Sums::NONE);
+        self.obstacles != 0
+    }
 
     /// Adds an exact call that has no other inside it, and none of the region around it.
     #[inline(always)]
@@ -40,17 +66,19 @@ impl<const N: usize> Row<N> {
         self.calls = self.calls.wrapping_add(1);
         for sums in rolled(self.columns.iter_mut()) {
             sums.weaken(Kind::AT_LEAST);
-            sums.not_least_bound = !0;
+            sums.note(0, false);
         }
     }
 
-    /// Adds any call.
+    /// Adds a call that had a frame.
     #[inline]
     pub fn add(&mut self, call: &[CallCount; N]) {
+        self.obstacles = self.obstacles.wrapping_sub(1);
         self.calls = self.calls.wrapping_add(1);
         for (sums, count) in rolled(self.columns.iter_mut().zip(call)) {
             sums.whole = sums.whole.wrapping_add(count.whole);
             sums.note(count.whole, count.kind == Kind::EXACT);
+            self.obstacles |= if count.whole >= u32::MAX.into() { WIDE } else { 0 };
             sums.inner = sums.inner.wrapping_add(count.whole.wrapping_sub(count.own));
             sums.repeated = sums.repeated.wrapping_add(count.whole.wrapping_sub(count.added));
             // What is left of a sum that may wrap is still a lower bound.

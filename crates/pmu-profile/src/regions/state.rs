@@ -6,8 +6,8 @@ use pmu_capture::Exclusive;
 use pmu_capture::track::CallCount;
 use pmu_traits::driver::{differences, rolled};
 use pmu_traits::ledger::Mark;
-use pmu_traits::source::{Checked, Described, Edge, RegionSource};
-use pmu_traits::{Clock, Kind, TryCell};
+use pmu_traits::source::{Checked, Edge, RegionSource};
+use pmu_traits::{Clock, Kind, Selection, TryCell};
 
 use super::RegionStatus;
 use super::nest::{Context, ContextKind, Frame, Leaf, NO_KEY, Nest};
@@ -42,7 +42,8 @@ where
     /// The source's totals at the start of the epoch.
     pub mark: Mark<S::Value, N>,
     pub checked: Checked,
-    pub described: TryCell<Described<S::Event, N>>,
+    /// The device's name and its events.
+    pub described: TryCell<(&'static str, Selection<S::Event, N>)>,
     /// Whether the last reading failed, which also spoils the lap after it.
     pub unread: bool,
     interrupts: usize,
@@ -117,7 +118,7 @@ where
     ) -> usize {
         match self.table.recall(name.identity()) {
             Some((row, entry))
-                if self.leaf.key | entry.value.open as usize == 0 && self.nest.room() != 0 =>
+                if self.leaf.key | entry.value.obstacles() == 0 && self.nest.room() != 0 =>
             {
                 self.leaf.row = row
             }
@@ -156,7 +157,8 @@ where
                 row.map_or((NAMES, Some(text)), |row| (row, None))
             }
         };
-        self.leaf.row = if self.nest.is_inside(row) { NAMES } else { row };
+        let is_wide = self.table.entries.get(row).is_some_and(|entry| entry.value.is_wide());
+        self.leaf.row = if is_wide || self.nest.is_inside(row) { NAMES } else { row };
         let Some(frame) = self.nest.make_room() else {
             self.enter_frameless(row);
             return Some(FRAMELESS);
@@ -196,7 +198,7 @@ where
             frame.is_recorded = self.recording.get_mut().is_some();
             frame.row = if self.leaf.row < NAMES { self.leaf.row } else { frame.row };
             if let Some(Entry { value: row, .. }) = self.table.entries.get_mut(frame.row) {
-                row.open = row.open.wrapping_add(1);
+                row.note_frame();
             }
         }
     }
@@ -248,10 +250,21 @@ where
         } else {
             self.read(lock);
         }
-        let Some(ended) = self.nest.close(link, self.checks) else { return Exit::UNKNOWN };
-        self.add_call(ended.row, &ended.counts);
+        self.close(lock, link)
+    }
+
+    /// It is apart so that its counts are not on the stack during a check.
+    #[inline(never)]
+    fn close(&mut self, lock: Exclusive<'_>, link: usize) -> Exit {
+        let mut counts = [CallCount::default(); N];
+        let Some(ended) = self.nest.close(link, self.checks, &mut counts) else {
+            return Exit::UNKNOWN;
+        };
+        self.add_call(ended.row, &counts);
         match self.recording.get_mut() {
-            Some(recording) if ended.time.is_some() => (recording.write)(self, lock, &ended),
+            Some(recording) if ended.time.is_some() => {
+                (recording.write)(self, lock, &ended, &counts)
+            }
             _ => Exit::DONE,
         }
     }
@@ -259,7 +272,7 @@ where
     #[inline]
     fn add_call(&mut self, place: usize, counts: &[CallCount; N]) {
         if let Some(Entry { value: row, .. }) = self.table.entries.get_mut(place) {
-            (row.open, row.awaits) = (row.open.wrapping_sub(1), self.checks);
+            row.awaits = self.checks;
             row.add(counts);
         } else {
             self.status.calls_without_row = self.status.calls_without_row.saturating_add(1);

@@ -186,18 +186,17 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         })
     }
 
-    /// The lap from `mark` to the last reading, after which `mark` stands there. Its low words
-    /// are zeros.
+    /// Stores the lap from `mark` to the last reading, apart from its low words. `mark` then
+    /// stands there.
     #[inline(always)]
-    pub fn lap(&self, mark: &mut Mark<V, N>) -> Lap<N> {
-        let (mut values, mut kinds) = ([0; N], [Kind::EXACT; N]);
-        for (column, (value, kind)) in rolled(values.iter_mut().zip(&mut kinds).enumerate()) {
+    pub fn lap(&self, mark: &mut Mark<V, N>, lap: &mut Lap<N>) {
+        for (column, (value, kind)) in rolled(lap.values.iter_mut().zip(&mut lap.kinds).enumerate())
+        {
             let count = self.count_since(mark, column);
             (*value, *kind) = (count.even_if_inexact().unwrap_or(0), Kind::of(count));
         }
-        let (health, reconfigured) =
+        (lap.health, lap.reconfigured) =
             (self.health_since(mark.epoch), self.is_reconfigured_since(mark.epoch));
-        *mark = self.now;
-        Lap { values, kinds, health, reconfigured, low_words: [0; N], epoch: self.now.epoch }
+        (*mark, lap.epoch) = (self.now, self.now.epoch);
     }
 }
