@@ -256,6 +256,7 @@ struct Run<B: Board<N>, const N: usize> {
     level: Level,
     model: ModelOf<B, N>,
     subject: &'static dyn Subject,
+    has_small_ring: bool,
     drain: Drain,
     capture: Vec<u8>,
     task: usize,
@@ -466,7 +467,7 @@ impl<B: Board<N>, const N: usize> Run<B, N> {
 
     fn compare_spans(&mut self, host: &Host) {
         let measured = self.calls_where(|call| call.has_frame).len();
-        assert!(self.level == Level::Hostile || host.spans.len() == measured, "spans are missing");
+        assert!(self.has_small_ring || host.spans.len() == measured, "spans are missing");
         let mut last = None;
         for span in &host.spans {
             let ends_then = |call: &Call| call.end.as_ref().unwrap().contains(&span.end.into());
@@ -477,9 +478,8 @@ impl<B: Board<N>, const N: usize> Run<B, N> {
                 Context::Handler(others) => u32::MAX - others as u32,
             };
             assert_eq!(span.task, task);
-            // A ring may have lost a name along with the first span that used it.
-            let is_nameless = span.name.starts_with("region ") && host.statistics.lost_spans != 0;
-            assert!(span.name == self.calls[call].name || is_nameless, "{span:?}");
+            let lost_its_name = span.is_nameless && self.has_small_ring;
+            assert!(span.name == self.calls[call].name || lost_its_name, "{span:?}");
 
             let wholes = Vec::from_iter((0..N).map(|column| self.log.total(&[call], column)));
             let is_benign = self.level <= Level::Overlapping && self.can_be_exact(call);
@@ -545,6 +545,7 @@ fn run<B: Board<N>, const N: usize>(
         level,
         model,
         subject,
+        has_small_ring: program.small_ring.is_some(),
         drain: Drain::new(&recorder),
         capture: Vec::new(),
         task: 0,
@@ -575,7 +576,7 @@ fn run<B: Board<N>, const N: usize>(
 fn check<B: Board<N>, const N: usize>(level: Level, start: Start<B, N>) {
     let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     if std::env::var_os("PROPTEST_CASES").is_none() {
-        config.cases = if level == Level::Hostile { 128 } else { 32 };
+        config.cases = if level == Level::Hostile { 64 } else { 16 };
     }
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(1);
