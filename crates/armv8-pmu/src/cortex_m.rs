@@ -4,6 +4,7 @@
 //! Both take the private peripheral bus, which starts at [`BASE`] and needs privilege. Neither writes
 //! or stops a cycle counter that it found running: an RTOS may keep time by it.
 
+mod borrow;
 pub mod cores;
 mod counting;
 mod cycles;
@@ -12,10 +13,12 @@ pub mod events;
 mod pmu;
 mod registers;
 mod selections;
+mod systick;
 mod trigger;
 
 pub use dwt::Dwt;
 pub use pmu::Pmu;
+pub use systick::{Pauses, SysTickClock};
 pub use trigger::PmuTrigger;
 
 /// Something that a Cortex-M counts: a constant from [`events`] or [`cores`], or `Event::raw`.
@@ -26,7 +29,11 @@ pub type Core = crate::CoreTable<true>;
 
 /// The address of the private peripheral bus, for [`Mmio::new`](crate::Mmio::new). The drivers
 /// reach the DWT at offset 0x1000, the PMU at 0x3000, and CPUID, DFSR and DEMCR from 0xED00.
+#[cfg(not(pmu_bench_rig))]
 pub const BASE: usize = 0xE000_0000;
+/// QEMU has no DWT or PMU, so the benchmarks of the C library have a model at this address.
+#[cfg(pmu_bench_rig)]
+pub const BASE: usize = 0xF000_0000;
 
 /// The device of a [`Pmu`], as in a capture.
 pub const PMU_DEVICE: &str = "armv8.1-m";

@@ -102,7 +102,8 @@ pub fn differences<const N: usize>(earlier: &[u32; N], mut words: [u32; N]) -> [
 ///
 /// `run` starts the counters if it is told that they are armed, does the work in any case, and
 /// stops them.
-#[inline(always)]
+// In a function of its own, the compiler knows that no register write changes the driver's fields.
+#[inline(never)]
 pub fn bracket<P: PmuCounters + ?Sized, R, const N: usize>(
     pmu: &mut P,
     [earlier, later]: &mut [Snapshot<P::Value, N>; 2],
@@ -113,7 +114,12 @@ pub fn bracket<P: PmuCounters + ?Sized, R, const N: usize>(
     let health = armed.and_then(|health| {
         ran?;
         pmu.snapshot_into(later)?;
-        Ok(earlier.limit(health).worse(later.limit(pmu.check()?)))
+        let checked = pmu.check()?;
+        let is_whole = earlier.control & later.control & 1 != 0;
+        Ok(match (health, checked) {
+            (Health::Counting, Health::Counting) if is_whole => Health::Counting,
+            _ => earlier.limit(later.limit(health.worse(checked))),
+        })
     });
     let released = pmu.release();
     (output, health.and_then(|health| released.map(|()| health)))

@@ -3,8 +3,9 @@
 //! Each event counter has the column of its number. If an event names the cycle counter, that
 //! leaves the last column free for it.
 
+use crate::counts::NOT_MEASURED;
 use crate::driver::{ensure_fit, rolled};
-use crate::{Counter, CounterSet, PmuCounters, PmuEvent, PmuResult};
+use crate::{Count, Counter, CounterSet, PmuCounters, PmuEvent, PmuResult};
 
 /// How events are given to counters. Either way, they take event counters in order from 0, and the
 /// first cycles event takes the cycle counter.
@@ -40,6 +41,12 @@ impl Columns {
     #[inline(always)]
     pub const fn of_cycles(columns: usize) -> usize {
         (if columns < MOST_COLUMNS { columns } else { MOST_COLUMNS }).wrapping_sub(1)
+    }
+
+    /// Those in use, as a constant for a device that has only a cycle counter.
+    #[inline(always)]
+    pub fn counters(&self, pmu: &impl PmuCounters) -> CounterSet {
+        if pmu.capabilities().event_counters == 0 { CounterSet::CYCLES } else { self.in_use }
     }
 
     /// How many event counters are in use.
@@ -91,9 +98,9 @@ pub struct Selection<E, const N: usize> {
     pub(crate) columns: Columns,
     /// The column of the event at each position, or [`NO_COLUMN`].
     places: [u8; N],
-    len: usize,
-    /// The event of each column.
-    events: Option<[E; N]>,
+    pub(crate) len: usize,
+    /// In the order that they were given. The first is repeated after the last.
+    pub(crate) events: Option<[E; N]>,
 }
 
 impl<E: PmuEvent, const N: usize> Selection<E, N> {
@@ -107,7 +114,7 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         ensure_fit(events.len(), N.min(MOST_COLUMNS))?;
         let has_cycle_counter = pmu.capabilities().cycle_counter;
         let (mut places, mut used, mut cycles) = ([NO_COLUMN; N], 0, false);
-        let mut by_column = events.first().map(|&filler| [filler; N]);
+        let mut listed = events.first().map(|&filler| [filler; N]);
         for (position, event) in events.iter().enumerate() {
             let earlier = events.get(..position).filter(|_| placement == Placement::Packed);
             let twin = earlier.unwrap_or_default().iter().position(|other| other == event);
@@ -115,25 +122,39 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
                 let takes_cycles = has_cycle_counter && !cycles && event.is_cycles();
                 let column = if takes_cycles { Columns::of_cycles(N) } else { used };
                 (cycles, used) = (cycles | takes_cycles, used + usize::from(!takes_cycles));
-                if let Some(place) = by_column.as_mut().and_then(|all| all.get_mut(column)) {
-                    *place = *event;
-                }
                 column as u8
             });
-            places.get_mut(position).into_iter().for_each(|place| *place = column);
+            if let Some((place, own)) =
+                places.get_mut(position).zip(listed.as_mut().and_then(|all| all.get_mut(position)))
+            {
+                (*place, *own) = (column, *event);
+            }
         }
         ensure_fit(used, Counter::MAX_EVENT_COUNTERS)?;
         let unconfirmed = CounterSet::first_events(used);
         let in_use = if has_cycle_counter { unconfirmed | CounterSet::CYCLES } else { unconfirmed };
         let columns = Columns { in_use, unconfirmed, events: used as u16, cycles: cycles.into() };
-        let selection = Self { columns, places, len: events.len(), events: by_column };
-        selection.apply(pmu).map(|()| selection)
+        let mut selection = Self { columns, places, len: events.len(), events: listed };
+        selection.apply(pmu)?;
+        crate::unroll!(index below N => {
+            if let Some(counter) = Counter::event(index).filter(|&it| index < used && pmu.spec(it).confirmed) {
+                selection.columns.unconfirmed = selection.columns.unconfirmed - CounterSet::of(counter);
+            }
+        });
+        Ok(selection)
     }
 
     /// Gives the events to `pmu`, counter by counter.
     #[inline(always)]
     pub(crate) fn apply<P: PmuCounters<Event = E>>(&self, pmu: &mut P) -> PmuResult<(), P> {
-        pmu.configure(self.event_on(Counter::CYCLES), self.on_event_counters())
+        let Some(mut by_column) = self.events else { return pmu.configure(None, &[]) };
+        crate::unroll!(position below N => {
+            if let Some((event, column)) = self.get(position) {
+                by_column.get_mut(column).into_iter().for_each(|place| *place = event);
+            }
+        });
+        let cycles = by_column.get(self.columns.place(Counter::CYCLES, N)).copied();
+        pmu.configure(cycles, by_column.get(..self.columns.events()).unwrap_or_default())
     }
 
     /// The counters that run. The cycle counter is among them, as a witness, if there is one.
@@ -142,24 +163,24 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         self.columns.in_use
     }
 
+    /// Confirms the events that `pmu` vouches for, which a first poll would also do.
+    #[inline]
+    pub fn confirm_known(&mut self, pmu: &impl PmuCounters) {
+        self.columns.confirm(pmu, |_| false);
+    }
+
     /// A bit for each column whose zero proves nothing yet.
     #[inline]
     pub fn unconfirmed(&self) -> u32 {
         self.columns.unconfirmed.bits()
     }
 
-    /// The events of the event counters, from 0 upwards.
-    #[inline(always)]
-    pub fn on_event_counters(&self) -> &[E] {
-        self.events.as_ref().and_then(|all| all.get(..self.columns.events())).unwrap_or_default()
-    }
-
     /// The event that `counter` counts.
-    #[inline(always)]
+    #[inline]
     pub fn event_on(&self, counter: Counter) -> Option<E> {
         let column = self.columns.place(counter, N);
-        let is_used = self.columns.in_use.contains(counter);
-        self.events.as_ref().filter(|_| is_used)?.get(column).copied()
+        let position = self.places.iter().position(|&place| usize::from(place) == column)?;
+        self.events.as_ref().filter(|_| self.in_use().contains(counter))?.get(position).copied()
     }
 
     /// Each event with its counter.
@@ -168,41 +189,41 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         placed.map(|(event, column)| (event, self.columns.counter(column)))
     }
 
-    /// The column of the first event that equals `event`.
-    pub fn column_of(&self, event: E) -> Option<usize> {
-        let mut placed = rolled(0..N).map_while(|position| self.get(position));
-        placed.find(|(own, _)| *own == event).map(|(_, column)| column)
+    /// The position of the first event that equals `event`.
+    pub fn position_of(&self, event: E) -> Option<usize> {
+        self.iter().position(|(own, _)| own == event)
     }
 
-    /// How many events were given.
+    /// For each event in order, the exact count that is the `value` of its column.
     #[inline(always)]
-    pub(crate) fn len(&self) -> usize {
-        self.len
-    }
-
-    /// The column of the event at `position`, which is out of range if there is none.
-    #[inline(always)]
-    pub(crate) fn column(&self, position: usize) -> usize {
-        self.places.get(position).map_or(usize::MAX, |&place| {
-            if place == NO_COLUMN && N > NO_COLUMN.into() { usize::MAX } else { place.into() }
-        })
-    }
-
-    /// The events in the order that they were given, with any event after the last.
-    #[inline(always)]
-    pub(crate) fn listed(&self) -> Option<[E; N]> {
-        let by_column = self.events.as_ref()?;
-        let mut listed = [*by_column.first()?; N];
+    pub(crate) fn exact(&self, value: impl Fn(usize) -> u64) -> [Count; N] {
+        let mut counts = [NOT_MEASURED; N];
         crate::unroll!(position below N => {
-            *listed.get_mut(position)? = *by_column.get(self.column(position).min(N - 1))?;
+            if let Some((count, &place)) = counts.get_mut(position).zip(self.places.get(position))
+                && usize::from(place) < N.min(MOST_COLUMNS)
+            {
+                *count = Count::Exact(value(place.into()));
+            }
         });
-        Some(listed)
+        counts
+    }
+
+    /// The same in a loop, for counts that take more work.
+    #[inline(always)]
+    pub(crate) fn arrange(&self, count: impl Fn(usize) -> Count) -> [Count; N] {
+        let mut counts = [NOT_MEASURED; N];
+        for (own, &place) in rolled(counts.iter_mut().zip(&self.places)) {
+            if usize::from(place) < N.min(MOST_COLUMNS) {
+                *own = count(place.into());
+            }
+        }
+        counts
     }
 
     /// The event at `position` in the list that was given, with its column.
     #[inline(always)]
     pub fn get(&self, position: usize) -> Option<(E, usize)> {
         let column = usize::from(*self.places.get(position)?);
-        Some((*self.events.as_ref()?.get(column).filter(|_| column < MOST_COLUMNS)?, column))
+        Some((*self.events.as_ref()?.get(position).filter(|_| column < MOST_COLUMNS)?, column))
     }
 }

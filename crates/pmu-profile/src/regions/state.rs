@@ -1,6 +1,6 @@
 //! What entries, exits and switches do, under the lock.
 
-use core::mem::{replace, take};
+use core::mem::{ManuallyDrop, replace, take};
 
 use pmu_capture::Exclusive;
 use pmu_capture::track::CallCount;
@@ -18,6 +18,8 @@ use crate::names::{Entry, Names, is_same};
 
 /// The key of a call that has no frame.
 const FRAMELESS: usize = 1;
+/// The key of a call that came in the middle of another, and was ignored.
+pub(super) const IGNORED: usize = 2;
 
 // The fields of the fast paths come first, so that short offsets reach them.
 #[repr(C)]
@@ -33,7 +35,8 @@ where
     pub checks: u32,
     /// The task that runs, or that will when the interrupts return.
     pub task: Context,
-    pub recording: TryCell<Recording<S, N, NAMES, OPEN, C>>,
+    /// Only a `static` records, and so nothing need ever drop this.
+    pub recording: ManuallyDrop<TryCell<Recording<S, N, NAMES, OPEN, C>>>,
     pub nest: Nest<N, OPEN>,
     pub table: Names<Row<N>, NAMES>,
     /// The source's totals at the start of the epoch.
@@ -48,14 +51,25 @@ where
     pub overhead: TryCell<[Option<u32>; N]>,
 }
 
-/// What an exit did.
+/// What an exit did, in one word so that it takes one register.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Exit {
-    Done,
-    /// It wrote a span of the region at this row, after which the ring needs tending.
-    Recorded(usize),
+pub(super) struct Exit(usize);
+
+impl Exit {
+    pub const DONE: Self = Self(0);
     /// No open call has the key.
-    Unknown,
+    pub const UNKNOWN: Self = Self(1);
+
+    /// It wrote a span of the region at `row`, after which the ring needs tending.
+    #[inline(always)]
+    pub fn recorded(row: usize) -> Self {
+        Self(row.wrapping_add(2))
+    }
+
+    #[inline(always)]
+    pub fn row_to_tend(self) -> Option<usize> {
+        self.0.checked_sub(2)
+    }
 }
 
 impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> State<S, N, NAMES, OPEN, C>
@@ -69,7 +83,7 @@ where
             leaf: Leaf { key: NO_KEY, row: 0, time: 0, start: [0; N] },
             checks: 0,
             task: Context::ANY_TASK,
-            recording: TryCell::empty(),
+            recording: ManuallyDrop::new(TryCell::empty()),
             table: Names::new(Row::EMPTY),
             nest: Nest::new(),
             mark: Mark::ORIGIN,
@@ -101,9 +115,12 @@ where
         name: impl RegionName,
         key: Option<usize>,
     ) -> usize {
-        let is_clear = self.leaf.key == NO_KEY && self.nest.room() != 0;
         match self.table.recall(name.identity()) {
-            Some((row, entry)) if is_clear && entry.value.open == 0 => self.leaf.row = row,
+            Some((row, entry))
+                if self.leaf.key | entry.value.open as usize == 0 && self.nest.room() != 0 =>
+            {
+                self.leaf.row = row
+            }
             _ => {
                 if let Some(key) = self.make_way(name) {
                     return key;
@@ -196,13 +213,13 @@ where
     fn exit_leaf(&mut self, lock: Exclusive<'_>, key: usize, whole: &[u32; N]) -> Option<Exit> {
         let place = self.leaf.row;
         let entry = self.table.entries.get_mut(place).filter(|_| self.leaf.key == key)?;
-        let mut exit = Exit::Done;
+        let mut exit = Exit::DONE;
         if let Some(Recording { track, .. }) = self.recording.get_mut() {
             let times = self.leaf.time..track.now();
             let depth = self.nest.innermost().map_or(0, |outer| Frame::depth_inside(outer));
             let call = call(self.nest.running.number, self.task, place, depth, times);
             if track.try_short(lock, &call, whole)? || entry.round != track.round() {
-                exit = Exit::Recorded(place);
+                exit = Exit::recorded(place);
             }
         }
         (self.leaf.key, entry.value.awaits) = (NO_KEY, self.checks);
@@ -219,9 +236,10 @@ where
     fn exit_frame(&mut self, lock: Exclusive<'_>, key: usize, counted: Option<[u32; N]>) -> Exit {
         self.settle();
         let Some(link) = self.nest.find(key) else {
-            let Some(frameless) = self.nest.frameless.checked_sub(1) else { return Exit::Unknown };
+            let frameless = self.nest.frameless.checked_sub(1).filter(|_| key != IGNORED);
+            let Some(frameless) = frameless else { return Exit::UNKNOWN };
             self.nest.frameless = frameless;
-            return Exit::Done;
+            return Exit::DONE;
         };
         if let Some(mut now) = counted {
             rolled(now.iter_mut().zip(&self.leaf.start))
@@ -230,11 +248,11 @@ where
         } else {
             self.read(lock);
         }
-        let Some(ended) = self.nest.close(link, self.checks) else { return Exit::Unknown };
+        let Some(ended) = self.nest.close(link, self.checks) else { return Exit::UNKNOWN };
         self.add_call(ended.row, &ended.counts);
         match self.recording.get_mut() {
             Some(recording) if ended.time.is_some() => (recording.write)(self, lock, &ended),
-            _ => Exit::Done,
+            _ => Exit::DONE,
         }
     }
 
@@ -256,6 +274,7 @@ where
             && self.nest.running.kind == ContextKind::Task
             && self.nest.resume(
                 task,
+                self.nest.frames().position(|frame| frame.is_top_of(task)),
                 #[inline(always)]
                 |nest| {
                     let Some(now) = source.and_then(|it| it.peek(epoch, Edge::Exit)) else {
@@ -301,8 +320,9 @@ where
     #[inline(never)]
     fn resume(&mut self, lock: Exclusive<'_>, context: Context) {
         self.settle();
+        let top = rolled(self.nest.frames()).position(|frame| frame.is_top_of(context));
         let mut is_counted = false;
-        while !self.nest.resume(context, |_| is_counted) {
+        while !self.nest.resume(context, top, |_| is_counted) {
             match self.peek_rarely(Edge::Exit) {
                 Some(now) => self.nest.count(&now, self.checks),
                 None => self.read(lock),

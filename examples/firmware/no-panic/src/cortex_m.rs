@@ -1,15 +1,16 @@
 //! The Armv8.1-M PMU, the DWT, SysTick and exception entry.
 
-use armv8_pmu::cortex_m::{Core, Dwt, Pmu};
+use armv8_pmu::cortex_m::{Core, Dwt, Pauses, Pmu, SysTickClock};
 use armv8_pmu::{SystemRegister, Timing};
-use pmu_profile::{Hits, Period, Profiler, Recorder, SysTick, Weighted, profiler_handler};
-use pmu_traits::{FnClock, Mmio, Shared};
+use pmu_profile::{Hits, Period, Profiler, Recorder, Regions, SysTick, Weighted, profiler_handler};
+use pmu_traits::{Clock, FnClock, Mmio, Shared};
 
 use crate::profiling::{hits, profile};
 use crate::stand_ins::{bus, clock, counter_set, event, hz, kept};
 use crate::{any, counting};
 
 static SHARED: Shared<Pmu<Mmio, FnClock>, 4> = Shared::new();
+static REGIONS: Regions<Shared<Pmu<Mmio, FnClock>, 4>, 4> = Regions::new();
 static PROFILER: Profiler<SysTick<Mmio>, Hits> = Profiler::new();
 
 profiler_handler!(SysTick => PROFILER);
@@ -20,6 +21,12 @@ unsafe extern "C" {
 }
 
 pub fn everything(recorder: Recorder<FnClock>) -> Option<()> {
+    let systick = SysTickClock::new(bus(), hz(), any(Pauses::Never));
+    let mut systick = any(&systick);
+    kept(systick.start())?;
+    systick.tick();
+    any((systick.now(), systick.gaps()));
+
     let timing = || Timing { clock: clock(), max_core_hz: hz() };
     counting::exclusive(&mut kept(Dwt::probe(bus(), timing()))?, recorder)?;
 
@@ -31,7 +38,7 @@ pub fn everything(recorder: Recorder<FnClock>) -> Option<()> {
     kept(pmu.write_register(register, any(0)))?;
     kept(pmu.increment(counter_set()))?;
     counting::exclusive(&mut pmu, recorder)?;
-    counting::shared(pmu, &SHARED, recorder)?;
+    counting::shared(pmu, &SHARED, &REGIONS, recorder)?;
     profile(kept(probe()?.into_trigger(event(), any(None)))?, hits(recorder)?)?;
 
     let systick = || SysTick::new(bus(), hz());
