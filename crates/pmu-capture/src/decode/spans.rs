@@ -144,7 +144,9 @@ impl Spans {
         };
         // A loss that left no mark may be anywhere.
         let is_anywhere = missing > 0 && (held.breaks == 0 || out.keeps_oldest);
-        self.at_gap |= self.latest.is_none() && later.missing != 0;
+        // Spans of an earlier set-up may have arrived and then been dropped.
+        let has_dropped = out.ledger.spans.received > out.ledger.spans.decoded + held.spans;
+        self.at_gap |= self.latest.is_none() && (later.missing != 0 || has_dropped);
         self.judge(held, &window, (Some(later), is_anywhere), described, out);
         self.latest = Some(later);
         held.clear();
