@@ -213,7 +213,9 @@ impl Regions {
         let region = &mut self.all[place];
         region.own_overlaps |= overlaps;
         // With a call inside it missing, its self would be too high.
-        let may_lack_children = self.missing_until.get(&core).is_some_and(|until| start <= *until);
+        // A call that was too deep shows only in the self that the target gives.
+        let may_lack_children = self.missing_until.get(&core).is_some_and(|until| start <= *until)
+            || span.own.iter().flatten().any(|own| as_zero(*own).exact().is_none());
         children.resize(amounts.len(), Amount::ZERO);
         for ((sum, whole), children) in region.own.iter_mut().zip(&amounts).zip(children) {
             // Before subtracting, as calls that overlap may add up to more than the one round them.
