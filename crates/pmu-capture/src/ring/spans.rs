@@ -109,7 +109,16 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         let channel = Channel::new(storage, Setup::<N>::WORDS + Longest::<N>::WORDS)?;
         storage.listen(listener);
         let (setup, is_described) = (Setup::EMPTY, false);
-        Ok(Self { clock, deadline: 0, channel, checked: 0, checks: 0, round: 0, is_described, setup })
+        Ok(Self {
+            clock,
+            deadline: 0,
+            channel,
+            checked: 0,
+            checks: 0,
+            round: 0,
+            is_described,
+            setup,
+        })
     }
 
     /// Starts the description of the next spans, which the caller fills in and then
