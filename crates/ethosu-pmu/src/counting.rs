@@ -210,7 +210,8 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         }
     }
 
-    /// An upper half that has not moved needs reading only once. No other counter can raise a flag.
+    /// An upper half that has not moved needs reading only once, and shows that there was no reset.
+    /// No counter but ours can raise a flag.
     #[inline(always)]
     fn peek<const N: usize>(
         &mut self,
@@ -228,8 +229,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             *value = if is_u85 { self.get(Register::Pmevcntr(counter))? } else { low };
         });
         let is_usual = (self.get(Register::PmccntrHi)? ^ cycles_high) << 16 == 0
-            && self.get(Register::Pmovsset)? == 0
-            && PMCR::ENABLE.is_set(self.get(Register::Pmcr)?);
+            && self.get(Register::Pmovsset)? == 0;
         now.cycles = u64::from(cycles_high) << 32 | u64::from(low);
         Ok(is_usual.then_some(now))
     }

@@ -53,11 +53,13 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
         let (cycles, mut values) = (rise(earlier.cycles, self.cycles)?, [0; N]);
         crate::unroll!(column below N => {
             let (earlier, later) = (earlier.events.get(column)?, self.events.get(column)?);
-            *values.get_mut(column)? = match rise(earlier.value(), later.value()) {
-                _ if column == Columns::of_cycles(N) && column >= columns.events() => cycles,
-                Some(value) => value,
-                None if column < columns.events() => return None,
-                None => 0,
+            *values.get_mut(column)? = if column == Columns::of_cycles(N) && column >= columns.events() {
+                cycles
+            } else if let Some(value) = rise(earlier.value(), later.value()) {
+                value
+            } else {
+                // A counter that is not in use may hold anything.
+                (column >= columns.events()).then_some(0)?
             };
         });
         Some(values)

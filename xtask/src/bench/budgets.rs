@@ -54,6 +54,7 @@ pub const CALLS: &[Cost] = &[
     cost("u55_table_region_instructions", AtMost(270), "Arm's ML kit: 10,309"),
     cost("dwt_recorded_region_instructions", AtMost(190), "SystemView: 200, with no table"),
     cost("m55_recorded_region_instructions", AtMost(400), ""),
+    cost("dwt_traced_region_instructions", AtMost(100), "SystemView: 200"),
     cost("dwt_table_switch_instructions", AtMost(56), "perf_counter: 113"),
     cost("m55_table_switch_instructions", AtMost(110), ""),
     cost("npu_totals_hooks_instructions", AtMost(400), "ExecuTorch: 245"),

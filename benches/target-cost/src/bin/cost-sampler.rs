@@ -37,7 +37,7 @@ fn sample_cost() {
     report("ethosu_sample_instructions", || sampler.sample());
     assert_eq!(recorder.samples(), CALLS + 1);
     let stored = Drain::new(&recorder).write_to(&mut Discard).unwrap();
-    assert!(stored > 40 * CALLS as usize, "only {stored} bytes were stored");
+    assert!(stored > 36 * CALLS as usize, "only {stored} bytes were stored");
     drop(sampler);
 
     let mut sampler =

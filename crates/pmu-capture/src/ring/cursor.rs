@@ -6,8 +6,9 @@ use crate::format::{Check, Header};
 
 /// A record that is being written. Words that do not fit are left out, and it then fails its check.
 pub(crate) struct Cursor {
-    header: &'static AtomicU32,
     next: *const AtomicU32,
+    /// How far `next` lies past the header. It is often a constant, and then takes no register.
+    length: usize,
     /// No more than the words from `next` on that belong to the record.
     left: usize,
     check: Check,
@@ -17,8 +18,8 @@ impl Cursor {
     /// A record whose header is the first of `words`.
     #[inline(always)]
     pub fn new(words: &'static [AtomicU32]) -> Option<Self> {
-        let (header, body) = words.split_first()?;
-        Some(Self { header, next: body.as_ptr(), left: body.len(), check: Check::START })
+        let (next, left) = (words.as_ptr().wrapping_add(1), words.len().checked_sub(1)?);
+        Some(Self { next, length: 1, left, check: Check::START })
     }
 
     #[inline(always)]
@@ -26,7 +27,8 @@ impl Cursor {
         if let Some(left) = self.left.checked_sub(1) {
             // SAFETY: `left` shows that the word is one of those given to `new`.
             store(unsafe { &*self.next }, word);
-            (self.next, self.left) = (self.next.wrapping_add(1), left);
+            (self.next, self.length, self.left) =
+                (self.next.wrapping_add(1), self.length + 1, left);
         }
         self.add(word);
     }
@@ -47,7 +49,7 @@ impl Cursor {
                     options(nostack, preserves_flags),
                 );
             }
-            self.left = left;
+            (self.length, self.left) = (self.length + 2, left);
             self.add(first);
             return self.add(second);
         }
@@ -90,6 +92,7 @@ impl Cursor {
             next = next.wrapping_add(1);
             check.add(word);
         }
+        self.length += words.len();
         (self.next, self.left, self.check) = (next, self.left - words.len(), check);
     }
 
@@ -110,6 +113,7 @@ impl Cursor {
 
     #[inline(always)]
     pub fn seal(self, header: Header) {
-        store(self.header, self.check.seal(header).0);
+        // SAFETY: `next` has moved `length` words from the first of those given to `new`.
+        store(unsafe { &*self.next.sub(self.length) }, self.check.seal(header).0);
     }
 }
