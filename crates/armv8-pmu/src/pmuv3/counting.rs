@@ -31,11 +31,7 @@ fn read_singles<R: SystemRegisterAccess, const N: usize>(
 
 impl<R: SystemRegisterAccess> PmuV3<R> {
     /// Counts `work`, if the counters are `armed`.
-    ///
-    /// Everything is in registers before the gate opens, so the count gains only the barriers, one
-    /// read and the closing write. It is a function of its own so that the compiler has nothing
-    /// else to schedule in between, which is what makes that cost constant.
-    #[inline(never)]
+    #[inline]
     pub(super) fn gate<T>(
         &mut self,
         armed: bool,
@@ -46,11 +42,21 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
             return (work(), ready);
         }
         let gate = mask(self.setup.layout.gate);
-        let opened = self.registers.open_gate(gate);
-        let output = work();
-        let closed =
-            self.registers.close_gate(gate).map(|enabled| self.phase.stop(enabled & gate == gate));
-        (output, opened.and(closed))
+        let (output, opened, closed) = Self::open_gate_for(&mut self.registers, gate, work);
+        (output, opened.and(closed.map(|enabled| self.phase.stop(enabled & gate == gate))))
+    }
+
+    /// Everything is in registers before the gate opens, so the count gains only the barriers, one
+    /// read and the closing write. It is a function of its own, which computes nothing, so that the
+    /// compiler has nothing to schedule in between. That is what makes the cost constant.
+    #[inline(never)]
+    fn open_gate_for<T>(
+        registers: &mut R,
+        gate: u64,
+        work: impl FnOnce() -> T,
+    ) -> (T, CpuResult<(), R>, CpuResult<u64, R>) {
+        let opened = registers.open_gate(gate);
+        (work(), opened, registers.close_gate(gate))
     }
 
     /// A snapshot on the right core, less the witness that only a 64-bit cycle counter gives.
