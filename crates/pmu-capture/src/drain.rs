@@ -62,7 +62,8 @@ impl Drain {
         let result = loop {
             let words = self.copy(head, &mut piece);
             // No record crosses such a position, so a ring record may stand there.
-            is_due |= self.news.0 != 0 || !words.is_empty() && self.position % REPEAT_WORDS == 0;
+            is_due |=
+                self.news.0 != 0 || !words.is_empty() && self.position.is_multiple_of(REPEAT_WORDS);
             let told = if is_due { write_words(writer, &self.ring_record()) } else { Ok(()) };
             if let Err(error) = told.and_then(|()| write_words(writer, words)) {
                 self.news.set_gap(true);

@@ -148,9 +148,11 @@ pub(crate) struct Storage {
 #[derive(Clone, Copy, Debug)]
 struct Cache {
     /// A pointer, so that only firmware with a cached ring links it.
-    commit: fn(&Storage, u32, fn(usize, usize)),
-    clean: fn(usize, usize),
+    commit: fn(&Storage, u32, Clean),
+    clean: Clean,
 }
+
+type Clean = fn(usize, usize);
 
 // SAFETY: it stands for a shared reference to atomics that live for ever.
 unsafe impl Send for Storage {}
