@@ -81,7 +81,8 @@ struct Download {
 impl Download {
     fn from_json(lines: &str) -> Result<Self> {
         let mut download = Self::default();
-        let mut last_time = 0;
+        // Each source's samples wait for its own checks, so only they are in order.
+        let mut last_times = BTreeMap::new();
         for line in lines.lines() {
             let item: Value = serde_json::from_str(line)?;
             let number = |key| item[key].as_u64().with_context(|| format!("no {key} in {line}"));
@@ -91,8 +92,9 @@ impl Download {
             } else if item["type"] == "sample" {
                 let core = number("core")?;
                 *download.samples.entry(core).or_default() += 1;
-                ensure!(core != 0 || number("time")? >= last_time, "out of order: {line}");
-                last_time = if core == 0 { number("time")? } else { last_time };
+                let time = number("time")?;
+                let last_time = last_times.insert((core, number("source")?), time);
+                ensure!(last_time <= Some(time), "out of order: {line}");
                 let counters = item["counters"].as_array().into_iter().flatten();
                 for counter in counters.filter(|counter| counter.get("kind").is_some()) {
                     let event = counter["event"].as_str().unwrap_or_default().to_owned();
