@@ -221,7 +221,22 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         if !self.fits(call) {
             return None;
         }
-        let words = Self::short_words(call, false);
+        // Apart, each has a constant length.
+        match call.task < SpanTag::TASK_FOLLOWS {
+            true => self.write_short(lock, call, whole, &[]),
+            false => self.write_short(lock, call, whole, &[call.task]),
+        }
+    }
+
+    #[inline(always)]
+    fn write_short(
+        &mut self,
+        lock: Exclusive<'_>,
+        call: &Call,
+        whole: &[u32; N],
+        task: &[u32],
+    ) -> Option<bool> {
+        let words = 4 + N + task.len();
         let mut draft = self.channel.begin(lock, words)?;
         count(&draft.control.spans);
         let (record, (first, others)) = (&mut draft.cursor, whole.split_at(N.min(1)));
@@ -232,15 +247,10 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
             _ => record.put(ticks),
         }
         record.put_each(others);
-        record.put_each_if(call.task >= SpanTag::TASK_FOLLOWS, &[call.task]);
+        record.put_each(task);
         let is_last = !self.channel.window.has(draft.end);
         self.channel.publish(draft, self.channel.header(Kind::Span, words));
         Some(is_last || call.end as u32 >= self.deadline as u32)
-    }
-
-    #[inline(always)]
-    fn short_words(call: &Call, has_inner: bool) -> usize {
-        4 + N + if has_inner { N } else { 0 } + usize::from(call.task >= SpanTag::TASK_FOLLOWS)
     }
 
     /// Writes any call, which has its `name` with it if its region has no number. If it has no room,
@@ -266,7 +276,10 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
             tag.set_name(SpanTag::NAME_FOLLOWS);
         }
         let (kind, words) = match is_short {
-            true => (Kind::Span, Self::short_words(call, has_inner)),
+            true => (
+                Kind::Span,
+                4 + (N << u8::from(has_inner)) + usize::from(call.task >= SpanTag::TASK_FOLLOWS),
+            ),
             false => (Kind::LongSpan, 7 + 7 * N + text.words()),
         };
         count(&self.channel.storage.control().spans);
