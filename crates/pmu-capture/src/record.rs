@@ -68,8 +68,8 @@ pub(crate) const fn halves(value: u64) -> [u32; 2] {
 /// Text as words: UTF-8, padded with zeros.
 #[inline]
 pub(crate) fn text_word(text: &[u8], index: usize) -> u32 {
-    let bytes = text.get(4 * index..).unwrap_or_default().iter().take(4);
-    bytes.rfold(0, |word, &byte| word << 8 | u32::from(byte))
+    let byte = |at| text.get(4 * index + at).copied().unwrap_or(0);
+    u32::from_le_bytes([byte(0), byte(1), byte(2), byte(3)])
 }
 
 #[cfg(feature = "alloc")]

@@ -68,8 +68,7 @@ impl<T: Copy, const NAMES: usize> Names<T, NAMES> {
 
     #[inline(always)]
     fn hint(&mut self, [address, _]: [usize; 2]) -> Option<&mut u16> {
-        // Thumb loads this multiplier in one instruction.
-        let hash = (address as u32).wrapping_mul(0x9B9B_9B9B);
+        let hash = (address as u32).wrapping_mul(0x9E37_79B9);
         let place = (u64::from(hash) * (HINTS * NAMES) as u64) >> 32;
         self.hints.as_flattened_mut().get_mut(place as usize)
     }
@@ -81,6 +80,19 @@ impl<T: Copy, const NAMES: usize> Names<T, NAMES> {
         let entry = self.entries.get_mut(place)?;
         let [address, length] = identity;
         (entry.identity[0] == address && entry.identity[1] == length).then_some((place, entry))
+    }
+
+    /// The same place, also if another name has taken its hint.
+    #[inline]
+    pub fn search(&mut self, identity: [usize; 2]) -> Option<usize> {
+        if let Some((place, _)) = self.recall(identity) {
+            return Some(place);
+        }
+        let [address, length] = identity;
+        let is_it = |entry: &Entry<T>| entry.identity[0] == address && entry.identity[1] == length;
+        let place = rolled(self.entries.iter()).position(is_it)?;
+        *self.hint(identity)? = place as u16;
+        Some(place)
     }
 
     /// Whether any name has been added.

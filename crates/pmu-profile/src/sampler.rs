@@ -73,34 +73,41 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
     /// first; to get the driver back afterwards, pass `&mut` to it.
     #[inline(always)]
     pub fn new(
-        pmu: P,
+        mut pmu: P,
         events: [P::Event; N],
         recorder: Recorder<C>,
     ) -> Result<Self, SamplerError<P::BusError>> {
-        let mut sampler = Self {
+        let mut track = SampleTrack::reserve(recorder)?();
+        let in_use = Self::choose(&mut pmu, &events, &mut track)?;
+        let (state, phase) = (State::Stopped, Phase::default());
+        Ok(Self {
             pmu,
-            track: SampleTrack::reserve(recorder)?(),
-            state: State::Stopped,
+            track,
+            state,
             is_inference: false,
             was_counting: false,
-            in_use: CounterSet::EMPTY,
-            phase: Phase::default(),
+            in_use,
+            phase,
             failure: None,
-        };
-        sampler.choose(&events).map(|()| sampler)
+        })
     }
 
     /// Chooses up to `N` other events for the next run.
     pub fn set_events(&mut self, events: &[P::Event]) -> Result<(), SamplerError<P::BusError>> {
-        if self.is_running() { Err(SamplerError::Running) } else { self.choose(events) }
+        if self.is_running() {
+            return Err(SamplerError::Running);
+        }
+        self.in_use = Self::choose(&mut self.pmu, events, &mut self.track)?;
+        Ok(())
     }
 
     #[inline(always)]
-    fn choose(&mut self, events: &[P::Event]) -> Result<(), SamplerError<P::BusError>> {
-        Ok(self.pmu.choose(events, |in_use| {
-            self.in_use = in_use;
-            self.track.set_up(P::CONTEXT_WORDS, in_use)
-        })?)
+    fn choose(
+        pmu: &mut P,
+        events: &[P::Event],
+        track: &mut SampleTrack<P::Value, C, N>,
+    ) -> SourceResult<CounterSet, P, N> {
+        pmu.choose(events, |in_use| ENABLED.then(|| track.set_up(P::CONTEXT_WORDS, in_use)))
     }
 
     /// Whether a run is open.
@@ -286,6 +293,8 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Drop for Sampler<P, C, N> {
         // There is nobody to tell; call `stop` first to see a failure.
         let _ = self.stop();
         // An earlier release may have failed.
-        let _ = self.pmu.end();
+        if ENABLED {
+            let _ = self.pmu.end();
+        }
     }
 }

@@ -75,8 +75,8 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
     fn choose<'a>(
         &mut self,
         events: &[P::Event],
-        setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
-    ) -> PmuResult<(), P> {
+        setup: impl FnOnce(CounterSet) -> Option<&'a mut Setup<N>>,
+    ) -> PmuResult<CounterSet, P> {
         ensure_fit(events.len(), N.min(M))?;
         self.shared.with_counters(|counters| {
             let (mut tapped, mut values) = ([None; M], 0);
@@ -87,8 +87,9 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
                 }
             }
             self.tapped = tapped;
-            let (setup, (pmu, _, selection)) =
-                (setup(CounterSet::first_events(values)), counters.parts());
+            let (in_use, (pmu, _, selection)) =
+                (CounterSet::first_events(values), counters.parts());
+            let Some(setup) = setup(in_use) else { return Ok(in_use) };
             setup.name_device(pmu.capabilities(), pmu.identification());
             if pmu.capabilities().cycle_counter {
                 let cycles = Counter::CYCLES;
@@ -97,7 +98,7 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
             for (place, &(event, counter)) in tapped.iter().flatten().enumerate() {
                 setup.push(Some(event), place, pmu.spec(counter));
             }
-            Ok(())
+            Ok(in_use)
         })
     }
 

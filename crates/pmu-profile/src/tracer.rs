@@ -240,7 +240,8 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
     ) -> usize {
         let checked = self.read(lock);
         let (words, epoch) = peeked.unwrap_or(checked);
-        let place = self.names.add(name.identity(), name);
+        let place =
+            self.names.search(name.identity()).or_else(|| self.names.add(name.identity(), name));
         let (pmu, ledger, _) = self.counters.parts();
         let is_unread = entry.epoch == UNREAD || checked.1 == UNREAD;
         let health = if is_unread { FAILED } else { ledger.totals.health_since(entry.epoch) };

@@ -185,7 +185,8 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         P: PmuCounters<Value = V>,
     {
         let now = self.usual_snapshot(pmu, &events.columns).ok()??;
-        (!V::TAKES_TURNS).then(|| low_words(&now, &events.columns, pmu))
+        let is_in_epoch = size_of::<V>() == 4 || self.has_same_high_words(&now);
+        (is_in_epoch && !V::TAKES_TURNS).then(|| low_words(&now, &events.columns, pmu))
     }
 
     #[inline(always)]
@@ -197,8 +198,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         let is_wide =
             pmu.capabilities().cycle_counter && pmu.spec(Counter::CYCLES).width > Width::BITS_32;
         let high = if is_wide { (self.last.snapshot.cycles >> 32) as u32 } else { 0 };
-        let now = pmu.peek(columns.in_use, high)?;
-        Ok(now.filter(|now| size_of::<V>() == 4 || self.has_same_high_words(now)))
+        pmu.peek(columns.in_use, high)
     }
 
     /// Whether the epoch is young enough that no counter can have wrapped unseen. Only a device

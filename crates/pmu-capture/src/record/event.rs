@@ -1,5 +1,6 @@
 //! How records name events and devices.
 
+use pmu_traits::driver::rolled;
 use pmu_traits::{Counter, CounterSpec, PmuEvent, Unit};
 
 use super::text_word;
@@ -45,9 +46,12 @@ pub struct DeviceName<'a>(pub &'a str);
 impl DeviceName<'_> {
     pub(crate) const WORDS: usize = 4;
 
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn words(self) -> [u32; DeviceName::WORDS] {
-        let name = self.0.as_bytes();
-        [text_word(name, 0), text_word(name, 1), text_word(name, 2), text_word(name, 3)]
+        let mut words = [0; Self::WORDS];
+        for (index, word) in rolled(words.iter_mut().enumerate()) {
+            *word = text_word(self.0.as_bytes(), index);
+        }
+        words
     }
 }

@@ -2,7 +2,7 @@
 
 use super::channel::{Channel, TrackError};
 use super::storage::FixedLength;
-use super::words::{load, store};
+use super::words::{count, load};
 use super::{Exclusive, Recorder, exclusively};
 use crate::format::{Header, Kind, MAX_RECORD_WORDS};
 use crate::record::layout::Point;
@@ -62,15 +62,9 @@ impl<A: Address> HitTrack<A> {
     pub fn try_plain(&mut self, lock: Exclusive<'_>, address: A) -> bool {
         let Some(mut draft) = self.channel.begin(lock, Plain::<A>::WORDS) else { return false };
         address.put_words(|word| draft.cursor.put(word));
-        self.count_hit();
+        count(&draft.control.hits);
         self.channel.publish(draft, self.plain);
         true
-    }
-
-    #[inline(always)]
-    fn count_hit(&self) {
-        let offered = &self.channel.storage.control().hits;
-        store(offered, load(offered).wrapping_add(1));
     }
 
     /// Writes any hit, with the return addresses of its stack, innermost first. If it does not
@@ -89,7 +83,7 @@ impl<A: Address> HitTrack<A> {
                 true => hit.address.put_words(|word| record.put(word)),
                 false => hit.put(frames, |word| record.put(word)),
             });
-        self.count_hit();
+        count(&self.channel.storage.control().hits);
         if !is_written {
             self.channel.forget_description();
             self.channel.storage.refuse();

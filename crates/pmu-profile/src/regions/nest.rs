@@ -88,7 +88,8 @@ struct Part {
     segment: u64,
     /// The part of the segment that was passed to it.
     inner: u64,
-    /// The part of the whole count that other calls of its region have added to the total.
+    /// What other calls of its region have added to the total, between its entry and that of the
+    /// next open one inside it.
     covered: u64,
     kind: Kind,
     own_kind: Kind,
@@ -314,9 +315,15 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// Ends the call that has the frame `link`, and adds to the empty `counts`, which then wait for
-    /// `check`.
+    /// `check`. `is_alone` says that a row has no other frame.
     #[inline]
-    pub fn close(&mut self, link: Link, check: u32, counts: &mut [CallCount; N]) -> Option<Ended> {
+    pub fn close(
+        &mut self,
+        link: Link,
+        check: u32,
+        counts: &mut [CallCount; N],
+        is_alone: impl FnOnce(usize) -> bool,
+    ) -> Option<Ended> {
         let frame = self.frames.get_mut(link.wrapping_sub(1))?;
         let Frame { context, is_top, depth, outer, row, name, .. } = *frame;
         let time = frame.is_recorded.then_some(frame.time);
@@ -331,8 +338,9 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
                 }
             }
         }
+        let is_alone = is_alone(row);
         for (column, count) in rolled(counts.iter_mut().enumerate()) {
-            self.close_column(top, link, column, count);
+            self.close_column([top, link], is_alone, column, count);
             if hides_call {
                 (count.own, count.own_kind) = (0, count.own_kind.max(Kind::AT_LEAST));
             }
@@ -356,37 +364,45 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     #[inline]
     fn close_column(
         &mut self,
-        top: Link,
-        link: Link,
+        [top, link]: [Link; 2],
+        is_alone: bool,
         column: usize,
         count: &mut CallCount,
     ) -> Option<()> {
         let Frame { row, name, .. } = *self.frames.get(link.wrapping_sub(1))?;
         let (mut next, mut is_outside, mut passed) = (top, false, Part::NONE);
+        // The whole count of the last frame of this region.
+        let mut same_whole = 0;
         loop {
             let frame = self.frames.get_mut(next.wrapping_sub(1))?;
             let is_it = replace(&mut next, frame.outer) == link;
             let is_same_region = frame.row == row && (name.is_none() || is_same(frame.name, name));
             let part = frame.parts.get_mut(column)?;
             if is_outside {
-                let Part { segment, kind, .. } = replace(&mut passed, Part::NONE);
+                let (segment, kind) = (passed.segment, passed.kind);
+                (passed.segment, passed.kind) = (0, Kind::EXACT);
                 part.segment = part.segment.wrapping_add(segment);
                 (part.inner, part.kind) = (part.inner.wrapping_add(segment), part.kind.max(kind));
                 if is_same_region {
-                    part.covered = part.covered.wrapping_add(count.added);
+                    part.covered = part.covered.wrapping_add(passed.covered);
+                }
+                if is_same_region || is_alone {
+                    return Some(());
                 }
                 continue;
             }
             count.whole = count.whole.wrapping_add(part.segment);
             count.kind = count.kind.max(part.kind);
+            if is_same_region {
+                // A segment that is a lower bound may be less than its parts.
+                let stretch = count.whole.wrapping_sub(replace(&mut same_whole, count.whole));
+                count.added = count.added.wrapping_add(stretch.saturating_sub(part.covered));
+                part.covered = stretch;
+            }
             if is_it {
                 (passed, is_outside) = (replace(part, Part::NONE), true);
-                // A segment that is a lower bound may be less than its parts.
-                count.own = passed.segment.saturating_sub(passed.inner);
-                count.added = count.whole.saturating_sub(passed.covered);
-                count.own_kind = passed.own_kind;
-            } else if is_same_region {
-                part.covered = count.whole;
+                (count.own, count.own_kind) =
+                    (passed.segment.saturating_sub(passed.inner), passed.own_kind);
             }
         }
     }

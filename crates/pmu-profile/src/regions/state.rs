@@ -147,8 +147,8 @@ where
     #[inline(never)]
     fn make_way(&mut self, name: impl RegionName) -> Option<usize> {
         self.settle();
-        let (row, rowless) = match self.table.recall(name.identity()) {
-            Some((row, _)) => (row, None),
+        let (row, rowless) = match self.table.search(name.identity()) {
+            Some(row) => (row, None),
             None => {
                 let Some(text) = name.text() else { return Some(NO_KEY) };
                 // A reset may have freed a row, but calls inside a rowless one must match it.
@@ -257,7 +257,10 @@ where
     #[inline(never)]
     fn close(&mut self, lock: Exclusive<'_>, link: usize) -> Exit {
         let mut counts = [CallCount::default(); N];
-        let Some(ended) = self.nest.close(link, self.checks, &mut counts) else {
+        let is_alone = |row| {
+            self.table.entries.get(row).is_some_and(|it: &Entry<Row<N>>| it.value.obstacles() == 1)
+        };
+        let Some(ended) = self.nest.close(link, self.checks, &mut counts, is_alone) else {
             return Exit::UNKNOWN;
         };
         self.add_call(ended.row, &counts);

@@ -21,12 +21,13 @@ pub trait SampleSource<const N: usize> {
     /// See [`Sampled::CONTEXT_WORDS`].
     const CONTEXT_WORDS: usize;
 
-    /// Chooses the events, and adds them to the description that `setup` gives for their counters.
+    /// Chooses the events, and gives their counters. It adds them to any description that `setup`
+    /// gives for those.
     fn choose<'a>(
         &mut self,
         events: &[Self::Event],
-        setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
-    ) -> Result<(), Error<Self::BusError>>;
+        setup: impl FnOnce(CounterSet) -> Option<&'a mut Setup<N>>,
+    ) -> Result<CounterSet, Error<Self::BusError>>;
 
     /// Starts a run, and gives the context of its baseline.
     fn begin(
@@ -67,11 +68,13 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     fn choose<'a>(
         &mut self,
         events: &[P::Event],
-        setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
-    ) -> Result<(), Error<P::BusError>> {
+        setup: impl FnOnce(CounterSet) -> Option<&'a mut Setup<N>>,
+    ) -> Result<CounterSet, Error<P::BusError>> {
         let selection = Selection::new(self, events, Placement::Separate)?;
-        describe(self, &selection, setup(selection.in_use()));
-        Ok(())
+        if let Some(setup) = setup(selection.in_use()) {
+            describe(self, &selection, setup);
+        }
+        Ok(selection.in_use())
     }
 
     #[inline]
@@ -126,10 +129,10 @@ pub(crate) fn describe<P: Sampled, const N: usize>(
     setup: &mut Setup<N>,
 ) {
     setup.name_device(pmu.capabilities(), pmu.identification());
-    let mut left = events.in_use();
-    while let Some(counter) = left.iter().next() {
-        let counter = if left.contains(Counter::CYCLES) { Counter::CYCLES } else { counter };
-        setup.push(events.event_on(counter), counter.index(), pmu.spec(counter));
-        left = left - CounterSet::of(counter);
+    for index in 0..N + 1 {
+        let counter = index.checked_sub(1).map_or(Some(Counter::CYCLES), Counter::event);
+        if let Some(counter) = counter.filter(|&counter| events.in_use().contains(counter)) {
+            setup.push(events.event_on(counter), counter.index(), pmu.spec(counter));
+        }
     }
 }
