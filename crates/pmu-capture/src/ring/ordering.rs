@@ -5,11 +5,13 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::num::NonZeroU32;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 
 use pmu_mock::EthosUModel;
 use pmu_traits::FnClock;
 
-use super::{HitTrack, Recorder, Ring, exclusively, load};
+use super::{HitTrack, Recorder, Ring, exclusively};
 use crate::Drain;
 use crate::decode::{Decoder, Item};
 use crate::record::{Charge, DeviceEvent, EventId, HitRecord, ProfileRecord};
@@ -18,11 +20,11 @@ use crate::testing::Sampler;
 /// Each call writes a record whose time or address is its number.
 type Writer = Box<dyn FnMut() + Send>;
 
-/// A recorder whose time is the number of the next sample.
-fn recorder() -> Recorder<impl pmu_traits::Clock + Copy + Send + 'static> {
+/// A recorder, and its time.
+fn recorder() -> (Recorder<impl pmu_traits::Clock + Copy + Send + 'static>, &'static AtomicU64) {
     let ring: &Ring<128> = Box::leak(Box::default());
-    let samples = &ring.storage(super::Keep::Newest, None).control().samples;
-    ring.open(FnClock::from_closure(NonZeroU32::MAX, move || load(samples).into()))
+    let time: &AtomicU64 = Box::leak(Box::default());
+    (ring.open(FnClock::from_closure(NonZeroU32::MAX, move || time.load(Relaxed))), time)
 }
 
 /// Laps the ring with `before` records, and then writes `during` more while it is drained.
@@ -71,7 +73,7 @@ fn spawn<T: Send + 'static>(
 }
 
 fn race_hits(in_place: bool) {
-    let recorder = recorder();
+    let (recorder, _) = recorder();
     let mut track = HitTrack::<u32>::new(&recorder, 0).unwrap();
     let (trigger, charge) =
         (DeviceEvent { device: "timer", event: EventId::CYCLE_COUNTER }, Charge::Pc);
@@ -108,16 +110,18 @@ fn hits_that_are_written_in_place() {
 #[test]
 fn samples() {
     explore(|| {
-        let recorder = recorder();
+        let (recorder, time) = recorder();
         let model: &EthosUModel = Box::leak(Box::new(EthosUModel::u55()));
         let mut sampler = Sampler::start(model, [], recorder);
         // The start is sample 0, and so stands for one of the records before the race.
-        let mut is_started = false;
+        let mut numbers = 0..;
         let write = move || {
-            if core::mem::replace(&mut is_started, true) {
+            if let Some(number @ 1..) = numbers.next() {
+                time.store(number, Relaxed);
                 sampler.sample();
             }
         };
-        race(recorder, Box::new(write), 48, 1);
+        // The sample that races is a plain one. A set-up has too many words for loom.
+        race(recorder, Box::new(write), 46, 1);
     });
 }
