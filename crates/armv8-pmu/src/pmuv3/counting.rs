@@ -42,21 +42,25 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
             return (work(), ready);
         }
         let gate = mask(self.setup.layout.gate);
-        let (output, opened, closed) = Self::open_gate_for(&mut self.registers, gate, work);
-        (output, opened.and(closed.map(|enabled| self.phase.stop(enabled & gate == gate))))
+        let mut result = Ok(());
+        let (output, enabled) = Self::open_gate_for(&mut self.registers, gate, &mut result, work);
+        (output, result.map(|()| self.phase.stop(enabled & gate == gate)))
     }
 
     /// Everything is in registers before the gate opens, so the count gains only the barriers, one
-    /// read and the closing write. It is a function of its own, which computes nothing, so that the
-    /// compiler has nothing to schedule in between. That is what makes the cost constant.
+    /// read and the closing write. It is a function of its own, which does not even build an `Ok`,
+    /// so that the compiler has nothing to schedule in between. That makes the cost constant.
     #[inline(never)]
     fn open_gate_for<T>(
         registers: &mut R,
         gate: u64,
+        result: &mut CpuResult<(), R>,
         work: impl FnOnce() -> T,
-    ) -> (T, CpuResult<(), R>, CpuResult<u64, R>) {
+    ) -> (T, u64) {
         let opened = registers.open_gate(gate);
-        (work(), opened, registers.close_gate(gate))
+        let output = work();
+        let enabled = opened.and(registers.close_gate(gate)).map_err(|error| *result = Err(error));
+        (output, enabled.unwrap_or(0))
     }
 
     /// A snapshot on the right core, less the witness that only a 64-bit cycle counter gives.
