@@ -159,7 +159,7 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
     #[inline(always)]
     fn peek(&mut self) -> (Option<[u32; N]>, u32) {
         let (pmu, ledger, events) = self.counters.parts();
-        (ledger.peek(pmu, events), ledger.totals.epoch())
+        (ledger.peek(pmu, events, None), ledger.totals.epoch())
     }
 
     #[inline(always)]

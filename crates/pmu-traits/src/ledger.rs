@@ -8,9 +8,11 @@ mod totals;
 
 use crate::reading::Interval;
 use crate::selection::Columns;
+use crate::source::Edge;
 use crate::wrap::Width;
 use crate::{
-    Count, Counter, Health, PmuCounters, PmuResult, RawValue, Reading, Reason, Selection, Snapshot,
+    Capabilities, Count, Counter, CounterSpec, Health, PmuCounters, PmuResult, RawValue, Reading,
+    Reason, Selection, Snapshot,
 };
 pub use totals::{Lap, Mark, Totals};
 
@@ -20,15 +22,18 @@ pub struct Ledger<V: RawValue, const N: usize> {
     /// What has been counted.
     pub totals: Totals<V, N>,
     last: Reading<V, N>,
-    /// Where the epoch ends on the clock of a device that has no overflow flags.
+    /// When fast paths need another poll, in the ticks of the peak rates. Without overflow flags,
+    /// the epoch ends then.
     deadline: u64,
+    /// How far ahead the deadline is set, or zero until that is needed.
+    ticks_to_deadline: u32,
 }
 
 impl<V: RawValue, const N: usize> Ledger<V, N> {
     /// Nothing counted yet, on a device that has not been programmed.
     #[inline(always)]
     pub fn new() -> Self {
-        Self { totals: Totals::new(), last: Reading::default(), deadline: 0 }
+        Self { totals: Totals::new(), last: Reading::default(), deadline: 0, ticks_to_deadline: 0 }
     }
 
     /// The last reading.
@@ -59,7 +64,10 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         events.columns.doubt_again(pmu);
         self.last.begin(pmu)?;
         self.totals.take_times(&self.last.snapshot);
-        self.set_deadline(pmu, &events.columns);
+        self.ticks_to_deadline = 0;
+        if !pmu.capabilities().overflow_flags {
+            self.set_deadline(pmu, &events.columns);
+        }
         Ok(())
     }
 
@@ -117,8 +125,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     #[inline(never)]
     fn add_unusual<P: PmuCounters>(&mut self, pmu: &P, columns: &mut Columns, now: &Reading<V, N>) {
         let capabilities = pmu.capabilities();
-        let has_clock = capabilities.clock_hz.is_some();
-        let start = if has_clock { self.last.before } else { self.last.snapshot.cycles };
+        let start = self.last_time(pmu);
         let (earlier, later) = (&self.last.snapshot, &now.snapshot);
         let ticks = now.after.and_then(|end| end.checked_sub(start));
         let mut health = self.last.health.worse(now.health);
@@ -143,7 +150,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         if found.is_lost() {
             (health, self.last.health) = (found, found);
         }
-        if self.totals.add_counts(&counts, health, ends_epoch) {
+        if self.totals.add_counts(&counts, health, ends_epoch) && !capabilities.overflow_flags {
             self.set_deadline(pmu, columns);
         }
         if capabilities.event_counters != 0 {
@@ -152,18 +159,45 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         }
     }
 
-    /// With no flags, an epoch lasts for at most a quarter of the fastest low word's wrap. A
-    /// narrower counter wraps inside its word, and so has no fast path.
+    /// The time of the last reading, in the ticks of the peak rates.
     #[inline(always)]
-    fn set_deadline(&mut self, pmu: &impl PmuCounters, columns: &Columns) {
-        if !pmu.capabilities().overflow_flags {
-            let ticks = columns.counters(pmu).iter().fold(u32::MAX, |least, counter| {
-                let spec = pmu.spec(counter);
-                let peak = spec.peak.filter(|_| spec.width >= Width::BITS_32);
-                least.min(peak.map_or(0, |peak| peak.ticks_below(30)))
-            });
-            self.deadline = self.last.before.saturating_add(ticks.into());
+    fn last_time(&self, pmu: &impl PmuCounters) -> u64 {
+        if pmu.capabilities().clock_hz.is_some() {
+            self.last.before
+        } else {
+            self.last.snapshot.cycles
         }
+    }
+
+    /// Lets fast paths go on from the last reading, on a device that has overflow flags.
+    #[inline]
+    pub(crate) fn extend<P: PmuCounters>(&mut self, pmu: &P, events: &Selection<P::Event, N>) {
+        if pmu.capabilities().overflow_flags {
+            self.set_deadline(pmu, &events.columns);
+        }
+    }
+
+    /// It is at most a quarter of the fastest wrap away. A flag shows only that a counter has
+    /// wrapped, and it takes a recent poll to show that it did so once.
+    #[inline]
+    fn set_deadline(&mut self, pmu: &impl PmuCounters, columns: &Columns) {
+        if self.ticks_to_deadline == 0 {
+            let has_flags = pmu.capabilities().overflow_flags;
+            self.ticks_to_deadline =
+                columns.counters(pmu).iter().fold(u32::MAX, |least, counter| {
+                    let CounterSpec { width, peak, .. } = pmu.spec(counter);
+                    least.min(match peak {
+                        None if has_flags => u32::MAX,
+                        Some(peak) if has_flags => {
+                            peak.ticks_below(u32::from(width.bits()).saturating_sub(2))
+                        }
+                        // Fast paths subtract words, inside which a narrower counter would wrap unseen.
+                        Some(peak) if width >= Width::BITS_32 => peak.ticks_below(30),
+                        _ => 0,
+                    })
+                });
+        }
+        self.deadline = self.last_time(pmu).saturating_add(self.ticks_to_deadline.into());
     }
 
     #[inline(always)]
@@ -179,14 +213,37 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
 
     /// The low word of each column, unless the running counters show a cause for doubt. It neither
     /// checks the set-up nor changes anything, so what it gives stands only once a poll has passed.
+    ///
+    /// For an edge of a region in an epoch, it also gives `None` if that has ended or a poll is due.
+    /// It asks outside the region, so that the region does not count that.
     #[inline(always)]
-    pub fn peek<P>(&self, pmu: &mut P, events: &Selection<P::Event, N>) -> Option<[u32; N]>
+    pub fn peek<P>(
+        &self,
+        pmu: &mut P,
+        events: &Selection<P::Event, N>,
+        at: Option<(Edge, u32)>,
+    ) -> Option<[u32; N]>
     where
         P: PmuCounters<Value = V>,
     {
+        let Capabilities { overflow_flags, clock_hz, .. } = pmu.capabilities();
+        let is_early = |pmu: &mut P| pmu.clock().is_some_and(|now| now < self.deadline);
+        if let Some((Edge::Entry, epoch)) = at
+            && !(self.totals.epoch() == epoch && (clock_hz.is_none() || is_early(pmu)))
+        {
+            return None;
+        }
         let now = self.usual_snapshot(pmu, &events.columns).ok()??;
+        let is_in_time = match at {
+            Some((Edge::Exit, epoch)) => {
+                self.totals.epoch() == epoch && (overflow_flags || is_early(pmu))
+            }
+            Some((Edge::Entry, _)) => clock_hz.is_some() || now.cycles < self.deadline,
+            None => true,
+        };
         let is_in_epoch = size_of::<V>() == 4 || self.has_same_high_words(&now);
-        (is_in_epoch && !V::TAKES_TURNS).then(|| low_words(&now, &events.columns, pmu))
+        (is_in_time && is_in_epoch && !V::TAKES_TURNS)
+            .then(|| low_words(&now, &events.columns, pmu))
     }
 
     #[inline(always)]
@@ -199,13 +256,6 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
             pmu.capabilities().cycle_counter && pmu.spec(Counter::CYCLES).width > Width::BITS_32;
         let high = if is_wide { (self.last.snapshot.cycles >> 32) as u32 } else { 0 };
         pmu.peek(columns.in_use, high)
-    }
-
-    /// Whether the epoch is young enough that no counter can have wrapped unseen. Only a device
-    /// without overflow flags has to ask its clock.
-    #[inline(always)]
-    pub fn is_in_time(&self, pmu: &mut impl PmuCounters) -> bool {
-        pmu.capabilities().overflow_flags || pmu.clock().is_some_and(|now| now < self.deadline)
     }
 
     /// The low word of each column at the last reading.

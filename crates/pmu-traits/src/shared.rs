@@ -183,6 +183,7 @@ impl<P: PmuCounters, const N: usize> RegionSource<N> for Shared<P, N> {
     fn check(&self, restart: bool) -> Option<Checked> {
         let checked = self.with_counters(|counters| {
             if restart { counters.poll_or_restart() } else { counters.poll() }?;
+            counters.ledger.extend(&counters.driver.0, &counters.selection);
             let (epoch, unconfirmed) =
                 (counters.ledger.totals.epoch(), counters.selection.unconfirmed());
             Ok(Checked { epoch, unconfirmed, awaits_stream: false })
@@ -219,13 +220,7 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     fn peek_here(&self, epoch: u32, edge: Edge) -> Option<[u32; N]> {
         let mut counters = self.counters.lock()?;
         let (pmu, ledger, events) = counters.get().parts();
-        // The clock is read outside the region, so that the region does not count it.
-        let is_current = |pmu: &mut P| ledger.totals.epoch() == epoch && ledger.is_in_time(pmu);
-        if edge == Edge::Entry && !is_current(pmu) {
-            return None;
-        }
-        let words = ledger.peek(pmu, events)?;
-        (edge == Edge::Entry || is_current(pmu)).then_some(words)
+        ledger.peek(pmu, events, Some((edge, epoch)))
     }
 }
 

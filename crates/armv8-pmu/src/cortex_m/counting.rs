@@ -8,7 +8,7 @@ use pmu_traits::{
     RegisterAccess, Sampled, Snapshot, unroll,
 };
 
-use super::cycles::{Held, IDLE_CYCLES_START};
+use super::cycles::IDLE_CYCLES_START;
 use super::registers::{AUTHSTATUS, CTRL, DWT_CTRL, at, join};
 use super::{BusResult, Event, PMU_DEVICE, Pmu, events};
 use crate::bank::{Bank, Witness};
@@ -189,8 +189,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     /// Says whether the snapshot stands: no upper half moved, and no pair or cycle count wrapped.
     #[inline(always)]
     fn try_pairs<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<bool, B> {
-        into.cycles = self.block.cycles()?.into();
-        let mut values = [0; USUAL_COUNTERS / 2];
+        let (cycles, mut values) = (self.block.cycles()?, [0; USUAL_COUNTERS / 2]);
         unroll!(counter, value in values, [0 1 2 3] => {
             if let Some((low, high)) = halves(counter) && counter.index() < N {
                 let upper = self.block.load(Count(high))? as u32;
@@ -203,6 +202,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         unroll!(counter, value in into.events, [0 1 2 3] => {
             *value = values.get(counter.index()).copied().unwrap_or(0);
         });
+        into.cycles = cycles.into();
         let raised = self.block.flags()? - EVEN_COUNTERS;
         (into.overflow, into.control) = (raised, self.block.load(Pmcr)? as u32);
         Ok(raised.is_empty())
@@ -225,14 +225,13 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
 
     #[inline(always)]
     fn any_snapshot<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
-        let held = (!self.phase.may_be_counting()).then_some(self.held);
-        into.cycles = held.map_or_else(|| self.block.cycles(), |held| Ok(held.value))?.into();
+        let runs = |pmu: &Self| pmu.phase.may_be_counting();
+        into.cycles = if runs(self) { self.block.cycles()? } else { self.held.value }.into();
         self.read_any(into)?;
-        into.overflow = match held {
-            None => into.overflow,
-            Some(Held { wrapped: true, .. }) => into.overflow | CounterSet::CYCLES,
-            Some(_) => into.overflow - CounterSet::CYCLES,
-        };
+        if !runs(self) {
+            let wrapped = if self.held.wrapped { CounterSet::CYCLES } else { CounterSet::EMPTY };
+            into.overflow = (into.overflow - CounterSet::CYCLES) | wrapped;
+        }
         into.control = self.block.load(Pmcr)? as u32;
         Ok(())
     }

@@ -91,6 +91,13 @@ impl<const N: usize> Setup<N> {
         self.push_shaped(event, place, shape, spec.peak.map_or(0, Rate::to_bits));
     }
 
+    /// Makes the next event the one at `position`. With a constant, the compiler can place it.
+    #[inline(always)]
+    pub fn at(&mut self, position: usize) -> &mut Self {
+        self.events = position;
+        self
+    }
+
     /// Adds an event of regions, with what an empty region counts of it.
     #[inline]
     pub fn push_judged<E: PmuEvent>(&mut self, event: E, place: usize, overhead: Option<u32>) {

@@ -2,6 +2,7 @@
 
 use pmu_capture::Exclusive;
 use pmu_capture::track::{SampleTrack, Stage};
+use pmu_traits::driver::rolled;
 use pmu_traits::ledger::{Ledger, Mark, Totals};
 use pmu_traits::source::Checked;
 use pmu_traits::{
@@ -13,6 +14,7 @@ use crate::SampleSource;
 use crate::sampler::{Phase, describe};
 
 #[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
 enum Stream {
     None,
     Counting,
@@ -32,8 +34,6 @@ pub(super) struct History {
 #[repr(C)]
 pub(super) struct Streams<P: Sampled, const N: usize, C> {
     stream: Stream,
-    /// Whether any stream has ended, also before the last `start`.
-    has_ended: bool,
     pub pmu: P,
     track: SampleTrack<P::Value, C, N>,
     ledger: Ledger<P::Value, N>,
@@ -46,6 +46,8 @@ pub(super) struct Streams<P: Sampled, const N: usize, C> {
     failed: u32,
     cancelled: u32,
     pub phase: Phase,
+    /// Whether any stream has ended, also before the last `start`.
+    has_ended: bool,
 }
 
 impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
@@ -77,11 +79,9 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     /// Gives the ring the description, which is built here to keep it off the caller's stack.
     #[inline(never)]
     pub fn describe(&mut self) {
-        describe(
-            &self.pmu,
-            &self.events,
-            self.track.set_up(P::CONTEXT_WORDS, self.events.in_use()),
-        );
+        let setup = self.track.set_up(P::CONTEXT_WORDS, self.events.in_use());
+        setup.name_device(self.pmu.capabilities(), self.pmu.identification());
+        rolled(0..N + 1).for_each(|position| describe(&self.pmu, &self.events, position, setup));
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use core::fmt::{Debug, Display};
 use pmu_capture::track::Setup;
 use pmu_traits::{
     CommandStream, Counter, CounterSet, Error, Outcome, Placement, PmuCounters, PmuEvent, RawValue,
-    Reading, Sampled, Selection, Snapshot,
+    Reading, Sampled, Selection, Snapshot, unroll,
 };
 
 /// What a [`Sampler`](crate::Sampler) of `N` events can record: any [`Sampled`] PMU, or a
@@ -72,7 +72,10 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     ) -> Result<CounterSet, Error<P::BusError>> {
         let selection = Selection::new(self, events, Placement::Separate)?;
         if let Some(setup) = setup(selection.in_use()) {
-            describe(self, &selection, setup);
+            setup.name_device(self.capabilities(), self.identification());
+            unroll!(position below N + 1 => {
+                describe(self, &selection, position, setup);
+            });
         }
         Ok(selection.in_use())
     }
@@ -121,18 +124,17 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     }
 }
 
-/// Adds the cycle counter to `setup`, and then each event counter.
+/// Adds to `setup` the counter at `position`, where the cycle counter comes before the others.
 #[inline(always)]
 pub(crate) fn describe<P: Sampled, const N: usize>(
     pmu: &P,
     events: &Selection<P::Event, N>,
+    position: usize,
     setup: &mut Setup<N>,
 ) {
-    setup.name_device(pmu.capabilities(), pmu.identification());
-    for index in 0..N + 1 {
-        let counter = index.checked_sub(1).map_or(Some(Counter::CYCLES), Counter::event);
-        if let Some(counter) = counter.filter(|&counter| events.in_use().contains(counter)) {
-            setup.push(events.event_on(counter), counter.index(), pmu.spec(counter));
-        }
+    let index = position.checked_sub(pmu.capabilities().cycle_counter.into());
+    let counter = index.map_or(Some(Counter::CYCLES), Counter::event);
+    if let Some(counter) = counter.filter(|&counter| events.in_use().contains(counter)) {
+        setup.at(position).push(events.event_on(counter), counter.index(), pmu.spec(counter));
     }
 }
