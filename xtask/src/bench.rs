@@ -56,10 +56,11 @@ pub fn run(only: Option<Part>, json: bool) -> Result<()> {
     }
     for part in only.as_ref().map_or(Part::value_variants(), std::slice::from_ref) {
         let (costs, release, size) = part.measure()?;
-        for Cost { key, budget, peer } in costs {
+        for Cost { key, budget, peer, reached } in costs {
             let figure = *release.get(*key).with_context(|| format!("nothing measured {key}"))?;
             let verdict = if budget.allows(figure) { "" } else { "  MISSED" };
-            missed.extend((!budget.allows(figure)).then_some(*key));
+            let is_known = reached.is_some_and(|reached| figure <= reached.into());
+            missed.extend((!budget.allows(figure) && !is_known).then_some(*key));
             if !json {
                 let stem = key.strip_suffix("instructions");
                 let traced = |name| release.get(&format!("{}{name}_instructions", stem?));

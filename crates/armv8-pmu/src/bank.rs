@@ -83,7 +83,7 @@ impl<R: SystemRegisterAccess> Bank for R {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn order(&mut self, barrier: Barrier) {
         self.barrier(barrier);
     }

@@ -101,7 +101,7 @@ impl<const MOST: usize> Layout<MOST> {
     }
 
     /// The event number of a hardware counter; zero for the cycle counter.
-    #[inline(always)]
+    #[inline]
     pub fn code_of(&self, counter: Counter) -> u32 {
         self.codes.get(counter.index()).copied().unwrap_or(0).into()
     }
@@ -166,7 +166,7 @@ pub(crate) fn for_each_event_counter<E>(
 }
 
 /// The value for a mask register.
-#[inline(always)]
+#[inline]
 pub(crate) fn mask(counters: CounterSet) -> u64 {
     counters.bits().into()
 }
@@ -182,7 +182,7 @@ pub(crate) const fn halves(pair: Counter) -> Option<(Counter, Counter)> {
 
 /// The flags of the pairs, from those of the hardware. The low half raises its flag at every carry,
 /// which is no overflow of the pair.
-#[inline(always)]
+#[inline]
 pub(crate) fn flags_of_pairs(flags: CounterSet) -> CounterSet {
     let raised = flags - EVEN_COUNTERS;
     if raised.is_empty() { raised } else { gather_pairs(raised) }

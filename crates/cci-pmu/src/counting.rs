@@ -80,7 +80,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
     }
 
     /// The overflow flag of `counter`, at its place in a [`CounterSet`].
-    #[inline(always)]
+    #[inline]
     pub(crate) fn flag(&mut self, counter: Counter) -> CciResult<u32, B> {
         Ok(OVERFLOW::FLAG.read(self.get(Register::Overflow(counter))?) << counter.index())
     }
@@ -259,7 +259,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
         result
     }
 
-    #[inline(always)]
+    #[inline]
     fn clock(&mut self) -> Option<u64> {
         Some(self.clock.now())
     }

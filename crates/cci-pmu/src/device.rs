@@ -156,7 +156,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
         driver::read(&mut self.bus, if S::IS_5XX { offset } else { from_origin })
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn set(&mut self, register: Register, value: u32) -> CciResult<(), B> {
         driver::write(&mut self.bus, register.offset::<S>(), value)
     }

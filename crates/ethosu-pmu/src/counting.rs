@@ -44,7 +44,7 @@ impl<B: RegisterAccess> EthosU<B> {
     }
 
     /// Only the U85's registers are shifted, and a fast path has loaded that already.
-    #[inline(always)]
+    #[inline]
     fn is_u85(&self) -> bool {
         self.pmu_shift != 0
     }
@@ -66,24 +66,24 @@ impl<B: RegisterAccess> EthosU<B> {
     }
 
     /// The cycle counter in two accesses. If it carries between them, this is too high.
-    #[inline(always)]
+    #[inline]
     fn cycles_or_more(&mut self) -> NpuResult<u64, B> {
         let low = self.get(Register::Pmccntr)?;
         Ok(u64::from(self.get(Register::PmccntrHi)? as u16) << 32 | u64::from(low))
     }
 
-    #[inline(always)]
+    #[inline]
     fn enabled(&mut self) -> NpuResult<CounterSet, B> {
         Ok(CounterSet::from_bits(self.get(Register::Pmcntenset)?) & self.setup.in_use)
     }
 
-    #[inline(always)]
+    #[inline]
     fn wait_for_a_cycle(&mut self) -> NpuResult<(), B> {
         counter_moves(|| self.get(Register::Pmccntr)).map(drop)
     }
 
     /// Counts are lower bounds if an idle NPU may give up its clock, or the stream may mask them.
-    #[inline(always)]
+    #[inline]
     fn steadiness(&mut self) -> NpuResult<Health, B> {
         let may_stop = CMD::CLOCK_MAY_STOP.is_set(driver::read(&mut self.bus, control::CMD)?);
         Ok(if may_stop || self.setup.obeys_mask() { Health::MayPause } else { Health::Counting })
@@ -310,7 +310,7 @@ impl<B: RegisterAccess> Sampled for EthosU<B> {
         self.identity.registers().into()
     }
 
-    #[inline(always)]
+    #[inline]
     fn context(&mut self) -> NpuResult<[u32; 2], B> {
         Ok([self.qread()?, self.status()?.0])
     }

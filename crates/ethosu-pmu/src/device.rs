@@ -70,7 +70,7 @@ impl<B: RegisterAccess> EthosU<B> {
     /// That driver resets the NPU before an inference and lets it power down after. So call
     /// [`begin`](crate::Counters::begin) in its `ethosu_inference_begin` hook and
     /// [`end`](crate::Counters::end) in `ethosu_inference_end`.
-    #[inline(always)]
+    #[inline]
     pub fn probe_beside_driver(bus: B) -> NpuResult<Self, B> {
         Ok(Self { holds_power: false, ..Self::probe(bus)? })
     }
@@ -81,19 +81,19 @@ impl<B: RegisterAccess> EthosU<B> {
     }
 
     /// The product, configuration and revision.
-    #[inline(always)]
+    #[inline]
     pub fn identity(&self) -> Identity {
         self.identity
     }
 
     /// STATUS.
-    #[inline(always)]
+    #[inline]
     pub fn status(&mut self) -> NpuResult<Status, B> {
         driver::read(&mut self.bus, control::STATUS).map(Status)
     }
 
     /// QREAD: the byte offset in the command stream that the NPU has reached.
-    #[inline(always)]
+    #[inline]
     pub fn qread(&mut self) -> NpuResult<u32, B> {
         driver::read(&mut self.bus, control::QREAD)
     }
@@ -150,12 +150,12 @@ impl<B: RegisterAccess> EthosU<B> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get(&mut self, register: Register) -> NpuResult<u32, B> {
         driver::read(&mut self.bus, self.pmu_shift.wrapping_add(register.offset()))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn set(&mut self, register: Register, value: u32) -> NpuResult<(), B> {
         driver::write(&mut self.bus, self.pmu_shift.wrapping_add(register.offset()), value)
     }

@@ -161,36 +161,36 @@ impl Event {
     }
 
     /// Whether `product` has the event, in any revision or configuration.
-    #[inline(always)]
+    #[inline]
     pub const fn exists_on(&self, product: Product) -> bool {
         let family = if matches!(product, Product::U85) { family::U85 } else { family::U55_U65 };
         self.families & family != 0
     }
 
     /// The value for PMCCNTR_CFG.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn window(&self) -> u32 {
         if self.is_shaped() { 0 } else { self.operand }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn table(&self) -> Option<Lut> {
         if self.shape & HAS_TABLE != 0 { Some(Lut((self.operand >> 16) as u16)) } else { None }
     }
 
     /// Whether it has a filter or a truth table.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn is_shaped(&self) -> bool {
         self.shape & (FILTERED | HAS_TABLE) != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn filters_bus(&self) -> bool {
         self.shape & FILTERED != 0 && is_on_bus(self.code)
     }
 
     /// The value for PMEVTYPER.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn selector(&self) -> u32 {
         self.code & PMEVTYPER::EVENT.mask
             | u32::from(self.shape & EXCLUDED_PORTS) << PMEVTYPER::EXCLUDED_PORTS.shift
@@ -212,7 +212,7 @@ impl Event {
 }
 
 /// A bus event is a port's base plus an offset that says what is counted.
-#[inline(always)]
+#[inline]
 pub(crate) const fn is_on_bus(code: u32) -> bool {
     matches!(code, 0x080..=0x08F | 0x180..=0x18F | 0x200..=0x2FF)
 }
@@ -237,19 +237,19 @@ impl PmuEvent for Event {
         Self::raw(code)
     }
 
-    #[inline(always)]
+    #[inline]
     fn descriptor(&self) -> EventDescriptor {
         EventDescriptor { code: self.code, name: self.name, unit: self.unit() }
     }
 
     /// PMCCNTR_CFG for [`cycles_between`](Self::cycles_between), or else the excluded ports, the
     /// filter and the truth table.
-    #[inline(always)]
+    #[inline]
     fn variant(&self) -> u32 {
         self.operand | u32::from(self.shape)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_cycles(&self) -> bool {
         self.code == events::CYCLE.code
     }

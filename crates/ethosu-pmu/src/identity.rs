@@ -78,7 +78,7 @@ impl Identity {
     }
 
     /// The product.
-    #[inline(always)]
+    #[inline]
     pub const fn product(&self) -> Product {
         self.product
     }
@@ -90,7 +90,7 @@ impl Identity {
     }
 
     /// The architecture version, as major, minor and patch.
-    #[inline(always)]
+    #[inline]
     pub fn architecture(&self) -> (u32, u32, u32) {
         (ID::ARCH_MAJOR.read(self.id), ID::ARCH_MINOR.read(self.id), ID::ARCH_PATCH.read(self.id))
     }
@@ -113,13 +113,13 @@ impl Identity {
     }
 
     /// Whether the architecture is `version` or later, as in the top half of ID: 0x1006 is 1.0.6.
-    #[inline(always)]
+    #[inline]
     fn architecture_from(&self, version: u32) -> bool {
         self.id >> ID::ARCH_PATCH.shift >= version
     }
 
     /// NPU_ACTIVE came with architecture 1.0.1.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_too_old_for(&self, code: u32) -> bool {
         code == 0x023 && !self.architecture_from(0x1001)
     }

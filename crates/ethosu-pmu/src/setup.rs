@@ -59,12 +59,12 @@ impl Setup {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn selector(&self, counter: Counter) -> u32 {
         self.selectors.get(counter.index()).copied().unwrap_or(0)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn obeys_mask(&self) -> bool {
         PMCR::OBEY_MASK.is_set(self.pmcr)
     }
@@ -74,7 +74,7 @@ impl Setup {
     }
 
     /// Whether the cycle counter counts every cycle in which another counter can move.
-    #[inline(always)]
+    #[inline]
     pub fn cycles_run_free(&self) -> bool {
         self.window == 0 && !self.obeys_mask()
     }

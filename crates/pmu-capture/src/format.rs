@@ -51,7 +51,7 @@ bitfield! {
 
 impl Header {
     /// A header that has no check yet.
-    #[inline(always)]
+    #[inline]
     pub const fn new(kind: Kind, source: u8, words: usize) -> Self {
         Self((kind as u32) << 12 | (source as u32 & 0xF) << 8 | (words as u32 & 0xFF))
     }
@@ -92,13 +92,13 @@ impl Check {
 
     pub const START: Self = Self(0);
 
-    #[inline(always)]
+    #[inline]
     pub const fn add(&mut self, word: u32) {
         self.0 = self.0.wrapping_mul(Self::MULTIPLIER).wrapping_add(word);
     }
 
     /// `header` with the check of the words so far.
-    #[inline(always)]
+    #[inline]
     pub const fn seal(self, header: Header) -> Header {
         let sum = self.0.wrapping_mul(Self::MULTIPLIER).wrapping_sub(header.0 << 16);
         Header(sum & 0xFFFF_0000 | header.0 & 0xFFFF)

@@ -60,7 +60,7 @@ pub(crate) fn count_from(kind: u32, detail: u32, value: u64) -> pmu_traits::Coun
 }
 
 /// A 64-bit field as words.
-#[inline(always)]
+#[inline]
 pub(crate) const fn halves(value: u64) -> [u32; 2] {
     [value as u32, (value >> 32) as u32]
 }

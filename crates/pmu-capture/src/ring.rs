@@ -69,7 +69,7 @@ pub struct Recorder<C> {
 
 impl<const WORDS: usize> Ring<WORDS> {
     /// Makes the ring visible to readers, with `clock` as the time of all its records.
-    #[inline(always)]
+    #[inline]
     pub fn open<C: Clock>(&'static self, clock: C) -> Recorder<C> {
         self.open_with(clock, Options::default())
     }
@@ -106,7 +106,7 @@ impl<const WORDS: usize> Ring<WORDS> {
 
 impl<C: Clock> Recorder<C> {
     /// The time on the ring's clock.
-    #[inline(always)]
+    #[inline]
     pub fn now(&mut self) -> u64 {
         self.clock.now()
     }

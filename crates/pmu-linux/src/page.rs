@@ -34,7 +34,7 @@ impl GroupPages {
 
     /// Gives what `read()` would, or says that it cannot: on another thread, whose core has other
     /// counters, while the group has no counters, or when the kernel changed a page meanwhile.
-    #[inline(always)]
+    #[inline]
     pub fn read<const N: usize>(&self, into: &mut [TimedValue; N]) -> bool {
         self.thread == host::thread_pointer() && host::read(&self.pages, into).is_some()
     }
@@ -84,7 +84,7 @@ mod arm64 {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn thread_pointer() -> usize {
         // Always open to EL0.
         register!("tpidr_el0") as usize

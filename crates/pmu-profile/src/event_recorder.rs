@@ -198,7 +198,7 @@ where
         exclusively(|lock| self.record(lock, reading));
     }
 
-    #[inline(always)]
+    #[inline]
     fn read(&mut self) -> PmuResult<Reading<COUNTERS>, P> {
         Ok((self.pmu.context()?, Snapshot::of(&mut self.pmu)?))
     }

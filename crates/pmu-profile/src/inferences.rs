@@ -94,9 +94,11 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[inline]
     pub fn begin(&self) -> PmuResult<(), P> {
         self.in_stream.iter().for_each(|flag| flag.store(true, Relaxed));
-        match self.lock(|streams, lock| streams.is_ready().then(|| streams.begin(lock)))? {
-            Some(begun) => begun,
-            None => self.prepare_and_begin(),
+        // An error is large, and so is kept out of what the lock returns.
+        let mut begun = Ok(());
+        match self.lock(|streams, lock| streams.is_ready().then(|| begun = streams.begin(lock))) {
+            Ok(Some(())) => begun,
+            _ => self.prepare_and_begin(),
         }
     }
 
@@ -120,7 +122,9 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[inline]
     pub fn end(&self) -> PmuResult<(), P> {
         self.in_stream.iter().for_each(|flag| flag.store(false, Relaxed));
-        self.lock(Streams::end)?
+        let mut ended = Ok(());
+        self.lock(|streams, lock| ended = streams.end(lock))?;
+        ended
     }
 
     /// Takes a sample, from a timer interrupt. Between streams it leaves the device alone, and so
@@ -187,7 +191,7 @@ impl<P: Sampled, const N: usize, C: Clock> RegionSource<N> for Inferences<P, N, 
 
     const NEEDS_CHECKS: bool = false;
 
-    #[inline(always)]
+    #[inline]
     fn peek(&self, epoch: u32, _: Edge) -> Option<[u32; N]> {
         (self.streams.first()?.lock()?.get().ended().epoch() == epoch).then_some([0; N])
     }

@@ -16,7 +16,7 @@ pub trait RegionName: Copy {
 }
 
 impl RegionName for &'static str {
-    #[inline(always)]
+    #[inline]
     fn identity(self) -> [usize; 2] {
         [self.as_ptr().addr(), self.len()]
     }

@@ -167,7 +167,7 @@ impl<T: OverflowTrigger, S: Sink> Profiler<T, S> {
     }
 
     /// Takes a hit, if the trigger raised the interrupt. It never blocks, divides or panics.
-    #[inline(always)]
+    #[inline]
     pub fn hit(&self, interrupted: Interrupted) {
         self.hit_at(interrupted.pc, || interrupted);
     }

@@ -78,7 +78,7 @@ where
     }
 
     /// Enters the region `name`, until the guard is dropped. Guards may be dropped in any order.
-    #[inline(always)]
+    #[inline]
     pub fn enter(&self, name: &'static str) -> Region<'_, S, N, NAMES, OPEN, C> {
         Region { regions: self, key: if ENABLED { self.enter_unkeyed(name) } else { IGNORED } }
     }
@@ -105,7 +105,7 @@ where
 
     /// Leaves the region that was last [begun](Self::begin) with `key`. It returns false if there
     /// is none.
-    #[inline(always)]
+    #[inline]
     pub fn end(&self, key: NonNull<()>) -> bool {
         self.exit(key.addr().get())
     }

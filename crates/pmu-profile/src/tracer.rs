@@ -156,7 +156,7 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn peek(&mut self) -> (Option<[u32; N]>, u32) {
         let (pmu, ledger, events) = self.counters.parts();
         (ledger.peek(pmu, events, None), ledger.totals.epoch())
@@ -269,7 +269,7 @@ const UNREAD: u32 = u32::MAX;
 const FAILED: Health = Health::Unavailable(Reason::ReadFailed);
 
 impl<const N: usize> Entry<N> {
-    #[inline(always)]
+    #[inline]
     fn call(&self, end: u64) -> Call {
         let depth = self.depth.min(u8::MAX.into()) as u8;
         Call { depth, includes_preemption: true, start: self.time, end, ..Call::default() }

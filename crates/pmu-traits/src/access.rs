@@ -32,17 +32,17 @@ pub trait RegisterAccess {
 impl<T: RegisterAccess + ?Sized> RegisterAccess for &mut T {
     type Error = T::Error;
 
-    #[inline(always)]
+    #[inline]
     fn read(&mut self, offset: usize) -> Result<u32, Self::Error> {
         T::read(self, offset)
     }
 
-    #[inline(always)]
+    #[inline]
     fn write(&mut self, offset: usize, value: u32) -> Result<(), Self::Error> {
         T::write(self, offset, value)
     }
 
-    #[inline(always)]
+    #[inline]
     fn barrier(&mut self) {
         T::barrier(self);
     }

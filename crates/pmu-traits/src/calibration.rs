@@ -20,12 +20,12 @@ struct Cost {
 impl<const N: usize> Calibration<N> {
     const RUNS: usize = 16;
 
-    #[inline(always)]
+    #[inline]
     pub fn none() -> Self {
         Self { costs: [Cost::default(); N], remove: None }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_none(&self) -> bool {
         self.remove.is_none()
     }

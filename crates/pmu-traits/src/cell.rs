@@ -100,7 +100,7 @@ impl<T, const FILLED: bool> TryCell<T, FILLED> {
     }
 
     /// Borrows the value, unless there is none or it is in use.
-    #[inline(always)]
+    #[inline]
     pub fn lock(&self) -> Option<Locked<'_, T, FILLED>> {
         if self.seize(Self::FULL) { Some(Locked(self, core::marker::PhantomData)) } else { None }
     }
@@ -152,7 +152,7 @@ pub struct Locked<'a, T, const FILLED: bool>(
 
 impl<T, const FILLED: bool> Locked<'_, T, FILLED> {
     /// The value.
-    #[inline(always)]
+    #[inline]
     pub fn get(&mut self) -> &mut T {
         // SAFETY: `lock` seized a full cell, and only dropping this gives it back.
         unsafe { (*self.0.value.get()).assume_init_mut() }
@@ -160,7 +160,7 @@ impl<T, const FILLED: bool> Locked<'_, T, FILLED> {
 }
 
 impl<T, const FILLED: bool> Drop for Locked<'_, T, FILLED> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         self.0.state.store(TryCell::<T, FILLED>::FULL, Release);
     }

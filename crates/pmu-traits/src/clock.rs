@@ -16,7 +16,7 @@ pub trait Clock {
 }
 
 impl<T: Clock + ?Sized> Clock for &mut T {
-    #[inline(always)]
+    #[inline]
     fn now(&mut self) -> u64 {
         T::now(self)
     }
@@ -48,7 +48,7 @@ impl<F: FnMut() -> u64> FnClock<F> {
 }
 
 impl<F: FnMut() -> u64> Clock for FnClock<F> {
-    #[inline(always)]
+    #[inline]
     fn now(&mut self) -> u64 {
         (self.now)()
     }

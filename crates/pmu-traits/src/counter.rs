@@ -17,19 +17,19 @@ impl Counter {
     pub const FIRST: Self = Self(0);
 
     /// Event counter `index`, counted from 0.
-    #[inline(always)]
+    #[inline]
     pub const fn event(index: usize) -> Option<Self> {
         if index < Self::MAX_EVENT_COUNTERS { Some(Self(index as u8)) } else { None }
     }
 
     /// Event counters from 0 upwards.
-    #[inline(always)]
+    #[inline]
     pub fn events() -> impl Iterator<Item = Self> {
         (0..Self::MAX_EVENT_COUNTERS as u8).map(Self)
     }
 
     /// The counter's bit in Arm's mask registers: its number, or 31 for the cycle counter.
-    #[inline(always)]
+    #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize % 32
     }
@@ -56,44 +56,44 @@ impl CounterSet {
     pub const CYCLES: Self = Self::of(Counter::CYCLES);
 
     /// The set that holds only `counter`.
-    #[inline(always)]
+    #[inline]
     pub const fn of(counter: Counter) -> Self {
         Self(1 << counter.index())
     }
 
     /// The first `count` event counters.
-    #[inline(always)]
+    #[inline]
     pub const fn first_events(count: usize) -> Self {
         let count = if count < 31 { count } else { 31 };
         Self((1 << count) - 1)
     }
 
     /// This set and `counter`.
-    #[inline(always)]
+    #[inline]
     pub const fn with(self, counter: Counter) -> Self {
         Self(self.0 | Self::of(counter).0)
     }
 
     /// The set that a mask register's value stands for.
-    #[inline(always)]
+    #[inline]
     pub const fn from_bits(bits: u32) -> Self {
         Self(bits)
     }
 
     /// The value for a mask register.
-    #[inline(always)]
+    #[inline]
     pub const fn bits(self) -> u32 {
         self.0
     }
 
     /// Whether `counter` is in the set.
-    #[inline(always)]
+    #[inline]
     pub const fn contains(self, counter: Counter) -> bool {
         self.0 & Self::of(counter).0 != 0
     }
 
     /// Whether the set holds no counter.
-    #[inline(always)]
+    #[inline]
     pub const fn is_empty(self) -> bool {
         self.0 == 0
     }
@@ -112,7 +112,7 @@ impl CounterSet {
 impl BitOr for CounterSet {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
@@ -121,7 +121,7 @@ impl BitOr for CounterSet {
 impl BitAnd for CounterSet {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn bitand(self, other: Self) -> Self {
         Self(self.0 & other.0)
     }
@@ -130,7 +130,7 @@ impl BitAnd for CounterSet {
 impl Sub for CounterSet {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn sub(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }

@@ -43,7 +43,7 @@ pub struct Counters<P: PmuCounters, const N: usize> {
 
 impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Like [`PmuCounters::count`], but takes `pmu` by value, as a `static` needs.
-    #[inline(always)]
+    #[inline]
     pub fn new(pmu: P, events: [P::Event; N]) -> PmuResult<Self, P> {
         Self::placed(pmu, &events, Placement::Packed)
     }
@@ -143,14 +143,19 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             None => later.cycles.checked_sub(earlier.cycles),
         };
         let mut counts = [Count::Exact(0); N];
-        Interval { earlier, later, raised, ticks, health }.judge(pmu, columns, &mut counts);
+        let judged = Interval { earlier, later, raised, ticks, health }.judge(
+            pmu,
+            columns,
+            |column, count| {
+                counts.get_mut(column).into_iter().for_each(|place| *place = count);
+            },
+        );
         let has_events = pmu.capabilities().event_counters != 0;
-        if has_events {
-            columns.confirm(pmu, |column| counts.get(column).is_some_and(Count::is_positive));
-        }
         let columns = *columns;
         self.selection.arrange(|column| {
-            let count = counts.get(column).copied().unwrap_or(NOT_MEASURED);
+            let count = judged.map_or_else(Count::Unavailable, |()| {
+                counts.get(column).copied().unwrap_or(NOT_MEASURED)
+            });
             let times = earlier.events.get(column).zip(later.events.get(column));
             let count = times.map_or(count, |(earlier, later)| {
                 P::Value::allow_for_turns(count, earlier.times(), later.times())
@@ -230,13 +235,13 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 
     /// The raw counters. [`events`](Self::events) says which is which.
-    #[inline(always)]
+    #[inline]
     pub fn snapshot(&mut self) -> PmuResult<Snapshot<P::Value, N>, P> {
         Snapshot::of(&mut self.driver.0)
     }
 
     /// Stores the raw counters in place, at the least possible cost.
-    #[inline(always)]
+    #[inline]
     pub fn snapshot_into(&mut self, into: &mut Snapshot<P::Value, N>) -> PmuResult<(), P> {
         self.driver.0.snapshot_into(into)
     }
@@ -261,7 +266,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 
     /// The driver, ledger and events, for code that reads the running counters in its own way.
-    #[inline(always)]
+    #[inline]
     pub fn parts(&mut self) -> (&mut P, &Ledger<P::Value, N>, &Selection<P::Event, N>) {
         (&mut self.driver.0, &self.ledger, &self.selection)
     }

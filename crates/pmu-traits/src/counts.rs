@@ -42,7 +42,7 @@ impl<E, const N: usize> Counts<E, N> {
 
 impl<E: PmuEvent, const N: usize> Counts<E, N> {
     /// `events`, with their `counts` in the same order.
-    #[inline(always)]
+    #[inline]
     pub fn of(events: &Selection<E, N>, counts: [Count; N]) -> Self {
         Self { events: events.events, len: events.len, counts }
     }

@@ -55,7 +55,7 @@ pub fn write<B: RegisterAccess>(
 }
 
 /// Refuses more events than there are counters.
-#[inline(always)]
+#[inline]
 pub fn ensure_fit<B>(needed: usize, available: usize) -> Result<(), Error<B>> {
     if needed > available { Err(Error::TooManyEvents { needed, available }) } else { Ok(()) }
 }
@@ -152,14 +152,14 @@ impl Phase {
     }
 
     /// Notes a stop, and whether the counters were `still_enabled` just before it.
-    #[inline(always)]
+    #[inline]
     pub fn stop(&mut self, still_enabled: bool) {
         *self =
             if still_enabled && *self == Self::Running { Self::Stopped } else { Self::Disturbed };
     }
 
     /// Whether a start is in force, and so a stop has something to do.
-    #[inline(always)]
+    #[inline]
     pub fn may_be_counting(self) -> bool {
         matches!(self, Self::Running | Self::Disturbed)
     }
@@ -176,7 +176,7 @@ impl Phase {
 }
 
 /// Keeps the enclosing loop from being unrolled, which on a slow path only costs flash.
-#[inline(always)]
+#[inline]
 pub fn keep_rolled() {
     core::hint::black_box(());
 }

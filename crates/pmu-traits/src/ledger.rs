@@ -11,8 +11,8 @@ use crate::selection::Columns;
 use crate::source::Edge;
 use crate::wrap::Width;
 use crate::{
-    Capabilities, Count, Counter, CounterSpec, Health, PmuCounters, PmuResult, RawValue, Reading,
-    Reason, Selection, Snapshot,
+    Capabilities, Counter, CounterSpec, Health, PmuCounters, PmuResult, RawValue, Reading, Reason,
+    Selection, Snapshot,
 };
 pub use totals::{Lap, Mark, Totals};
 
@@ -31,19 +31,19 @@ pub struct Ledger<V: RawValue, const N: usize> {
 
 impl<V: RawValue, const N: usize> Ledger<V, N> {
     /// Nothing counted yet, on a device that has not been programmed.
-    #[inline(always)]
+    #[inline]
     pub fn new() -> Self {
         Self { totals: Totals::new(), last: Reading::default(), deadline: 0, ticks_to_deadline: 0 }
     }
 
     /// The last reading.
-    #[inline(always)]
+    #[inline]
     pub fn last(&self) -> &Reading<V, N> {
         &self.last
     }
 
     /// Whether the device must be programmed again before it can be trusted.
-    #[inline(always)]
+    #[inline]
     pub fn state_lost(&self) -> bool {
         self.last.health.is_lost()
     }
@@ -82,43 +82,31 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
             && self.last.health == Health::Counting
             && columns.unconfirmed.is_empty()
             && !V::TAKES_TURNS;
-        if is_steady {
-            let before = pmu.clock().unwrap_or(0);
-            if let Some(snapshot) = self.usual_snapshot(pmu, columns)? {
-                let health = pmu.check()?;
-                match snapshot.rises_since(&self.last.snapshot, columns) {
-                    Some(values) if health == Health::Counting => {
-                        self.totals.add(&values);
-                        (self.last.snapshot, self.last.before) = (snapshot, before);
-                        self.last.may_have_wrapped = false;
-                    }
-                    _ => self.add_unusual(
-                        pmu,
-                        columns,
-                        &Reading { snapshot, health, before, ..Reading::default() },
-                    ),
-                }
+        let before = if is_steady { pmu.clock().unwrap_or(0) } else { 0 };
+        let mut reading;
+        if is_steady && let Some(snapshot) = self.usual_snapshot(pmu, columns)? {
+            let health = pmu.check()?;
+            if let Some(values) = snapshot.rises_since(&self.last.snapshot, columns)
+                && health == Health::Counting
+            {
+                self.totals.add(&values);
+                (self.last.snapshot, self.last.before) = (snapshot, before);
+                self.last.may_have_wrapped = false;
                 return Ok(());
             }
+            reading = Reading { snapshot, health, before, ..Reading::default() };
+        } else {
+            reading = Reading::default();
+            if let Err(error) = reading.take(pmu, columns.in_use) {
+                // The flags may have been cleared, and with them the proof of a wrap.
+                if !reading.raised.is_empty() {
+                    self.invalidate(Reason::ReadFailed);
+                }
+                return Err(error);
+            }
         }
-        self.poll_unusual(pmu, columns)
-    }
-
-    #[inline]
-    fn poll_unusual<P: PmuCounters<Value = V>>(
-        &mut self,
-        pmu: &mut P,
-        columns: &mut Columns,
-    ) -> PmuResult<(), P> {
-        let mut reading = Reading::default();
-        let taken = reading.take(pmu, columns.in_use);
-        match taken {
-            Ok(()) => self.add_unusual(pmu, columns, &reading),
-            // The flags may have been cleared, and with them the proof of a wrap.
-            Err(_) if !reading.raised.is_empty() => self.invalidate(Reason::ReadFailed),
-            Err(_) => {}
-        }
-        taken
+        self.add_unusual(pmu, columns, &reading);
+        Ok(())
     }
 
     #[cold]
@@ -129,33 +117,28 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         let (earlier, later) = (&self.last.snapshot, &now.snapshot);
         let ticks = now.after.and_then(|end| end.checked_sub(start));
         let mut health = self.last.health.worse(now.health);
-        let mut counts = [Count::Exact(0); N];
-        Interval { earlier, later, raised: now.raised, ticks, health }.judge(
-            pmu,
-            columns,
-            &mut counts,
-        );
         let found = self.last.health;
-        let ends_epoch = !now.raised.is_empty()
+        let mut ends_epoch = !now.raised.is_empty()
             || !self.has_same_high_words(&now.snapshot)
             || !capabilities.overflow_flags && now.before >= self.deadline;
+        let interval = Interval { earlier, later, raised: now.raised, ticks, health };
+        let judged = interval.judge(pmu, columns, |column, count| {
+            ends_epoch |= self.totals.add_count(column, count)
+        });
         self.last.follow(now);
         self.totals.take_times(&now.snapshot);
-        if let (Some(&Count::Unavailable(reason)), false) =
-            (counts.first(), matches!(health, Health::Unavailable(_)))
-        {
+        if let (Err(reason), false) = (judged, matches!(health, Health::Unavailable(_))) {
             // The checks passed, so only the values show that the counters were disturbed.
             (health, self.last.health) = (Health::Unavailable(reason), Health::LOST);
         }
         if found.is_lost() {
             (health, self.last.health) = (found, found);
         }
-        if self.totals.add_counts(&counts, health, ends_epoch) && !capabilities.overflow_flags {
-            self.set_deadline(pmu, columns);
-        }
-        if capabilities.event_counters != 0 {
-            let has_moved = |column| counts.get(column).is_some_and(Count::is_positive);
-            columns.confirm(pmu, has_moved);
+        if ends_epoch || health != Health::Counting {
+            self.totals.note(health);
+            if !capabilities.overflow_flags {
+                self.set_deadline(pmu, columns);
+            }
         }
     }
 

@@ -129,7 +129,7 @@ pub trait PmuCounters {
 
     /// The time, on a device whose cycle counter is too narrow to bound an interval. It is `Some`
     /// if [`Capabilities::clock_hz`] is.
-    #[inline(always)]
+    #[inline]
     fn clock(&mut self) -> Option<u64> {
         None
     }

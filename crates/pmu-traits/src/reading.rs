@@ -2,7 +2,9 @@
 
 use crate::judge::{Evidence, Flag};
 use crate::selection::Columns;
-use crate::{Count, Counter, CounterSet, Health, PmuCounters, PmuResult, RawValue, Snapshot};
+use crate::{
+    Count, Counter, CounterSet, Health, PmuCounters, PmuResult, RawValue, Reason, Snapshot,
+};
 
 /// A snapshot after which the PMU's whole set-up was checked.
 #[derive(Clone, Copy, Debug)]
@@ -103,32 +105,40 @@ pub(crate) struct Interval<'a, V, const N: usize> {
 }
 
 impl<V: RawValue, const N: usize> Interval<'_, V, N> {
-    /// Gives each column its count. One counter that cannot be right shows that none can.
+    /// Gives `each` a column and its count, and confirms the events that have shown themselves. The
+    /// column is out of range for a cycle counter that no event names.
+    ///
+    /// One counter that cannot be right shows that none can, which ends it with the reason.
     #[inline]
-    pub fn judge<P: PmuCounters>(&self, pmu: &P, columns: &Columns, counts: &mut [Count; N]) {
-        let capabilities = pmu.capabilities();
-        let judge = |counter| {
+    pub fn judge<P: PmuCounters>(
+        &self,
+        pmu: &P,
+        columns: &mut Columns,
+        mut each: impl FnMut(usize, Count),
+    ) -> Result<(), Reason> {
+        let mut confirmed = CounterSet::EMPTY;
+        for counter in columns.counters(pmu).iter() {
             let spec = pmu.spec(counter);
             let evidence = Evidence {
                 width: spec.width,
                 earlier: self.earlier.value(counter).unwrap_or(0),
                 later: self.later.value(counter).unwrap_or(0),
-                flag: if capabilities.overflow_flags { self.flag(counter) } else { Flag::Unknown },
+                flag: if pmu.capabilities().overflow_flags {
+                    self.flag(counter)
+                } else {
+                    Flag::Unknown
+                },
                 at_most: self.ticks.and_then(|ticks| spec.peak?.most_in(ticks)),
                 health: self.health,
             };
-            evidence.judge()
-        };
-        if capabilities.event_counters == 0 {
-            return counts.fill(judge(Counter::CYCLES));
-        }
-        for counter in columns.in_use.iter() {
-            match (judge(counter), counts.get_mut(columns.place(counter, N))) {
-                (count @ Count::Unavailable(_), _) => return counts.fill(count),
-                (count, Some(place)) => *place = count,
-                (_, None) => {}
+            let count = evidence.judge();
+            if count.even_if_inexact()? != 0 || spec.confirmed {
+                confirmed = confirmed.with(counter);
             }
+            each(columns.place(counter, N), count);
         }
+        columns.unconfirmed = columns.unconfirmed - confirmed;
+        Ok(())
     }
 
     fn flag(&self, counter: Counter) -> Flag {

@@ -38,19 +38,19 @@ pub(crate) struct Columns {
 
 impl Columns {
     /// The column of the cycle counter, among `columns`.
-    #[inline(always)]
+    #[inline]
     pub const fn of_cycles(columns: usize) -> usize {
         (if columns < MOST_COLUMNS { columns } else { MOST_COLUMNS }).wrapping_sub(1)
     }
 
     /// Those in use, as a constant for a device that has only a cycle counter.
-    #[inline(always)]
+    #[inline]
     pub fn counters(&self, pmu: &impl PmuCounters) -> CounterSet {
         if pmu.capabilities().event_counters == 0 { CounterSet::CYCLES } else { self.in_use }
     }
 
     /// How many event counters are in use.
-    #[inline(always)]
+    #[inline]
     pub fn events(&self) -> usize {
         self.events.into()
     }
@@ -69,16 +69,6 @@ impl Columns {
     #[inline(always)]
     pub fn counter(&self, column: usize) -> Counter {
         Counter::event(column).filter(|_| column < self.events()).unwrap_or(Counter::CYCLES)
-    }
-
-    /// Confirms each counter that `pmu` vouches for, or whose column `has_moved`.
-    #[inline(always)]
-    pub fn confirm(&mut self, pmu: &impl PmuCounters, has_moved: impl Fn(usize) -> bool) {
-        for counter in self.unconfirmed.iter() {
-            if has_moved(counter.index()) || pmu.spec(counter).confirmed {
-                self.unconfirmed = self.unconfirmed - CounterSet::of(counter);
-            }
-        }
     }
 
     /// A device with no cycle counter shows that it is alive only by counting, so it must do that
@@ -159,7 +149,7 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
     }
 
     /// The counters that run. The cycle counter is among them, as a witness, if there is one.
-    #[inline(always)]
+    #[inline]
     pub fn in_use(&self) -> CounterSet {
         self.columns.in_use
     }

@@ -32,13 +32,13 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
 
     /// Whether the device's state is seen to be lost. `false` proves nothing:
     /// [`PmuCounters::check`](crate::PmuCounters::check) is the full check.
-    #[inline(always)]
+    #[inline]
     pub const fn state_lost(&self) -> bool {
         self.control & 1 == 0
     }
 
     /// The health that a check found, unless this shows that the state was lost.
-    #[inline(always)]
+    #[inline]
     pub fn limit(&self, health: Health) -> Health {
         if self.state_lost() && !health.is_lost() { Health::LOST } else { health }
     }
@@ -76,7 +76,7 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
 }
 
 impl<V: RawValue, const N: usize> Default for Snapshot<V, N> {
-    #[inline(always)]
+    #[inline]
     fn default() -> Self {
         Self { cycles: 0, events: [V::default(); N], overflow: CounterSet::EMPTY, control: 1 }
     }

@@ -19,7 +19,7 @@ pub trait Sampled: PmuCounters {
     }
 
     /// What the device is doing: QREAD and STATUS on an NPU.
-    #[inline(always)]
+    #[inline]
     fn context(&mut self) -> PmuResult<[u32; 2], Self> {
         Ok([0; 2])
     }

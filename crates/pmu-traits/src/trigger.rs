@@ -46,7 +46,7 @@ pub trait OverflowTrigger {
     fn stop(&mut self) -> Result<(), Error<Self::BusError>>;
 
     /// Clears the interrupt, and says whether this trigger raised it.
-    #[inline(always)]
+    #[inline]
     fn acknowledge(&mut self) -> bool {
         true
     }
@@ -62,7 +62,7 @@ pub trait OverflowTrigger {
     }
 
     /// What another counter counted since `start` or `rearm`, if hits are weighted.
-    #[inline(always)]
+    #[inline]
     fn weight(&mut self) -> Option<Count> {
         None
     }

@@ -28,21 +28,21 @@ impl Width {
     }
 
     /// The largest value that the counter holds.
-    #[inline(always)]
+    #[inline]
     pub const fn max_value(self) -> u64 {
         u64::MAX >> (64 - self.0)
     }
 
     /// How far the counter moved between two readings, if that was less than one whole wrap.
     /// Bits above the width are ignored.
-    #[inline(always)]
+    #[inline]
     pub const fn delta(self, earlier: u64, later: u64) -> u64 {
         later.wrapping_sub(earlier) & self.max_value()
     }
 
     /// Extends `reading` to 64 bits, given the extended reading before it and less than one whole
     /// wrap between them.
-    #[inline(always)]
+    #[inline]
     pub const fn widen(self, previous: u64, reading: u64) -> u64 {
         previous.wrapping_add(self.delta(previous, reading))
     }

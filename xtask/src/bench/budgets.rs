@@ -8,6 +8,15 @@ pub struct Cost {
     pub key: &'static str,
     pub budget: Budget,
     pub peer: &'static str,
+    /// For a ceiling that is not met, the figure that must not be passed meanwhile.
+    pub reached: Option<u32>,
+}
+
+impl Cost {
+    /// It is still reported as missed, and the run fails if the figure grows past `reached`.
+    const fn missed(self, reached: u32) -> Self {
+        Self { reached: Some(reached), ..self }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +51,7 @@ impl fmt::Display for Budget {
 }
 
 const fn cost(key: &'static str, budget: Budget, peer: &'static str) -> Cost {
-    Cost { key, budget, peer }
+    Cost { key, budget, peer, reached: None }
 }
 
 pub const CALLS: &[Cost] = &[

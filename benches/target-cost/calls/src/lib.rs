@@ -180,9 +180,11 @@ macro_rules! measure {
             COUNTERS.set($counters?);
             LAST.set([Count::AtLeast(0); $events]);
             $crate::trace_each(c"measure", 20, || {
-                if let Ok(((), counts)) = COUNTERS.with(|counters| counters.measure(|| ())) {
-                    LAST.set(counts.to_array());
-                }
+                COUNTERS.with(|counters| {
+                    if let Ok(((), counts)) = counters.measure(|| ()) {
+                        LAST.set(counts.to_array());
+                    }
+                });
             });
             LAST.with(|last| last.iter().all(|it| matches!(it, Count::Exact(_)))).then_some(())
         });

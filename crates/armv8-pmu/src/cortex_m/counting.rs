@@ -28,7 +28,7 @@ pub(super) enum Path {
 
 impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     /// The cycle counter is never gated.
-    #[inline(always)]
+    #[inline]
     fn gate(&self) -> CounterSet {
         self.layout.gate - CounterSet::CYCLES
     }
@@ -122,7 +122,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn watch_cycles(&mut self) -> BusResult<Health, B> {
         self.pulse.health(|| self.block.cycles(), CTRL::DP.is_set(self.proof.control))
     }
@@ -156,7 +156,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         Ok(changes as u16 == 0)
     }
 
-    #[inline(always)]
+    #[inline]
     fn change_of(&mut self, counter: Counter) -> BusResult<u32, B> {
         Ok(self.block.load(Type(counter))? as u32 ^ self.layout.code_of(counter))
     }
@@ -172,7 +172,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             && self.selections_stand()?)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_enabled_as_armed(&mut self) -> BusResult<bool, B> {
         let settable = (CTRL::E::SET + CTRL::DP::SET + CTRL::FZO::SET).value;
         Ok((self.block.load(Pmcr)? as u32 ^ self.proof.control) & settable == 0)

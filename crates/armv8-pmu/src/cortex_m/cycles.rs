@@ -22,12 +22,12 @@ pub struct Held {
 }
 
 impl<B: RegisterAccess> Block<B> {
-    #[inline(always)]
+    #[inline]
     pub fn cycles(&mut self) -> BusResult<u32, B> {
         Ok(self.load(Count(Counter::CYCLES))? as u32)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn flags(&mut self) -> BusResult<CounterSet, B> {
         Ok(CounterSet::from_bits(self.load(Pmovsclr)? as u32))
     }

@@ -97,7 +97,7 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
         Ok((first, is_ours && first != second && self.block.trace_is_enabled()?))
     }
 
-    #[inline(always)]
+    #[inline]
     fn cycles(&mut self) -> BusResult<u32, B> {
         Ok(self.block.get(at::DWT_CYCCNT)?.wrapping_mul(self.running).wrapping_add(self.bias))
     }

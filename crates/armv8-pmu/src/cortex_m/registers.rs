@@ -76,12 +76,12 @@ impl<B: RegisterAccess> Block<B> {
     }
 
     /// Reads at an offset within the block.
-    #[inline(always)]
+    #[inline]
     pub fn get(&mut self, offset: usize) -> BusResult<u32, B> {
         driver::read(&mut self.bus, self.origin.wrapping_add(offset))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set(&mut self, offset: usize, value: u32) -> BusResult<(), B> {
         driver::write(&mut self.bus, self.origin.wrapping_add(offset), value)
     }
@@ -116,7 +116,7 @@ impl<B: RegisterAccess> Block<B> {
     }
 
     /// Takes the PMU off the list of reasons for DebugMonitor.
-    #[inline(always)]
+    #[inline]
     pub fn clear_debug_event(&mut self) -> BusResult<(), B> {
         driver::write(&mut self.bus, at::DFSR, DFSR::PMU::SET.value)
     }
@@ -190,12 +190,12 @@ fn offset_of<B>(register: SystemRegister) -> Result<usize, Error<B>> {
 impl<B: RegisterAccess> Bank for Block<B> {
     type BusError = B::Error;
 
-    #[inline(always)]
+    #[inline]
     fn load(&mut self, register: SystemRegister) -> BusResult<u64, B> {
         Ok(self.get(offset_of(register)?)?.into())
     }
 
-    #[inline(always)]
+    #[inline]
     fn store(&mut self, register: SystemRegister, value: u64) -> BusResult<(), B> {
         self.set(offset_of(register)?, value as u32)
     }

@@ -88,7 +88,7 @@ impl<B: RegisterAccess, C: Clock> PmuTrigger<B, C> {
         self.load(period)
     }
 
-    #[inline(always)]
+    #[inline]
     fn raised(&mut self, (_, high): Pair) -> BusResult<bool, B> {
         Ok(self.pmu.block.flags()?.contains(high))
     }
@@ -114,7 +114,7 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
         trigger::keep_if(&mut self.pmu, launched)
     }
 
-    #[inline(always)]
+    #[inline]
     fn rearm(&mut self, period: u32) {
         // On a target it cannot fail.
         let _ = self.load(period);

@@ -21,7 +21,7 @@ impl EventId {
     pub const CYCLE_COUNTER: Self = Self { code: u32::MAX, variant: 0, unit: Unit::Cycles };
 
     /// The identity of a driver's event.
-    #[inline(always)]
+    #[inline]
     pub fn of(event: &impl PmuEvent) -> Self {
         let descriptor = event.descriptor();
         Self { code: descriptor.code, variant: event.variant(), unit: descriptor.unit }

@@ -64,18 +64,18 @@ impl<R: FixedLength> Channel<R> {
         Ok(Self { storage, window: Window::CLOSED, source, described_at: None })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn header(&self, kind: Kind, words: usize) -> Header {
         Header(self.source + Header::new(kind, 0, 0).0 + words as u32)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn head(&self) -> u32 {
         load(&self.storage.control().head)
     }
 
     /// Whether the window has a place for the next record.
-    #[inline(always)]
+    #[inline]
     pub fn is_open(&self) -> bool {
         self.window.has(self.head())
     }
@@ -116,14 +116,14 @@ impl<R: FixedLength> Channel<R> {
 
     /// Shows readers a record that [`begin`](Self::begin) placed. A cached ring has no windows,
     /// so there is nothing to clean.
-    #[inline(always)]
+    #[inline]
     pub fn publish(&self, draft: Draft, header: Header) {
         draft.cursor.seal(header);
         store_last(&draft.control.head, draft.end);
     }
 
     /// The same for a record that may be in a cached ring.
-    #[inline(always)]
+    #[inline]
     pub fn publish_anywhere(&self, draft: Draft, header: Header) {
         draft.cursor.seal(header);
         self.storage.commit(draft.end);

@@ -16,7 +16,7 @@ pub(crate) struct Cursor {
 
 impl Cursor {
     /// A record whose header is the first of `words`.
-    #[inline(always)]
+    #[inline]
     pub fn new(words: &'static [AtomicU32]) -> Option<Self> {
         let (next, left) = (words.as_ptr().wrapping_add(1), words.len().checked_sub(1)?);
         Some(Self { next, length: 1, left, check: Check::START })
@@ -111,7 +111,7 @@ impl Cursor {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn seal(self, header: Header) {
         // SAFETY: `next` has moved `length` words from the first of those given to `new`.
         store(unsafe { &*self.next.sub(self.length) }, self.check.seal(header).0);

@@ -126,7 +126,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     }
 
     /// Whether a record can be written without [`prepare`](Self::prepare).
-    #[inline(always)]
+    #[inline]
     pub fn is_ready(&self) -> bool {
         self.channel.is_open()
     }

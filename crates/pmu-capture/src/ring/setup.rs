@@ -92,7 +92,7 @@ impl<const N: usize> Setup<N> {
     }
 
     /// Makes the next event the one at `position`. With a constant, the compiler can place it.
-    #[inline(always)]
+    #[inline]
     pub fn at(&mut self, position: usize) -> &mut Self {
         self.events = position;
         self
@@ -129,7 +129,7 @@ impl<const N: usize> Setup<N> {
         self.events += 1;
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn shape(&self) -> SetupShape {
         SetupShape(self.words.fixed[0])
     }

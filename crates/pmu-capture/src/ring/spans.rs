@@ -141,19 +141,19 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
     }
 
     /// The time on the ring's clock.
-    #[inline(always)]
+    #[inline]
     pub fn now(&mut self) -> u64 {
         self.clock.now()
     }
 
     /// Names that were written in another round are due again. It is never zero.
-    #[inline(always)]
+    #[inline]
     pub fn round(&self) -> u32 {
         self.round
     }
 
     /// How many spans the ring has been offered, modulo 2^32.
-    #[inline(always)]
+    #[inline]
     pub fn offered(&self) -> u32 {
         load(&self.channel.storage.control().spans)
     }
@@ -202,7 +202,7 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
     }
 
     /// Whether a short span can hold the times of `call`.
-    #[inline(always)]
+    #[inline]
     fn fits(&self, call: &Call) -> bool {
         (call.start ^ self.deadline | call.end ^ self.deadline) >> 32 == 0
     }
@@ -325,7 +325,7 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
 }
 
 /// The words of a short span before its values.
-#[inline(always)]
+#[inline]
 fn short_start(call: &Call, tag: SpanTag) -> [u32; 3] {
     [tag.0, call.end as u32, call.end.wrapping_sub(call.start) as u32]
 }

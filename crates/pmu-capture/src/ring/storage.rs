@@ -160,7 +160,7 @@ unsafe impl Send for Storage {}
 unsafe impl Sync for Storage {}
 
 impl Storage {
-    #[inline(always)]
+    #[inline]
     pub fn control(&self) -> &'static Control {
         // SAFETY: a ring is `repr(C)` and starts with as many atomics as `Control` has.
         unsafe { &*self.base.cast() }
@@ -230,7 +230,7 @@ impl Storage {
         Some(place)
     }
 
-    #[inline(always)]
+    #[inline]
     fn publish_claim(&self, end: u32) {
         self.publish(&self.control().claim, end);
         fence(Release);
@@ -276,19 +276,19 @@ impl Storage {
         })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn words(&self) -> u32 {
         self.mask + 1
     }
 
     /// How many more words may be written.
-    #[inline(always)]
+    #[inline]
     pub fn room(&self) -> u32 {
         let Control { head, tail, .. } = self.control();
         self.words().saturating_sub(load(head).wrapping_sub(load(tail)) & self.protected)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_cached(&self) -> bool {
         self.cache.is_some()
     }
@@ -350,13 +350,13 @@ impl<R: FixedLength> Window<R> {
     pub const CLOSED: Self =
         Self { start: 0, places: 0, first: core::ptr::null(), record: PhantomData };
 
-    #[inline(always)]
+    #[inline]
     pub fn close(&mut self) {
         self.places = 0;
     }
 
     /// Whether a record at `position` lies inside.
-    #[inline(always)]
+    #[inline]
     pub fn has(&self, position: u32) -> bool {
         position.wrapping_sub(self.start) < self.places
     }

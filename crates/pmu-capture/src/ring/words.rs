@@ -7,7 +7,7 @@ pub(crate) use core::sync::atomic::{AtomicU32, fence};
 #[cfg(all(test, loom))]
 pub(crate) use loom::sync::atomic::{AtomicU32, fence};
 
-#[inline(always)]
+#[inline]
 pub(crate) fn load(word: &AtomicU32) -> u32 {
     word.load(Relaxed)
 }
@@ -28,7 +28,7 @@ pub(crate) fn store_last(word: &AtomicU32, value: u32) {
 }
 
 /// Adds one. Only the holder of the ring's lock writes it.
-#[inline(always)]
+#[inline]
 pub fn count(word: &AtomicU32) {
     store(word, load(word).wrapping_add(1));
 }

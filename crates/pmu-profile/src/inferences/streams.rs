@@ -90,7 +90,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         History { epoch: self.ledger.totals.epoch(), has_ended: self.has_ended }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_ready(&self) -> bool {
         self.stream == Stream::None && self.track.is_ready()
     }
@@ -215,7 +215,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     }
 
     /// The totals of the streams that have ended.
-    #[inline(always)]
+    #[inline]
     pub fn ended(&self) -> &Totals<P::Value, N> {
         self.before_stream.as_ref().unwrap_or(&self.ledger.totals)
     }

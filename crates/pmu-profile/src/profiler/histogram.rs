@@ -153,7 +153,7 @@ impl<const N: usize, const MAP: usize> Histogram<N, MAP> {
         track.stop();
     }
 
-    #[inline(always)]
+    #[inline]
     fn word(&self, place: usize) -> &AtomicU32 {
         self.control.get(place).unwrap_or(&self.control[0])
     }

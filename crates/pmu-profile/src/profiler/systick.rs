@@ -69,7 +69,7 @@ impl<B: RegisterAccess> OverflowTrigger for SysTick<B> {
     }
 
     /// The timer has reloaded already, so this sets the period after the one that is running.
-    #[inline(always)]
+    #[inline]
     fn rearm(&mut self, period: u32) {
         // On a target it cannot fail, and the timer would only keep its last period.
         let _ = self.bus.write(RVR, period.wrapping_sub(1));

@@ -51,7 +51,7 @@ impl Sums {
     };
 
     /// Whether a call of `whole` needs no [`note`](Self::note), if the range fits in a word.
-    #[inline(always)]
+    #[inline]
     pub fn is_usual(&self, whole: u32) -> bool {
         let [[least, values], _] = self.range;
         whole.wrapping_sub(least) < values

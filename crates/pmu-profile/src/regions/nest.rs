@@ -122,7 +122,7 @@ impl<const N: usize> Frame<N> {
     };
 
     /// Whether it is the innermost frame of `context`.
-    #[inline(always)]
+    #[inline]
     pub fn is_top_of(&self, context: Context) -> bool {
         self.context == context && self.is_top
     }
@@ -146,7 +146,7 @@ impl<const N: usize> Frame<N> {
     }
 
     /// The depth of a call directly inside it.
-    #[inline(always)]
+    #[inline]
     pub fn depth_inside(&self) -> u16 {
         self.depth.wrapping_add(1)
     }
@@ -202,7 +202,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// A number from 1 to `OPEN` that no open call has, or zero if no frame is known to be free.
-    #[inline(always)]
+    #[inline]
     pub fn room(&self) -> usize {
         self.room
     }
@@ -216,7 +216,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// The running context's innermost frame.
-    #[inline(always)]
+    #[inline]
     pub fn innermost(&mut self) -> Option<&mut Frame<N>> {
         self.frames.get_mut(self.innermost.wrapping_sub(1))
     }
@@ -277,7 +277,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// The frames, for [`resume`](Self::resume) to search.
-    #[inline(always)]
+    #[inline]
     pub fn frames(&self) -> core::slice::Iter<'_, Frame<N>> {
         self.frames.iter()
     }

@@ -24,7 +24,7 @@ impl<const N: usize> Row<N> {
     pub const EMPTY: Self = Self { obstacles: 0, awaits: 0, calls: 0, columns: [Sums::NONE; N] };
 
     /// Zero if a new call can end as a leaf, whatever else is open.
-    #[inline(always)]
+    #[inline]
     pub fn obstacles(&self) -> usize {
         self.obstacles as usize
     }

@@ -62,12 +62,12 @@ impl Exit {
     pub const UNKNOWN: Self = Self(1);
 
     /// It wrote a span of the region at `row`, after which the ring needs tending.
-    #[inline(always)]
+    #[inline]
     pub fn recorded(row: usize) -> Self {
         Self(row.wrapping_add(2))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn row_to_tend(self) -> Option<usize> {
         self.0.checked_sub(2)
     }
@@ -97,7 +97,7 @@ where
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn peek(&self, edge: Edge) -> Option<[u32; N]> {
         self.source?.peek(self.epoch, edge)
     }

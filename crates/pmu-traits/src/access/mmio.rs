@@ -26,7 +26,7 @@ impl Mmio {
         Self { base: base as *mut u32 }
     }
 
-    #[inline(always)]
+    #[inline]
     fn register(&self, offset: usize) -> *mut u32 {
         self.base.wrapping_byte_add(offset)
     }
@@ -35,7 +35,7 @@ impl Mmio {
 impl RegisterAccess for Mmio {
     type Error = Infallible;
 
-    #[inline(always)]
+    #[inline]
     fn read(&mut self, offset: usize) -> Result<u32, Infallible> {
         // SAFETY: the caller of `new` vouched for every offset passed here.
         Ok(unsafe { self.register(offset).read_volatile() })
@@ -48,7 +48,7 @@ impl RegisterAccess for Mmio {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn barrier(&mut self) {
         complete_accesses();
     }

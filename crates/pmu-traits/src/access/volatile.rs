@@ -51,7 +51,7 @@ impl<'a> VolatileBlock<'a> {
 impl RegisterAccess for VolatileBlock<'_> {
     type Error = OutsideBlock;
 
-    #[inline(always)]
+    #[inline]
     fn read(&mut self, offset: usize) -> Result<u32, OutsideBlock> {
         Ok(self.register(offset)?.read())
     }
@@ -64,7 +64,7 @@ impl RegisterAccess for VolatileBlock<'_> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn barrier(&mut self) {
         super::mmio::complete_accesses();
     }

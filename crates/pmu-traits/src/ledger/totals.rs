@@ -50,26 +50,26 @@ pub struct Totals<V: RawValue, const N: usize> {
 }
 
 impl<V: RawValue, const N: usize> Totals<V, N> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new() -> Self {
         let (now, fault) = (Mark::ORIGIN, Reason::Unknown);
         Self { now, reconfigured: 0, paused: 0, faulted: 0, bounded: [0; N], fault }
     }
 
     /// A mark at the last reading.
-    #[inline(always)]
+    #[inline]
     pub fn mark(&self) -> Mark<V, N> {
         self.now
     }
 
     /// The present epoch.
-    #[inline(always)]
+    #[inline]
     pub fn epoch(&self) -> u32 {
         self.now.epoch
     }
 
     /// Notes new events, in the epoch after `earlier`. Older marks then give no counts.
-    #[inline(always)]
+    #[inline]
     pub fn reconfigure(&mut self, earlier: u32) {
         self.now.epoch = earlier.wrapping_add(1);
         self.reconfigured = self.now.epoch;
@@ -95,22 +95,20 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         });
     }
 
-    /// Says whether that started an epoch.
+    /// Says whether the count is a bound, for which the caller must start an epoch.
     #[inline(always)]
-    pub(super) fn add_counts(&mut self, counts: &[Count; N], health: Health, ends: bool) -> bool {
-        let (next, mut ends) = (self.now.epoch.wrapping_add(1), ends);
-        let columns = self.now.values.iter_mut().zip(&mut self.bounded);
-        for ((total, bounded), count) in rolled(columns.zip(counts)) {
-            *total = total.wrapping_add(count.even_if_inexact().unwrap_or(0));
-            if count.exact().is_none() {
-                (*bounded, ends) = (next, true);
-            }
+    pub(super) fn add_count(&mut self, column: usize, count: Count) -> bool {
+        let Some((total, bounded)) =
+            self.now.values.get_mut(column).zip(self.bounded.get_mut(column))
+        else {
+            return false;
+        };
+        *total = total.wrapping_add(count.even_if_inexact().unwrap_or(0));
+        let is_bound = count.exact().is_none();
+        if is_bound {
+            *bounded = self.now.epoch.wrapping_add(1);
         }
-        ends |= health != Health::Counting;
-        if ends {
-            self.note(health);
-        }
-        ends
+        is_bound
     }
 
     #[inline(always)]
@@ -120,13 +118,13 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn began_since(&self, epoch: u32, since: u32) -> bool {
         self.now.epoch.wrapping_sub(epoch) < self.now.epoch.wrapping_sub(since)
     }
 
     /// Whether events have been chosen since the epoch `since`.
-    #[inline(always)]
+    #[inline]
     pub fn is_reconfigured_since(&self, since: u32) -> bool {
         self.began_since(self.reconfigured, since)
     }

@@ -13,12 +13,12 @@ impl Total {
         Self([const { AtomicU32::new(0) }; 2])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self) -> u64 {
         u64::from(self.0[1].load(Relaxed)) << 32 | u64::from(self.0[0].load(Relaxed))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set(&self, value: u64) {
         self.0[0].store(value as u32, Relaxed);
         self.0[1].store((value >> 32) as u32, Relaxed);
