@@ -7,6 +7,7 @@ use crate::cell::Driver;
 use crate::counts::{NOT_MEASURED, one_by_one};
 use crate::ledger::{Ledger, Mark};
 use crate::reading::Interval;
+use crate::wrap::{Rate, Width};
 use crate::{
     Count, Counter, Counts, Error, Health, MeasureError, Placement, PmuCounters, PmuResult,
     RawValue, Reason, Selection, Snapshot,
@@ -93,42 +94,39 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             Err(error) => return Err(MeasureError { output, error }),
         };
         columns.doubt_again(pmu);
-        let is_usual = pmu.capabilities().overflow_flags
-            && (ends[1].overflow & columns.in_use).is_empty()
-            && columns.unconfirmed.is_empty()
+        let capabilities = pmu.capabilities();
+        let unwrapped = match ends[1].rises_since(&ends[0], columns) {
+            Some(rises) if capabilities.overflow_flags => {
+                (ends[1].overflow & columns.in_use).is_empty().then_some(rises)
+            }
+            Some(rises) if capabilities.event_counters == 0 => {
+                let ticks =
+                    pmu.clock().zip(before).map(|(after, before)| after.wrapping_sub(before));
+                let cycles = ends[1].cycles.wrapping_sub(ends[0].cycles) as u32;
+                let spec = pmu.spec(Counter::CYCLES);
+                let is_bound = |(ticks, peak): (_, Rate)| peak.allows_once(ticks, cycles);
+                (spec.width >= Width::BITS_32 && ticks.zip(spec.peak).is_some_and(is_bound))
+                    .then_some(rises)
+            }
+            _ => None,
+        };
+        let is_usual = (capabilities.event_counters == 0 || columns.unconfirmed.is_empty())
             && health == Health::Counting
             && self.calibration.is_none()
             && !P::Value::TAKES_TURNS;
-        // With clear flags and checks that passed, the judge would call these exact.
-        let counts = match ends[1].rises_since(&ends[0], columns).filter(|_| is_usual) {
+        // With no wrap and with checks that passed, the judge would call these exact.
+        let counts = match unwrapped.filter(|_| is_usual) {
             Some(rises) => {
                 self.selection.exact(|column| rises.get(column).copied().unwrap_or(0).into())
             }
-            None => {
-                let mut counts = match pmu.capabilities().overflow_flags {
-                    true => self.judge_rarely(&ends, health, before),
-                    false => self.judge(&ends, health, before),
-                };
-                self.calibration.remove_from(&mut counts);
-                one_by_one(&counts)
-            }
+            None => one_by_one(&self.judge(&{ ends }, health, before)),
         };
         Ok((output, Counts::of(&self.selection, counts)))
     }
 
+    /// The counters stood still at both ends, so their flags and cycles need no second reading.
     #[cold]
     #[inline(never)]
-    fn judge_rarely(
-        &mut self,
-        ends: &[Snapshot<P::Value, N>; 2],
-        health: Health,
-        before: Option<u64>,
-    ) -> [Count; N] {
-        self.judge(ends, health, before)
-    }
-
-    /// The counters stood still at both ends, so their flags and cycles need no second reading.
-    #[inline(always)]
     fn judge(
         &mut self,
         [earlier, later]: &[Snapshot<P::Value, N>; 2],
@@ -152,7 +150,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         );
         let has_events = pmu.capabilities().event_counters != 0;
         let columns = *columns;
-        self.selection.arrange(|column| {
+        let mut counts = self.selection.arrange(|column| {
             let count = judged.map_or_else(Count::Unavailable, |()| {
                 counts.get(column).copied().unwrap_or(NOT_MEASURED)
             });
@@ -162,7 +160,9 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             });
             count
                 .confirmed_if(!has_events || !columns.unconfirmed.contains(columns.counter(column)))
-        })
+        });
+        self.calibration.remove_from(&mut counts);
+        counts
     }
 
     /// Learns what an empty [`measure`](Self::measure) counts, and removes that from later ones.

@@ -90,19 +90,17 @@ impl Rate {
     /// too many to reckon. Almost a whole further tick may have passed, and is allowed for.
     #[inline]
     pub fn most_in(self, ticks: u64) -> Option<u64> {
-        let rate = self.per_65536_ticks;
-        // A product of words cannot overflow, which spares a 32-bit core most of the work.
-        let most = match (u32::try_from(ticks), u32::try_from(rate)) {
-            (Ok(ticks), Ok(rate)) => u64::from(ticks) * u64::from(rate) + u64::from(rate),
-            _ => Self::wide_product(ticks, rate)?,
-        };
-        Some(most.checked_add(0xFFFF)? >> 16)
+        Some(ticks.checked_add(1)?.checked_mul(self.per_65536_ticks)?.div_ceil(1 << 16))
     }
 
-    #[cold]
-    #[inline(never)]
-    fn wide_product(ticks: u64, rate: u64) -> Option<u64> {
-        ticks.checked_add(1)?.checked_mul(rate)
+    /// A quick test that `ticks` have room for these `events`, and not for 2^31.
+    #[inline]
+    pub(crate) fn allows_once(self, ticks: u64, events: u32) -> bool {
+        let (ticks, rate) = (u32::try_from(ticks), u32::try_from(self.per_65536_ticks));
+        ticks.ok().zip(rate.ok()).is_some_and(|(ticks, rate)| {
+            let most = (u64::from(ticks) * u64::from(rate)) >> 16;
+            most >> 30 == 0 && events <= most as u32 + (rate >> 16)
+        })
     }
 
     /// A number of ticks in which fewer than 2^`bits` events happen. It is at least half the most.
