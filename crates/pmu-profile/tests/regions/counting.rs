@@ -19,11 +19,53 @@ fn nested_calls_give_total_self_min_max_and_mean() {
 }
 
 #[test]
+fn min_and_max_hold_for_long_and_short_calls_in_any_order() {
+    const WORD: u64 = 1 << 32;
+    // Some have the same low word, and some lie next to the end of a word.
+    let lengths = [0, 5, 6, WORD - 2, WORD - 1, WORD, WORD + 5, 3 * WORD + 6];
+    for case in 0..lengths.len().pow(3) {
+        let calls = [1, 8, 64].map(|digit| lengths[case / digit % 8]);
+        let rig: Rig = Rig::new();
+        for beats in calls {
+            rig.regions.measure("job", || {
+                for _ in 0..beats >> 30 {
+                    rig.work(1 << 30);
+                    rig.shared.poll().unwrap();
+                }
+                rig.work(beats % (1 << 30));
+            });
+        }
+        let (sum, min, max) = (calls.iter().sum(), calls.iter().min(), calls.iter().max());
+        let truth = [sum, sum, *min.unwrap(), *max.unwrap(), sum / 3];
+        assert_eq!(rig.beats("job"), truth.map(Exact), "{calls:?}");
+    }
+}
+
+#[test]
 fn equal_names_from_different_places_share_a_row() {
     let rig: Rig = Rig::new();
     rig.call("same", 1);
     rig.call(String::from("same").leak(), 2);
     assert_eq!((rig.regions.iter().count(), rig.beats("same")[0]), (1, Exact(3)));
+}
+
+#[test]
+fn names_that_share_a_hint_keep_their_own_rows() {
+    // A table of two names has eight hints, so two of nine addresses share one. So do two names
+    // that start at the same address.
+    const TEXT: &str = "abcdefghi";
+    let letter = |place| &TEXT[place..=place];
+    let pairs = (0..9).flat_map(|first| (0..first).map(move |second| [first, second].map(letter)));
+    for [first, second] in pairs.chain([[&TEXT[..2], TEXT]]) {
+        let rig = Rig::<2, 2>::new();
+        for _ in 0..3 {
+            rig.call(first, 1);
+            rig.call(second, 20);
+            rig.regions.measure(second, || rig.call(first, 300));
+        }
+        assert_eq!(rig.beats(first), [903, 903, 1, 300, 150].map(Exact));
+        assert_eq!(rig.beats(second), [960, 60, 20, 300, 160].map(Exact));
+    }
 }
 
 #[test]
@@ -88,6 +130,33 @@ fn without_the_hook_overlapping_calls_include_each_other() {
     assert!(rig.regions.status().includes_preemption);
     rig.regions.reset();
     assert!(!rig.regions.status().includes_preemption);
+}
+
+#[test]
+fn overlapping_calls_of_one_region_count_nothing_twice_in_any_order() {
+    let orders = (0..256).map(|case| [0, 2, 4, 6].map(|shift| case >> shift & 3));
+    let orders = orders.filter(|order| (0..4).all(|call| order.contains(&call)));
+    for (order, other) in orders.flat_map(|order| (0..=4).map(move |other| (order, other))) {
+        let rig: Rig = Rig::new();
+        let names = [0, 1, 2, 3].map(|call| if call == other { "other" } else { "job" });
+        // Each piece of work is one bit, so that the union of calls is their bitwise or.
+        let (mut guards, mut whole, mut own) = ([const { None }; 4], [0_u64; 4], [0; 4]);
+        let mut ended = Vec::new();
+        for (step, call) in (0..4).chain(order).enumerate() {
+            if guards[call].take().is_none() {
+                guards[call] = Some(rig.regions.enter(names[call]));
+            } else {
+                ended.push(call);
+                let same = ended.iter().filter(|&&it| names[it] == names[call]);
+                let truth = [whole, own].map(|of| same.clone().fold(0, |all, &it| all | of[it]));
+                assert_eq!(rig.beats(names[call])[..2], truth.map(Exact), "{names:?} {ended:?}");
+            }
+            rig.work(1 << step);
+            let open = (0..4).filter(|&it| guards[it].is_some());
+            open.clone().for_each(|it| whole[it] |= 1 << step);
+            open.max().into_iter().for_each(|innermost| own[innermost] |= 1 << step);
+        }
+    }
 }
 
 #[test]
