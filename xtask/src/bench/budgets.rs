@@ -58,6 +58,7 @@ pub const CALLS: &[Cost] = &[
     cost("dwt_measure_instructions", AtMost(75), "ep-dwt: 76; perf_counter: 85"),
     cost("m55_measure_instructions", AtMost(370), "perf_counter: 378, for 3 events"),
     cost("u55_measure_instructions", AtMost(330), ""),
+    cost("readme_measure_instructions", AtMost(330), ""),
     cost("dwt_table_region_instructions", AtMost(130), "a bare delta with no table: 76"),
     cost("m55_table_region_instructions", AtMost(320), "a bare delta with no table: 378"),
     cost("u55_table_region_instructions", AtMost(270), "Arm's ML kit: 10,309"),
@@ -79,6 +80,7 @@ pub const CALLS: &[Cost] = &[
     cost("dwt_flash_bytes", AtMost(1000), "perf_counter: 696"),
     cost("dwt_table_flash_bytes", AtMost(3000), "SystemView: 3,156"),
     cost("inferences_flash_bytes", AtMost(4000), "Arm's monitor: 2,640"),
+    cost("readme_flash_bytes", Open, ""),
     cost("u55_table_flash_bytes", Open, ""),
     cost("u55_table_ram_bytes", Open, ""),
 ];
