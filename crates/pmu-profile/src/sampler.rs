@@ -107,7 +107,10 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
         events: &[P::Event],
         track: &mut SampleTrack<P::Value, C, N>,
     ) -> SourceResult<CounterSet, P, N> {
-        pmu.choose(events, |in_use| ENABLED.then(|| track.set_up(P::CONTEXT_WORDS, in_use)))
+        match ENABLED {
+            true => pmu.choose(events, |in_use| track.set_up(P::CONTEXT_WORDS, in_use)),
+            false => Ok(CounterSet::EMPTY),
+        }
     }
 
     /// Whether a run is open.

@@ -75,7 +75,7 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
     fn choose<'a>(
         &mut self,
         events: &[P::Event],
-        setup: impl FnOnce(CounterSet) -> Option<&'a mut Setup<N>>,
+        setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
     ) -> PmuResult<CounterSet, P> {
         ensure_fit(events.len(), N.min(M))?;
         self.shared.with_counters(|counters| {
@@ -89,7 +89,7 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
             self.tapped = tapped;
             let (in_use, (pmu, _, selection)) =
                 (CounterSet::first_events(values), counters.parts());
-            let Some(setup) = setup(in_use) else { return Ok(in_use) };
+            let setup = setup(in_use);
             setup.name_device(pmu.capabilities(), pmu.identification());
             if pmu.capabilities().cycle_counter {
                 let cycles = Counter::CYCLES;

@@ -21,12 +21,12 @@ pub trait SampleSource<const N: usize> {
     /// See [`Sampled::CONTEXT_WORDS`].
     const CONTEXT_WORDS: usize;
 
-    /// Chooses the events, and gives their counters. It adds them to any description that `setup`
+    /// Chooses the events, and gives their counters. It adds them to the description that `setup`
     /// gives for those.
     fn choose<'a>(
         &mut self,
         events: &[Self::Event],
-        setup: impl FnOnce(CounterSet) -> Option<&'a mut Setup<N>>,
+        setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
     ) -> Result<CounterSet, Error<Self::BusError>>;
 
     /// Starts a run, and gives the context of its baseline.
@@ -68,15 +68,14 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     fn choose<'a>(
         &mut self,
         events: &[P::Event],
-        setup: impl FnOnce(CounterSet) -> Option<&'a mut Setup<N>>,
+        setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
     ) -> Result<CounterSet, Error<P::BusError>> {
         let selection = Selection::new(self, events, Placement::Separate)?;
-        if let Some(setup) = setup(selection.in_use()) {
-            setup.name_device(self.capabilities(), self.identification());
-            unroll!(position below N + 1 => {
-                describe(self, &selection, position, setup);
-            });
-        }
+        let setup = setup(selection.in_use());
+        setup.name_device(self.capabilities(), self.identification());
+        unroll!(position below N + 1 => {
+            describe(self, &selection, position, setup);
+        });
         Ok(selection.in_use())
     }
 
