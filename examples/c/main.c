@@ -16,7 +16,7 @@ static bool invoke_model(void) {
 }
 
 int main(void) {
-    CHECK(pmu_init(&(pmu_config){.clock = ticks, .clock_hz = TICK_HZ}) == PMU_OK);
+    CHECK(pmu_init(&(pmu_config){.clock = system_counter, .clock_hz = COUNTER_HZ}) == PMU_OK);
     CHECK(pmu_npu_attach_hooks(&npu, pmu_model_npu_base()) == PMU_OK);
     CHECK(pmu_regions_count_npu() == PMU_OK);
     start_ticking(pmu_sample);

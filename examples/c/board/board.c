@@ -5,6 +5,9 @@
 #include <string.h>
 
 #define CPACR (*(volatile uint32_t *)0xE000ED88)
+#define CNTCR (*(volatile uint32_t *)0x58100000)
+#define CNTCV_LOW (*(volatile uint32_t *)0x58100008)
+#define CNTCV_HIGH (*(volatile uint32_t *)0x5810000C)
 
 extern char data_start[], data_end[], data_image[], bss_start[], bss_end[];
 void initialise_monitor_handles(void);
@@ -18,6 +21,7 @@ void reset(void) {
     __asm volatile("dsb\n isb" ::: "memory");
     memcpy(data_start, data_image, data_end - data_start);
     memset(bss_start, 0, bss_end - bss_start);
+    CNTCR = 1;
     initialise_monitor_handles();
     int status = main();
     fflush(NULL);
@@ -46,8 +50,13 @@ void start_ticking(void (*handler)(void)) {
     SYST_CSR = 7;
 }
 
-uint64_t ticks(void) {
-    return tick_count;
+uint64_t system_counter(void) {
+    uint32_t high, low;
+    do {
+        high = CNTCV_HIGH;
+        low = CNTCV_LOW;
+    } while (high != CNTCV_HIGH);
+    return (uint64_t)high << 32 | low;
 }
 
 void wait_for_tick(void) {

@@ -11,6 +11,7 @@ extern "C" {
 #endif
 
 #define CORE_HZ 32000000u
+#define COUNTER_HZ 32000000u
 #define TICK_HZ 1000u
 /* The Secure alias. QEMU has no NPU there. */
 #define NPU_BASE 0x58102000u
@@ -21,8 +22,11 @@ extern "C" {
 
 /* Calls `handler` from SysTick at TICK_HZ. */
 void start_ticking(void (*handler)(void));
-uint64_t ticks(void);
 void wait_for_tick(void);
+
+/* A 64-bit hardware counter at COUNTER_HZ. Unlike a count of SysTick interrupts, it runs on while
+ * interrupts are masked. */
+uint64_t system_counter(void);
 
 /* `file` is a FILE. */
 bool write_file(void *file, const void *bytes, size_t length);

@@ -6,8 +6,8 @@
 
 int main() {
     pmu_config config{};
-    config.clock = ticks;
-    config.clock_hz = TICK_HZ;
+    config.clock = system_counter;
+    config.clock_hz = COUNTER_HZ;
     CHECK(pmu_init(&config) == PMU_OK);
 
     // QEMU has none of the real devices, and each must be refused and not read as zero.

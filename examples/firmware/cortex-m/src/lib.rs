@@ -9,7 +9,7 @@ use cortex_m::peripheral::scb::SystemHandler;
 use cortex_m::peripheral::syst::SystClkSource;
 use ethosu_pmu::Clock;
 
-/// The frequency of the core, and of SysTick.
+/// The frequency of the core, of SysTick and of the system counter.
 pub const CORE_HZ: u32 = 32_000_000;
 
 /// Starts SysTick, counting down from `period` less one.
@@ -21,7 +21,7 @@ pub fn start_systick(systick: &mut SYST, period: u32) {
 }
 
 /// Starts a SysTick interrupt in each millisecond, which preempts PendSV. Its handler must call
-/// [`Ticks::advance`].
+/// [`count_tick`].
 pub fn start_ticking() {
     let mut core = cortex_m::Peripherals::take().expect("it is called once");
     // SAFETY: no critical section here depends on priorities.
@@ -30,26 +30,47 @@ pub fn start_ticking() {
     core.SYST.enable_interrupt();
 }
 
-/// Milliseconds since [`start_ticking`], for up to 49 days.
-#[derive(Clone, Copy)]
-pub struct Ticks;
-
 static TICKS: AtomicU32 = AtomicU32::new(0);
 
-impl Ticks {
-    /// Counts a tick, and returns the new count.
-    pub fn advance() -> u32 {
-        TICKS.fetch_add(1, Relaxed) + 1
+/// Counts a SysTick interrupt, and returns the new count.
+pub fn count_tick() -> u32 {
+    TICKS.fetch_add(1, Relaxed) + 1
+}
+
+/// SysTick interrupts so far. It stops while interrupts are masked, so it is not a [`Clock`].
+pub fn ticks() -> u64 {
+    TICKS.load(Relaxed).into()
+}
+
+/// Corstone-300's system counter, which has 64 bits and runs free.
+#[derive(Clone, Copy)]
+pub struct SystemCounter(());
+
+impl SystemCounter {
+    const CNTCR: *mut u32 = 0x5810_0000 as _;
+    const CNTCV: [*const u32; 2] = [0x5810_0008 as _, 0x5810_000C as _];
+
+    /// Starts it, from Secure state.
+    pub fn start() -> Self {
+        // SAFETY: this is the counter's control register, and bit 0 enables it.
+        unsafe { Self::CNTCR.write_volatile(1) };
+        Self(())
     }
 }
 
-impl Clock for Ticks {
+impl Clock for SystemCounter {
     fn now(&mut self) -> u64 {
-        TICKS.load(Relaxed).into()
+        loop {
+            // SAFETY: these are the halves of the counter's value, and reading them has no effect.
+            let [high, low, again] = [1, 0, 1].map(|at| unsafe { Self::CNTCV[at].read_volatile() });
+            if high == again {
+                return u64::from(high) << 32 | u64::from(low);
+            }
+        }
     }
 
     fn hz(&self) -> NonZeroU32 {
-        const { NonZeroU32::new(1000).unwrap() }
+        const { NonZeroU32::new(CORE_HZ).unwrap() }
     }
 }
 

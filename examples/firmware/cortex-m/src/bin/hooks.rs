@@ -2,7 +2,7 @@
 #![no_std]
 #![no_main]
 
-use cortex_m_firmware::Ticks;
+use cortex_m_firmware::SystemCounter;
 use ethosu_pmu::events::{CYCLE, NPU_ACTIVE};
 use ethosu_pmu::{Count, EthosU, RegisterAccess};
 use pmu_mock::{Bus, EthosUModel};
@@ -12,7 +12,8 @@ use semihosting::println;
 ring!(static RING: 1024 words);
 
 static MODEL: EthosUModel = EthosUModel::u55();
-static INFERENCES: Inferences<EthosU<Bus<'static, pmu_mock::EthosU>>, 2, Ticks> = Inferences::new();
+static INFERENCES: Inferences<EthosU<Bus<'static, pmu_mock::EthosU>>, 2, SystemCounter> =
+    Inferences::new();
 
 ethosu_pmu::inference_hooks!(INFERENCES);
 
@@ -39,7 +40,8 @@ extern "C" fn execute(bytes: u32) -> bool {
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
-    let recorder = RING.open_with(Ticks, Options { simulated: true, ..Options::default() });
+    let options = Options { simulated: true, ..Options::default() };
+    let recorder = RING.open_with(SystemCounter::start(), options);
     let npu = EthosU::probe_beside_driver(MODEL.bus()).unwrap();
     INFERENCES.start(npu, &[CYCLE, NPU_ACTIVE], recorder).unwrap();
 

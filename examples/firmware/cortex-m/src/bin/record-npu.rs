@@ -6,10 +6,10 @@
 
 use core::cell::RefCell;
 
-use cortex_m_firmware::{Ticks, start_ticking};
+use cortex_m_firmware::{SystemCounter, count_tick, start_ticking, ticks};
 use critical_section::Mutex;
 use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED, AXI0_WR_DATA_BEAT_WRITTEN, NPU_ACTIVE};
-use ethosu_pmu::{Clock, EthosU, Event};
+use ethosu_pmu::{EthosU, Event};
 use pmu_mock::{Bus, EthosUModel};
 use pmu_profile::{Options, Sampler, ring};
 use semihosting::println;
@@ -20,14 +20,14 @@ const LAST_TICK: u64 = 1500;
 ring!(static AMPLE: 16384 words);
 ring!(static TINY: 128 words);
 
-type NpuSampler = Sampler<EthosU<Bus<'static, pmu_mock::EthosU>>, Ticks, 3>;
+type NpuSampler = Sampler<EthosU<Bus<'static, pmu_mock::EthosU>>, SystemCounter, 3>;
 
 static NPUS: [EthosUModel; 2] = [EthosUModel::u55(), EthosUModel::u55()];
 static SAMPLERS: Mutex<RefCell<Option<[NpuSampler; 2]>>> = Mutex::new(RefCell::new(None));
 
 #[cortex_m_rt::exception]
 fn SysTick() {
-    Ticks::advance();
+    count_tick();
     critical_section::with(|section| {
         SAMPLERS.borrow_ref_mut(section).iter_mut().flatten().for_each(Sampler::sample);
     });
@@ -36,7 +36,8 @@ fn SysTick() {
 #[cortex_m_rt::entry]
 fn main() -> ! {
     let options = |core| Options { core, simulated: true, ..Options::default() };
-    let recorders = [AMPLE.open_with(Ticks, options(0)), TINY.open_with(Ticks, options(1))];
+    let clock = SystemCounter::start();
+    let recorders = [AMPLE.open_with(clock, options(0)), TINY.open_with(clock, options(1))];
     let samplers = [0, 1].map(|index| {
         let npu = EthosU::probe(NPUS[index].bus()).unwrap();
         let mut sampler = Sampler::new(npu, EVENTS, recorders[index]).unwrap();
@@ -47,8 +48,8 @@ fn main() -> ! {
     start_ticking();
 
     // The model runs far faster than an NPU, so that each counter wraps.
-    while Ticks.now() < LAST_TICK {
-        let traffic = [(EVENTS[1], 7_000_000 + Ticks.now()), (EVENTS[2], 3_500_001)];
+    while ticks() < LAST_TICK {
+        let traffic = [(EVENTS[1], 7_000_000 + ticks()), (EVENTS[2], 3_500_001)];
         NPUS.iter().for_each(|npu| npu.infer(9_000_000, &traffic));
         cortex_m::asm::wfi();
     }

@@ -8,9 +8,9 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use cortex_m::peripheral::SCB;
-use cortex_m_firmware::{Ticks, start_ticking};
+use cortex_m_firmware::{count_tick, start_ticking, ticks};
 use ethosu_pmu::events::AXI0_RD_DATA_BEAT_RECEIVED as READS;
-use ethosu_pmu::{Clock, Count, Counters, EthosU, Shared};
+use ethosu_pmu::{Count, Counters, EthosU, Shared};
 use pmu_mock::{Bus, EthosUModel};
 use pmu_profile::Regions;
 use semihosting::println;
@@ -32,15 +32,15 @@ static URGENT_CALLS: AtomicU32 = AtomicU32::new(0);
 /// One step of work, and then a wait, during which the caller is preempted.
 fn work_until_next_tick(reads: u64) {
     MODEL.occur(READS, reads);
-    let now = Ticks.now();
-    while Ticks.now() == now {}
+    let now = ticks();
+    while ticks() == now {}
 }
 
 #[cortex_m_rt::exception]
 fn SysTick() {
     REGIONS.interrupt(|| {
         REGIONS.measure("tick", || MODEL.occur(READS, TICK_READS));
-        if Ticks::advance().is_multiple_of(5) {
+        if count_tick().is_multiple_of(5) {
             SCB::set_pendsv();
         }
     });
@@ -64,7 +64,7 @@ fn main() -> ! {
     cortex_m::interrupt::disable();
 
     println!("Simulated:\n{REGIONS}");
-    let (urgent_calls, ticks) = (u64::from(URGENT_CALLS.load(Relaxed)), Ticks.now());
+    let (urgent_calls, ticks) = (u64::from(URGENT_CALLS.load(Relaxed)), ticks());
     assert!(urgent_calls > 20 && ticks > 100 + urgent_calls, "nothing was preempted");
     let expected = [
         ("background", 100 * BACKGROUND_READS),
