@@ -186,11 +186,13 @@ fn capture_table(contents: &Contents) -> Table {
 
 fn losses(statistics: &Statistics) -> impl Iterator<Item = String> {
     const DRAIN: &str = "; drain the ring more often, or enlarge it";
+    const DRAIN_OR_OPEN: &str = "; drain the ring more often, or enlarge it. If calls were nested \
+                                 too deep, raise OPEN (PMU_REGIONS_OPEN in C)";
     const CHECK: &str = ". Their counts are estimates; drain the ring, call `poll`, or read the \
                          table of regions on the target before the download";
     let losses = [
         ("Samples lost", statistics.lost_samples, DRAIN),
-        ("Spans lost", statistics.lost_spans, DRAIN),
+        ("Spans lost", statistics.lost_spans, DRAIN_OR_OPEN),
         ("Hits lost", statistics.lost_hits, DRAIN),
         ("Samples and spans that no check of the PMU followed", statistics.unchecked, CHECK),
         ("Records torn or cut off", statistics.torn, ""),

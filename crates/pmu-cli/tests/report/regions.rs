@@ -115,7 +115,7 @@ fn calls_whose_parent_never_ended_are_not_given_to_the_next_parent() {
 fn lost_spans_and_lower_bounds_keep_figures_from_being_exact() {
     let calls: Vec<_> = (0..200).map(|call| ("tick", 0, 0, 10 * call, 10 * call + 5)).collect();
     let report = Report::of(lapped(calls.iter().map(|call| span(call, Count::Exact)), 150), "");
-    assert!(report.says("Spans lost: "));
+    assert!(report.says("Spans lost: ") && report.says("raise OPEN (PMU_REGIONS_OPEN"));
     assert!(report.cell("regions", &["CPU_CYCLES"], "calls").starts_with("at_least "));
     assert!(report.cell("regions", &["CPU_CYCLES"], "mean").starts_with("estimated 5 0."));
 
@@ -200,6 +200,7 @@ fn the_overhead_and_the_names_of_outside_events_are_shown() {
     let event = EventId { code: 0x77, ..call.counts[1].0 };
     (call.device, call.counts[1].0) = ("dma".into(), event);
     (call.event_names, call.overhead) = (vec![(event, "BURSTS".into())], vec![(event, 3)]);
+    call.overhead.insert(0, (call.counts[0].0, 0));
     let report = Report::of(lapped([call], 0), "");
     assert_eq!(report.cell("regions", &["step", "BURSTS"], "total"), "exact 20");
     assert!(report.says("An empty region counts 3 BURSTS on dma"));

@@ -318,8 +318,9 @@ impl Regions {
             let cost = |&(event, cost): &(EventId, u64)| {
                 format!("{cost} {}", options.ports.label_among(device, event, event_names))
             };
-            if !overhead.is_empty() {
-                let costs = overhead.iter().map(cost).collect::<Vec<_>>().join(", ");
+            let costs: Vec<_> = overhead.iter().filter(|(_, cost)| *cost != 0).map(cost).collect();
+            if !costs.is_empty() {
+                let costs = costs.join(", ");
                 table.note(format!(
                     "An empty region counts {costs} on {device}; each call includes that."
                 ));
