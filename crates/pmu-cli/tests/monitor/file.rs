@@ -38,9 +38,10 @@ fn a_capture_becomes_samples_a_run_and_a_summary() {
     }
     assert!(second["qread"].is_u64() && second["status"].is_u64());
     assert_eq!(first["counters"][2].get("count"), None);
+    let baseline = first["counters"][2]["raw"].as_u64().unwrap();
     let beats = json!({
         "event": "AXI0_RD_DATA_BEAT_RECEIVED", "code": 0x82, "unit": "beats",
-        "raw": BEATS, "kind": "exact", "count": BEATS,
+        "raw": baseline + BEATS, "kind": "exact", "count": BEATS,
     });
     assert_eq!(second["counters"][2], beats);
     assert_eq!(lines[5]["counters"][1]["count"], 4 * PERIOD);
@@ -110,10 +111,10 @@ fn a_cut_file_yields_its_whole_samples_and_says_that_it_was_cut() {
 
     let whole = capture(50);
     let run = decode(&whole[..whole.len() - 6]);
-    // The cut takes the last check. The samples before it keep their numbers, as estimates.
+    // The cut takes the stop, which is the last sample and its check. Nothing else shows that the
+    // target took that sample, so it is torn and not lost. Those before it become estimates.
     let (kept, all) = (run.samples(), decode(&whole).samples());
-    assert_eq!(kept.len() as u64 + run.summary()["lost_samples"].as_u64().unwrap(), 50);
-    assert!(kept.len() >= 49);
+    assert_eq!((kept.len(), run.summary()["lost_samples"].as_u64()), (49, Some(0)));
     assert_eq!(kept.last().unwrap()["counters"][0]["kind"], "estimated");
     for (kept, whole) in kept.iter().zip(&all) {
         let as_exact = kept.to_string().replace("estimated", "exact");

@@ -37,20 +37,20 @@ fn events_that_take_turns_are_estimated_with_their_coverage() {
 
 #[test]
 fn a_ring_that_lapped_gives_lower_bounds_and_estimated_shares() {
-    let capture = Inferences { count: 20, intervals: 30, laps: true, ..Inferences::default() };
+    let capture = Inferences { count: 20, intervals: 70, laps: true, ..Inferences::default() };
     let report = Report::of(capture.record(), "");
     assert!(report.total("CYCLE").starts_with("at_least "));
     assert!(report.metric(&["AXI0", "read_bytes"]).starts_with("at_least "));
     assert_eq!(report.metric(&["utilisation"]), "estimated 75.0 1.0");
     assert_eq!(report.cell("inferences", &[], "inexact"), "1");
-    assert!(report.cell("inferences", &[], "mean_cycles").starts_with("estimated 30000 0."));
+    assert!(report.cell("inferences", &[], "mean_cycles").starts_with("estimated 70000 0."));
     assert!(report.says("Samples lost: "));
 }
 
 #[test]
 fn a_capture_that_is_cut_short_keeps_what_it_has() {
     let capture = Inferences::default().record();
-    let report = Report::of(&capture[..capture.len() - 401], "");
+    let report = Report::of(&capture[..capture.len() - 201], "");
     assert!(report.total("CYCLE").starts_with("at_least 5"));
     assert_eq!(report.cell("capture", &[], "torn"), "1");
     assert_eq!(report.cell("inferences", &[], "max_cycles"), "at_least 10000");

@@ -6,13 +6,14 @@ use armv8_pmu::cortex_m::{Dwt, Event, Pmu};
 use pmu_mock::CortexMModel;
 use pmu_profile::Sampler;
 use pmu_traits::PmuCounters;
+use pmu_traits::Sampled;
 
 use crate::firmware::{drained, ring};
 use crate::support::Report;
 
 fn report<const N: usize>(
     model: &CortexMModel,
-    pmu: impl PmuCounters<Event = Event>,
+    pmu: impl PmuCounters<Event = Event> + Sampled,
     events: [Event; N],
 ) -> Report {
     let recorder = ring::<1024, _>(model.clock());

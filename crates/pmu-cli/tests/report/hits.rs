@@ -3,7 +3,8 @@
 use std::num::NonZeroU32;
 
 use pmu_capture::record::{Charge, DeviceEvent, EventId, HitRecord, ProfileRecord};
-use pmu_capture::{Drain, HitTrack, Ring, exclusively};
+use pmu_capture::track::HitTrack;
+use pmu_capture::{Drain, Ring, exclusively};
 use pmu_profile::histogram_layout as layout;
 use pmu_traits::FnClock;
 

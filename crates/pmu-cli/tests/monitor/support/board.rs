@@ -16,6 +16,7 @@ pub const RAM_BYTES: usize = 0x4000;
 pub const RING_OFFSETS: [usize; 2] = [0x140, 0x2000];
 pub const RING_WORDS: usize = 1024;
 
+const CONTROL_WORDS: usize = 16;
 const INFO_OFFSET: usize = 0x100;
 const STATUS_OFFSET: usize = 0x3800;
 const SLOTS_OFFSET: usize = 0x3400;
@@ -52,8 +53,11 @@ pub fn blank_ram() -> Ram {
 /// A ring shows safe code its words only by printing them, which it does in their order.
 pub fn ring_bytes<const WORDS: usize>(ring: &Ring<WORDS>) -> Vec<u8> {
     let printed = format!("{ring:?}");
-    let bytes = bytes_of(printed.split([' ', ',', '[', ']']).filter_map(|word| word.parse().ok()));
-    assert_eq!(bytes.len(), size_of_val(ring));
+    let (words, _) = printed.split_once("listeners").unwrap();
+    let mut bytes = bytes_of(words.split([' ', ',', '[', ']']).filter_map(|it| it.parse().ok()));
+    assert_eq!(bytes.len(), 4 * (CONTROL_WORDS + WORDS));
+    // The listeners follow the words, and no host reads them.
+    bytes.resize(size_of_val(ring), 0);
     bytes
 }
 
