@@ -14,7 +14,7 @@ use crate::input::{Contents, Format};
 use crate::names::Ports;
 use crate::profile::Profile;
 use crate::table::{Cell, Column, Number, Table};
-use devices::Devices;
+use devices::{Device, Devices, Unfinished};
 use regions::Regions;
 
 /// Everything that an exporter shows.
@@ -154,7 +154,8 @@ impl ReportBuilder {
             capture_table(contents),
         ];
         tables.retain(|table| !table.rows.is_empty());
-        let notes = losses(statistics).chain(contents.notes.iter().cloned()).collect();
+        let notes = unfinished_runs(&devices).chain(losses(statistics));
+        let notes = notes.chain(contents.notes.iter().cloned()).collect();
         let (title, profiles) = (contents.name.clone(), Vec::new());
         Ok(Report { title, simulated: self.simulated, tables, profiles, notes })
     }
@@ -182,6 +183,23 @@ fn capture_table(contents: &Contents) -> Table {
     let cells = counts.map(|(.., count)| count.map_or(Cell::Empty, Cell::Integer));
     table.push([Cell::text(contents.format.name())].into_iter().chain(cells));
     table
+}
+
+fn unfinished_runs(devices: &[(String, &Device)]) -> impl Iterator<Item = String> {
+    devices.iter().flat_map(|(label, device)| {
+        let Unfinished { failed, cancelled, cut_short } = device.unfinished;
+        let runs = device.sum(|group| group.runs);
+        [
+            (failed, "failed", "Totals and metrics include the work that they did"),
+            (cancelled, "were cancelled", "The end of their work was not counted"),
+            (cut_short, "were cut short", "The capture lacks their end"),
+        ]
+        .into_iter()
+        .filter(|(count, ..)| *count != 0)
+        .map(move |(count, how, effect)| {
+            format!("Runs of {label} that {how}: {count} of {runs}. {effect}.")
+        })
+    })
 }
 
 fn losses(statistics: &Statistics) -> impl Iterator<Item = String> {

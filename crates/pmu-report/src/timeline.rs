@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use pmu_capture::decode::{Item, Origin, Run, Sample, Source, Span};
 use pmu_capture::record::EventId;
-use pmu_traits::Count;
+use pmu_traits::{Count, Outcome};
 
 use crate::names::{Ports, canonical, identified};
 use axis::Axis;
@@ -249,8 +249,16 @@ impl Layout {
     }
 
     fn run(&mut self, run: Run<'_>, draw: &mut impl FnMut(Mark<'_>)) {
-        let (content, name) =
-            if run.inference { (Content::Inferences, "inference") } else { (Content::Runs, "run") };
+        let [run_name, inference_name] = match run.outcome {
+            Outcome::Whole => ["run", "inference"],
+            Outcome::Failed => ["run (failed)", "inference (failed)"],
+            Outcome::Cancelled => ["run (cancelled)", "inference (cancelled)"],
+            Outcome::CutShort => ["run (cut short)", "inference (cut short)"],
+        };
+        let (content, name) = match run.inference {
+            true => (Content::Inferences, inference_name),
+            false => (Content::Runs, run_name),
+        };
         let track = self.tracks.number(source_track(run.source, content), draw);
         let time = self.axis.place(run.source.origin, run.start, run.end, draw);
         let events = run.source.columns.iter().map(|column| column.event);

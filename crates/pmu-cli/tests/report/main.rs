@@ -13,6 +13,7 @@ mod hits;
 mod layers;
 mod live;
 mod models;
+mod outcomes;
 mod profiles;
 mod program;
 mod regions;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pmu_capture::decode::{Hit, Item, Origin, Profile, Run, Sample, Source, Span};
 use pmu_capture::record::{Charge, DeviceEvent, EventId};
-use pmu_traits::Count;
+use pmu_traits::{Count, Outcome};
 
 use super::text::JsonText;
 use crate::names;
@@ -111,7 +111,13 @@ impl SourceText {
             .number(r#","start":"#, run.start)
             .number(r#","end":"#, run.end)
             .number(r#","samples":"#, run.samples)
-            .flag(r#","inference":"#, run.inference);
+            .flag(r#","inference":"#, run.inference)
+            .raw(match run.outcome {
+                Outcome::Whole => r#","outcome":"whole""#,
+                Outcome::Failed => r#","outcome":"failed""#,
+                Outcome::Cancelled => r#","outcome":"cancelled""#,
+                Outcome::CutShort => r#","outcome":"cut_short""#,
+            });
         if let Some(stream) = run.stream {
             line.number(r#","qbase":"#, stream.address).number(r#","qsize":"#, stream.bytes);
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ethosu_pmu::{Identity, Product};
 use pmu_capture::decode::{Item, Run, Sample, Source};
 use pmu_capture::record::EventId;
-use pmu_traits::{Count, Coverage};
+use pmu_traits::{Count, Coverage, Outcome};
 
 use super::advice::{self, Pace};
 use super::pass::{Cutter, Pass};
@@ -113,7 +113,8 @@ impl<'a> Attribution<'a> {
             (pass.cycles, pass.spoilt) = (0, true);
         }
         if run.inference {
-            pass.spoilt |= total.exact().is_none() || still_running;
+            pass.spoilt |=
+                total.exact().is_none() || still_running || run.outcome != Outcome::Whole;
             pass.end = run.stream.map(|stream| stream.bytes).or(pass.end);
         } else if pass.stays.is_empty() && pass.end.is_none() {
             // The NPU never ran.

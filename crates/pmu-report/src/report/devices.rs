@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use pmu_capture::decode::{Run, Sample, Source};
 use pmu_capture::record::EventId;
-use pmu_traits::{CommandStream, Count, Counter, Reason};
+use pmu_traits::{CommandStream, Count, Counter, Outcome, Reason};
 
 use super::sums::{Extremes, Sum};
 use super::{TooMany, nanoseconds};
@@ -31,6 +31,7 @@ pub(super) struct Device {
     pub event_names: Vec<(EventId, String)>,
     pub groups: Vec<Group>,
     pub inferences: BTreeMap<Option<CommandStream>, Inferences>,
+    pub unfinished: Unfinished,
     /// The exact intervals of the run that is open.
     observed: Observed,
 }
@@ -64,9 +65,33 @@ pub(super) struct Observed {
 #[derive(Debug, Default)]
 pub(super) struct Inferences {
     pub cycles: Option<Extremes>,
-    /// Those whose cycles are exact, and the time that they took.
+    /// Those that are whole and whose cycles are exact, and the time that they took.
     pub exact_cycles: Option<Extremes>,
     pub exact_nanoseconds: u64,
+    pub unfinished: Unfinished,
+}
+
+/// How many runs ended in each way other than whole.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Unfinished {
+    pub failed: u64,
+    pub cancelled: u64,
+    pub cut_short: u64,
+}
+
+impl Unfinished {
+    fn add(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Whole => {}
+            Outcome::Failed => self.failed += 1,
+            Outcome::Cancelled => self.cancelled += 1,
+            Outcome::CutShort => self.cut_short += 1,
+        }
+    }
+
+    pub fn any(self) -> bool {
+        self.failed != 0 || self.cancelled != 0 || self.cut_short != 0
+    }
 }
 
 impl Devices {
@@ -134,6 +159,7 @@ impl Device {
             event_names: Vec::new(),
             groups: Vec::new(),
             inferences: BTreeMap::new(),
+            unfinished: Unfinished::default(),
             observed: Observed::default(),
         }
     }
@@ -196,8 +222,10 @@ impl Device {
             cycles.filter(|(column, _)| column.event.variant == 0).map(|(_, count)| *count);
         let ticks = run.end.saturating_sub(run.start);
         let nanoseconds = nanoseconds(ticks, source.origin.clock_hz);
+        let is_whole = run.outcome == Outcome::Whole;
+        self.unfinished.add(run.outcome);
         let group = &mut self.groups[place];
-        group.totals.iter_mut().zip(run.totals).for_each(|(sum, count)| sum.add(*count));
+        group.totals.iter_mut().zip(run.totals).for_each(|(sum, count)| sum.add(*count, is_whole));
         group.runs += 1;
         group.inferences += u64::from(run.inference);
         group.ticks = group.ticks.saturating_add(ticks);
@@ -218,6 +246,9 @@ impl Device {
             }
             let inferences = self.inferences.entry(run.stream).or_default();
             let cycles = cycles.unwrap_or(Count::Unavailable(Reason::NotMeasured));
+            // A failed inference has exact counts, but a whole one would have taken longer.
+            let cycles = if is_whole { cycles } else { cycles.incomplete() };
+            inferences.unfinished.add(run.outcome);
             Extremes::add(&mut inferences.cycles, cycles);
             if cycles.exact().is_some() {
                 Extremes::add(&mut inferences.exact_cycles, cycles);

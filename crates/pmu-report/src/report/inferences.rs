@@ -17,7 +17,11 @@ pub(super) fn table(devices: &[(String, &Device)], contents: &Contents) -> Table
         Column::count("mean_cycles", "Mean").compared(),
         Column::count("max_cycles", "Max"),
         Column::count("mean_time", "Mean time"),
+        Column::integer("failed", "Failed"),
+        Column::integer("cancelled", "Cancelled"),
+        Column::integer("cut_short", "Cut short"),
     ];
+    let if_any = |count| if count == 0 { Cell::Empty } else { Cell::Integer(count) };
     let mut table = Table::new("inferences", "Inferences", columns);
     for (label, device) in devices {
         let streams = device.inferences.keys().flatten().count();
@@ -35,7 +39,7 @@ pub(super) fn table(devices: &[(String, &Device)], contents: &Contents) -> Table
             }
             let Some(all) = inferences.cycles else { continue };
             let exact = inferences.exact_cycles.map_or(0, |exact| exact.count);
-            // An inference that the capture cuts would drag the figures down.
+            // An inference that is unfinished, or that the capture cuts, would drag the figures down.
             let typical = inferences.exact_cycles.unwrap_or(all);
             let qualified = |count| match typical.count < all.count {
                 true => estimated(count, Coverage::of(exact, all.count)),
@@ -56,6 +60,9 @@ pub(super) fn table(devices: &[(String, &Device)], contents: &Contents) -> Table
                 Cell::count(qualified(typical.mean()), Unit::Cycles),
                 Cell::count(max, Unit::Cycles),
                 time.map_or(Cell::Empty, |time| Cell::decimal(qualified(time), 3, "us")),
+                if_any(inferences.unfinished.failed),
+                if_any(inferences.unfinished.cancelled),
+                if_any(inferences.unfinished.cut_short),
             ]);
         }
     }

@@ -7,7 +7,7 @@ use pmu_traits::{Count, Reason};
 pub(super) struct Sum {
     known: Option<Count>,
     pub missing: Option<Reason>,
-    /// Those of its parts that are exact.
+    /// Those of its parts that are exact, and of a whole run.
     pub exact: Option<Extremes>,
 }
 
@@ -20,10 +20,10 @@ pub(super) struct Extremes {
 }
 
 impl Sum {
-    pub fn add(&mut self, count: Count) {
+    pub fn add(&mut self, count: Count, is_whole: bool) {
         let missing = count.even_if_inexact().err();
-        let (known, exact) =
-            (missing.is_none().then_some(count), count.exact().map(|_| Extremes::of(count)));
+        let known = missing.is_none().then_some(count);
+        let exact = (is_whole && count.exact().is_some()).then(|| Extremes::of(count));
         *self = self.merge(Self { known, missing, exact });
     }
 

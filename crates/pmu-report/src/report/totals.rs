@@ -67,11 +67,12 @@ fn add_row(
     }
     let runs = device.sum(|group| group.runs);
     let all_are_inferences = device.sum(|group| group.inferences) == runs;
-    // An inference that the capture cuts would drag the mean down.
-    let mean = match (total, sum.exact) {
-        (Count::AtLeast(_), Some(exact)) => {
+    // An inference that is unfinished, or that the capture cuts, would drag the mean down.
+    let mean = match sum.exact {
+        Some(exact) if device.unfinished.any() || matches!(total, Count::AtLeast(_)) => {
             estimated(exact.mean(), Coverage::of(exact.count, runs))
         }
+        None if device.unfinished.any() => (total / runs).incomplete(),
         _ => total / runs,
     };
     let cell = |count: Option<Count>| count.map_or(Cell::Empty, |own| Cell::count(own, event.unit));

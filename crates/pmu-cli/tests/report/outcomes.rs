@@ -1,0 +1,80 @@
+//! Inferences that failed, were cancelled or were cut short.
+
+use ethosu_pmu::events::{CYCLE, NPU_ACTIVE};
+use ethosu_pmu::{EthosU, RegisterAccess};
+use pmu_mock::EthosUModel;
+use pmu_profile::Inferences;
+use pmu_traits::Outcome::{self, Cancelled, CutShort, Failed, Whole};
+
+use crate::firmware::{Cycles, drained, ring};
+use crate::support::{Desk, Report};
+
+const CMD: usize = 0x08;
+const RESET: usize = 0x0C;
+const QBASE: usize = 0x10;
+const QSIZE: usize = 0x20;
+
+/// A whole inference takes 1,000 cycles, and any other ends after 100.
+fn capture(outcomes: &[Outcome]) -> Vec<u8> {
+    let model = EthosUModel::u55();
+    let recorder = ring::<1024, _>(Cycles(|| model.cycles()));
+    let hooks: Inferences<_, 2, _> = Inferences::new();
+    let npu = EthosU::probe_beside_driver(model.bus()).unwrap();
+    hooks.start(npu, &[CYCLE, NPU_ACTIVE], recorder).unwrap();
+    let write = |(offset, value)| model.bus().write(offset, value).unwrap();
+    // The model drops two accesses while it resets.
+    let reset = || [(RESET, 1), (CMD, 0), (CMD, 0), (CMD, 0)].into_iter().for_each(write);
+    for &outcome in outcomes {
+        reset();
+        hooks.begin().unwrap();
+        [(QBASE, 0x2100_0000), (QSIZE, 64), (CMD, 1)].into_iter().for_each(write);
+        model.advance(if outcome == Whole { 1000 } else { 100 });
+        match outcome {
+            Whole => model.finish_inference(),
+            Failed => {}
+            Cancelled | CutShort => reset(),
+        }
+        if outcome != Cancelled {
+            hooks.end().ok();
+        }
+    }
+    drained(&recorder)
+}
+
+#[test]
+fn each_ending_is_shown_and_none_passes_for_a_whole_inference() {
+    for (outcome, key, words, total) in [
+        (Failed, "failed", "failed", "exact 3100"),
+        (Cancelled, "cancelled", "cancelled", "at_least 3000"),
+        (CutShort, "cut_short", "cut short", "at_least 3000"),
+    ] {
+        let desk = Desk::new().with("in", capture(&[Whole, outcome, Whole, Whole]));
+        let report = Report::from(&desk.pmu("report in --format json"));
+        assert_eq!(report.total("CYCLE"), total, "{key}");
+        assert_eq!(report.cell("totals", &["CYCLE"], "per_inference"), "estimated 1000 0.75");
+        let rows = report.rows("inferences", &[]);
+        assert_eq!(rows.iter().filter_map(|row| row[key].as_u64()).sum::<u64>(), 1, "{key}");
+        for figure in rows.iter().flat_map(|row| [&row["min_cycles"], &row["mean_cycles"]]) {
+            assert!(figure["kind"] == "unavailable" || figure["value"] == 1000, "{figure}");
+        }
+
+        assert!(desk.pmu("report in").text().contains(&format!("{words}: 1 of 4.")));
+        let page = desk.pmu("report in --format html");
+        assert!(page.text().contains(&format!("inference ({words})")));
+        let lines = desk.pmu("monitor file in");
+        let runs = |name| lines.text().matches(&format!(r#""outcome":"{name}""#)).count();
+        assert_eq!((runs("whole"), runs(key)), (3, 1));
+    }
+}
+
+#[test]
+fn inferences_that_all_failed_are_no_improvement() {
+    let report = Report::of(capture(&[Failed; 2]), "");
+    assert_eq!(report.cell("totals", &["CYCLE"], "per_inference"), "at_least 100");
+    assert_eq!(report.cell("inferences", &[], "mean_cycles"), "at_least 100");
+
+    let desk = Desk::new().with("a", capture(&[Whole; 2])).with("b", capture(&[Failed; 2]));
+    let undecided = Some(4);
+    let diff = desk.pmu_command("diff a b --fail-above 2%").output().unwrap();
+    assert_eq!(diff.status.code(), undecided);
+}
