@@ -13,7 +13,7 @@ use crate::support::Report;
 
 fn report<const N: usize>(
     model: &CortexMModel,
-    pmu: impl PmuCounters<Event = Event> + Sampled,
+    pmu: impl Sampled<Event = Event>,
     events: [Event; N],
 ) -> Report {
     let recorder = ring::<1024, _>(model.clock());
