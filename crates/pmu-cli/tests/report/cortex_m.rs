@@ -5,7 +5,6 @@ use armv8_pmu::cortex_m::cores::cortex_m55::*;
 use armv8_pmu::cortex_m::{Dwt, Event, Pmu};
 use pmu_mock::CortexMModel;
 use pmu_profile::Sampler;
-use pmu_traits::PmuCounters;
 use pmu_traits::Sampled;
 
 use crate::firmware::{drained, ring};
