@@ -14,7 +14,7 @@ use crate::input::{Contents, Format};
 use crate::names::Ports;
 use crate::profile::Profile;
 use crate::table::{Cell, Column, Number, Table};
-use devices::Devices;
+use devices::{Device, Devices, Unfinished};
 use regions::Regions;
 
 /// Everything that an exporter shows.
@@ -154,7 +154,8 @@ impl ReportBuilder {
             capture_table(contents),
         ];
         tables.retain(|table| !table.rows.is_empty());
-        let notes = losses(statistics).chain(contents.notes.iter().cloned()).collect();
+        let notes = unfinished_runs(&devices).chain(losses(statistics));
+        let notes = notes.chain(contents.notes.iter().cloned()).collect();
         let (title, profiles) = (contents.name.clone(), Vec::new());
         Ok(Report { title, simulated: self.simulated, tables, profiles, notes })
     }
@@ -184,13 +185,32 @@ fn capture_table(contents: &Contents) -> Table {
     table
 }
 
+fn unfinished_runs(devices: &[(String, &Device)]) -> impl Iterator<Item = String> {
+    devices.iter().flat_map(|(label, device)| {
+        let Unfinished { failed, cancelled, cut_short } = device.unfinished;
+        let runs = device.sum(|group| group.runs);
+        [
+            (failed, "failed", "Totals and metrics include the work that they did"),
+            (cancelled, "were cancelled", "The end of their work was not counted"),
+            (cut_short, "were cut short", "The capture lacks their end"),
+        ]
+        .into_iter()
+        .filter(|(count, ..)| *count != 0)
+        .map(move |(count, how, effect)| {
+            format!("Runs of {label} that {how}: {count} of {runs}. {effect}.")
+        })
+    })
+}
+
 fn losses(statistics: &Statistics) -> impl Iterator<Item = String> {
     const DRAIN: &str = "; drain the ring more often, or enlarge it";
+    const DRAIN_OR_OPEN: &str = "; drain the ring more often, or enlarge it. If calls were nested \
+                                 too deep, raise OPEN (PMU_REGIONS_OPEN in C)";
     const CHECK: &str = ". Their counts are estimates; drain the ring, call `poll`, or read the \
                          table of regions on the target before the download";
     let losses = [
         ("Samples lost", statistics.lost_samples, DRAIN),
-        ("Spans lost", statistics.lost_spans, DRAIN),
+        ("Spans lost", statistics.lost_spans, DRAIN_OR_OPEN),
         ("Hits lost", statistics.lost_hits, DRAIN),
         ("Samples and spans that no check of the PMU followed", statistics.unchecked, CHECK),
         ("Records torn or cut off", statistics.torn, ""),
