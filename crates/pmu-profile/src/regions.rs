@@ -16,7 +16,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use pmu_capture::{Exclusive, exclusively};
 use pmu_traits::driver::rolled;
 use pmu_traits::source::{Listener, RegionSource};
-use pmu_traits::{Clock, FnClock, Kind, TryCell};
+use pmu_traits::{Clock, FnClock, Health, Kind, TryCell};
 
 use crate::{ENABLED, RegionName};
 pub use guard::{PinnedRegion, Region};
@@ -168,10 +168,13 @@ where
     pub fn reset(&self) {
         self.confirm();
         self.lock(|state, lock| {
+            // The ring's set-up ends with a check, which must be true of any span that still waits.
+            let is_awaited = state.recording.get_mut().is_some_and(|it| it.track.has_unchecked());
+            let is_unread = is_awaited && !state.check(lock, false);
             state.reset();
             // Rows may now go to other names.
             if let Some(note) = state.recording.get_mut().map(|recording| recording.note_epoch) {
-                note(state, lock, pmu_traits::Health::Counting, true);
+                note(state, lock, if is_unread { checks::UNREAD } else { Health::Counting }, true);
             }
         });
         self.reentered.store(0, Relaxed);

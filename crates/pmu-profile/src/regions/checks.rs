@@ -13,7 +13,7 @@ use super::state::State;
 use super::{RegionLine, RegionStatus};
 use crate::names::Entry;
 
-const UNREAD: Health = Health::Unavailable(Reason::ReadFailed);
+pub(super) const UNREAD: Health = Health::Unavailable(Reason::ReadFailed);
 
 impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> State<S, N, NAMES, OPEN, C>
 where

@@ -116,6 +116,24 @@ fn a_call_that_ends_early_leaves_those_inside_it_less_deep() {
     assert_eq!(Vec::from_iter(spans), [(1, Exact(10)), (1, Exact(20)), (0, Exact(30))]);
 }
 
+#[test]
+fn a_reset_that_cannot_check_the_pmu_confirms_no_span() {
+    static RING: Ring<1024> = Ring::new();
+    let recorder = RING.open::<FnClock>(FnClock::new(NonZeroU32::MIN, || 0));
+    let rig: Rig = Rig::new();
+    rig.regions.record_spans(recorder);
+    rig.call("job", 1);
+    rig.regions.measure("job", || {
+        rig.model.apply(Action::DisableCounters);
+        rig.work(500);
+    });
+    rig.model.apply(Action::FailAlways);
+    rig.regions.reset();
+    rig.model.apply(Action::Repair);
+    let counts = Vec::from_iter(spans_of(&recorder).into_iter().map(|span| span.counts[1].1));
+    assert_eq!(counts, [Exact(1), pmu_traits::Count::Unavailable(Reason::ReadFailed)]);
+}
+
 fn spans_of(recorder: &Recorder<FnClock>) -> Vec<Span> {
     let (mut bytes, mut spans) = (Vec::new(), Vec::new());
     Drain::new(recorder).write_to(&mut bytes).unwrap();
