@@ -3,8 +3,8 @@
 use pmu_capture::track::Setup;
 use pmu_traits::driver::ensure_fit;
 use pmu_traits::{
-    CommandStream, Counter, CounterSet, Counters, Error, Outcome, PmuEvent, PmuResult, Reading,
-    Sampled, Shared, Snapshot,
+    CommandStream, Counter, CounterSet, CounterSpec, Counters, Error, Outcome, PmuEvent, PmuResult,
+    Reading, Sampled, Shared, Snapshot,
 };
 
 use crate::SampleSource;
@@ -13,11 +13,12 @@ use crate::SampleSource;
 ///
 /// The sampler takes any of the events that the shared PMU counts. It never programs or stops the
 /// device, and each sample also does the work of [`Shared::poll`]. After a reset it records nothing
-/// until a span or a region has restarted the PMU.
+/// until a span or a region has restarted the PMU. If the owner's events change so that a counter
+/// has another width or peak rate, no run starts until the sampler's events are set again.
 pub struct Tap<'a, P: Sampled, const M: usize> {
     shared: &'a Shared<P, M>,
-    /// The owner's counter for each value of a sample, with its event.
-    tapped: [Option<(P::Event, Counter)>; M],
+    /// The owner's counter for each value of a sample, with its event and as it was described.
+    tapped: [Option<(P::Event, Counter, CounterSpec)>; M],
     /// The owner's epoch at the last sample.
     epoch: u32,
 }
@@ -37,8 +38,13 @@ impl<'a, P: Sampled, const M: usize> Tap<'a, P, M> {
     ) -> PmuResult<[u32; 2], P> {
         self.shared.poll()?;
         self.shared.with_counters(|counters| {
-            for (event, counter) in self.tapped.iter_mut().flatten().filter(|_| begins) {
+            for (event, counter, spec) in self.tapped.iter_mut().flatten().filter(|_| begins) {
                 *counter = counter_of(counters, *event)?;
+                let now = counters.pmu().spec(*counter);
+                if (now.width, now.peak) != (spec.width, spec.peak) {
+                    let device = "a tap whose counter has changed since `set_events`";
+                    return Err(Error::UnsupportedEvent { device, event: event.descriptor() });
+                }
             }
             let (pmu, ledger, _) = counters.parts();
             let (reading, epoch) = (ledger.last(), ledger.totals.epoch());
@@ -47,7 +53,7 @@ impl<'a, P: Sampled, const M: usize> Tap<'a, P, M> {
             // Any poll may have cleared a flag since the last sample, but only in a new epoch.
             into.may_have_wrapped = since != epoch || reading.may_have_wrapped;
             into.snapshot = Snapshot { cycles: reading.snapshot.cycles, ..Snapshot::default() };
-            for (value, (_, counter)) in
+            for (value, (_, counter, _)) in
                 into.snapshot.events.iter_mut().zip(self.tapped.iter().flatten())
             {
                 *value = reading.snapshot.events.get(counter.index()).copied().unwrap_or_default();
@@ -83,7 +89,8 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
             for &event in events {
                 let counter = counter_of(counters, event)?;
                 if let Some(place) = tapped.get_mut(values).filter(|_| counter != Counter::CYCLES) {
-                    (*place, values) = (Some((event, counter)), values + 1);
+                    let spec = counters.pmu().spec(counter);
+                    (*place, values) = (Some((event, counter, spec)), values + 1);
                 }
             }
             self.tapped = tapped;
@@ -95,8 +102,8 @@ impl<P: Sampled, const M: usize, const N: usize> SampleSource<N> for Tap<'_, P, 
                 let cycles = Counter::CYCLES;
                 setup.push(selection.event_on(cycles), cycles.index(), pmu.spec(cycles));
             }
-            for (place, &(event, counter)) in tapped.iter().flatten().enumerate() {
-                setup.push(Some(event), place, pmu.spec(counter));
+            for (place, &(event, _, spec)) in tapped.iter().flatten().enumerate() {
+                setup.push(Some(event), place, spec);
             }
             Ok(in_use)
         })

@@ -10,8 +10,8 @@ use captures::{Capture, ring};
 use pmu_mock::{
     Action, CortexMModel, Device, Model, ModelClock, PmuV3Config, PmuV3Model, PmuVersion,
 };
-use pmu_profile::{Options, Regions, Sampler};
-use pmu_traits::{Count, Counters, Sampled, Shared};
+use pmu_profile::{Options, Regions, Sampler, Tap};
+use pmu_traits::{Count, Counters, Placement, Sampled, Shared};
 
 /// Short enough to be proved at 16 events in a cycle.
 const LAP: u64 = 100_000_000;
@@ -108,4 +108,26 @@ fn short_regions_stay_exact_across_wraps_without_a_poll() {
         [CPU_CYCLES, INST_RETIRED].map(cortex_m::Event::assume_supported),
         false,
     );
+}
+
+#[test]
+fn a_tap_refuses_a_counter_that_has_become_narrower() {
+    use cortex_m::events::{INST_RETIRED, LD_RETIRED, MVE_INST_RETIRED, MVE_STALL, STALL};
+    static MODEL: CortexMModel = CortexMModel::m55();
+    let events = [INST_RETIRED, LD_RETIRED, MVE_INST_RETIRED, MVE_STALL, STALL]
+        .map(cortex_m::Event::assume_supported);
+    let (pmu, shared) = (Pmu::probe(MODEL.bus(), timing(&MODEL)).unwrap(), Shared::<_, 5>::new());
+    shared.start(Counters::placed(pmu, &events[..1], Placement::Packed).unwrap()).unwrap();
+    let recorder = ring::<1024, _>(timing(&MODEL).clock, Options::default());
+    let mut sampler = Sampler::new(Tap::new(&shared).unwrap(), [events[0]], recorder).unwrap();
+    // Five events leave no room to chain counters.
+    shared.reconfigure(&events, Placement::Packed).unwrap();
+    if sampler.start().is_err() {
+        sampler.set_events(&events[..1]).unwrap();
+        sampler.start().unwrap();
+    }
+    MODEL.apply(Action::Burst(70_000));
+    sampler.stop().unwrap();
+    let total = Capture::of(&recorder).runs[0].totals[1];
+    assert!(matches!(total, Count::Exact(70_000) | Count::AtLeast(..=70_000)), "{total}");
 }
