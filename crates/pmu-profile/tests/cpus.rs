@@ -110,6 +110,36 @@ fn short_regions_stay_exact_across_wraps_without_a_poll() {
     );
 }
 
+/// After the first zeroing the counter is low, so it passes its last checked value at once.
+#[test]
+fn a_region_in_which_the_dwt_is_zeroed_is_never_exact() {
+    static MODEL: CortexMModel = CortexMModel::m33();
+    let (dwt, shared) = (Dwt::probe(MODEL.bus(), timing(&MODEL)), &*Box::leak(Box::default()));
+    let counters = Counters::new(dwt.unwrap(), [cortex_m::events::CPU_CYCLES]).unwrap();
+    Shared::start(shared, counters).unwrap();
+    let regions: &Regions<_, 1, 4, 4, _> = Box::leak(Box::default());
+    regions.count(shared);
+    let recorder = ring::<1024, _>(captures::TestClock::new(), Options::default());
+    regions.record_spans(recorder);
+    for name in ["first", "leaf", "leaf", "leaf", "frame"] {
+        regions.measure(name, || {
+            if name == "frame" {
+                regions.measure("inner", || ());
+            }
+            MODEL.advance(12_000);
+            MODEL.apply(Action::Zero(pmu_traits::CounterSet::CYCLES));
+            MODEL.advance(300);
+        });
+        MODEL.advance(if name == "first" { 0 } else { 100_000 });
+        let [total] = regions.get(name).unwrap().total().to_array();
+        assert!(matches!(total, Count::Unavailable(_)), "{name}: {total}");
+        regions.measure("inner", || ());
+    }
+    for span in Capture::of(&recorder).spans.iter().filter(|span| span.name != "inner") {
+        assert!(matches!(span.counts[0].1, Count::Unavailable(_)), "{span:?}");
+    }
+}
+
 #[test]
 fn a_tap_refuses_a_counter_that_has_become_narrower() {
     use cortex_m::events::{INST_RETIRED, LD_RETIRED, MVE_INST_RETIRED, MVE_STALL, STALL};

@@ -1,6 +1,6 @@
 //! Checks the source, which confirms or spoils what regions have counted, and gives their results.
 
-use core::mem::replace;
+use core::mem::{replace, take};
 
 use pmu_capture::Exclusive;
 use pmu_traits::driver::rolled;
@@ -43,7 +43,8 @@ where
         if checked.is_none() && !is_reading {
             return false;
         }
-        if is_reading || self.checked.epoch != self.epoch {
+        let has_leapt = self.nest.leaps.iter().any(|&leap| leap != 0);
+        if is_reading || has_leapt || self.checked.epoch != self.epoch {
             self.close_epoch(lock, checked.is_some());
         }
         self.checks = self.checks.wrapping_add(1);
@@ -57,6 +58,12 @@ where
         let lap = &mut Lap { values, kinds, health, reconfigured: false, low_words, epoch };
         let is_read = is_read && self.source.is_some_and(|source| source.lap(&mut self.mark, lap));
         self.settle();
+        // A part of the lap that exceeds the whole shows that a counter was taken back.
+        for (leap, &whole) in rolled(self.nest.leaps.iter_mut().zip(&lap.values)) {
+            if u64::from(take(leap)) > whole {
+                lap.health = Health::LOST.worse(lap.health);
+            }
+        }
         let health = if replace(&mut self.unread, !is_read) { UNREAD } else { lap.health };
         let verdict = Kind::of(health.limit(Count::Exact(0)));
         // A source whose counts need no later check has nothing waiting but the present lap.

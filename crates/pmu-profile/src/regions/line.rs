@@ -70,6 +70,14 @@ impl Sums {
         self.least().wrapping_add(u64::from(high) << 32 | u64::from(low))
     }
 
+    /// Notes a leaf that is not [usual](Self::is_usual).
+    #[cold]
+    #[inline(never)]
+    pub fn note_leaf(&mut self, whole: u32, leap: &mut u32) {
+        super::nest::note_leap(leap, whole);
+        self.note(whole.into(), true);
+    }
+
     /// Notes a call among the least and the most.
     #[cold]
     #[inline(never)]
@@ -88,6 +96,10 @@ impl Sums {
     pub fn weaken(&mut self, kind: Kind) {
         (self.kind, self.own_kind) = (kind.max(self.kind), kind.max(self.own_kind));
         self.is_least_exact = false;
+        if kind >= Kind::unavailable(Reason::Unknown) {
+            // A false count must not make the next one usual.
+            self.range = Self::NONE.range;
+        }
     }
 
     /// Makes every figure unavailable, unless it has a reason for that already.

@@ -186,6 +186,17 @@ pub(super) struct Nest<const N: usize, const OPEN: usize> {
     /// How many open calls have no frame.
     pub frameless: u32,
     frames: [Frame<N>; OPEN],
+    /// The greatest [leap](note_leap) of each column since the last lap, or zero.
+    pub leaps: [u32; N],
+}
+
+/// Notes a difference of two readings that is so great that the counter may have gone back. The
+/// next check compares it with the lap.
+#[inline]
+pub(super) fn note_leap(greatest: &mut u32, difference: u32) {
+    if difference >> 31 != 0 {
+        *greatest = difference.max(*greatest);
+    }
 }
 
 impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
@@ -198,6 +209,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             first: [0; N],
             frameless: 0,
             frames: [Frame::FREE; OPEN],
+            leaps: [0; N],
         }
     }
 
@@ -257,6 +269,11 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
 
     #[inline(never)]
     pub fn count(&mut self, now: &[u32; N], check: u32) {
+        if self.innermost != NO_FRAME {
+            for (leap, (now, last)) in self.leaps.iter_mut().zip(now.iter().zip(&self.last)) {
+                note_leap(leap, now.wrapping_sub(*last));
+            }
+        }
         self.count_inline(now, check);
     }
 

@@ -48,13 +48,13 @@ impl<const N: usize> Row<N> {
 
     /// Adds an exact call that has no other inside it, and none of the region around it.
     #[inline(always)]
-    pub fn add_leaf(&mut self, whole: &[u32; N]) {
+    pub fn add_leaf(&mut self, whole: &[u32; N], leaps: &mut [u32; N]) {
         self.calls = self.calls.wrapping_add(1);
         unroll!(column below N => {
             if let Some((sums, &whole)) = self.columns.get_mut(column).zip(whole.get(column)) {
                 sums.whole = sums.whole.wrapping_add(whole.into());
-                if !sums.is_usual(whole) {
-                    sums.note(whole.into(), true);
+                if !sums.is_usual(whole) && let Some(leap) = leaps.get_mut(column) {
+                    sums.note_leaf(whole, leap);
                 }
             }
         });

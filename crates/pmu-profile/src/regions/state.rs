@@ -228,7 +228,7 @@ where
         if let Some(outer) = self.nest.innermost() {
             outer.add_leaf(whole);
         }
-        entry.value.add_leaf(whole);
+        entry.value.add_leaf(whole, &mut self.nest.leaps);
         Some(exit)
     }
 

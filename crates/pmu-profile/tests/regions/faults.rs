@@ -95,6 +95,18 @@ fn zeroing_by_other_software_spoils_the_call() {
 }
 
 #[test]
+fn zeroing_spoils_the_call_even_if_the_counter_has_caught_up_by_the_next_check() {
+    let rig: Rig = Rig::new();
+    rig.regions.measure("job", || {
+        rig.work(1200);
+        rig.model.apply(Action::Zero(CounterSet::first_events(1)));
+        rig.work(300);
+    });
+    rig.work(1 << 30);
+    assert_eq!(rig.beats("job"), [Unavailable(Reason::StateLost); 5]);
+}
+
+#[test]
 fn counts_never_appear_under_another_event() {
     let rig: Rig = Rig::new();
     rig.call("before", 5);
