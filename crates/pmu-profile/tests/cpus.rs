@@ -10,7 +10,7 @@ use captures::{Capture, ring};
 use pmu_mock::{
     Action, CortexMModel, Device, Model, ModelClock, PmuV3Config, PmuV3Model, PmuVersion,
 };
-use pmu_profile::{Options, Regions, Sampler, Tap};
+use pmu_profile::{Options, Regions, Sampler, Tap, Tracer};
 use pmu_traits::{Count, Counters, Placement, Sampled, Shared};
 
 /// Short enough to be proved at 16 events in a cycle.
@@ -160,4 +160,33 @@ fn a_tap_refuses_a_counter_that_has_become_narrower() {
     sampler.stop().unwrap();
     let total = Capture::of(&recorder).runs[0].totals[1];
     assert!(matches!(total, Count::Exact(70_000) | Count::AtLeast(..=70_000)), "{total}");
+}
+
+/// The counts of the calls that `program` makes with a tracer of the M55's cycles, on a clock of
+/// one tick to the cycle.
+fn traced(program: impl FnOnce(&CortexMModel, &dyn Fn(&dyn Fn()))) -> Vec<Count> {
+    let model = &*Box::leak(Box::new(CortexMModel::m55()));
+    let clock = || model.clock_at(CortexMModel::CORE_HZ, CortexMModel::CORE_HZ);
+    let pmu = Pmu::probe(model.bus(), Timing { clock: clock(), ..timing(model) }).unwrap();
+    let recorder = ring::<4096, _>(clock(), Options::default());
+    let tracer: &Tracer<_, 1, 4, _> = Box::leak(Box::default());
+    tracer.start(Counters::new(pmu, [cortex_m::events::CPU_CYCLES]).unwrap(), recorder).unwrap();
+    program(model, &|work| tracer.measure("job", work));
+    Capture::of(&recorder).spans.iter().map(|span| span.counts[0].1).collect()
+}
+
+#[test]
+fn a_traced_call_in_which_cycles_are_zeroed_is_never_exact() {
+    let counts = traced(|model, call| {
+        for pause in [0, 20_000] {
+            model.advance(pause);
+            call(&|| {
+                model.apply(Action::Zero(pmu_traits::CounterSet::CYCLES));
+                model.advance(300);
+            });
+        }
+        // The counter passes the value that it had at the last check.
+        model.advance(20_000);
+    });
+    assert!(matches!(counts[..], [Count::Unavailable(_), Count::Unavailable(_)]), "{counts:?}");
 }

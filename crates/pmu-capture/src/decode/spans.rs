@@ -259,13 +259,17 @@ fn has_name(body: &[u32], (setup, names): (&Setup, &Names)) -> bool {
 fn judge_value(value: u64, tag: SpanTag, ticks: u64, column: &Column, setup: &Setup) -> Count {
     let may_have_wrapped = setup.role == Role::Trace && tag.wrapped();
     let flag = if may_have_wrapped { Flag::Unknown } else { Flag::Clear };
-    let bound = may_have_wrapped.then(|| setup.rules.peak_ticks(ticks)).flatten();
+    let bound = (setup.role == Role::Trace).then(|| setup.rules.peak_ticks(ticks)).flatten();
     // A region's values have been widened, and a trace's are the counter's own.
     let width = match setup.role {
         Role::Trace => column.spec.width.min(Width::BITS_32),
         _ => Width::BITS_32,
     };
     let at_most = most_events(CounterSpec { width, ..column.spec }, bound);
+    if flag == Flag::Clear && at_most.is_some_and(|most| value & width.max_value() > most) {
+        // No flag shows a counter that was taken back, whose difference is then nearly a whole wrap.
+        return Count::Unavailable(Reason::StateLost);
+    }
     Evidence { flag, at_most, ..Evidence::new(width, 0, value) }.judge()
 }
 
