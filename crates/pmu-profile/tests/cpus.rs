@@ -10,8 +10,8 @@ use captures::{Capture, ring};
 use pmu_mock::{
     Action, CortexMModel, Device, Model, ModelClock, PmuV3Config, PmuV3Model, PmuVersion,
 };
-use pmu_profile::{Options, Regions, Sampler};
-use pmu_traits::{Count, Counters, Sampled, Shared};
+use pmu_profile::{Options, Regions, Sampler, Tap, Tracer};
+use pmu_traits::{Count, Counters, Placement, Sampled, Shared};
 
 /// Short enough to be proved at 16 events in a cycle.
 const LAP: u64 = 100_000_000;
@@ -108,4 +108,85 @@ fn short_regions_stay_exact_across_wraps_without_a_poll() {
         [CPU_CYCLES, INST_RETIRED].map(cortex_m::Event::assume_supported),
         false,
     );
+}
+
+/// After the first zeroing the counter is low, so it passes its last checked value at once.
+#[test]
+fn a_region_in_which_the_dwt_is_zeroed_is_never_exact() {
+    static MODEL: CortexMModel = CortexMModel::m33();
+    let (dwt, shared) = (Dwt::probe(MODEL.bus(), timing(&MODEL)), &*Box::leak(Box::default()));
+    let counters = Counters::new(dwt.unwrap(), [cortex_m::events::CPU_CYCLES]).unwrap();
+    Shared::start(shared, counters).unwrap();
+    let regions: &Regions<_, 1, 4, 4, _> = Box::leak(Box::default());
+    regions.count(shared);
+    let recorder = ring::<1024, _>(captures::TestClock::new(), Options::default());
+    regions.record_spans(recorder);
+    for name in ["first", "leaf", "leaf", "leaf", "frame"] {
+        regions.measure(name, || {
+            if name == "frame" {
+                regions.measure("inner", || ());
+            }
+            MODEL.advance(12_000);
+            MODEL.apply(Action::Zero(pmu_traits::CounterSet::CYCLES));
+            MODEL.advance(300);
+        });
+        MODEL.advance(if name == "first" { 0 } else { 100_000 });
+        let [total] = regions.get(name).unwrap().total().to_array();
+        assert!(matches!(total, Count::Unavailable(_)), "{name}: {total}");
+        regions.measure("inner", || ());
+    }
+    for span in Capture::of(&recorder).spans.iter().filter(|span| span.name != "inner") {
+        assert!(matches!(span.counts[0].1, Count::Unavailable(_)), "{span:?}");
+    }
+}
+
+#[test]
+fn a_tap_refuses_a_counter_that_has_become_narrower() {
+    use cortex_m::events::{INST_RETIRED, LD_RETIRED, MVE_INST_RETIRED, MVE_STALL, STALL};
+    static MODEL: CortexMModel = CortexMModel::m55();
+    let events = [INST_RETIRED, LD_RETIRED, MVE_INST_RETIRED, MVE_STALL, STALL]
+        .map(cortex_m::Event::assume_supported);
+    let (pmu, shared) = (Pmu::probe(MODEL.bus(), timing(&MODEL)).unwrap(), Shared::<_, 5>::new());
+    shared.start(Counters::placed(pmu, &events[..1], Placement::Packed).unwrap()).unwrap();
+    let recorder = ring::<1024, _>(timing(&MODEL).clock, Options::default());
+    let mut sampler = Sampler::new(Tap::new(&shared).unwrap(), [events[0]], recorder).unwrap();
+    // Five events leave no room to chain counters.
+    shared.reconfigure(&events, Placement::Packed).unwrap();
+    if sampler.start().is_err() {
+        sampler.set_events(&events[..1]).unwrap();
+        sampler.start().unwrap();
+    }
+    MODEL.apply(Action::Burst(70_000));
+    sampler.stop().unwrap();
+    let total = Capture::of(&recorder).runs[0].totals[1];
+    assert!(matches!(total, Count::Exact(70_000) | Count::AtLeast(..=70_000)), "{total}");
+}
+
+/// The counts of the calls that `program` makes with a tracer of the M55's cycles, on a clock of
+/// one tick to the cycle.
+fn traced(program: impl FnOnce(&CortexMModel, &dyn Fn(&dyn Fn()))) -> Vec<Count> {
+    let model = &*Box::leak(Box::new(CortexMModel::m55()));
+    let clock = || model.clock_at(CortexMModel::CORE_HZ, CortexMModel::CORE_HZ);
+    let pmu = Pmu::probe(model.bus(), Timing { clock: clock(), ..timing(model) }).unwrap();
+    let recorder = ring::<4096, _>(clock(), Options::default());
+    let tracer: &Tracer<_, 1, 4, _> = Box::leak(Box::default());
+    tracer.start(Counters::new(pmu, [cortex_m::events::CPU_CYCLES]).unwrap(), recorder).unwrap();
+    program(model, &|work| tracer.measure("job", work));
+    Capture::of(&recorder).spans.iter().map(|span| span.counts[0].1).collect()
+}
+
+#[test]
+fn a_traced_call_in_which_cycles_are_zeroed_is_never_exact() {
+    let counts = traced(|model, call| {
+        for pause in [0, 20_000] {
+            model.advance(pause);
+            call(&|| {
+                model.apply(Action::Zero(pmu_traits::CounterSet::CYCLES));
+                model.advance(300);
+            });
+        }
+        // The counter passes the value that it had at the last check.
+        model.advance(20_000);
+    });
+    assert!(matches!(counts[..], [Count::Unavailable(_), Count::Unavailable(_)]), "{counts:?}");
 }
