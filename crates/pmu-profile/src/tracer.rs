@@ -16,8 +16,8 @@ use crate::{ENABLED, RegionName, SamplerError};
 /// that are recorded.
 ///
 /// It owns its PMU, with up to `N` events. Counts include preemption, and a call in which a counter
-/// passes 2^32 is a lower bound. The first `NAMES` names have numbers in the ring; others take
-/// more room and time. `C` is the ring's clock.
+/// wraps is a lower bound unless the clock proves it. The first `NAMES` names have numbers in the
+/// ring; others take more room and time. `C` is the ring's clock.
 pub struct Tracer<P: PmuCounters, const N: usize, const NAMES: usize = 16, C = FnClock> {
     /// Empty with the `off` feature, so that it then takes no RAM.
     trace: [TryCell<Trace<P, N, NAMES, C>>; ENABLED as usize],
@@ -214,6 +214,7 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
         self.depth = depth;
         if let Some(words) = words
             && (epoch, depth) == (entry.epoch, entry.depth)
+            && !(self.counters.pmu().capabilities().overflow_flags && entry.is_above(&words))
             && let Some((region, named)) = self.names.recall(name.identity())
             && named.round == self.track.round()
         {
@@ -244,8 +245,14 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
             self.names.search(name.identity()).or_else(|| self.names.add(name.identity(), name));
         let (pmu, ledger, _) = self.counters.parts();
         let is_unread = entry.epoch == UNREAD || checked.1 == UNREAD;
-        let health = if is_unread { FAILED } else { ledger.totals.health_since(entry.epoch) };
         let may_have_wrapped = epoch != entry.epoch || !pmu.capabilities().overflow_flags;
+        let health = if is_unread {
+            FAILED
+        } else if !may_have_wrapped && entry.is_above(&words) {
+            Health::LOST
+        } else {
+            ledger.totals.health_since(entry.epoch)
+        };
         let overlaps = self.depth != entry.depth;
         let call =
             Call { region: place.unwrap_or(0), may_have_wrapped, overlaps, ..entry.call(end) };
@@ -269,6 +276,12 @@ const UNREAD: u32 = u32::MAX;
 const FAILED: Health = Health::Unavailable(Reason::ReadFailed);
 
 impl<const N: usize> Entry<N> {
+    /// Whether a counter is now below its start. With no wrap, other software has written it.
+    #[inline]
+    fn is_above(&self, words: &[u32; N]) -> bool {
+        self.words.iter().zip(words).any(|(start, now)| now < start)
+    }
+
     #[inline]
     fn call(&self, end: u64) -> Call {
         let depth = self.depth.min(u8::MAX.into()) as u8;

@@ -190,3 +190,23 @@ fn a_traced_call_in_which_cycles_are_zeroed_is_never_exact() {
     });
     assert!(matches!(counts[..], [Count::Unavailable(_), Count::Unavailable(_)]), "{counts:?}");
 }
+
+#[test]
+fn a_traced_call_that_ends_below_its_start_is_never_exact_without_a_clock() {
+    use ethosu_pmu::events::NPU_ACTIVE;
+    const NONE: &[(ethosu_pmu::Event, u64)] = &[];
+    let model = &*Box::leak(Box::new(pmu_mock::EthosUModel::u55()));
+    let npu = ethosu_pmu::EthosU::probe(model.bus()).unwrap();
+    let recorder = ring::<4096, _>(captures::TestClock::new(), Options::default());
+    let tracer: &Tracer<_, 1, 4, _> = Box::leak(Box::default());
+    tracer.start(Counters::new(npu, [NPU_ACTIVE]).unwrap(), recorder).unwrap();
+    tracer.measure("job", || model.infer(1200, NONE));
+    tracer.measure("job", || {
+        model.apply(Action::Zero(pmu_traits::CounterSet::first_events(1)));
+        model.infer(300, NONE);
+    });
+    // The counter passes the value that it had at the last check.
+    model.infer((1 << 30) + 1200, NONE);
+    let last = Capture::of(&recorder).spans[1].counts[0].1;
+    assert_eq!(last, Count::Unavailable(pmu_traits::Reason::StateLost));
+}

@@ -318,7 +318,7 @@ fn read_long(
         let mut fields = Fields(values.get(7 * column.counter.index()..)?);
         let [kind, own_kind, ..] = fields.word()?.to_le_bytes().map(pmu_traits::Kind::from_code);
         let mut whole = kind.with(fields.wide()?);
-        if let (Role::Trace, Ok(value)) = (setup.role, whole.even_if_inexact()) {
+        if let (Role::Trace, Count::Exact(value) | Count::AtLeast(value)) = (setup.role, whole) {
             let judged =
                 judge_value(value, tag, span.end.saturating_sub(span.start), column, setup);
             whole = if whole.exact().is_some() { judged } else { judged.incomplete() };

@@ -259,8 +259,11 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             frame.awaits = check;
             unroll!(column below N => {
                 let words = now.get(column).zip(self.last.get(column));
-                if let Some((part, (now, last))) = frame.parts.get_mut(column).zip(words) {
-                    part.segment = part.segment.wrapping_add(now.wrapping_sub(*last).into());
+                let sums = frame.parts.get_mut(column).zip(self.leaps.get_mut(column));
+                if let Some(((part, leap), (now, last))) = sums.zip(words) {
+                    let difference = now.wrapping_sub(*last);
+                    note_leap(leap, difference);
+                    part.segment = part.segment.wrapping_add(difference.into());
                 }
             });
         }
@@ -269,11 +272,6 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
 
     #[inline(never)]
     pub fn count(&mut self, now: &[u32; N], check: u32) {
-        if self.innermost != NO_FRAME {
-            for (leap, (now, last)) in self.leaps.iter_mut().zip(now.iter().zip(&self.last)) {
-                note_leap(leap, now.wrapping_sub(*last));
-            }
-        }
         self.count_inline(now, check);
     }
 

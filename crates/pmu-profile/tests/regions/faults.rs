@@ -107,6 +107,25 @@ fn zeroing_spoils_the_call_even_if_the_counter_has_caught_up_by_the_next_check()
 }
 
 #[test]
+fn zeroing_before_a_task_switch_spoils_the_call() {
+    let rig: Rig = Rig::new();
+    rig.regions.switch_to(1);
+    rig.regions.measure("job", || {
+        for is_zeroed in [false, true] {
+            rig.work(1200);
+            if is_zeroed {
+                rig.model.apply(Action::Zero(CounterSet::first_events(1)));
+            }
+            rig.regions.switch_to(2);
+            rig.regions.switch_to(1);
+        }
+    });
+    rig.work(1 << 30);
+    rig.work(1200);
+    assert_eq!(rig.beats("job"), [Unavailable(Reason::StateLost); 5]);
+}
+
+#[test]
 fn counts_never_appear_under_another_event() {
     let rig: Rig = Rig::new();
     rig.call("before", 5);
