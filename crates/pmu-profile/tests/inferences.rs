@@ -278,6 +278,15 @@ fn a_region_counts_the_streams_that_end_inside_it() {
 }
 
 #[test]
+fn a_lost_stream_spoils_no_region_that_ended_before_it() {
+    let rig = Rig::new(EthosUConfig::U55);
+    let regions = rig.regions();
+    regions.measure("before", || rig.work(Outcome::Done, 1000));
+    rig.stream(Outcome::Timeout, || rig.soft_reset(0));
+    assert_eq!(regions.get("before").unwrap().total()[NPU_ACTIVE], Count::Exact(1000));
+}
+
+#[test]
 fn until_a_stream_has_ended_no_zero_is_exact() {
     const UNSEEN: Count = Count::Unavailable(Reason::NoStream);
     let rig = Rig::new(EthosUConfig::U55);

@@ -112,4 +112,13 @@ mod tests {
         });
         assert_eq!(kinds, [Kind::EXACT, Kind::AT_LEAST, Kind::AT_LEAST].map(|kind| (kind, kind)));
     }
+
+    #[test]
+    fn so_is_a_sum_that_one_call_takes_there() {
+        for calls in [&[1 << 63][..], &[1, u64::MAX]] {
+            let mut row = Row::<1>::EMPTY;
+            calls.iter().for_each(|&whole| row.add(&[CallCount { whole, ..CallCount::default() }]));
+            assert_eq!(row.columns[0].kind, Kind::AT_LEAST);
+        }
+    }
 }

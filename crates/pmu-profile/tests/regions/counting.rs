@@ -1,5 +1,8 @@
 //! Nesting, tasks, interrupts and limits.
 
+use std::ptr::NonNull;
+
+use pmu_mock::Action;
 use pmu_traits::Count::{AtLeast, Exact};
 
 use crate::Rig;
@@ -208,4 +211,92 @@ fn reset_frees_rows_and_keeps_open_calls() {
     });
     assert_eq!(rig.beats("open")[..2], [65, 0].map(Exact));
     assert_eq!(rig.beats("new"), [Exact(60); 5]);
+}
+
+#[test]
+fn a_recursive_call_that_is_open_at_a_reset_is_counted_whole() {
+    let rig: Rig = Rig::new();
+    rig.regions.measure("walk", || {
+        rig.work(1);
+        rig.call("walk", 20);
+        rig.regions.reset();
+    });
+    assert_eq!(rig.beats("walk"), [21, 1, 21, 21, 21].map(Exact));
+}
+
+#[test]
+fn a_reset_keeps_the_note_on_preemption_only_for_a_call_of_no_known_task() {
+    for is_hooked in [false, true] {
+        let rig: Rig = Rig::new();
+        is_hooked.then(|| rig.regions.switch_to(1));
+        let _open = rig.regions.enter("open");
+        rig.regions.switch_to(2);
+        rig.regions.reset();
+        assert_eq!(rig.regions.status().includes_preemption, !is_hooked);
+    }
+}
+
+#[test]
+fn known_regions_keep_their_rows_when_a_poll_comes_inside_them() {
+    let rig: Rig = Rig::new();
+    rig.call("outer", 1);
+    rig.call("inner", 20);
+    rig.regions.measure("outer", || {
+        rig.shared.poll().unwrap();
+        rig.regions.measure("inner", || {
+            rig.work(300);
+            rig.shared.poll().unwrap();
+        });
+    });
+    assert_eq!(rig.beats("outer")[..2], [301, 1].map(Exact));
+    assert_eq!(rig.beats("inner")[..2], [320, 320].map(Exact));
+}
+
+#[test]
+fn an_interrupt_returns_to_the_task_that_it_interrupted() {
+    let rig: Rig = Rig::new();
+    rig.regions.switch_to(1);
+    rig.regions.switch_to(2);
+    rig.regions.measure("job", || {
+        rig.regions.interrupt(|| rig.regions.interrupt(|| rig.work(300)));
+        rig.work(4);
+    });
+    assert_eq!(rig.beats("job"), [Exact(4); 5]);
+}
+
+#[test]
+fn a_call_without_a_frame_is_not_the_self_of_one_that_it_comes_to_lie_in() {
+    let rig = Rig::<4, 2>::new();
+    let [outer, middle, deep] = ["outer", "middle", "deep"].map(|name| rig.regions.enter(name));
+    drop(middle);
+    rig.work(20);
+    drop([deep, outer]);
+    assert_eq!(rig.beats("outer")[..2], [Exact(20), AtLeast(0)]);
+}
+
+#[test]
+fn a_key_may_equal_the_number_of_open_calls() {
+    let rig: Rig = Rig::new();
+    let key = NonNull::new(std::ptr::without_provenance_mut(3)).unwrap();
+    let _open = ["job"; 3].map(|name| rig.regions.enter(name));
+    assert!(rig.regions.begin("keyed", key));
+    rig.call("job", 20);
+    assert!(rig.regions.end(key));
+    assert_eq!(rig.beats("keyed")[..2], [20, 0].map(Exact));
+}
+
+#[test]
+fn an_entry_that_checks_the_pmu_leaves_the_check_out_of_the_region() {
+    // How many accesses of an empty call lie inside it.
+    let [with_check, without] = [false, true].map(|is_checked| {
+        let is_inside = |access| {
+            let rig: Rig = Rig::new();
+            is_checked.then(|| rig.call("first", 0));
+            rig.model.before_access(access, Action::Burst(1));
+            rig.call("empty", 0);
+            rig.model.cancel().is_none().then(|| rig.beats("empty")[0] == Exact(1))
+        };
+        (0..).map_while(is_inside).filter(|&it| it).count()
+    });
+    assert!(with_check == without && without > 0, "{with_check} and {without}");
 }

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use ethosu_pmu::events::{CYCLE, MAC_ACTIVE};
+use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED as BEATS, CYCLE, MAC_ACTIVE};
 use ethosu_pmu::{EthosU, Event};
 use pmu_mock::{Action, EthosUModel};
 use pmu_profile::{Regions, Ring};
@@ -182,4 +182,35 @@ fn a_call_in_the_middle_of_another_is_ignored_and_counted() {
     let reentered = REGIONS.status().reentered;
     assert_eq!(reentered, NMIS.load(Relaxed));
     assert!(reentered >= 2 && REGIONS.iter().map(|region| region.name()).eq(["task"]));
+}
+
+#[test]
+fn choosing_the_same_events_again_keeps_the_counts_and_any_others_spoil_them() {
+    let spoiled = Unavailable(Reason::Reconfigured);
+    for (events, expected) in [([CYCLE, BEATS], Exact(5)), ([BEATS, MAC_ACTIVE], spoiled)] {
+        let rig: Rig = Rig::new();
+        rig.call("job", 5);
+        rig.shared.reconfigure(&events, Placement::Packed).unwrap();
+        assert_eq!(rig.beats("job")[0], expected);
+    }
+}
+
+#[test]
+fn any_line_is_checked_before_it_is_given() {
+    let rig: Rig = Rig::new();
+    rig.call("job", 5);
+    assert_eq!(rig.regions.line(0, 1).unwrap().total(), Exact(5));
+}
+
+#[test]
+fn a_call_has_no_count_while_its_check_cannot_be_read() {
+    let rig: Rig = Rig::new();
+    rig.regions.measure("lost", || rig.model.apply(Action::Reset));
+    rig.call("job", 5);
+    rig.call("lost", 5);
+    rig.model.apply(Action::FailAlways);
+    assert_eq!(rig.beats("job"), [Unavailable(Reason::ReadFailed); 5]);
+    assert_eq!(rig.beats("lost"), [Unavailable(Reason::StateLost); 5]);
+    rig.model.apply(Action::Repair);
+    assert_eq!(rig.beats("job"), [Exact(5); 5]);
 }

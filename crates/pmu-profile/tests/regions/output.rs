@@ -4,11 +4,12 @@ use std::fmt::{self, Write};
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use ethosu_pmu::events::{CYCLE, MAC_ACTIVE};
 use pmu_mock::Action;
 use pmu_profile::capture::decode::{Decoder, Item, Span};
 use pmu_profile::{Drain, Recorder, Ring};
 use pmu_traits::Count::Exact;
-use pmu_traits::{FnClock, Reason};
+use pmu_traits::{FnClock, Placement, Reason};
 
 use crate::Rig;
 
@@ -114,6 +115,20 @@ fn a_call_that_ends_early_leaves_those_inside_it_less_deep() {
     }
     let spans = spans_of(&recorder).into_iter().map(|span| (span.depth, span.counts[1].1));
     assert_eq!(Vec::from_iter(spans), [(1, Exact(10)), (1, Exact(20)), (0, Exact(30))]);
+}
+
+#[test]
+fn spans_follow_a_change_of_events() {
+    static RING: Ring<1024> = Ring::new();
+    let recorder = RING.open::<FnClock>(FnClock::new(NonZeroU32::MIN, || 0));
+    let rig: Rig = Rig::new();
+    rig.regions.record_spans(recorder);
+    rig.call("before", 5);
+    rig.shared.reconfigure(&[CYCLE, MAC_ACTIVE], Placement::Packed).unwrap();
+    rig.regions.measure("after", || rig.model.occur(MAC_ACTIVE, 8));
+    let [before, after] = &spans_of(&recorder)[..] else { panic!("a span is missing") };
+    assert_eq!([before.counts[1].1, after.counts[1].1], [5, 8].map(Exact));
+    assert_ne!(before.counts[1].0, after.counts[1].0);
 }
 
 fn spans_of(recorder: &Recorder<FnClock>) -> Vec<Span> {
