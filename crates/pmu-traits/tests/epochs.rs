@@ -125,3 +125,11 @@ fn a_pmu_that_may_pause_has_no_fast_path() {
     assert_eq!(rig.lap().health, Health::MayPause);
     assert_eq!(rig.peek_at(1), [None; 2]);
 }
+
+#[test]
+fn a_poll_that_ends_an_epoch_notes_its_time() {
+    let mut rig = Rig::new(Toy { now: WORD - 9, ..toy(Width::BITS_64, true, Timer::Clock) });
+    assert_eq!(rig.peek_at(WORD), [None; 2]);
+    rig.lap();
+    assert_eq!(rig.peek_at(WORD + 1), [Some(1); 2]);
+}

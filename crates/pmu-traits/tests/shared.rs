@@ -120,3 +120,39 @@ fn late_polls_do_not_hide_a_change_of_events() {
         assert_eq!(span.end().unwrap().to_array(), [Unavailable(Reason::Reconfigured)]);
     }
 }
+
+#[test]
+fn the_first_span_after_a_reset_programs_the_device_again() {
+    let model = narrow_core(6);
+    let shared = started(&model);
+    model.apply(Action::Reset);
+    let ((), counts) = shared.measure(|| model.occur(EXC_TAKEN, 3)).unwrap();
+    assert_eq!(counts[EXC_TAKEN], Exact(3));
+}
+
+#[test]
+fn a_poll_that_fails_after_clearing_a_flag_does_not_hide_the_wrap() {
+    let count_after_error = |access| {
+        let model = narrow_core(6);
+        let shared = started(&model);
+        let span = shared.begin().unwrap();
+        model.occur(EXC_TAKEN, (2 << 32) + 3);
+        model.before_access(access, Action::FailOnce);
+        shared.poll().is_err().then(|| span.end().unwrap()[EXC_TAKEN])
+    };
+    let mut counts = Vec::from_iter((0..).map_while(count_after_error));
+    counts.dedup();
+    assert!(matches!(counts[..], [AtLeast(0x1_0000_0003), Unavailable(_)]), "{counts:?}");
+}
+
+#[test]
+fn a_failed_read_of_an_unconfirmed_event_loses_nothing() {
+    let (model, event) = (narrow_core(6), Event::raw(0xC0));
+    let shared = Shared::new();
+    shared.start(Counters::new(driver(&model), [event]).unwrap()).unwrap();
+    let span = shared.begin().unwrap();
+    model.occur(event, 3);
+    model.apply(Action::FailOnce);
+    assert!(shared.poll().is_err());
+    assert_eq!(span.end().unwrap()[event], Exact(3));
+}

@@ -25,6 +25,19 @@ fn polled_wraps_are_exact() {
 }
 
 #[test]
+fn a_poll_does_not_hide_that_the_cycle_counter_passed_a_word() {
+    let [short, long] = [0, 1 << 32].map(|cycles| {
+        let rig: Rig = Rig::new();
+        rig.regions.measure("job", || {
+            rig.model.advance(cycles);
+            rig.shared.poll().unwrap();
+        });
+        rig.regions.get("job").unwrap().total()[CYCLE].exact().unwrap()
+    });
+    assert!(short < 100 && (1 << 32..(1 << 32) + 100).contains(&long), "{short} and {long}");
+}
+
+#[test]
 fn missed_wraps_weaken_only_what_they_touch() {
     let rig: Rig = Rig::new();
     rig.regions.measure("outer", || {
