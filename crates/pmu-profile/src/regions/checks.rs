@@ -62,9 +62,6 @@ where
         // A source whose counts need no later check has nothing waiting but the present lap.
         let check = if S::NEEDS_CHECKS { self.checks } else { self.checks.wrapping_sub(1 << 31) };
         self.nest.close_epoch(lap, verdict, check);
-        if !S::NEEDS_CHECKS {
-            self.nest.count(&lap.low_words, self.checks);
-        }
         self.epoch = lap.epoch;
         if health != Health::Counting {
             let rows = rolled(self.table.entries.iter_mut()).map(|entry| &mut entry.value);
