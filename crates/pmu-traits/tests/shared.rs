@@ -156,3 +156,12 @@ fn a_failed_read_of_an_unconfirmed_event_loses_nothing() {
     assert!(shared.poll().is_err());
     assert_eq!(span.end().unwrap()[event], Exact(3));
 }
+
+#[test]
+fn a_span_gives_no_zero_for_an_unconfirmed_event() {
+    let (model, event) = (narrow_core(6), Event::raw(0xC0));
+    let shared = Shared::new();
+    shared.start(Counters::new(driver(&model), [event]).unwrap()).unwrap();
+    let ((), counts) = shared.measure(|| ()).unwrap();
+    assert_eq!(counts[event], Unavailable(Reason::EventUnconfirmed));
+}

@@ -8,7 +8,7 @@ use ethosu_pmu::{EthosU, Event};
 use pmu_mock::{Action, EthosUModel};
 use pmu_profile::{Regions, Ring};
 use pmu_traits::Count::{AtLeast, Exact, Unavailable};
-use pmu_traits::{CounterSet, Counters, FnClock, Placement, Reason, Shared};
+use pmu_traits::{Counter, CounterSet, Counters, FnClock, Placement, Reason, Shared};
 
 use crate::{Npu, Rig};
 
@@ -26,15 +26,17 @@ fn polled_wraps_are_exact() {
 
 #[test]
 fn a_poll_does_not_hide_that_the_cycle_counter_passed_a_word() {
-    let [short, long] = [0, 1 << 32].map(|cycles| {
+    // After the second, the high word has no bit in common with what it was.
+    for high_word in [0x4001, 0x7FFF] {
         let rig: Rig = Rig::new();
+        rig.model.set_counter(Counter::CYCLES, high_word << 32);
         rig.regions.measure("job", || {
-            rig.model.advance(cycles);
+            rig.model.advance(1 << 32);
             rig.shared.poll().unwrap();
         });
-        rig.regions.get("job").unwrap().total()[CYCLE].exact().unwrap()
-    });
-    assert!(short < 100 && (1 << 32..(1 << 32) + 100).contains(&long), "{short} and {long}");
+        let cycles = rig.regions.get("job").unwrap().total()[CYCLE].exact().unwrap();
+        assert!((1 << 32..(1 << 32) + 100).contains(&cycles), "{cycles}");
+    }
 }
 
 #[test]
