@@ -14,11 +14,11 @@ static void idle(void) {}
 
 int main(void) {
     start_ticking(USES == NOTHING ? idle : pmu_sample);
-    write_file(stdout, "", ticks());
+    write_file(stdout, "", system_counter());
     if (USES == NOTHING) {
         return 0;
     }
-    pmu_init(&(pmu_config){.clock = ticks, .clock_hz = TICK_HZ});
+    pmu_init(&(pmu_config){.clock = system_counter, .clock_hz = COUNTER_HZ});
     if (USES == CPU_REGIONS) {
         pmu_regions_count_cpu(CORE_HZ, NULL, 0);
     } else {

@@ -23,7 +23,7 @@ const RING_RECORD: usize = 52;
 const SETUP: usize = 96;
 const START: usize = 44;
 const SAMPLE: usize = 28;
-const STOP: usize = 60;
+const STOP: usize = 56;
 
 /// One run of `samples`, a microsecond and ten reads apart. `between` runs after each.
 fn run(mut recorder: Recorder<TestClock>, samples: u64, mut between: impl FnMut(u64)) {

@@ -8,7 +8,7 @@ use core::num::NonZeroU32;
 use armv8_pmu::cortex_m::cores::cortex_m55::{MVE_INST_RETIRED, PF_LINEFILL};
 use armv8_pmu::cortex_m::{BASE, Pmu};
 use armv8_pmu::{Error, Mmio, PmuCounters, Timing};
-use cortex_m_firmware::{CORE_HZ, Ticks};
+use cortex_m_firmware::{CORE_HZ, SystemCounter};
 use semihosting::println;
 
 #[cortex_m_rt::entry]
@@ -17,7 +17,10 @@ fn main() -> ! {
 }
 
 fn measure() -> Result<(), Error> {
-    let timing = Timing { clock: Ticks, max_core_hz: const { NonZeroU32::new(CORE_HZ).unwrap() } };
+    let timing = Timing {
+        clock: SystemCounter::start(),
+        max_core_hz: const { NonZeroU32::new(CORE_HZ).unwrap() },
+    };
     // SAFETY: this is the private peripheral bus, and nothing else drives the PMU.
     let mut pmu = Pmu::probe(unsafe { Mmio::new(BASE) }, timing)?;
     let mut events = [MVE_INST_RETIRED, PF_LINEFILL];

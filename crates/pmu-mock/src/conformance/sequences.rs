@@ -103,6 +103,9 @@ fn move_before_each_access<R: Rig>(bench: &Bench<'_, R>) -> Outcome {
     for &approach in &widths.approaches {
         let scenario = [approach, Begin(0), End(0)];
         sweep(bench, Holding::Shared, (&scenario, &[]), Action::Burst(crossing))?;
+        // A quick reading that sees a carry is taken again. After a wrap, the careful one is torn.
+        let scenario = [Begin(0), ApproachWrap(widths.narrowest.bits()), work, approach, End(0)];
+        sweep(bench, Holding::Shared, (&scenario, &[]), Action::Burst(crossing))?;
     }
     // From a standing start, and then past a wrap, where there are flags to clear.
     let scenario = [Begin(0), ApproachWrap(widths.narrowest.bits()), work, Read(0), work, End(0)];

@@ -39,7 +39,7 @@ fn run_with(flaw: Flaw) -> Result<(), Vec<Failure>> {
 
 #[test]
 fn a_torn_read_fails() {
-    assert_fails(run_with(Flaw::TornRead), "move before any access", "ApproachCarry(32)");
+    assert_fails(run_with(Flaw::TornRead), "move before any access", "is wrong: Exact");
 }
 
 #[test]
