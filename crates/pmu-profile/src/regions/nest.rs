@@ -45,6 +45,9 @@ const NO_FRAME: Link = 0;
 /// The key of no call.
 pub(super) const NO_KEY: usize = 0;
 
+/// The time of a frame whose call is not being recorded.
+pub(super) const UNRECORDED: u64 = u64::MAX;
+
 /// The latest call, while nothing has happened inside it.
 #[repr(C)]
 pub(super) struct Leaf<const N: usize> {
@@ -76,9 +79,8 @@ pub(super) struct Frame<const N: usize> {
     /// Out of range if it has no row, and it then has a `name`.
     pub row: usize,
     pub name: Option<&'static str>,
-    /// When it was entered, if it is recorded.
+    /// When it was entered, or [`UNRECORDED`]. An `Option` would take another 8 bytes.
     pub time: u64,
-    pub is_recorded: bool,
 }
 
 /// One column of a frame.
@@ -118,7 +120,6 @@ impl<const N: usize> Frame<N> {
         row: 0,
         name: None,
         time: 0,
-        is_recorded: false,
     };
 
     /// Whether it is the innermost frame of `context`.
@@ -137,7 +138,7 @@ impl<const N: usize> Frame<N> {
     /// calls, so a recorded call adds only the rest, which is a lower bound for the table.
     pub fn uncover(&mut self) {
         for part in rolled(self.parts.iter_mut()).filter(|part| part.covered != 0) {
-            if self.is_recorded {
+            if self.time != UNRECORDED {
                 part.kind = part.kind.max(Kind::AT_LEAST);
             } else {
                 part.covered = 0;
@@ -341,7 +342,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     ) -> Option<Ended> {
         let frame = self.frames.get_mut(link.wrapping_sub(1))?;
         let Frame { context, is_top, depth, outer, row, name, .. } = *frame;
-        let time = frame.is_recorded.then_some(frame.time);
+        let time = Some(frame.time).filter(|&time| time != UNRECORDED);
         let hides_call = take(&mut frame.hides_call);
         // The frames inside it are found as those of its context that are deeper.
         let mut top = link;

@@ -13,7 +13,7 @@ use pmu_traits::source::RegionSource;
 use pmu_traits::{Clock, Health, PmuEvent};
 
 use super::Regions;
-use super::nest::{Context, ContextKind, Ended};
+use super::nest::{Context, ContextKind, Ended, UNRECORDED};
 use super::state::{Exit, State};
 
 #[repr(C)]
@@ -167,7 +167,7 @@ where
         self.lock(|state, _| {
             // Another ring may have another clock.
             state.settle();
-            state.nest.open().for_each(|frame| frame.is_recorded = false);
+            state.nest.open().for_each(|frame| frame.time = UNRECORDED);
             rolled(state.table.entries.iter_mut()).for_each(|entry| entry.round = 0);
             state.recording.clear();
         });

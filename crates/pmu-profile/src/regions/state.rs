@@ -10,7 +10,7 @@ use pmu_traits::source::{Checked, Edge, RegionSource};
 use pmu_traits::{Clock, Kind, Selection, TryCell};
 
 use super::RegionStatus;
-use super::nest::{Context, ContextKind, Frame, Leaf, NO_KEY, Nest};
+use super::nest::{Context, ContextKind, Frame, Leaf, NO_KEY, Nest, UNRECORDED};
 use super::recording::{Recording, call};
 use super::row::Row;
 use crate::RegionName;
@@ -195,7 +195,9 @@ where
         if self.leaf.key != NO_KEY
             && let Some(frame) = self.nest.settle(&mut self.leaf, self.checks)
         {
-            frame.is_recorded = self.recording.get_mut().is_some();
+            if self.recording.get_mut().is_none() {
+                frame.time = UNRECORDED;
+            }
             frame.row = if self.leaf.row < NAMES { self.leaf.row } else { frame.row };
             if let Some(Entry { value: row, .. }) = self.table.entries.get_mut(frame.row) {
                 row.note_frame();
