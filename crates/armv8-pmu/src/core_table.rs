@@ -2,8 +2,10 @@
 
 use core::ops::RangeInclusive;
 
+use pmu_traits::driver::rolled;
+
 use crate::cortex_m;
-use crate::event::CpuEvent;
+use crate::event::{CpuEvent, List};
 
 /// A type of core and its events. Use it as [`Core`](crate::Core) or [`cortex_m::Core`].
 ///
@@ -13,7 +15,7 @@ use crate::event::CpuEvent;
 pub struct CoreTable<const M_PROFILE: bool> {
     pub(crate) name: &'static str,
     pub(crate) id: u32,
-    pub(crate) own: &'static [CpuEvent<M_PROFILE>],
+    pub(crate) own: List,
     pub(crate) common: &'static [RangeInclusive<u32>],
     pub(crate) unnamed: &'static [RangeInclusive<u32>],
 }
@@ -40,8 +42,8 @@ impl<const M_PROFILE: bool> CoreTable<M_PROFILE> {
         let Self { id, own, common, unnamed, .. } = *self;
         let listed = move |event: &CpuEvent<_>| common.iter().any(|it| it.contains(&event.code));
         let unnamed = unnamed.iter().cloned().flatten();
-        (CpuEvent::common().filter(listed))
-            .chain(own.iter().copied())
+        (CpuEvent::<M_PROFILE>::COMMON.events().filter(listed))
+            .chain(own.events().map(move |event| event.of_core(id)))
             .chain(unnamed.map(move |code| CpuEvent::new(None, code).of_core(id)))
     }
 
@@ -52,8 +54,11 @@ impl<const M_PROFILE: bool> CoreTable<M_PROFILE> {
 
     /// The event with this name in any letter case: the core's own, or else the common one.
     pub fn event_named(&self, name: &str) -> Option<CpuEvent<M_PROFILE>> {
-        (self.own.iter().copied().chain(CpuEvent::common()))
-            .find(|event| event.name.is_some_and(|known| known.eq_ignore_ascii_case(name)))
+        let lists = [(self.own, self.id), (CpuEvent::<M_PROFILE>::COMMON, 0)];
+        rolled(lists.iter()).find_map(|&(list, core)| {
+            (list.events().map(|event| event.of_core(core)))
+                .find(|event| event.name.is_some_and(|known| known.eq_ignore_ascii_case(name)))
+        })
     }
 }
 
@@ -96,7 +101,7 @@ macro_rules! core_module {
             pub const CORE: super::Core = super::Core {
                 name: $name,
                 id: $id,
-                own: &[$($event),*],
+                own: $crate::event::list!($($event = $code,)*),
                 common: $crate::core_table::codes!$common,
                 unnamed: $crate::core_table::codes!$unnamed,
             };

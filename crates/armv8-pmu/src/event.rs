@@ -21,9 +21,32 @@ macro_rules! common_events {
 
         /// Every common event, in the order of their codes.
         pub const ALL: &[Event] = &[$($name,)*];
+
+        pub(crate) const LIST: $crate::event::List = $crate::event::list!($($name = $code,)*);
     };
 }
-pub(crate) use common_events;
+
+/// Names and codes, which take a third of the flash that a table of events would.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct List {
+    /// A space follows each.
+    pub names: &'static str,
+    pub codes: &'static [u16],
+}
+
+impl List {
+    pub fn events<const M_PROFILE: bool>(self) -> impl Iterator<Item = CpuEvent<M_PROFILE>> {
+        (self.names.split_ascii_whitespace().zip(self.codes))
+            .map(|(name, &code)| CpuEvent::new(Some(name), code.into()))
+    }
+}
+
+macro_rules! list {
+    ($($name:ident = $code:literal,)*) => {
+        $crate::event::List { names: concat!($(stringify!($name), " ",)*), codes: &[$($code),*] }
+    };
+}
+pub(crate) use {common_events, list};
 
 /// Something that a CPU counts. Use it as [`Event`](crate::Event) or [`cortex_m::Event`], which
 /// give some codes different meanings.
@@ -58,33 +81,23 @@ impl<const M_PROFILE: bool> CpuEvent<M_PROFILE> {
         self
     }
 
-    const fn nth_common(index: usize) -> Option<Self> {
-        const fn nth<const A: bool, const B: bool>(
-            table: &[CpuEvent<A>],
-            index: usize,
-        ) -> Option<CpuEvent<B>> {
-            match table.split_at_checked(index) {
-                Some((_, [known, ..])) => Some(CpuEvent::new(known.name, known.code)),
-                _ => None,
-            }
-        }
-        if M_PROFILE { nth(cortex_m::events::ALL, index) } else { nth(events::ALL, index) }
-    }
-
-    pub(crate) fn common() -> impl Iterator<Item = Self> {
-        (0..).map_while(Self::nth_common)
-    }
+    pub(crate) const COMMON: List = if M_PROFILE { cortex_m::events::LIST } else { events::LIST };
 
     /// The event with this number. Outside a `const`, this links all the common events' names.
     pub const fn raw(code: u32) -> Self {
-        let mut index = 0;
-        while let Some(known) = Self::nth_common(index) {
-            if known.code == code {
-                return known;
+        const fn name<const ANY: bool>(table: &[CpuEvent<ANY>], code: u32) -> Option<&'static str> {
+            let mut rest = table;
+            while let [known, others @ ..] = rest {
+                if known.code == code {
+                    return known.name;
+                }
+                rest = others;
             }
-            index += 1;
+            None
         }
-        Self::new(None, code)
+        let name =
+            if M_PROFILE { name(cortex_m::events::ALL, code) } else { name(events::ALL, code) };
+        Self::new(name, code)
     }
 
     /// The event, with your word that this core counts it, so that zero is reported as zero.

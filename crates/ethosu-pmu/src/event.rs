@@ -237,7 +237,7 @@ impl PmuEvent for Event {
         Self::raw(code)
     }
 
-    #[inline]
+    #[inline(never)]
     fn descriptor(&self) -> EventDescriptor {
         EventDescriptor { code: self.code, name: self.name, unit: self.unit() }
     }

@@ -24,8 +24,9 @@ pub use line::RegionLine;
 pub use report::{RegionCounts, RegionStatus, write_region_table};
 use state::{Exit, IGNORED, State};
 
-/// The name under which an empty region is measured.
-const PROBE: &CStr = c"(overhead)";
+/// The name under which an empty region is measured. As a literal, it would share a section with
+/// all others, and a linker would keep them too.
+static PROBE: [u8; 11] = *b"(overhead)\0";
 
 /// Counts named, nestable regions of code, from any task or interrupt of one core. It is made to be
 /// a `static`, and is all zeros at first, so it takes no flash.
@@ -219,11 +220,12 @@ where
 
     /// Learns what an empty region counts, unless that is known. It takes a free row for a moment.
     #[inline]
-    fn measure_overhead(&self, run_empty: impl Fn(&'static str)) {
-        const NAME: &str = match PROBE.to_str() {
-            Ok(name) => name,
-            Err(_) => "",
+    fn measure_overhead(&self, run_empty: impl Fn(&'static str, &'static CStr)) {
+        const NAMED: (&str, &CStr) = match CStr::from_bytes_with_nul(&PROBE) {
+            Ok(name) => (if let Ok(text) = name.to_str() { text } else { "" }, name),
+            Err(_) => ("", c""),
         };
+        const NAME: &str = NAMED.0;
         let place = self.lock(|state, lock| {
             let is_due = S::NEEDS_CHECKS && state.overhead.is_empty() && state.recording.is_empty();
             state.settle();
@@ -232,7 +234,7 @@ where
         });
         let Some(Some(place)) = place else { return };
         // The first call may take a slow path, and the second may miss in caches.
-        rolled(0..3).for_each(|_| run_empty(NAME));
+        rolled(0..3).for_each(|_| run_empty(NAME, NAMED.1));
         self.lock(|state, _| {
             let entry = state.table.entries.get_mut(place)?;
             let least =

@@ -89,7 +89,8 @@ pub trait RegionSource<const N: usize> {
     /// The raw readings behind it.
     type Value: RawValue;
 
-    /// Whether what [`peek`](Self::peek) gives stands only once a later check has passed.
+    /// Whether it counts inside an epoch, so that what [`peek`](Self::peek) gives stands only once a
+    /// later check has passed. If not, its words are always zero, and each lap is checked already.
     const NEEDS_CHECKS: bool = true;
 
     /// The low word of each column, unless there is any doubt or `epoch` has ended.

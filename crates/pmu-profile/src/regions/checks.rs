@@ -43,7 +43,7 @@ where
         if checked.is_none() && !is_reading {
             return false;
         }
-        let has_leapt = self.nest.leaps.iter().any(|&leap| leap != 0);
+        let has_leapt = S::NEEDS_CHECKS && self.nest.leaps.iter().any(|&leap| leap != 0);
         if is_reading || has_leapt || self.checked.epoch != self.epoch {
             self.close_epoch(lock, checked.is_some());
         }
@@ -59,9 +59,11 @@ where
         let is_read = is_read && self.source.is_some_and(|source| source.lap(&mut self.mark, lap));
         self.settle();
         // A part of the lap that exceeds the whole shows that a counter was taken back.
-        for (leap, &whole) in rolled(self.nest.leaps.iter_mut().zip(&lap.values)) {
-            if u64::from(take(leap)) > whole {
-                lap.health = Health::LOST.worse(lap.health);
+        if S::NEEDS_CHECKS {
+            for (leap, &whole) in rolled(self.nest.leaps.iter_mut().zip(&lap.values)) {
+                if u64::from(take(leap)) > whole {
+                    lap.health = Health::LOST.worse(lap.health);
+                }
             }
         }
         let health = if replace(&mut self.unread, !is_read) { UNREAD } else { lap.health };

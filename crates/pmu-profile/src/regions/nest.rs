@@ -276,10 +276,9 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         self.count_inline(now, check);
     }
 
-    /// Makes `leaf` the innermost frame, and gives that.
+    /// Makes `leaf` the innermost frame, and gives that. Segments must be counted up to its start.
     #[inline]
     pub fn settle(&mut self, leaf: &mut Leaf<N>, check: u32) -> Option<&mut Frame<N>> {
-        self.count(&leaf.start, check);
         let depth = self.innermost().map_or(0, |outer| {
             outer.is_top = false;
             outer.depth_inside()

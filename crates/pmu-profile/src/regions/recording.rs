@@ -116,7 +116,7 @@ where
         Self: Sync,
     {
         self.stop_recording();
-        self.measure_overhead(|name| drop(self.enter(name)));
+        self.measure_overhead(|name, _| drop(self.enter(name)));
         self.start_recording(recorder);
     }
 
@@ -128,7 +128,7 @@ where
     where
         Self: Sync,
     {
-        self.measure_overhead(|_| run_empty(super::PROBE));
+        self.measure_overhead(|_, name| run_empty(name));
         self.start_recording(recorder);
     }
 

@@ -209,7 +209,7 @@ where
         if !ENABLED {
             return f.write_str("Profiling is off.");
         }
-        self.measure_overhead(|name| drop(self.enter(name)));
+        self.measure_overhead(|name, _| drop(self.enter(name)));
         let lines =
             (0..NAMES).flat_map(|row| (0..N).map_while(move |position| self.line(row, position)));
         write_region_table(f, lines, |event| event.descriptor().unit, || self.status())

@@ -192,9 +192,13 @@ where
     /// Gives any leaf a frame.
     #[inline(never)]
     pub fn settle(&mut self) {
-        if self.leaf.key != NO_KEY
-            && let Some(frame) = self.nest.settle(&mut self.leaf, self.checks)
-        {
+        if self.leaf.key == NO_KEY {
+            return;
+        }
+        if S::NEEDS_CHECKS {
+            self.nest.count(&self.leaf.start, self.checks);
+        }
+        if let Some(frame) = self.nest.settle(&mut self.leaf, self.checks) {
             if self.recording.get_mut().is_none() {
                 frame.time = UNRECORDED;
             }
@@ -208,7 +212,7 @@ where
     #[inline(always)]
     pub fn exit(&mut self, lock: Exclusive<'_>, key: usize) -> Exit {
         let Some(now) = self.peek(Edge::Exit) else { return self.exit_frame(lock, key, None) };
-        let whole = differences(&self.leaf.start, now);
+        let whole = if S::NEEDS_CHECKS { differences(&self.leaf.start, now) } else { [0; N] };
         self.exit_leaf(lock, key, &whole).unwrap_or_else(|| self.exit_frame(lock, key, Some(whole)))
     }
 
@@ -245,12 +249,14 @@ where
             self.nest.frameless = frameless;
             return Exit::DONE;
         };
-        if let Some(mut now) = counted {
-            rolled(now.iter_mut().zip(&self.leaf.start))
-                .for_each(|(now, start)| *now = now.wrapping_add(*start));
-            self.nest.count(&now, self.checks);
-        } else {
-            self.read(lock);
+        match counted {
+            Some(mut now) if S::NEEDS_CHECKS => {
+                rolled(now.iter_mut().zip(&self.leaf.start))
+                    .for_each(|(now, start)| *now = now.wrapping_add(*start));
+                self.nest.count(&now, self.checks);
+            }
+            Some(_) => {}
+            None => self.read(lock),
         }
         self.close(lock, link)
     }
@@ -298,7 +304,9 @@ where
                     let Some(now) = source.and_then(|it| it.peek(epoch, Edge::Exit)) else {
                         return false;
                     };
-                    nest.count_inline(&now, check);
+                    if S::NEEDS_CHECKS {
+                        nest.count_inline(&now, check);
+                    }
                     true
                 },
             );
@@ -342,7 +350,8 @@ where
         let mut is_counted = false;
         while !self.nest.resume(context, top, |_| is_counted) {
             match self.peek_rarely(Edge::Exit) {
-                Some(now) => self.nest.count(&now, self.checks),
+                Some(now) if S::NEEDS_CHECKS => self.nest.count(&now, self.checks),
+                Some(_) => {}
                 None => self.read(lock),
             }
             is_counted = true;
