@@ -16,7 +16,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use pmu_capture::{Exclusive, exclusively};
 use pmu_traits::driver::rolled;
 use pmu_traits::source::{Listener, RegionSource};
-use pmu_traits::{Clock, FnClock, Health, Kind, TryCell};
+use pmu_traits::{Locked, Clock, FnClock, Health, Kind, TryCell};
 
 use crate::{ENABLED, RegionName};
 pub use guard::{PinnedRegion, Region};
@@ -73,7 +73,7 @@ where
     where
         Self: Sync,
     {
-        if self.lock(|state, _| state.count(source)).is_some() {
+        if self.lock_rarely(|state, _| state.count(source)).is_some() {
             source.listen(Some(self));
         }
     }
@@ -168,7 +168,7 @@ where
     /// Forgets every call that has ended. Those that are open are counted whole when they end.
     pub fn reset(&self) {
         self.confirm();
-        self.lock(|state, lock| {
+        self.lock_rarely(|state, lock| {
             // The ring's set-up ends with a check, which must be true of any span that still waits.
             let is_awaited = state.recording.get_mut().is_some_and(|it| it.track.has_unchecked());
             let is_unread = is_awaited && !state.check(lock, false);
@@ -185,14 +185,14 @@ where
     #[inline]
     pub fn get(&self, name: &str) -> Option<RegionCounts<S::Event, N>> {
         self.confirm();
-        self.lock(|state, lock| Self::counts(state, lock, state.table.find(name)?))?
+        self.lock_rarely(|state, lock| Self::counts(state, lock, state.table.find(name)?))?
     }
 
     /// Every region with a call that has ended. Each is copied under the lock as it is reached.
     pub fn iter(&self) -> impl Iterator<Item = RegionCounts<S::Event, N>> + '_ {
         self.confirm();
         rolled(0..NAMES)
-            .filter_map(|row| self.lock(|state, lock| Self::counts(state, lock, row))?)
+            .filter_map(|row| self.lock_rarely(|state, lock| Self::counts(state, lock, row))?)
     }
 
     #[inline]
@@ -215,7 +215,7 @@ where
         if row == 0 && position == 0 {
             self.confirm();
         }
-        self.lock(|state, lock| state.line(lock, row, position))?
+        self.lock_rarely(|state, lock| state.line(lock, row, position))?
     }
 
     /// Learns what an empty region counts, unless that is known. It takes a free row for a moment.
@@ -226,8 +226,11 @@ where
             Err(_) => ("", c""),
         };
         const NAME: &str = NAMED.0;
-        let place = self.lock(|state, lock| {
-            let is_due = S::NEEDS_CHECKS && state.overhead.is_empty() && state.recording.is_empty();
+        if !S::NEEDS_CHECKS {
+            return;
+        }
+        let place = self.lock_rarely(|state, lock| {
+            let is_due = state.overhead.is_empty() && state.recording.is_empty();
             state.settle();
             let can_run = is_due && state.check(lock, false) && state.nest.make_room().is_some();
             can_run.then(|| state.table.add(NAME.identity(), NAME))?
@@ -235,11 +238,14 @@ where
         let Some(Some(place)) = place else { return };
         // The first call may take a slow path, and the second may miss in caches.
         rolled(0..3).for_each(|_| run_empty(NAME, NAMED.1));
-        self.lock(|state, _| {
+        self.lock_rarely(|state, _| {
             let entry = state.table.entries.get_mut(place)?;
-            let least =
-                |sums: &line::Sums| (sums.kind == Kind::EXACT).then_some(sums.least() as u32);
-            state.overhead.set(entry.value.columns.each_ref().map(least));
+            let overhead = state.overhead.set([None; N]);
+            for column in rolled(0..N) {
+                let sums = entry.value.columns.get(column)?;
+                *overhead.get_mut(column)? =
+                    (sums.kind == Kind::EXACT).then_some(sums.least() as u32);
+            }
             entry.value.clear();
             entry.forget_name();
             Some(())
@@ -248,7 +254,7 @@ where
 
     /// What the counts include, and what is missing from them.
     pub fn status(&self) -> RegionStatus {
-        let status = self.lock(|state, _| state.status()).unwrap_or_default();
+        let status = self.lock_rarely(|state, _| state.status()).unwrap_or_default();
         RegionStatus { reentered: self.reentered.load(Relaxed), ..status }
     }
 
@@ -261,7 +267,25 @@ where
         self.try_lock(access, || true)
     }
 
-    /// The same, where a call that is turned away is counted only if it `is_new`.
+    /// The same in less flash, for all but the calls that are measured.
+    #[inline(always)]
+    fn lock_rarely<R>(
+        &self,
+        access: impl FnOnce(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>) -> R,
+    ) -> Option<R> {
+        self.state.first()?;
+        exclusively(|lock| Some(access(self.seize()?.get(), lock)))
+    }
+
+    #[inline(never)]
+    fn seize(&self) -> Option<Locked<'_, State<S, N, NAMES, OPEN, C>, true>> {
+        self.state.first()?.lock().or_else(|| {
+            self.note_reentry();
+            None
+        })
+    }
+
+    /// The same as [`lock`](Self::lock), where a call that is turned away is counted only if it `is_new`.
     #[inline(always)]
     fn try_lock<R>(
         &self,

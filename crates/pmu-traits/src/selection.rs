@@ -205,6 +205,19 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         counts
     }
 
+    /// Whether `other` lists the same events on the same columns.
+    #[inline]
+    pub fn is_same(&self, other: &Self) -> bool {
+        let lists = self.events.as_ref().zip(other.events.as_ref());
+        self.len == other.len
+            && lists.is_none_or(|(own, others)| {
+                rolled(0..self.len).all(|position| {
+                    own.get(position) == others.get(position)
+                        && self.places.get(position) == other.places.get(position)
+                })
+            })
+    }
+
     /// The event at `position` in the list that was given, with its column.
     #[inline(always)]
     pub fn get(&self, position: usize) -> Option<(E, usize)> {

@@ -87,9 +87,7 @@ where
     fn learn_events(&mut self) -> bool {
         let described = &mut self.described;
         let learn = |device, now: &Selection<S::Event, N>| {
-            let is_same = described.get_mut().map(|(_, earlier)| {
-                rolled(0..N).all(|position| earlier.get(position) == now.get(position))
-            });
+            let is_same = described.get_mut().map(|(_, earlier)| earlier.is_same(now));
             described.set((device, *now));
             is_same
         };

@@ -137,7 +137,7 @@ where
     where
         Self: Sync,
     {
-        self.lock(|state, lock| {
+        self.lock_rarely(|state, lock| {
             let track = SpanTrack::reserve(recorder, self);
             state.status.not_recording = track.is_err();
             if let Ok(track) = track {
@@ -164,7 +164,7 @@ where
     #[inline]
     pub fn stop_recording(&self) {
         self.confirm();
-        self.lock(|state, _| {
+        self.lock_rarely(|state, _| {
             // Another ring may have another clock.
             state.settle();
             state.nest.open().for_each(|frame| frame.time = UNRECORDED);
@@ -176,7 +176,7 @@ where
     /// Gives tasks names in the ring that [`record_spans`](Self::record_spans) was last given.
     /// Each is listed with the number that [`switch_to`](Self::switch_to) is given for it.
     pub fn name_tasks(&self, names: &'static [(usize, &'static str)]) {
-        self.lock(|state, lock| {
+        self.lock_rarely(|state, lock| {
             if let Some(recording) = state.recording.get_mut() {
                 (recording.task_names, recording.tend) = (names, Self::tend_with_tasks);
                 recording.task_round = recording.track.round();
@@ -190,7 +190,7 @@ where
     #[cold]
     #[inline(never)]
     pub(super) fn tend_after(&self, row: usize) {
-        let tend = self.lock(|state, _| Some(state.recording.get_mut()?.tend));
+        let tend = self.lock_rarely(|state, _| Some(state.recording.get_mut()?.tend));
         tend.flatten().into_iter().for_each(|tend| tend(self, row));
     }
 
@@ -199,7 +199,7 @@ where
     fn tend(&self, row: usize) {
         let (mut offered, mut is_checked) = (0, false);
         for step in rolled(0..5) {
-            self.lock(|state, lock| {
+            self.lock_rarely(|state, lock| {
                 let track = &mut state.recording.get_mut()?.track;
                 match step {
                     0 => track.describe_if_due(lock, !S::Event::IS_CATALOGUED),
@@ -219,7 +219,7 @@ where
 
     fn tend_with_tasks(&self, row: usize) {
         self.with_track(|track, lock| track.describe_if_due(lock, !S::Event::IS_CATALOGUED));
-        let names = self.lock(|state, _| {
+        let names = self.lock_rarely(|state, _| {
             let Recording { track, task_names, task_round, .. } = state.recording.get_mut()?;
             (core::mem::replace(task_round, track.round()) != track.round()).then_some(*task_names)
         });
@@ -235,7 +235,7 @@ where
         if self.with_track(|track, _| track.has_unchecked()) == Some(true) {
             self.tend_after(NAMES);
         }
-        self.lock(|state, lock| state.check(lock, false)) == Some(true)
+        self.lock_rarely(|state, lock| state.check(lock, false)) == Some(true)
     }
 
     #[inline(always)]
@@ -243,6 +243,6 @@ where
         &self,
         access: impl FnOnce(&mut SpanTrack<C, N>, Exclusive<'_>) -> R,
     ) -> Option<R> {
-        self.lock(|state, lock| Some(access(&mut state.recording.get_mut()?.track, lock)))?
+        self.lock_rarely(|state, lock| Some(access(&mut state.recording.get_mut()?.track, lock)))?
     }
 }

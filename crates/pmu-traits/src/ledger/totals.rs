@@ -4,7 +4,7 @@
 //! epoch, so it is enough to remember the last epoch that each kind of trouble started.
 
 use crate::counts::one_by_one;
-use crate::driver::rolled;
+use crate::driver::keep_rolled;
 use crate::{Count, Health, Kind, PmuEvent, RawValue, Reason, Selection, Snapshot};
 
 /// The totals at one moment, from which a span or a lap counts.
@@ -188,8 +188,8 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
     /// stands there.
     #[inline(always)]
     pub fn lap(&self, mark: &mut Mark<V, N>, lap: &mut Lap<N>) {
-        for (column, (value, kind)) in rolled(lap.values.iter_mut().zip(&mut lap.kinds).enumerate())
-        {
+        for (column, (value, kind)) in lap.values.iter_mut().zip(&mut lap.kinds).enumerate() {
+            keep_rolled();
             let count = self.count_since(mark, column);
             (*value, *kind) = (count.even_if_inexact().unwrap_or(0), Kind::of(count));
         }
