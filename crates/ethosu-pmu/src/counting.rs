@@ -21,6 +21,14 @@ const CYCLES_HIGH_AT_START: u32 = 0x4000;
 const POWER_BITS: u32 = CMD::CLOCK_MAY_STOP::SET.value | CMD::POWER_MAY_DROP::SET.value;
 
 impl<B: RegisterAccess> EthosU<B> {
+    /// The most that an event counter rises in a cycle, and whether a zero on it is true.
+    #[inline(never)]
+    fn facts_of(&self, counter: Counter) -> (u32, bool) {
+        let code = PMEVTYPER::EVENT.read(self.setup.selector(counter));
+        let confirmed = self.setup.assumed.contains(counter) || self.identity.vouches_for(code);
+        (self.identity.peak_per_cycle(code), confirmed)
+    }
+
     /// Visits each configuration register with the value that it should hold.
     #[inline(always)]
     fn each_setting(
@@ -132,13 +140,9 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         if counter == Counter::CYCLES {
             return CounterSpec { width: Width::BITS_48, peak: None, confirmed: true };
         }
-        let code = PMEVTYPER::EVENT.read(self.setup.selector(counter));
-        let peak = Rate::per_tick(self.identity.peak_per_cycle(code));
-        CounterSpec {
-            width: Width::BITS_32,
-            peak: self.setup.cycles_run_free().then_some(peak),
-            confirmed: self.setup.assumed.contains(counter) || self.identity.vouches_for(code),
-        }
+        let (peak, confirmed) = self.facts_of(counter);
+        let peak = self.setup.cycles_run_free().then_some(Rate::per_tick(peak));
+        CounterSpec { width: Width::BITS_32, peak, confirmed }
     }
 
     #[inline]

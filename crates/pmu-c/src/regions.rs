@@ -97,7 +97,7 @@ where
     }
 
     fn line(&self, row: usize, position: usize) -> Option<RegionLine<EventDescriptor>> {
-        Some(self.line(row, position)?.map_event(|event| event.descriptor()))
+        self.line(row, position, |event| event.descriptor())
     }
 
     fn status(&self) -> RegionStatus {

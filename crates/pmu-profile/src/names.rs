@@ -107,7 +107,7 @@ impl<T: Copy, const NAMES: usize> Names<T, NAMES> {
     }
 
     /// The place of `name`, which takes a free one if it is new. `None` if the table is full.
-    #[inline]
+    #[inline(never)]
     pub fn add(&mut self, identity: [usize; 2], name: &'static str) -> Option<usize> {
         let free = || rolled(self.entries.iter()).position(|entry| entry.name.is_none());
         let place = self.find(name).or_else(free)?;

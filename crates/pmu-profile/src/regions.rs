@@ -9,6 +9,7 @@ mod report;
 mod row;
 mod state;
 
+use core::convert::identity;
 use core::ffi::CStr;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -203,19 +204,24 @@ where
     ) -> Option<RegionCounts<S::Event, N>> {
         let mut lines = [None; N];
         for (position, line) in rolled(lines.iter_mut().enumerate()) {
-            *line = state.line(lock, row, position);
+            *line = state.line(lock, row, position, identity);
         }
         lines.first()?.is_some().then_some(RegionCounts(lines))
     }
 
     /// The figures of the event at `position` for the region in `row`, which is below `NAMES`, if
-    /// a call of it has ended.
+    /// a call of it has ended. The line has what `convert` makes of the event.
     #[inline]
-    pub fn line(&self, row: usize, position: usize) -> Option<RegionLine<S::Event>> {
+    pub fn line<E>(
+        &self,
+        row: usize,
+        position: usize,
+        convert: impl FnOnce(S::Event) -> E,
+    ) -> Option<RegionLine<E>> {
         if row == 0 && position == 0 {
             self.confirm();
         }
-        self.lock_rarely(|state, lock| state.line(lock, row, position))?
+        self.lock_rarely(|state, lock| state.line(lock, row, position, convert))?
     }
 
     /// Learns what an empty region counts, unless that is known. It takes a free row for a moment.
@@ -230,8 +236,8 @@ where
             return;
         }
         let place = self.lock_rarely(|state, lock| {
-            let is_due = state.overhead.is_empty() && state.recording.is_empty();
             state.settle();
+            let is_due = state.overhead.is_empty() && state.recording.is_empty();
             let can_run = is_due && state.check(lock, false) && state.nest.make_room().is_some();
             can_run.then(|| state.table.add(NAME.identity(), NAME))?
         });

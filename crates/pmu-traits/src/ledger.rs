@@ -162,7 +162,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
 
     /// It is at most a quarter of the fastest wrap away. A flag shows only that a counter has
     /// wrapped, and it takes a recent poll to show that it did so once.
-    #[inline]
+    #[inline(never)]
     fn set_deadline(&mut self, pmu: &impl PmuCounters, columns: &Columns) {
         if self.ticks_to_deadline == 0 {
             let has_flags = pmu.capabilities().overflow_flags;

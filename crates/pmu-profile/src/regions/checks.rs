@@ -3,7 +3,7 @@
 use core::mem::{replace, take};
 
 use pmu_capture::Exclusive;
-use pmu_traits::driver::rolled;
+use pmu_traits::driver::{keep_rolled, rolled};
 use pmu_traits::ledger::{Lap, Mark};
 use pmu_traits::source::RegionSource;
 use pmu_traits::{Clock, Count, Health, Kind, Reason, Selection};
@@ -60,7 +60,8 @@ where
         self.settle();
         // A part of the lap that exceeds the whole shows that a counter was taken back.
         if S::NEEDS_CHECKS {
-            for (leap, &whole) in rolled(self.nest.leaps.iter_mut().zip(&lap.values)) {
+            for (leap, &whole) in self.nest.leaps.iter_mut().zip(&lap.values) {
+                keep_rolled();
                 if u64::from(take(leap)) > whole {
                     lap.health = Health::LOST.worse(lap.health);
                 }
@@ -134,12 +135,13 @@ where
     /// One event's figures for the region at `place`, if a call of it has ended. It checks the
     /// source if any of them waits for that.
     #[inline]
-    pub fn line(
+    pub fn line<E>(
         &mut self,
         lock: Exclusive<'_>,
         place: usize,
         position: usize,
-    ) -> Option<RegionLine<S::Event>> {
+        convert: impl FnOnce(S::Event) -> E,
+    ) -> Option<RegionLine<E>> {
         if self.table.entries.get(place)?.value.awaits == self.checks {
             self.check(lock, false);
         }
@@ -149,19 +151,18 @@ where
             return None;
         }
         let column = placed.map_or(0, |(_, column)| column);
-        let mut sums = *row.columns.get(column)?;
-        if self.checked.awaits_stream {
-            sums.spoil(Reason::NoStream);
-        } else if row.awaits == self.checks {
-            sums.spoil(Reason::ReadFailed);
-        }
-        Some(RegionLine {
+        let mut line = RegionLine {
             name: (*name)?,
             calls: row.calls,
-            event: placed.map(|(event, _)| event),
+            event: placed.map(|(event, _)| convert(event)),
             overhead: self.overhead.get_mut().and_then(|all| *all.get(column)?),
-            sums,
+            sums: *row.columns.get(column)?,
             confirmed: self.checked.unconfirmed.wrapping_shr(column as u32) & 1 == 0,
-        })
+        };
+        let awaits_stream = self.checked.awaits_stream;
+        if awaits_stream || row.awaits == self.checks {
+            line.sums.spoil(if awaits_stream { Reason::NoStream } else { Reason::ReadFailed });
+        }
+        Some(line)
     }
 }

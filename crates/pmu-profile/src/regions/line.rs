@@ -141,13 +141,6 @@ impl<E> RegionLine<E> {
         self.judged(self.sums.kind, self.sums.whole.checked_div(self.calls).unwrap_or(0))
     }
 
-    /// The same line with another type of event.
-    #[inline]
-    pub fn map_event<F>(self, map: impl FnOnce(E) -> F) -> RegionLine<F> {
-        let Self { name, calls, event, overhead, sums, confirmed } = self;
-        RegionLine { name, calls, event: event.map(map), overhead, sums, confirmed }
-    }
-
     #[inline]
     fn judged(&self, kind: Kind, value: u64) -> Count {
         kind.with(value).confirmed_if(self.confirmed)

@@ -10,7 +10,7 @@
 use core::mem::{replace, take};
 
 use pmu_capture::track::CallCount;
-use pmu_traits::driver::rolled;
+use pmu_traits::driver::{keep_rolled, rolled};
 use pmu_traits::ledger::Lap;
 use pmu_traits::{Kind, unroll};
 
@@ -221,7 +221,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// The frame that the next call will have, if any is free.
-    #[inline]
+    #[inline(never)]
     pub fn make_room(&mut self) -> Option<&mut Frame<N>> {
         let place = rolled(self.frames.iter()).position(|frame| frame.key == NO_KEY)?;
         self.room = place + 1;
@@ -321,7 +321,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             return Some(self.innermost);
         }
         let (mut found, mut least_depth) = (None, 0);
-        for (place, frame) in rolled(self.frames.iter().enumerate()) {
+        for (place, frame) in self.frames.iter().enumerate() {
+            keep_rolled();
             if frame.key == key && frame.depth >= least_depth {
                 (found, least_depth) = (Some(place + 1), frame.depth);
             }
@@ -346,7 +347,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         // The frames inside it are found as those of its context that are deeper.
         let mut top = link;
         if !is_top {
-            for (place, inside) in rolled(self.frames.iter_mut().enumerate()) {
+            for (place, inside) in self.frames.iter_mut().enumerate() {
+                keep_rolled();
                 if inside.key != NO_KEY && inside.context == context && inside.depth > depth {
                     inside.depth -= 1;
                     top = if inside.is_top { place + 1 } else { top };
@@ -354,7 +356,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             }
         }
         let is_alone = is_alone(row);
-        for (column, count) in rolled(counts.iter_mut().enumerate()) {
+        for (column, count) in counts.iter_mut().enumerate() {
+            keep_rolled();
             self.close_column([top, link], is_alone, column, count);
             if hides_call {
                 (count.own, count.own_kind) = (0, count.own_kind.max(Kind::AT_LEAST));
@@ -428,7 +431,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     pub fn close_epoch(&mut self, lap: &Lap<N>, verdict: Kind, check: u32) -> Option<()> {
         if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
             frame.awaits = check;
-            for (column, part) in rolled(frame.parts.iter_mut().enumerate()) {
+            for (column, part) in frame.parts.iter_mut().enumerate() {
+                keep_rolled();
                 let shared_out = self.last.get(column)?.wrapping_sub(*self.first.get(column)?);
                 let rest = lap.values.get(column)?.saturating_sub(shared_out.into());
                 part.segment = part.segment.wrapping_add(rest);

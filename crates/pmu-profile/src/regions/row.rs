@@ -1,7 +1,7 @@
 //! Adds calls to a region's row.
 
 use pmu_capture::track::CallCount;
-use pmu_traits::driver::rolled;
+use pmu_traits::driver::{keep_rolled, rolled};
 use pmu_traits::{Kind, unroll};
 
 use super::line::Sums;
@@ -75,7 +75,8 @@ impl<const N: usize> Row<N> {
     pub fn add(&mut self, call: &[CallCount; N]) {
         self.obstacles = self.obstacles.wrapping_sub(1);
         self.calls = self.calls.wrapping_add(1);
-        for (sums, count) in rolled(self.columns.iter_mut().zip(call)) {
+        for (sums, count) in self.columns.iter_mut().zip(call) {
+            keep_rolled();
             sums.whole = sums.whole.wrapping_add(count.whole);
             sums.note(count.whole, count.kind == Kind::EXACT);
             self.obstacles |= if count.whole >= u32::MAX.into() { WIDE } else { 0 };

@@ -245,7 +245,7 @@ fn choosing_the_same_events_again_keeps_the_counts_and_any_others_spoil_them() {
 fn any_line_is_checked_before_it_is_given() {
     let rig: Rig = Rig::new();
     rig.call("job", 5);
-    assert_eq!(rig.regions.line(0, 1).unwrap().total(), Exact(5));
+    assert_eq!(rig.regions.line(0, 1, drop).unwrap().total(), Exact(5));
 }
 
 #[test]

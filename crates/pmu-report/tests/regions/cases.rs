@@ -96,7 +96,7 @@ fn the_cost_of_an_empty_region_is_measured_recorded_and_shown() {
     rig.call("empty", 0);
     let whole_call = model.cycles() - before;
 
-    let cycles = rig.regions.line(0, 0).unwrap().overhead.unwrap();
+    let cycles = rig.regions.line(0, 0, drop).unwrap().overhead.unwrap();
     assert!((1..whole_call).contains(&cycles.into()), "{cycles} of {whole_call}");
     let table = rig.regions.to_string();
     assert!(table.contains(&format!("an empty region counts: {cycles} {CYCLE}")), "{table}");
