@@ -54,7 +54,7 @@ impl<const M_PROFILE: bool> CoreTable<M_PROFILE> {
 
     /// The event with this name in any letter case: the core's own, or else the common one.
     pub fn event_named(&self, name: &str) -> Option<CpuEvent<M_PROFILE>> {
-        let lists = [(self.own, self.id), (CpuEvent::<M_PROFILE>::COMMON, 0)];
+        let lists = [(&self.own, self.id), (&CpuEvent::<M_PROFILE>::COMMON, 0)];
         rolled(lists.iter()).find_map(|&(list, core)| {
             (list.events().map(|event| event.of_core(core)))
                 .find(|event| event.name.is_some_and(|known| known.eq_ignore_ascii_case(name)))

@@ -41,7 +41,8 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char) -> Result<&'a str, Status>
     str::from_utf8(unsafe { bytes(pointer) }?).or(Err(Status::PmuErrorText))
 }
 
-/// `cycles`, and then the other events that `find` gives for `count` names, in `place`.
+/// Cycles, with which `place` comes filled, and then the other events that `find` gives for `count`
+/// names.
 ///
 /// # Safety
 ///
@@ -49,14 +50,12 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char) -> Result<&'a str, Status>
 pub(crate) unsafe fn events<E: Copy + PartialEq>(
     names: *const *const c_char,
     count: usize,
-    cycles: E,
     find: impl Fn(&str) -> Option<E>,
     place: &mut [E],
 ) -> Result<&[E], Status> {
     if names.is_null() && count != 0 {
         return Err(Status::PmuErrorNull);
     }
-    place.fill(cycles);
     let (mut used, most) = (1, place.len() - 1);
     for index in 0..count {
         // SAFETY: the caller vouches for the array and its strings.

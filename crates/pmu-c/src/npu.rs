@@ -85,7 +85,7 @@ pub unsafe extern "C" fn pmu_npu_set_events(names: *const *const c_char, count: 
         let find = |name: &str| events::from_name(product, name);
         let place = &mut [events::CYCLE; NPU_EVENTS];
         // SAFETY: the caller vouches for the names.
-        let events = unsafe { arguments::events(names, count, events::CYCLE, find, place) }?;
+        let events = unsafe { arguments::events(names, count, find, place) }?;
         // SAFETY: whoever attached the NPU vouched for its address.
         let npu = EthosU::probe_beside_driver(unsafe { bus(BASE.load(Acquire)) })?;
         Ok(INFERENCES.start(npu, events, recorder()?)?)

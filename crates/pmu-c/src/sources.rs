@@ -108,7 +108,7 @@ pub unsafe extern "C" fn pmu_regions_count_cpu(
         let find = |name: &str| core?.event_named(name);
         let place = &mut [CPU_CYCLES; CPU_EVENTS];
         // SAFETY: the caller vouches for the names.
-        let events = unsafe { arguments::events(names, count, CPU_CYCLES, find, place) }?;
+        let events = unsafe { arguments::events(names, count, find, place) }?;
         // A missed poll shows in the counts, as a lower bound.
         start((&SHARED, &TABLE), pmu, events, || _ = SHARED.poll())
     })

@@ -17,7 +17,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use pmu_capture::{Exclusive, exclusively};
 use pmu_traits::driver::rolled;
 use pmu_traits::source::{Listener, RegionSource};
-use pmu_traits::{Locked, Clock, FnClock, Health, Kind, TryCell};
+use pmu_traits::{Clock, FnClock, Health, Kind, Locked, TryCell};
 
 use crate::{ENABLED, RegionName};
 pub use guard::{PinnedRegion, Region};
@@ -158,10 +158,10 @@ where
     /// before another task runs.
     #[inline(always)]
     pub fn interrupt<R>(&self, handler: impl FnOnce() -> R) -> R {
-        let entered = self.lock(State::enter_interrupt);
+        let entered = self.lock_rarely(State::enter_interrupt);
         let output = handler();
         if entered.is_some() {
-            self.lock(State::leave_interrupt);
+            self.lock_rarely(State::leave_interrupt);
         }
         output
     }
@@ -273,7 +273,7 @@ where
         self.try_lock(access, || true)
     }
 
-    /// The same in less flash, for all but the calls that are measured.
+    /// The same in less flash, for all but the fast paths.
     #[inline(always)]
     fn lock_rarely<R>(
         &self,

@@ -126,7 +126,7 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         let columns = Columns { in_use, unconfirmed, events: used as u16, cycles: cycles.into() };
         let mut selection = Self { columns, places, len: events.len(), events: listed };
         selection.apply(pmu)?;
-        for counter in (0..used).filter_map(Counter::event) {
+        for counter in unconfirmed.iter() {
             if pmu.spec(counter).confirmed {
                 selection.columns.unconfirmed =
                     selection.columns.unconfirmed - CounterSet::of(counter);

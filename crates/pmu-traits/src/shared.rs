@@ -45,7 +45,7 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     #[inline(always)]
     pub fn start(&self, counters: Counters<P, N>) -> PmuResult<(), P> {
         // The earlier counters go first: they may be of the same device, and dropping stops it.
-        self.retire(|cell| cell.clear());
+        self.discard();
         if self.counters.put(
             #[inline(always)]
             || counters,
@@ -63,7 +63,12 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
             counters.ledger.totals.reconfigure(self.epoch.load(Relaxed));
             counters.poll_or_restart()
         });
-        begun.inspect_err(|_| self.retire(|cell| cell.clear()))
+        begun.inspect_err(|_| self.discard())
+    }
+
+    #[inline(never)]
+    fn discard(&self) {
+        self.retire(TryCell::clear);
     }
 
     /// Notes the last epoch of the counters, which `remove` then takes out of their cell.
@@ -209,7 +214,7 @@ impl<P: PmuCounters, const N: usize> RegionSource<N> for Shared<P, N> {
         self.with_counters(|it| Ok(read(it.pmu().capabilities().device, &it.selection))).ok()
     }
 
-    #[inline]
+    #[inline(never)]
     fn listen(&self, listener: Option<&'static dyn Listener>) {
         critical_section::with(|_| self.listener.lock().map(|mut own| *own.get() = listener));
     }

@@ -210,8 +210,8 @@ where
             return f.write_str("Profiling is off.");
         }
         self.measure_overhead(|name, _| drop(self.enter(name)));
-        let lines =
-            (0..NAMES).flat_map(|row| (0..N).map_while(move |position| self.line(row, position, |it| it)));
+        let lines = (0..NAMES)
+            .flat_map(|row| (0..N).map_while(move |position| self.line(row, position, |it| it)));
         write_region_table(f, lines, |event| event.descriptor().unit, || self.status())
     }
 }

@@ -4,7 +4,7 @@ use core::mem::{ManuallyDrop, replace, take};
 
 use pmu_capture::Exclusive;
 use pmu_capture::track::CallCount;
-use pmu_traits::driver::{differences, rolled};
+use pmu_traits::driver::{differences, keep_rolled, rolled};
 use pmu_traits::ledger::Mark;
 use pmu_traits::source::{Checked, Edge, RegionSource};
 use pmu_traits::{Clock, Kind, Selection, TryCell};
@@ -251,8 +251,10 @@ where
         };
         match counted {
             Some(mut now) if S::NEEDS_CHECKS => {
-                rolled(now.iter_mut().zip(&self.leaf.start))
-                    .for_each(|(now, start)| *now = now.wrapping_add(*start));
+                for (now, start) in now.iter_mut().zip(&self.leaf.start) {
+                    keep_rolled();
+                    *now = now.wrapping_add(*start);
+                }
                 self.nest.count(&now, self.checks);
             }
             Some(_) => {}
