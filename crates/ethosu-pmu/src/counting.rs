@@ -20,15 +20,13 @@ const CYCLES_HIGH_AT_START: u32 = 0x4000;
 /// CMD reads back its run bit, so these are the only bits that are safe to write back.
 const POWER_BITS: u32 = CMD::CLOCK_MAY_STOP::SET.value | CMD::POWER_MAY_DROP::SET.value;
 
-impl<B: RegisterAccess> EthosU<B> {
-    /// The most that an event counter rises in a cycle, and whether a zero on it is true.
-    #[inline(never)]
-    fn facts_of(&self, counter: Counter) -> (u32, bool) {
-        let code = PMEVTYPER::EVENT.read(self.setup.selector(counter));
-        let confirmed = self.setup.assumed.contains(counter) || self.identity.vouches_for(code);
-        (self.identity.peak_per_cycle(code), confirmed)
-    }
+/// The most of an event in one cycle, and whether the device vouches for it.
+#[inline(never)]
+fn facts_of(identity: crate::Identity, code: u32) -> (u32, bool) {
+    (identity.peak_per_cycle(code), identity.vouches_for(code))
+}
 
+impl<B: RegisterAccess> EthosU<B> {
     /// Visits each configuration register with the value that it should hold.
     #[inline(always)]
     fn each_setting(
@@ -140,7 +138,9 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         if counter == Counter::CYCLES {
             return CounterSpec { width: Width::BITS_48, peak: None, confirmed: true };
         }
-        let (peak, confirmed) = self.facts_of(counter);
+        let code = PMEVTYPER::EVENT.read(self.setup.selector(counter));
+        let (peak, is_vouched_for) = facts_of(self.identity, code);
+        let confirmed = is_vouched_for || self.setup.assumed.contains(counter);
         let peak = self.setup.cycles_run_free().then_some(Rate::per_tick(peak));
         CounterSpec { width: Width::BITS_32, peak, confirmed }
     }

@@ -321,8 +321,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             return Some(self.innermost);
         }
         let (mut found, mut least_depth) = (None, 0);
-        for (place, frame) in self.frames.iter().enumerate() {
-            keep_rolled();
+        for (place, frame) in rolled(self.frames.iter().enumerate()) {
             if frame.key == key && frame.depth >= least_depth {
                 (found, least_depth) = (Some(place + 1), frame.depth);
             }
@@ -347,8 +346,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         // The frames inside it are found as those of its context that are deeper.
         let mut top = link;
         if !is_top {
-            for (place, inside) in self.frames.iter_mut().enumerate() {
-                keep_rolled();
+            for (place, inside) in rolled(self.frames.iter_mut().enumerate()) {
                 if inside.key != NO_KEY && inside.context == context && inside.depth > depth {
                     inside.depth -= 1;
                     top = if inside.is_top { place + 1 } else { top };
