@@ -26,7 +26,7 @@ macro_rules! common_events {
     };
 }
 
-/// Names and codes, which take a third of the flash that a table of events would.
+/// Names and codes, which take less flash than a table of events would.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct List {
     /// A space follows each.

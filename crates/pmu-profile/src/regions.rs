@@ -210,7 +210,8 @@ where
     }
 
     /// The figures of the event at `position` for the region in `row`, which is below `NAMES`, if
-    /// a call of it has ended. The line has what `convert` makes of the event.
+    /// a call of it has ended. The line has what `convert` makes of the event. That runs with
+    /// interrupts masked, and must enter no region.
     #[inline]
     pub fn line<E>(
         &self,
@@ -291,7 +292,8 @@ where
         })
     }
 
-    /// The same as [`lock`](Self::lock), where a call that is turned away is counted only if it `is_new`.
+    /// The same as [`lock`](Self::lock), where a call that is turned away is counted only if it
+    /// `is_new`.
     #[inline(always)]
     fn try_lock<R>(
         &self,
