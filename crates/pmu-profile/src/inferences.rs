@@ -9,7 +9,7 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use pmu_capture::track::SampleTrack;
 use pmu_capture::{Exclusive, Recorder, exclusively};
 use pmu_traits::ledger::{Lap, Mark};
-use pmu_traits::source::{Checked, Edge, RegionSource};
+use pmu_traits::source::{Checked, Edge, Listener, RegionSource};
 use pmu_traits::{
     Clock, Counts, Error, FnClock, Placement, PmuEvent, PmuResult, Sampled, Selection, TryCell,
 };
@@ -256,15 +256,23 @@ fn rarely<T>(value: T) -> T {
 }
 
 /// It never touches the device. Its counts stand still within an epoch, which each stream ends.
-impl<P: Sampled, const N: usize, C: Clock> RegionSource<N> for Inferences<P, N, C> {
+impl<P: Sampled + 'static, const N: usize, C: Clock + 'static> RegionSource<N>
+    for Inferences<P, N, C>
+{
     type Event = P::Event;
     type Value = P::Value;
+    type Hold = (&'static Self, u32);
 
     const NEEDS_CHECKS: bool = false;
 
     #[inline]
-    fn peek(&self, epoch: u32, _: Edge) -> Option<[u32; N]> {
-        (self.streams.first()?.lock()?.get().ended().epoch() == epoch).then_some([0; N])
+    fn hold(&'static self, epoch: u32, _: &'static dyn Listener) -> Option<Self::Hold> {
+        Some((self, epoch))
+    }
+
+    #[inline]
+    fn peek(&mut (this, epoch): &mut Self::Hold, _: Edge) -> Option<[u32; N]> {
+        (this.streams.first()?.lock()?.get().ended().epoch() == epoch).then_some([0; N])
     }
 
     fn check(&self, _: bool) -> Option<Checked> {

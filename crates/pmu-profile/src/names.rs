@@ -55,9 +55,9 @@ impl<T> Entry<T> {
 
 #[repr(C)]
 pub(crate) struct Names<T, const NAMES: usize> {
+    pub entries: [Entry<T>; NAMES],
     /// The entry that was last found for a name, placed by the name's address.
     hints: [[u16; HINTS]; NAMES],
-    pub entries: [Entry<T>; NAMES],
 }
 
 impl<T: Copy, const NAMES: usize> Names<T, NAMES> {
@@ -68,9 +68,9 @@ impl<T: Copy, const NAMES: usize> Names<T, NAMES> {
 
     #[inline(always)]
     fn hint(&mut self, [address, _]: [usize; 2]) -> Option<&mut u16> {
-        let hash = (address as u32).wrapping_mul(0x9E37_79B9);
-        let place = (u64::from(hash) * (HINTS * NAMES) as u64) >> 32;
-        self.hints.as_flattened_mut().get_mut(place as usize)
+        // Some compilers align each text, which leaves the low bits of its address zero.
+        let place = (address ^ address >> 5).checked_rem(HINTS * NAMES)?;
+        self.hints.as_flattened_mut().get_mut(place)
     }
 
     /// The place and the entry of a name that has been [added](Self::add) from the same address.

@@ -75,7 +75,7 @@ where
     where
         Self: Sync,
     {
-        if self.lock_rarely(|state, _| state.count(source)).is_some() {
+        if self.lock_rarely(|state, _| state.count(source, self)).is_some() {
             source.listen(Some(self));
         }
     }
@@ -341,6 +341,12 @@ where
 {
     fn check(&self) -> bool {
         self.confirm()
+    }
+
+    fn release(&self) {
+        self.state.iter().for_each(|cell| {
+            exclusively(|_| cell.lock().map(|mut state| state.get().hold = None));
+        });
     }
 }
 

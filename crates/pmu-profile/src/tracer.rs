@@ -3,7 +3,7 @@
 use pmu_capture::track::{Call, CallCount, SpanTrack, Verdict};
 use pmu_capture::{Exclusive, Recorder, exclusively};
 use pmu_traits::driver::differences;
-use pmu_traits::source::Listener;
+use pmu_traits::source::{Edge, Listener};
 use pmu_traits::{
     Clock, Count, Counters, Error, FnClock, Health, Kind, PmuCounters, PmuEvent, Reason, TryCell,
 };
@@ -159,7 +159,7 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
     #[inline]
     fn peek(&mut self) -> (Option<[u32; N]>, u32) {
         let (pmu, ledger, events) = self.counters.parts();
-        (ledger.peek(pmu, events, None), ledger.totals.epoch())
+        (ledger.peek(pmu, events, Edge::Untimed), ledger.totals.epoch())
     }
 
     #[inline(always)]

@@ -6,13 +6,11 @@ mod reference;
 
 use core::cell::UnsafeCell;
 use core::mem::MaybeUninit;
-use core::sync::atomic::AtomicU32;
+use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub(crate) use lock::Lock;
 pub use reference::OnceRef;
-
-const IN_USE: u32 = 1;
 
 /// A place for one value that never waits: a second user is turned away.
 ///
@@ -21,40 +19,45 @@ const IN_USE: u32 = 1;
 /// value, and is all zeros if that value is.
 #[repr(C)]
 pub struct TryCell<T, const FILLED: bool = false> {
-    state: AtomicU32,
+    state: AtomicUsize,
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
-// SAFETY: only the caller that moved `state` to `IN_USE` touches the value, on whichever core.
+// SAFETY: only the caller that seized `state` touches the value, on whichever core.
 unsafe impl<T: Send, const FILLED: bool> Sync for TryCell<T, FILLED> {}
 
 impl<T> TryCell<T> {
     /// A cell with no value.
     pub const fn empty() -> Self {
-        Self { state: AtomicU32::new(Self::EMPTY), value: UnsafeCell::new(MaybeUninit::zeroed()) }
+        Self { state: AtomicUsize::new(Self::EMPTY), value: UnsafeCell::new(MaybeUninit::zeroed()) }
     }
 }
 
 impl<T> TryCell<T, true> {
     /// A cell that holds `value`.
     pub const fn new(value: T) -> Self {
-        Self { state: AtomicU32::new(Self::FULL), value: UnsafeCell::new(MaybeUninit::new(value)) }
+        Self {
+            state: AtomicUsize::new(Self::FULL),
+            value: UnsafeCell::new(MaybeUninit::new(value)),
+        }
     }
 }
 
 impl<T, const FILLED: bool> TryCell<T, FILLED> {
-    const EMPTY: u32 = if FILLED { 2 } else { 0 };
-    const FULL: u32 = 2 - Self::EMPTY;
+    const EMPTY: usize = if FILLED { 2 } else { 0 };
+    const FULL: usize = 2 - Self::EMPTY;
 
     #[inline(always)]
-    fn seize(&self, from: u32) -> bool {
+    fn seize(&self, from: usize) -> bool {
+        // It is neither of the other states, and is in a register already.
+        let in_use = self.state.as_ptr().addr();
         #[cfg(target_has_atomic = "32")]
-        return self.state.compare_exchange(from, IN_USE, Acquire, Relaxed).is_ok();
+        return self.state.compare_exchange(from, in_use, Acquire, Relaxed).is_ok();
         #[cfg(not(target_has_atomic = "32"))]
         critical_section::with(|_| {
             let seized = self.state.load(Acquire) == from;
             if seized {
-                self.state.store(IN_USE, Relaxed);
+                self.state.store(in_use, Relaxed);
             }
             seized
         })

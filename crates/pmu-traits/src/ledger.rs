@@ -11,8 +11,8 @@ use crate::selection::Columns;
 use crate::source::Edge;
 use crate::wrap::Width;
 use crate::{
-    Capabilities, Counter, CounterSpec, Health, PmuCounters, PmuResult, RawValue, Reading, Reason,
-    Selection, Snapshot,
+    Capabilities, Clock, Counter, CounterSpec, Health, PmuCounters, PmuResult, RawValue, Reading,
+    Reason, Selection, Snapshot,
 };
 pub use totals::{Lap, Mark, Totals};
 
@@ -174,6 +174,17 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         }
     }
 
+    /// The deadline, if `clock` has the rate of the driver's and is not behind its last reading.
+    #[inline]
+    pub(crate) fn deadline_on(
+        &self,
+        pmu: &impl PmuCounters,
+        clock: &mut impl Clock,
+    ) -> Option<u64> {
+        let has_same_rate = pmu.capabilities().clock_hz == Some(clock.hz());
+        (has_same_rate && clock.now() >= self.last.before).then_some(self.deadline)
+    }
+
     /// It is at most a quarter of the fastest wrap away. A flag shows only that a counter has
     /// wrapped, and it takes a recent poll to show that it did so once.
     #[inline(never)]
@@ -211,32 +222,27 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     /// The low word of each column, unless the running counters show a cause for doubt. It neither
     /// checks the set-up nor changes anything, so what it gives stands only once a poll has passed.
     ///
-    /// For an edge of a region in an epoch, it also gives `None` if that has ended or a poll is due.
-    /// It asks outside the region, so that the region does not count that.
+    /// At either end of a region, it also gives `None` if a poll is due.
     #[inline(always)]
     pub fn peek<P>(
         &self,
         pmu: &mut P,
         events: &Selection<P::Event, N>,
-        at: Option<(Edge, u32)>,
+        edge: Edge,
     ) -> Option<[u32; N]>
     where
         P: PmuCounters<Value = V>,
     {
         let Capabilities { overflow_flags, clock_hz, .. } = pmu.capabilities();
         let is_early = |pmu: &mut P| pmu.clock().is_some_and(|now| now < self.deadline);
-        if let Some((Edge::Entry, epoch)) = at
-            && !(self.totals.epoch() == epoch && (clock_hz.is_none() || is_early(pmu)))
-        {
+        if edge == Edge::Entry && clock_hz.is_some() && !is_early(pmu) {
             return None;
         }
         let now = self.usual_snapshot(pmu, &events.columns).ok()??;
-        let is_in_time = match at {
-            Some((Edge::Exit, epoch)) => {
-                self.totals.epoch() == epoch && (overflow_flags || is_early(pmu))
-            }
-            Some((Edge::Entry, _)) => clock_hz.is_some() || now.cycles < self.deadline,
-            None => true,
+        let is_in_time = match edge {
+            Edge::Entry => clock_hz.is_some() || now.cycles < self.deadline,
+            Edge::Exit => overflow_flags || is_early(pmu),
+            Edge::Untimed => true,
         };
         let is_in_epoch = size_of::<V>() == 4 || self.has_same_high_words(&now);
         (is_in_time && is_in_epoch && !V::TAKES_TURNS)

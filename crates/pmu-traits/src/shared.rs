@@ -1,14 +1,16 @@
 //! One PMU shared between tasks and interrupts.
 
+mod regions;
+
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::calibration::Calibration;
 use crate::cell::Lock;
 use crate::counters::Measured;
-use crate::ledger::{Lap, Mark};
-use crate::source::{Checked, Edge, Listener, RegionSource};
+use crate::ledger::Mark;
+use crate::source::Listener;
 use crate::{
-    Count, Counters, Counts, Error, MeasureError, Placement, PmuCounters, PmuResult, Selection,
+    Count, Counters, Counts, Error, Locked, MeasureError, Placement, PmuCounters, PmuResult,
     TryCell,
 };
 
@@ -82,7 +84,7 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     #[inline]
     fn retire<R>(&self, remove: impl FnOnce(&TryCell<Counters<P, N>>) -> R) -> R {
         self.lock.with(|| {
-            if let Some(mut counters) = self.counters.lock() {
+            if let Some(mut counters) = self.seize() {
                 self.epoch.store(counters.get().ledger.totals.epoch(), Relaxed);
             }
             remove(&self.counters)
@@ -115,9 +117,8 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
     /// timer, at least twice in the time that the fastest counter needs to wrap. It also
     /// acknowledges an overflow interrupt.
     pub fn poll(&self) -> PmuResult<(), P> {
-        let listener = self.lock.with(|| self.listener.lock().and_then(|mut it| *it.get()));
         // A listener polls for itself, so that nothing can be counted between the two.
-        if listener.is_some_and(Listener::check) {
+        if self.lock.with(|| self.listener()).is_some_and(Listener::check) {
             Ok(())
         } else {
             self.with_counters(Counters::poll)
@@ -168,70 +169,28 @@ impl<P: PmuCounters, const N: usize> Shared<P, N> {
         &self,
         access: impl FnOnce(&mut Counters<P, N>) -> PmuResult<R, P>,
     ) -> PmuResult<R, P> {
-        self.lock.with(|| access(self.counters.lock().ok_or_else(|| self.refusal())?.get()))
+        self.lock.with(|| access(self.seize().ok_or_else(|| self.refusal())?.get()))
+    }
+
+    /// Locks the counters, which regions may have to give back first.
+    #[inline]
+    fn seize(&self) -> Option<Locked<'_, Counters<P, N>, false>> {
+        self.counters.lock().or_else(|| self.reclaim())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn reclaim(&self) -> Option<Locked<'_, Counters<P, N>, false>> {
+        self.listener()?.release();
+        self.counters.lock()
+    }
+
+    fn listener(&self) -> Option<&'static dyn Listener> {
+        *self.listener.lock()?.get()
     }
 
     fn refusal(&self) -> Error<P::BusError> {
         if self.counters.is_empty() { Error::NotStarted } else { Error::Busy }
-    }
-}
-
-impl<P: PmuCounters, const N: usize> RegionSource<N> for Shared<P, N> {
-    type Event = P::Event;
-    type Value = P::Value;
-
-    #[inline(always)]
-    fn peek(&self, epoch: u32, edge: Edge) -> Option<[u32; N]> {
-        // Masking keeps out only this core, and on AArch64 it is usual to have several.
-        if cfg!(target_arch = "aarch64") {
-            self.lock.with(|| self.peek_here(epoch, edge))
-        } else {
-            self.peek_here(epoch, edge)
-        }
-    }
-
-    #[inline]
-    fn check(&self, restart: bool) -> Option<Checked> {
-        let checked = self.with_counters(|counters| {
-            if restart { counters.poll_or_restart() } else { counters.poll() }?;
-            counters.ledger.extend(&counters.driver.0, &counters.selection);
-            let (epoch, unconfirmed) =
-                (counters.ledger.totals.epoch(), counters.selection.unconfirmed());
-            Ok(Checked { epoch, unconfirmed, awaits_stream: false })
-        });
-        checked.ok()
-    }
-
-    #[inline]
-    fn lap(&self, mark: &mut Mark<P::Value, N>, lap: &mut Lap<N>) -> bool {
-        let taken = self.with_counters(|counters| {
-            let (pmu, ledger, events) = counters.parts();
-            ledger.lap(pmu, events, mark, lap);
-            Ok(())
-        });
-        taken.is_ok()
-    }
-
-    #[inline]
-    fn describe<R>(
-        &self,
-        read: impl FnOnce(&'static str, &Selection<P::Event, N>) -> R,
-    ) -> Option<R> {
-        self.with_counters(|it| Ok(read(it.pmu().capabilities().device, &it.selection))).ok()
-    }
-
-    #[inline(never)]
-    fn listen(&self, listener: Option<&'static dyn Listener>) {
-        self.lock.with(|| self.listener.lock().map(|mut own| *own.get() = listener));
-    }
-}
-
-impl<P: PmuCounters, const N: usize> Shared<P, N> {
-    #[inline(always)]
-    fn peek_here(&self, epoch: u32, edge: Edge) -> Option<[u32; N]> {
-        let mut counters = self.counters.lock()?;
-        let (pmu, ledger, events) = counters.get().parts();
-        ledger.peek(pmu, events, Some((edge, epoch)))
     }
 }
 

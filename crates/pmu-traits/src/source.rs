@@ -1,7 +1,7 @@
 //! What regions and samplers need from what they count, beyond [`PmuCounters`].
 
 use crate::ledger::{Lap, Mark};
-use crate::{Health, PmuCounters, PmuEvent, PmuResult, RawValue, Selection};
+use crate::{Clock, Health, PmuCounters, PmuEvent, PmuResult, RawValue, Selection};
 
 /// A PMU that a sampler can record. The defaults suit one that has only counters, so
 /// `impl Sampled for MyPmu {}` is enough.
@@ -135,13 +135,26 @@ pub trait RegionSource<const N: usize> {
     type Event: PmuEvent;
     /// The raw readings behind it.
     type Value: RawValue;
+    /// What a fast path reads it through.
+    type Hold;
 
     /// Whether it counts inside an epoch, so that what [`peek`](Self::peek) gives stands only once a
     /// later check has passed. If not, its words are always zero, and each lap is checked already.
     const NEEDS_CHECKS: bool = true;
 
-    /// The low word of each column, unless there is any doubt or `epoch` has ended.
-    fn peek(&self, epoch: u32, edge: Edge) -> Option<[u32; N]>;
+    /// Gives `holder` access for as long as `epoch` lasts, and makes it the listener. It must drop
+    /// that before it makes any call but [`peek`](Self::peek), and when it is asked to
+    /// [release](Listener::release) it.
+    fn hold(&'static self, epoch: u32, holder: &'static dyn Listener) -> Option<Self::Hold>;
+
+    /// The low word of each column, unless there is any doubt or the epoch has ended.
+    fn peek(hold: &mut Self::Hold, edge: Edge) -> Option<[u32; N]>;
+
+    /// When fast paths need another check, if `clock` can stand in for its own: it has the same
+    /// rate, and is not behind it.
+    fn deadline_on(&self, _clock: &mut impl Clock) -> Option<u64> {
+        None
+    }
 
     /// Polls the device, which checks its whole set-up. It programs one that has lost its state
     /// only if it may `restart`.
@@ -172,19 +185,26 @@ pub struct Checked {
     /// Whether no command stream has ended yet, so that a zero may mean that the inference hooks
     /// are not linked.
     pub awaits_stream: bool,
+    /// Whether it has no overflow flags, so that an [`Edge::Untimed`] reading may miss whole wraps.
+    pub hides_wraps: bool,
 }
 
-/// Which end of a region a reading is for.
+/// What a reading is for. The clock is read on the side that a region does not count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edge {
     /// The region counts what follows the reading.
     Entry,
     /// It counts what came before.
     Exit,
+    /// No clock is read, and the caller rules out wraps that raise no flag.
+    Untimed,
 }
 
 /// Holds counts that wait for a check of their PMU's set-up.
 pub trait Listener: Sync {
     /// Polls the PMU, and confirms or spoils those counts. Returns false if it could not poll.
     fn check(&self) -> bool;
+
+    /// Drops any [`RegionSource::Hold`], unless this call has interrupted its use.
+    fn release(&self) {}
 }

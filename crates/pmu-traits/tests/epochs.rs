@@ -4,7 +4,7 @@
 mod toy;
 
 use pmu_traits::ledger::{Lap, Mark};
-use pmu_traits::source::{Edge, RegionSource};
+use pmu_traits::source::{Edge, Listener, RegionSource};
 use pmu_traits::wrap::Width;
 use pmu_traits::{Counters, Health, Kind, Shared};
 use toy::{TICKS, Timer, Toy};
@@ -13,14 +13,14 @@ const WORD: u64 = 1 << 32;
 
 /// A toy that has just been checked, and the epoch that a fast path has for it.
 struct Rig {
-    shared: Shared<Toy, 1>,
+    shared: &'static Shared<Toy, 1>,
     mark: Mark<u64, 1>,
     epoch: u32,
 }
 
 impl Rig {
     fn new(toy: Toy) -> Self {
-        let mut rig = Self { shared: Shared::new(), mark: Mark::ORIGIN, epoch: 0 };
+        let mut rig = Self { shared: Box::leak(Box::default()), mark: Mark::ORIGIN, epoch: 0 };
         rig.shared.start(Counters::new(toy, [TICKS]).unwrap()).unwrap();
         rig.lap();
         rig
@@ -37,7 +37,19 @@ impl Rig {
     /// What an entry and an exit read at the time `now`.
     fn peek_at(&self, now: u64) -> [Option<u32>; 2] {
         self.shared.with_pmu(|toy| toy.now = now).unwrap();
-        [Edge::Entry, Edge::Exit].map(|edge| self.shared.peek(self.epoch, edge).map(|[word]| word))
+        [Edge::Entry, Edge::Exit].map(|edge| {
+            let mut hold = self.shared.hold(self.epoch, &Unasked)?;
+            Shared::peek(&mut hold, edge).map(|[word]| word)
+        })
+    }
+}
+
+/// A holder that keeps nothing between readings, and leaves polls to the PMU.
+struct Unasked;
+
+impl Listener for Unasked {
+    fn check(&self) -> bool {
+        false
     }
 }
 

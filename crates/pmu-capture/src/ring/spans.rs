@@ -146,6 +146,12 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         self.clock.now()
     }
 
+    /// The ring's clock.
+    #[inline]
+    pub fn clock(&mut self) -> &mut C {
+        &mut self.clock
+    }
+
     /// Names that were written in another round are due again. It is never zero.
     #[inline]
     pub fn round(&self) -> u32 {

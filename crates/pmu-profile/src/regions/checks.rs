@@ -5,7 +5,7 @@ use core::mem::{replace, take};
 use pmu_capture::Exclusive;
 use pmu_traits::driver::{keep_rolled, rolled};
 use pmu_traits::ledger::{Lap, Mark};
-use pmu_traits::source::RegionSource;
+use pmu_traits::source::{Listener, RegionSource};
 use pmu_traits::{Clock, Count, Health, Kind, Reason, Selection};
 
 use super::nest::{Context, Frame};
@@ -20,7 +20,8 @@ where
     S: RegionSource<N>,
 {
     #[inline]
-    pub fn count(&mut self, source: &'static S) {
+    pub fn count(&mut self, source: &'static S, holder: &'static dyn Listener) {
+        (self.hold, self.holder) = (None, Some(holder));
         if let Some(earlier) = self.source.replace(source) {
             earlier.listen(None);
             self.spoil();
@@ -38,6 +39,7 @@ where
     /// the slow way to take a reading if it `is_reading`, and may then restart the source.
     #[inline(never)]
     pub fn check(&mut self, lock: Exclusive<'_>, is_reading: bool) -> bool {
+        self.hold = None;
         let checked = self.source.and_then(|source| source.check(is_reading));
         self.checked = checked.unwrap_or(self.checked);
         if checked.is_none() && !is_reading {
@@ -47,7 +49,7 @@ where
         if is_reading || has_leapt || self.checked.epoch != self.epoch {
             self.close_epoch(lock, checked.is_some());
         }
-        self.checks = self.checks.wrapping_add(1);
+        self.nest.check = self.nest.check.wrapping_add(1);
         checked.is_some()
     }
 
@@ -67,11 +69,22 @@ where
                 }
             }
         }
+        let mut laps = lap.values.iter().zip(&lap.kinds);
+        let may_hide_wrap = self.checked.hides_wraps
+            && laps.any(|(value, &kind)| value >> 32 != 0 || kind != Kind::EXACT);
+        if may_hide_wrap {
+            self.compare_clocks();
+        }
+        // A ring's clock that lost time has vouched for calls that may have had the wrap.
+        if self.recording.get_mut().is_some_and(|it| take(&mut it.has_lagged)) && may_hide_wrap {
+            lap.health = lap.health.worse(Health::MayPause);
+        }
         let health = if replace(&mut self.unread, !is_read) { UNREAD } else { lap.health };
         let verdict = Kind::of(health.limit(Count::Exact(0)));
         // A source whose counts need no later check has nothing waiting but the present lap.
-        let check = if S::NEEDS_CHECKS { self.checks } else { self.checks.wrapping_sub(1 << 31) };
-        self.nest.close_epoch(lap, verdict, check);
+        let check =
+            if S::NEEDS_CHECKS { self.nest.check } else { self.nest.check.wrapping_sub(1 << 31) };
+        self.nest.close_epoch(lap, verdict, check, may_hide_wrap);
         self.epoch = lap.epoch;
         if health != Health::Counting {
             let rows = rolled(self.table.entries.iter_mut()).map(|entry| &mut entry.value);
@@ -143,7 +156,7 @@ where
         position: usize,
         convert: impl FnOnce(S::Event) -> E,
     ) -> Option<RegionLine<E>> {
-        if self.table.entries.get(place)?.value.awaits == self.checks {
+        if self.table.entries.get(place)?.value.awaits == self.nest.check {
             self.check(lock, false);
         }
         let Entry { name, value: row, .. } = self.table.entries.get(place)?;
@@ -161,7 +174,7 @@ where
             confirmed: self.checked.unconfirmed.wrapping_shr(column as u32) & 1 == 0,
         };
         let awaits_stream = self.checked.awaits_stream;
-        if awaits_stream || row.awaits == self.checks {
+        if awaits_stream || row.awaits == self.nest.check {
             line.sums.spoil(if awaits_stream { Reason::NoStream } else { Reason::ReadFailed });
         }
         Some(line)

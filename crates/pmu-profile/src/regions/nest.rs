@@ -10,7 +10,7 @@
 use core::mem::{replace, take};
 
 use pmu_capture::track::CallCount;
-use pmu_traits::driver::{keep_rolled, rolled};
+use pmu_traits::driver::{differences, keep_rolled, rolled};
 use pmu_traits::ledger::Lap;
 use pmu_traits::{Kind, unroll};
 
@@ -39,7 +39,7 @@ impl Context {
 }
 
 /// A frame's place in the pool, plus one, so that zero is none.
-type Link = usize;
+pub(super) type Link = usize;
 const NO_FRAME: Link = 0;
 
 /// The key of no call.
@@ -64,6 +64,12 @@ pub(super) struct Leaf<const N: usize> {
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub(super) struct Frame<const N: usize> {
+    /// One more than its task's number if it is that task's innermost frame, and otherwise zero.
+    ticket: usize,
+    /// The check that its latest counts wait for.
+    awaits: u32,
+    /// The part of each segment that was counted in this epoch, and is not yet in `parts`.
+    recent: [u32; N],
     pub context: Context,
     /// Whether it is the innermost frame of its context.
     is_top: bool,
@@ -71,8 +77,6 @@ pub(super) struct Frame<const N: usize> {
     pub hides_call: bool,
     /// How many frames are around it.
     depth: u16,
-    /// The check that its latest counts wait for.
-    awaits: u32,
     parts: [Part; N],
     key: usize,
     outer: Link,
@@ -113,7 +117,9 @@ impl<const N: usize> Frame<N> {
         is_top: false,
         hides_call: false,
         depth: 0,
+        ticket: 0,
         awaits: 0,
+        recent: [0; N],
         parts: [Part::NONE; N],
         key: NO_KEY,
         outer: NO_FRAME,
@@ -122,10 +128,30 @@ impl<const N: usize> Frame<N> {
         time: 0,
     };
 
-    /// Whether it is the innermost frame of `context`.
     #[inline]
-    pub fn is_top_of(&self, context: Context) -> bool {
-        self.context == context && self.is_top
+    fn set_top(&mut self, is_top: bool) {
+        let is_tasks = is_top && self.context.kind == ContextKind::Task;
+        self.is_top = is_top;
+        self.ticket = if is_tasks { self.context.number.wrapping_add(1) } else { 0 };
+    }
+
+    /// Moves the recent count of `column` into its part, and gives that.
+    #[inline]
+    fn part(&mut self, column: usize) -> Option<&mut Part> {
+        let part = self.parts.get_mut(column)?;
+        part.segment = part.segment.wrapping_add(take(self.recent.get_mut(column)?).into());
+        Some(part)
+    }
+
+    /// Adds what was counted since the last reading, which waits for `check`.
+    #[inline(always)]
+    fn add(&mut self, counted: &[u32; N], check: u32) {
+        self.awaits = check;
+        unroll!(column below N => {
+            if let Some((sum, counted)) = self.recent.get_mut(column).zip(counted.get(column)) {
+                *sum = sum.wrapping_add(*counted);
+            }
+        });
     }
 
     /// Makes its counts no better than `kind`.
@@ -181,6 +207,10 @@ pub(super) struct Nest<const N: usize, const OPEN: usize> {
     room: Link,
     innermost: Link,
     pub running: Context,
+    /// How many checks have been made, which is the number of the next.
+    pub check: u32,
+    /// The check that the last reading with no clock waits for.
+    untimed: u32,
     /// The counters up to which segments have been counted, and those at the start of the epoch.
     last: [u32; N],
     first: [u32; N],
@@ -200,6 +230,13 @@ pub(super) fn note_leap(greatest: &mut u32, difference: u32) {
     }
 }
 
+#[inline(always)]
+fn has_leap<const N: usize>(differences: &[u32; N]) -> bool {
+    let mut bits = 0;
+    unroll!(column below N => { bits |= differences.get(column).unwrap_or(&0) });
+    bits >> 31 != 0
+}
+
 impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     pub const fn new() -> Self {
         Self {
@@ -208,6 +245,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             running: Context::ANY_TASK,
             last: [0; N],
             first: [0; N],
+            check: 0,
+            untimed: 0,
             frameless: 0,
             frames: [Frame::FREE; OPEN],
             leaps: [0; N],
@@ -253,65 +292,78 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         self.last
     }
 
-    /// Gives the innermost frame what was counted up to `now`, which waits for `check`.
-    #[inline(always)]
-    pub fn count_inline(&mut self, now: &[u32; N], check: u32) {
-        if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
-            frame.awaits = check;
-            unroll!(column below N => {
-                let words = now.get(column).zip(self.last.get(column));
-                let sums = frame.parts.get_mut(column).zip(self.leaps.get_mut(column));
-                if let Some(((part, leap), (now, last))) = sums.zip(words) {
-                    let difference = now.wrapping_sub(*last);
-                    note_leap(leap, difference);
-                    part.segment = part.segment.wrapping_add(difference.into());
-                }
-            });
-        }
-        self.last = *now;
-    }
-
+    /// Gives the innermost frame what was counted up to `now`.
     #[inline(never)]
-    pub fn count(&mut self, now: &[u32; N], check: u32) {
-        self.count_inline(now, check);
+    pub fn count(&mut self, now: &[u32; N]) {
+        let check = self.check;
+        let counted = differences(&replace(&mut self.last, *now), *now);
+        if has_leap(&counted) {
+            rolled(self.leaps.iter_mut().zip(counted)).for_each(|(leap, it)| note_leap(leap, it));
+        }
+        self.innermost().into_iter().for_each(|frame| frame.add(&counted, check));
     }
 
     /// Makes `leaf` the innermost frame, and gives that. Segments must be counted up to its start.
     #[inline]
-    pub fn settle(&mut self, leaf: &mut Leaf<N>, check: u32) -> Option<&mut Frame<N>> {
+    pub fn settle(&mut self, leaf: &mut Leaf<N>) -> Option<&mut Frame<N>> {
+        let check = self.check;
         let depth = self.innermost().map_or(0, |outer| {
-            outer.is_top = false;
+            outer.set_top(false);
             outer.depth_inside()
         });
         let link = take(&mut self.room);
         let frame = self.frames.get_mut(link.wrapping_sub(1))?;
         (frame.key, frame.time) = (replace(&mut leaf.key, NO_KEY), leaf.time);
         (frame.outer, frame.depth) = (replace(&mut self.innermost, link), depth);
-        (frame.context, frame.is_top, frame.awaits) = (self.running, true, check);
+        (frame.context, frame.awaits) = (self.running, check);
+        frame.set_top(true);
         Some(frame)
     }
 
-    /// The frames, for [`resume`](Self::resume) to search.
+    /// The innermost frame of `context`.
     #[inline]
-    pub fn frames(&self) -> core::slice::Iter<'_, Frame<N>> {
-        self.frames.iter()
+    pub fn top_of(&self, context: Context) -> Link {
+        let place = rolled(self.frames.iter()).position(|it| it.is_top && it.context == context);
+        place.map_or(NO_FRAME, |place| place + 1)
     }
 
-    /// Lets `context` run, whose innermost frame is at `top`, if `count` brings the segments up to
-    /// date. Between two contexts that are in no region, the PMU is left alone. There must be no leaf.
+    #[inline]
+    pub fn is_innermost(&self, link: Link) -> bool {
+        link == self.innermost
+    }
+
+    /// Lets `context` run, whose innermost frame is `top`. Segments must be up to date.
+    #[inline]
+    pub fn resume(&mut self, context: Context, top: Link) {
+        (self.innermost, self.running) = (top, context);
+    }
+
+    /// Switches from one task to another, with no leaf open, where `peek` reads no clock. It
+    /// changes nothing, and returns false, in any unusual case.
     #[inline(always)]
-    pub fn resume(
-        &mut self,
-        context: Context,
-        top: Option<usize>,
-        count: impl FnOnce(&mut Self) -> bool,
-    ) -> bool {
-        let top = top.map_or(NO_FRAME, |place| place + 1);
-        let is_done = top == self.innermost || count(self);
-        if is_done {
-            (self.innermost, self.running) = (top, context);
+    pub fn switch_quickly(&mut self, task: usize, peek: impl FnOnce() -> Option<[u32; N]>) -> bool {
+        let ticket = task.wrapping_add(1);
+        if self.running.kind != ContextKind::Task || ticket == 0 {
+            return false;
         }
-        is_done
+        let place = self.frames.iter().position(|frame| frame.ticket == ticket);
+        let top = place.map_or(NO_FRAME, |place| place + 1);
+        if top != self.innermost {
+            let Some(now) = peek() else { return false };
+            // With no clock, the epoch must end before the last column, of cycles, can lap it.
+            let age = differences(&self.first, now).last().copied().unwrap_or(0);
+            let counted = differences(&replace(&mut self.last, now), now);
+            if has_leap(&counted) | has_leap(&[age]) {
+                self.last = differences(&counted, self.last);
+                return false;
+            }
+            self.untimed = self.check;
+            if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
+                frame.add(&counted, self.check);
+            }
+        }
+        (self.innermost, self.running.number) = (top, task);
+        true
     }
 
     /// The deepest frame with this key.
@@ -344,12 +396,11 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// Ends the call that has the frame `link`, and adds to the empty `counts`, which then wait for
-    /// `check`. `is_alone` says that a row has no other frame.
+    /// the next check. `is_alone` says that a row has no other frame.
     #[inline]
     pub fn close(
         &mut self,
         link: Link,
-        check: u32,
         counts: &mut [CallCount; N],
         is_alone: impl FnOnce(usize) -> bool,
     ) -> Option<Ended> {
@@ -376,9 +427,11 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             }
         }
         let frame = self.frames.get_mut(link.wrapping_sub(1))?;
-        (frame.key, frame.is_top, frame.name) = (NO_KEY, false, None);
+        (frame.key, frame.name) = (NO_KEY, None);
+        frame.set_top(false);
         if let Some(outer) = self.frames.get_mut(outer.wrapping_sub(1)) {
-            (outer.is_top, outer.awaits) = (is_top, check);
+            outer.set_top(is_top);
+            outer.awaits = self.check;
             outer.hides_call |= hides_call && self.frameless != 0;
         }
         if self.innermost == link {
@@ -407,7 +460,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             let frame = self.frames.get_mut(next.wrapping_sub(1))?;
             let is_it = replace(&mut next, frame.outer) == link;
             let is_same_region = frame.row == row && (name.is_none() || is_same(frame.name, name));
-            let part = frame.parts.get_mut(column)?;
+            let part = frame.part(column)?;
             if is_outside {
                 let (segment, kind) = (passed.segment, passed.kind);
                 (passed.segment, passed.kind) = (0, Kind::EXACT);
@@ -439,22 +492,41 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
 
     /// Ends an epoch, with no leaf open. Fast paths have shared the lap out up to the last reading,
     /// and the rest is the running context's. `verdict` holds for all that waits for `check`.
+    ///
+    /// If the lap `may_hide_wrap` that no flag shows, a reading with no clock may have missed it.
     #[inline]
-    pub fn close_epoch(&mut self, lap: &Lap<N>, verdict: Kind, check: u32) -> Option<()> {
-        if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
-            frame.awaits = check;
-            for (column, part) in frame.parts.iter_mut().enumerate() {
-                keep_rolled();
-                let shared_out = self.last.get(column)?.wrapping_sub(*self.first.get(column)?);
-                let rest = lap.values.get(column)?.saturating_sub(shared_out.into());
-                part.segment = part.segment.wrapping_add(rest);
-                part.weaken(*lap.kinds.get(column)?);
+    pub fn close_epoch(
+        &mut self,
+        lap: &Lap<N>,
+        verdict: Kind,
+        check: u32,
+        may_hide_wrap: bool,
+    ) -> Option<()> {
+        let is_in_doubt = may_hide_wrap && self.untimed == check;
+        for (place, frame) in rolled(self.frames.iter_mut().enumerate()) {
+            let is_innermost = place + 1 == self.innermost;
+            if frame.key == NO_KEY {
+                continue;
+            }
+            frame.awaits = if is_innermost { check } else { frame.awaits };
+            let has_run = frame.awaits == check;
+            for column in rolled(0..N) {
+                let (value, kind) = (*lap.values.get(column)?, *lap.kinds.get(column)?);
+                let part = frame.part(column)?;
+                if is_innermost {
+                    let shared_out = self.last.get(column)?.wrapping_sub(*self.first.get(column)?);
+                    let rest = value.saturating_sub(shared_out.into());
+                    // Whole wraps may have been another frame's.
+                    let rest = if is_in_doubt { u64::from(rest as u32) } else { rest };
+                    part.segment = part.segment.wrapping_add(rest);
+                    part.weaken(kind);
+                }
+                if has_run {
+                    part.weaken(if is_in_doubt { verdict.max(Kind::AT_LEAST) } else { verdict });
+                }
             }
         }
         (self.first, self.last) = (lap.low_words, lap.low_words);
-        if verdict != Kind::EXACT {
-            self.open().filter(|it| it.awaits == check).for_each(|frame| frame.weaken(verdict));
-        }
         Some(())
     }
 }

@@ -21,7 +21,12 @@ pub(super) struct Recording<S, const N: usize, const NAMES: usize, const OPEN: u
 where
     S: RegionSource<N> + 'static,
 {
+    /// The source's deadline while the ring's clock stands in for its own, and otherwise never.
+    pub source_deadline: u64,
     pub track: SpanTrack<C, N>,
+    /// Whether the ring's clock has fallen behind in this epoch, after it had stood in.
+    pub has_lagged: bool,
+    pub compare_clocks: fn(&mut State<S, N, NAMES, OPEN, C>),
     tend: fn(&Regions<S, N, NAMES, OPEN, C>, usize),
     pub write: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, &Ended, &[CallCount; N]) -> Exit,
     /// Takes the health of an epoch that has ended, and whether the events are new.
@@ -55,6 +60,14 @@ impl<S, const N: usize, const NAMES: usize, const OPEN: usize, C: Clock> State<S
 where
     S: RegionSource<N>,
 {
+    fn choose_clock(&mut self) {
+        let Some((recording, source)) = self.recording.get_mut().zip(self.source) else { return };
+        let deadline = source.deadline_on(recording.track.clock());
+        recording.has_lagged |= self.is_timed_by_ring && deadline.is_none();
+        recording.source_deadline = deadline.unwrap_or(u64::MAX);
+        self.is_timed_by_ring = deadline.is_some();
+    }
+
     fn write_span(&mut self, lock: Exclusive<'_>, ended: &Ended, counts: &[CallCount; N]) -> Exit {
         let Some(Recording { track, .. }) = self.recording.get_mut() else { return Exit::DONE };
         let task = if ended.context == Context::ANY_TASK { ended.context } else { self.task };
@@ -159,7 +172,10 @@ where
                 state.recording.put(
                     #[inline(always)]
                     || Recording {
+                        source_deadline: u64::MAX,
+                        has_lagged: false,
                         track: track(),
+                        compare_clocks: State::choose_clock,
                         tend: Self::tend,
                         write: State::write_span,
                         note_epoch: State::note_epoch,
@@ -182,6 +198,7 @@ where
             state.nest.open().for_each(|frame| frame.time = UNRECORDED);
             rolled(state.table.entries.iter_mut()).for_each(|entry| entry.round = 0);
             state.recording.clear();
+            state.is_timed_by_ring = false;
         });
     }
 
@@ -202,7 +219,7 @@ where
     /// that no masking is long.
     fn tend(&self, row: usize) {
         let (mut offered, mut is_checked) = (0, false);
-        for step in rolled(0..5) {
+        for step in rolled(0..6) {
             self.lock_rarely(|state, lock| {
                 let track = &mut state.recording.get_mut()?.track;
                 match step {
@@ -211,9 +228,10 @@ where
                     2 => state.table.write_if_due(lock, track, row)?,
                     3 => (offered, is_checked) = (track.offered(), state.check(lock, false)),
                     // A span that an interrupt has written meanwhile must wait for another check.
-                    _ if is_checked && track.offered() == offered && track.has_unchecked() => {
+                    4 if is_checked && track.offered() == offered && track.has_unchecked() => {
                         state.write_check(lock, Health::Counting);
                     }
+                    5 => state.ensure_hold(),
                     _ => {}
                 }
                 Some(())

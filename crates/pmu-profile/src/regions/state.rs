@@ -4,9 +4,9 @@ use core::mem::{ManuallyDrop, replace, take};
 
 use pmu_capture::Exclusive;
 use pmu_capture::track::CallCount;
-use pmu_traits::driver::{differences, keep_rolled, rolled};
+use pmu_traits::driver::{differences, keep_rolled};
 use pmu_traits::ledger::Mark;
-use pmu_traits::source::{Checked, Edge, RegionSource};
+use pmu_traits::source::{Checked, Edge, Listener, RegionSource};
 use pmu_traits::{Clock, Kind, Selection, TryCell};
 
 use super::RegionStatus;
@@ -27,18 +27,22 @@ pub(super) struct State<S, const N: usize, const NAMES: usize, const OPEN: usize
 where
     S: RegionSource<N> + 'static,
 {
-    pub source: Option<&'static S>,
-    /// The source's epoch in which the fast paths may read it.
-    pub epoch: u32,
+    /// What the fast paths read the source through, so that they take no lock of its own.
+    pub hold: Option<S::Hold>,
+    /// Whether the ring's clock, which they read anyway, stands in for the source's.
+    pub is_timed_by_ring: bool,
     pub leaf: Leaf<N>,
-    /// How many checks have been made, which is the number of the next.
-    pub checks: u32,
     /// The task that runs, or that will when the interrupts return.
     pub task: Context,
     /// Only a `static` records, and so nothing need ever drop this.
     pub recording: ManuallyDrop<TryCell<Recording<S, N, NAMES, OPEN, C>>>,
     pub nest: Nest<N, OPEN>,
     pub table: Names<Row<N>, NAMES>,
+    pub source: Option<&'static S>,
+    /// The regions that have this state.
+    pub holder: Option<&'static dyn Listener>,
+    /// The source's epoch in which the fast paths may read it.
+    pub epoch: u32,
     /// The source's totals at the start of the epoch.
     pub mark: Mark<S::Value, N>,
     pub checked: Checked,
@@ -79,16 +83,18 @@ where
 {
     pub const fn new() -> Self {
         Self {
+            hold: None,
+            is_timed_by_ring: false,
             source: None,
+            holder: None,
             epoch: 0,
             leaf: Leaf { key: NO_KEY, row: 0, time: 0, start: [0; N] },
-            checks: 0,
             task: Context::ANY_TASK,
             recording: ManuallyDrop::new(TryCell::empty()),
             table: Names::new(Row::EMPTY),
             nest: Nest::new(),
             mark: Mark::ORIGIN,
-            checked: Checked { epoch: 0, unconfirmed: 0, awaits_stream: false },
+            checked: Checked { epoch: 0, unconfirmed: 0, awaits_stream: false, hides_wraps: false },
             described: TryCell::empty(),
             unread: false,
             interrupts: 0,
@@ -97,14 +103,39 @@ where
         }
     }
 
-    #[inline]
-    fn peek(&self, edge: Edge) -> Option<[u32; N]> {
-        self.source?.peek(self.epoch, edge)
+    /// A reading for a fast path, which must itself compare the ring's time with its deadline.
+    #[inline(always)]
+    fn peek(&mut self, edge: Edge) -> Option<[u32; N]> {
+        S::peek(self.hold.as_mut()?, if self.is_timed_by_ring { Edge::Untimed } else { edge })
     }
 
+    /// A reading that the source's own clock vouches for.
     #[inline(never)]
-    fn peek_rarely(&self, edge: Edge) -> Option<[u32; N]> {
-        self.peek(edge)
+    fn peek_rarely(&mut self, edge: Edge) -> Option<[u32; N]> {
+        self.ensure_hold();
+        S::peek(self.hold.as_mut()?, edge)
+    }
+
+    #[inline(always)]
+    pub fn ensure_hold(&mut self) {
+        if self.hold.is_none() {
+            self.take_hold();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn take_hold(&mut self) {
+        self.compare_clocks();
+        let source = self.source.zip(self.holder);
+        self.hold = source.and_then(|(source, holder)| source.hold(self.epoch, holder));
+    }
+
+    #[inline]
+    pub fn compare_clocks(&mut self) {
+        if let Some(compare) = self.recording.get_mut().map(|it| it.compare_clocks) {
+            compare(self);
+        }
     }
 
     /// Gives the key by which the call is ended: `key`, or else one of its own. It is [`NO_KEY`]
@@ -131,13 +162,15 @@ where
         // No caller's key can be an address inside this.
         let key = key.unwrap_or(core::ptr::from_mut(self).addr().wrapping_add(self.nest.room()));
         self.leaf.key = key;
+        let mut is_due = false;
         if let Some(recording) = self.recording.get_mut() {
             self.leaf.time = recording.track.now();
+            is_due = self.leaf.time >= recording.source_deadline;
         }
         // Little follows the reading, since the region counts that.
-        match self.peek(Edge::Entry) {
+        match if is_due { None } else { self.peek(Edge::Entry) } {
             Some(now) => self.leaf.start = now,
-            None => self.enter_after_check(lock),
+            None => self.enter_slowly(lock),
         }
         key
     }
@@ -169,12 +202,14 @@ where
 
     #[cold]
     #[inline(never)]
-    fn enter_after_check(&mut self, lock: Exclusive<'_>) {
-        let key = take(&mut self.leaf.key);
-        self.read(lock);
-        // A second reading leaves the check out of the region.
-        self.leaf.start = self.peek_rarely(Edge::Entry).unwrap_or(self.nest.last());
-        self.leaf.key = key;
+    fn enter_slowly(&mut self, lock: Exclusive<'_>) {
+        self.leaf.start = self.peek_rarely(Edge::Entry).unwrap_or_else(|| {
+            let key = take(&mut self.leaf.key);
+            self.read(lock);
+            self.leaf.key = key;
+            // A second reading leaves the check out of the region.
+            self.peek_rarely(Edge::Entry).unwrap_or(self.nest.last())
+        });
     }
 
     /// Counts the call at once, since nothing will measure it.
@@ -196,9 +231,9 @@ where
             return;
         }
         if S::NEEDS_CHECKS {
-            self.nest.count(&self.leaf.start, self.checks);
+            self.nest.count(&self.leaf.start);
         }
-        if let Some(frame) = self.nest.settle(&mut self.leaf, self.checks) {
+        if let Some(frame) = self.nest.settle(&mut self.leaf) {
             if self.recording.get_mut().is_none() {
                 frame.time = UNRECORDED;
             }
@@ -211,6 +246,8 @@ where
 
     #[inline(always)]
     pub fn exit(&mut self, lock: Exclusive<'_>, key: usize) -> Exit {
+        // A poll inside the call has taken the hold away.
+        self.ensure_hold();
         let Some(now) = self.peek(Edge::Exit) else { return self.exit_frame(lock, key, None) };
         let whole = if S::NEEDS_CHECKS { differences(&self.leaf.start, now) } else { [0; N] };
         self.exit_leaf(lock, key, &whole).unwrap_or_else(|| self.exit_frame(lock, key, Some(whole)))
@@ -222,15 +259,16 @@ where
         let place = self.leaf.row;
         let entry = self.table.entries.get_mut(place).filter(|_| self.leaf.key == key)?;
         let mut exit = Exit::DONE;
-        if let Some(Recording { track, .. }) = self.recording.get_mut() {
-            let times = self.leaf.time..track.now();
+        if let Some(recording) = self.recording.get_mut() {
+            let times = self.leaf.time..recording.track.now();
+            let track = (times.end < recording.source_deadline).then_some(&mut recording.track)?;
             let depth = self.nest.innermost().map_or(0, |outer| Frame::depth_inside(outer));
             let call = call(self.nest.running.number, self.task, place, depth, times);
             if track.try_short(lock, &call, whole)? || entry.round != track.round() {
                 exit = Exit::recorded(place);
             }
         }
-        (self.leaf.key, entry.value.awaits) = (NO_KEY, self.checks);
+        (self.leaf.key, entry.value.awaits) = (NO_KEY, self.nest.check);
         if let Some(outer) = self.nest.innermost() {
             outer.add_leaf(whole);
         }
@@ -249,13 +287,14 @@ where
             self.nest.frameless = frameless;
             return Exit::DONE;
         };
-        match counted {
+        let is_timed = !(self.is_timed_by_ring && self.checked.hides_wraps);
+        match counted.filter(|_| is_timed || self.peek_rarely(Edge::Exit).is_some()) {
             Some(mut now) if S::NEEDS_CHECKS => {
                 for (now, start) in now.iter_mut().zip(&self.leaf.start) {
                     keep_rolled();
                     *now = now.wrapping_add(*start);
                 }
-                self.nest.count(&now, self.checks);
+                self.nest.count(&now);
             }
             Some(_) => {}
             None => self.read(lock),
@@ -270,7 +309,7 @@ where
         let is_alone = |row| {
             self.table.entries.get(row).is_some_and(|it: &Entry<Row<N>>| it.value.obstacles() == 1)
         };
-        let Some(ended) = self.nest.close(link, self.checks, &mut counts, is_alone) else {
+        let Some(ended) = self.nest.close(link, &mut counts, is_alone) else {
             return Exit::UNKNOWN;
         };
         self.add_call(ended.row, &counts);
@@ -285,7 +324,7 @@ where
     #[inline]
     fn add_call(&mut self, place: usize, counts: &[CallCount; N]) {
         if let Some(Entry { value: row, .. }) = self.table.entries.get_mut(place) {
-            row.awaits = self.checks;
+            row.awaits = self.nest.check;
             row.add(counts);
         } else {
             self.status.calls_without_row = self.status.calls_without_row.saturating_add(1);
@@ -294,23 +333,11 @@ where
 
     #[inline(always)]
     pub fn switch_to(&mut self, lock: Exclusive<'_>, number: usize) {
-        let (task, source, epoch, check) =
-            (Context { number, kind: ContextKind::Task }, self.source, self.epoch, self.checks);
         let is_done = self.leaf.key == NO_KEY
-            && self.nest.running.kind == ContextKind::Task
-            && self.nest.resume(
-                task,
-                self.nest.frames().position(|frame| frame.is_top_of(task)),
+            && self.nest.switch_quickly(
+                number,
                 #[inline(always)]
-                |nest| {
-                    let Some(now) = source.and_then(|it| it.peek(epoch, Edge::Exit)) else {
-                        return false;
-                    };
-                    if S::NEEDS_CHECKS {
-                        nest.count_inline(&now, check);
-                    }
-                    true
-                },
+                || S::peek(self.hold.as_mut()?, Edge::Untimed),
             );
         if !is_done {
             self.switch_rarely(lock, number);
@@ -348,16 +375,16 @@ where
     #[inline(never)]
     fn resume(&mut self, lock: Exclusive<'_>, context: Context) {
         self.settle();
-        let top = rolled(self.nest.frames()).position(|frame| frame.is_top_of(context));
-        let mut is_counted = false;
-        while !self.nest.resume(context, top, |_| is_counted) {
+        let top = self.nest.top_of(context);
+        // Between two contexts that are in no region, the PMU is left alone.
+        if !self.nest.is_innermost(top) {
             match self.peek_rarely(Edge::Exit) {
-                Some(now) if S::NEEDS_CHECKS => self.nest.count(&now, self.checks),
+                Some(now) if S::NEEDS_CHECKS => self.nest.count(&now),
                 Some(_) => {}
                 None => self.read(lock),
             }
-            is_counted = true;
         }
+        self.nest.resume(context, top);
     }
 }
 

@@ -92,7 +92,7 @@ fn event_counter(index: usize) -> Counter {
     Counter::event(index).unwrap()
 }
 
-fn timing(model: &CortexMModel) -> Timing<ModelClock<'_, CortexM>> {
+pub fn timing(model: &CortexMModel) -> Timing<ModelClock<'_, CortexM>> {
     Timing { clock: model.clock_at(HZ, NonZeroU32::new(32_000_000).unwrap()), max_core_hz: HZ }
 }
 

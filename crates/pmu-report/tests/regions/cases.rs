@@ -178,3 +178,22 @@ fn a_reset_while_the_ring_is_full_gives_no_call_to_another_region() {
     }
     assert_eq!(spans.last().unwrap().name, "after");
 }
+
+#[test]
+fn spans_and_a_second_table_share_the_pmu_with_open_regions() {
+    let (rig, other) = (Rig::new(Keep::Newest), leak(Regions::<Pmu, 2>::new()));
+    other.count(rig.pmu);
+    for _ in 0..3 {
+        let region = rig.regions.enter("first");
+        let span = rig.pmu.begin().unwrap();
+        other.measure("second", || rig.call("inner", 5));
+        assert_eq!(span.end().unwrap()[BEATS], Exact(5));
+        rig.work(2);
+        drop(region);
+    }
+    assert_eq!(rig.beats("first"), [Exact(3), Exact(21), Exact(6)]);
+    assert_eq!(other.get("second").unwrap().total()[BEATS], Exact(15));
+    rig.call("inner", 1);
+    assert!(rig.pmu.stop().is_ok());
+    assert_eq!((rig.regions.status().reentered, other.status().reentered), (0, 0));
+}

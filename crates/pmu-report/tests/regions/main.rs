@@ -3,6 +3,7 @@
 mod benchmarks;
 mod boards;
 mod cases;
+mod clocks;
 mod host;
 mod load;
 mod programs;
