@@ -29,7 +29,7 @@ struct Trace<P: PmuCounters, const N: usize, const NAMES: usize, C> {
     depth: u32,
     track: SpanTrack<C, N>,
     counters: Counters<P, N>,
-    /// The epoch at the last check that was written.
+    /// The epoch at the last poll, or [`UNREAD`] if that failed and the PMU may be off.
     checked_epoch: u32,
     names: Names<(), NAMES>,
 }
@@ -159,7 +159,7 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
     #[inline]
     fn peek(&mut self) -> (Option<[u32; N]>, u32) {
         let (pmu, ledger, events) = self.counters.parts();
-        (ledger.peek(pmu, events, Edge::Untimed), ledger.totals.epoch())
+        (ledger.peek(pmu, events, Edge::Untimed), self.checked_epoch)
     }
 
     #[inline(always)]
@@ -168,8 +168,8 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
         self.depth = depth.wrapping_add(1);
         let time = self.track.now();
         let (words, epoch) = match self.peek() {
-            (Some(words), epoch) => (words, epoch),
-            (None, _) => self.read(lock),
+            (Some(words), epoch) if epoch != UNREAD => (words, epoch),
+            _ => self.read(lock),
         };
         Entry { words, time, epoch, depth }
     }
@@ -181,8 +181,7 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
         let is_read = self.counters.poll_or_restart().is_ok();
         self.write_verdict(lock, is_read);
         let (pmu, ledger, events) = self.counters.parts();
-        // After a failure, an epoch that is long past leaves the call unavailable.
-        (ledger.low_words(pmu, events), if is_read { ledger.totals.epoch() } else { UNREAD })
+        (ledger.low_words(pmu, events), self.checked_epoch)
     }
 
     fn check(&mut self, lock: Exclusive<'_>) {
@@ -193,7 +192,8 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
     /// Writes what the last poll found, if any span waits for that.
     fn write_verdict(&mut self, lock: Exclusive<'_>, is_read: bool) {
         let totals = &self.counters.parts().1.totals;
-        let since = core::mem::replace(&mut self.checked_epoch, totals.epoch());
+        let epoch = if is_read { totals.epoch() } else { UNREAD };
+        let since = core::mem::replace(&mut self.checked_epoch, epoch);
         let health = if is_read { totals.health_since(since) } else { FAILED };
         if self.track.has_unchecked() {
             self.write_check(lock, health);

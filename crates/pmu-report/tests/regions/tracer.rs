@@ -113,3 +113,19 @@ fn a_second_start_is_refused() {
     rig.call("job", 4);
     assert_eq!(Host::drain(&rig.recorder).beats("job"), [1, 4, 4].map(Exact));
 }
+
+#[test]
+fn a_pmu_that_could_not_be_restarted_gives_no_exact_zero() {
+    for failing_access in 0..60 {
+        let rig = Rig::new();
+        rig.call("job", 5);
+        rig.model.apply(Action::Zero(CounterSet::from_bits(u32::MAX)));
+        rig.model.before_access(failing_access, Action::FailOnce);
+        let outer = rig.tracer.enter("outer");
+        (0..8).for_each(|_| rig.call("job", 5));
+        drop(outer);
+        let spans = Host::drain(&rig.recorder).spans;
+        let beats = Vec::from_iter(spans.iter().map(|span| span.counts[1].1));
+        assert!(!beats.contains(&Exact(0)) && beats[1..].contains(&Exact(5)), "{beats:?}");
+    }
+}
