@@ -143,6 +143,31 @@ impl<const N: usize> Frame<N> {
         Some(part)
     }
 
+    /// Whether it is a call of the region that has this `row`, or else this `name`.
+    #[inline]
+    fn is_of(&self, row: usize, name: Option<&str>) -> bool {
+        self.row == row && (name.is_none() || is_same(self.name, name))
+    }
+
+    /// Adds its segments to the `counts` of a call that ends, which is this or one around it.
+    ///
+    /// Until the caller sets `own`, that holds the count since the last frame of the same region.
+    #[inline(never)]
+    fn fold_into(&mut self, counts: &mut [CallCount; N], is_same_region: bool) {
+        for (column, count) in counts.iter_mut().enumerate() {
+            keep_rolled();
+            let Some(part) = self.part(column) else { return };
+            count.whole = count.whole.wrapping_add(part.segment);
+            count.own = count.own.wrapping_add(part.segment);
+            count.kind = count.kind.max(part.kind);
+            if is_same_region {
+                // A segment that is a lower bound may be less than its parts.
+                count.added = count.added.wrapping_add(count.own.saturating_sub(part.covered));
+                part.covered = take(&mut count.own);
+            }
+        }
+    }
+
     /// Adds what was counted since the last reading, which waits for `check`.
     #[inline(always)]
     fn add(&mut self, counted: &[u32; N], check: u32) {
@@ -195,8 +220,8 @@ pub(super) struct Ended {
     pub depth: u16,
     pub row: usize,
     pub name: Option<&'static str>,
-    /// When it was entered, if it is recorded.
-    pub time: Option<u64>,
+    /// When it was entered, or [`UNRECORDED`].
+    pub time: u64,
     /// Whether a call inside it is still open.
     pub overlaps: bool,
 }
@@ -270,7 +295,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     /// The running context's innermost frame.
     #[inline]
     pub fn innermost(&mut self) -> Option<&mut Frame<N>> {
-        self.frames.get_mut(self.innermost.wrapping_sub(1))
+        self.frame(self.innermost)
     }
 
     /// Every open frame.
@@ -321,7 +346,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// The innermost frame of `context`.
-    #[inline]
+    #[inline(never)]
     pub fn top_of(&self, context: Context) -> Link {
         let place = rolled(self.frames.iter()).position(|it| it.is_top && it.context == context);
         place.map_or(NO_FRAME, |place| place + 1)
@@ -396,98 +421,89 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// Ends the call that has the frame `link`, and adds to the empty `counts`, which then wait for
-    /// the next check. `is_alone` says that a row has no other frame.
+    /// the next check. `is_alone` says that its row has no other frame.
     #[inline]
     pub fn close(
         &mut self,
         link: Link,
+        is_alone: bool,
         counts: &mut [CallCount; N],
-        is_alone: impl FnOnce(usize) -> bool,
     ) -> Option<Ended> {
-        let frame = self.frames.get_mut(link.wrapping_sub(1))?;
-        let Frame { context, is_top, depth, outer, row, name, .. } = *frame;
-        let time = Some(frame.time).filter(|&time| time != UNRECORDED);
-        let hides_call = take(&mut frame.hides_call);
-        // The frames inside it are found as those of its context that are deeper.
-        let mut top = link;
+        let &mut Frame { context, is_top, depth, outer, row, name, time, .. } = self.frame(link)?;
         if !is_top {
-            for (place, inside) in rolled(self.frames.iter_mut().enumerate()) {
-                if inside.key != NO_KEY && inside.context == context && inside.depth > depth {
-                    inside.depth -= 1;
-                    top = if inside.is_top { place + 1 } else { top };
-                }
-            }
+            self.pass_inside(link, counts);
         }
-        let is_alone = is_alone(row);
-        for (column, count) in counts.iter_mut().enumerate() {
-            keep_rolled();
-            self.close_column([top, link], is_alone, column, count);
-            if hides_call {
-                (count.own, count.own_kind) = (0, count.own_kind.max(Kind::AT_LEAST));
-            }
-        }
-        let frame = self.frames.get_mut(link.wrapping_sub(1))?;
+        let frame = self.frame(link)?;
+        frame.fold_into(counts, true);
         (frame.key, frame.name) = (NO_KEY, None);
         frame.set_top(false);
-        if let Some(outer) = self.frames.get_mut(outer.wrapping_sub(1)) {
+        let hides_call = take(&mut frame.hides_call);
+        if !is_alone {
+            self.cover_outer_twin(link, name);
+        }
+        let mut frames =
+            self.frames.get_disjoint_mut([link.wrapping_sub(1), outer.wrapping_sub(1)]);
+        if let Ok([frame, outer]) = &mut frames {
             outer.set_top(is_top);
             outer.awaits = self.check;
             outer.hides_call |= hides_call && self.frameless != 0;
+            for (outer, part) in outer.parts.iter_mut().zip(&frame.parts) {
+                keep_rolled();
+                outer.segment = outer.segment.wrapping_add(part.segment);
+                outer.inner = outer.inner.wrapping_add(part.segment);
+                outer.kind = outer.kind.max(part.kind);
+            }
+        }
+        for (part, count) in self.frame(link)?.parts.iter_mut().zip(counts) {
+            keep_rolled();
+            (count.own, count.own_kind) = match hides_call {
+                true => (0, part.own_kind.max(Kind::AT_LEAST)),
+                false => (part.segment.saturating_sub(part.inner), part.own_kind),
+            };
+            *part = Part::NONE;
         }
         if self.innermost == link {
             self.innermost = outer;
-        } else {
-            self.open().filter(|it| it.outer == link).for_each(|inside| inside.outer = outer);
         }
         self.room = link;
         Some(Ended { context, depth, row, name, time, overlaps: !is_top })
     }
 
-    /// Goes outwards through the frames from `top`, among which the one that ends is `link`.
     #[inline]
-    fn close_column(
-        &mut self,
-        [top, link]: [Link; 2],
-        is_alone: bool,
-        column: usize,
-        count: &mut CallCount,
-    ) -> Option<()> {
-        let Frame { row, name, .. } = *self.frames.get(link.wrapping_sub(1))?;
-        let (mut next, mut is_outside, mut passed) = (top, false, Part::NONE);
-        // The whole count of the last frame of this region.
-        let mut same_whole = 0;
-        loop {
-            let frame = self.frames.get_mut(next.wrapping_sub(1))?;
-            let is_it = replace(&mut next, frame.outer) == link;
-            let is_same_region = frame.row == row && (name.is_none() || is_same(frame.name, name));
-            let part = frame.part(column)?;
-            if is_outside {
-                let (segment, kind) = (passed.segment, passed.kind);
-                (passed.segment, passed.kind) = (0, Kind::EXACT);
-                part.segment = part.segment.wrapping_add(segment);
-                (part.inner, part.kind) = (part.inner.wrapping_add(segment), part.kind.max(kind));
-                if is_same_region {
-                    part.covered = part.covered.wrapping_add(passed.covered);
-                }
-                if is_same_region || is_alone {
-                    return Some(());
-                }
-                continue;
-            }
-            count.whole = count.whole.wrapping_add(part.segment);
-            count.kind = count.kind.max(part.kind);
-            if is_same_region {
-                // A segment that is a lower bound may be less than its parts.
-                let stretch = count.whole.wrapping_sub(replace(&mut same_whole, count.whole));
-                count.added = count.added.wrapping_add(stretch.saturating_sub(part.covered));
-                part.covered = stretch;
-            }
-            if is_it {
-                (passed, is_outside) = (replace(part, Part::NONE), true);
-                (count.own, count.own_kind) =
-                    (passed.segment.saturating_sub(passed.inner), passed.own_kind);
-            }
+    pub fn frame(&mut self, link: Link) -> Option<&mut Frame<N>> {
+        self.frames.get_mut(link.wrapping_sub(1))
+    }
+
+    /// Adds the frames inside `link` to its `counts`, from the innermost, and moves them outwards.
+    #[cold]
+    #[inline(never)]
+    fn pass_inside(&mut self, link: Link, counts: &mut [CallCount; N]) -> Option<()> {
+        let &mut Frame { context, outer, row, name, .. } = self.frame(link)?;
+        let mut next = self.top_of(context);
+        while next != link {
+            let inside = self.frame(next)?;
+            inside.fold_into(counts, inside.is_of(row, name));
+            (next, inside.depth) = (inside.outer, inside.depth.wrapping_sub(1));
+            inside.outer = if next == link { outer } else { next };
         }
+        Some(())
+    }
+
+    /// Tells the next call of the same region around `link` what that has added to their total.
+    #[cold]
+    #[inline(never)]
+    fn cover_outer_twin(&mut self, link: Link, name: Option<&'static str>) -> Option<()> {
+        let &mut Frame { outer: mut next, row, .. } = self.frame(link)?;
+        while let frame = self.frame(next)?
+            && !frame.is_of(row, name)
+        {
+            next = frame.outer;
+        }
+        let [frame, twin] = self.frames.get_disjoint_mut([link - 1, next - 1]).ok()?;
+        for (twin, part) in rolled(twin.parts.iter_mut().zip(&frame.parts)) {
+            twin.covered = twin.covered.wrapping_add(part.covered);
+        }
+        Some(())
     }
 
     /// Ends an epoch, with no leaf open. Fast paths have shared the lap out up to the last reading,

@@ -71,7 +71,7 @@ where
     fn write_span(&mut self, lock: Exclusive<'_>, ended: &Ended, counts: &[CallCount; N]) -> Exit {
         let Some(Recording { track, .. }) = self.recording.get_mut() else { return Exit::DONE };
         let task = if ended.context == Context::ANY_TASK { ended.context } else { self.task };
-        let times = ended.time.unwrap_or(0)..track.now();
+        let times = ended.time..track.now();
         let call = call(ended.context.number, task, ended.row, ended.depth, times);
         let call = Call { overlaps: ended.overlaps, ..call };
         let is_due = track.span(lock, &call, ended.name, counts);

@@ -70,16 +70,20 @@ impl<const N: usize> Row<N> {
         }
     }
 
-    /// Adds a call that had a frame.
-    #[inline]
-    pub fn add(&mut self, call: &[CallCount; N]) {
+    /// Adds a call that had a frame, and that waits for `check`.
+    #[inline(never)]
+    pub fn add(&mut self, call: &[CallCount; N], check: u32) {
+        self.awaits = check;
         self.obstacles = self.obstacles.wrapping_sub(1);
         self.calls = self.calls.wrapping_add(1);
         for (sums, count) in self.columns.iter_mut().zip(call) {
             keep_rolled();
             sums.whole = sums.whole.wrapping_add(count.whole);
-            sums.note(count.whole, count.kind == Kind::EXACT);
-            self.obstacles |= if count.whole >= u32::MAX.into() { WIDE } else { 0 };
+            let (is_exact, is_wide) = (count.kind == Kind::EXACT, count.whole >= u32::MAX.into());
+            self.obstacles |= if is_wide { WIDE } else { 0 };
+            if !is_exact || self.obstacles & WIDE != 0 || !sums.is_usual(count.whole as u32) {
+                sums.note(count.whole, is_exact);
+            }
             sums.inner = sums.inner.wrapping_add(count.whole.wrapping_sub(count.own));
             sums.repeated = sums.repeated.wrapping_add(count.whole.wrapping_sub(count.added));
             // What is left of a sum that may wrap is still a lower bound.
@@ -108,7 +112,10 @@ mod tests {
         const CALL: u64 = (1 << 63) - 1;
         let mut row = Row::<1>::EMPTY;
         let kinds = [(); 3].map(|()| {
-            row.add(&[CallCount { whole: CALL, own: CALL, added: CALL, ..CallCount::default() }]);
+            row.add(
+                &[CallCount { whole: CALL, own: CALL, added: CALL, ..CallCount::default() }],
+                0,
+            );
             (row.columns[0].kind, row.columns[0].own_kind)
         });
         assert_eq!(kinds, [Kind::EXACT, Kind::AT_LEAST, Kind::AT_LEAST].map(|kind| (kind, kind)));
@@ -118,7 +125,9 @@ mod tests {
     fn so_is_a_sum_that_one_call_takes_there() {
         for calls in [&[1 << 63][..], &[1, u64::MAX]] {
             let mut row = Row::<1>::EMPTY;
-            calls.iter().for_each(|&whole| row.add(&[CallCount { whole, ..CallCount::default() }]));
+            calls
+                .iter()
+                .for_each(|&whole| row.add(&[CallCount { whole, ..CallCount::default() }], 0));
             assert_eq!(row.columns[0].kind, Kind::AT_LEAST);
         }
     }

@@ -190,8 +190,10 @@ where
                 row.map_or((NAMES, Some(text)), |row| (row, None))
             }
         };
-        let is_wide = self.table.entries.get(row).is_some_and(|entry| entry.value.is_wide());
-        self.leaf.row = if is_wide || self.nest.is_inside(row) { NAMES } else { row };
+        let needs_frame = self.table.entries.get(row).is_some_and(|Entry { value, .. }| {
+            value.obstacles() != 0 && (value.is_wide() || self.nest.is_inside(row))
+        });
+        self.leaf.row = if needs_frame { NAMES } else { row };
         let Some(frame) = self.nest.make_room() else {
             self.enter_frameless(row);
             return Some(FRAMELESS);
@@ -306,28 +308,21 @@ where
     #[inline(never)]
     fn close(&mut self, lock: Exclusive<'_>, link: usize) -> Exit {
         let mut counts = [CallCount::default(); N];
-        let is_alone = |row| {
-            self.table.entries.get(row).is_some_and(|it: &Entry<Row<N>>| it.value.obstacles() == 1)
-        };
-        let Some(ended) = self.nest.close(link, &mut counts, is_alone) else {
+        let row = self.nest.frame(link).and_then(|frame| self.table.entries.get_mut(frame.row));
+        let row = row.map(|entry| &mut entry.value);
+        let is_alone = row.as_ref().is_some_and(|row| row.obstacles() == 1);
+        let Some(ended) = self.nest.close(link, is_alone, &mut counts) else {
             return Exit::UNKNOWN;
         };
-        self.add_call(ended.row, &counts);
+        match row {
+            Some(row) => row.add(&counts, self.nest.check),
+            None => self.status.calls_without_row = self.status.calls_without_row.saturating_add(1),
+        }
         match self.recording.get_mut() {
-            Some(recording) if ended.time.is_some() => {
+            Some(recording) if ended.time != UNRECORDED => {
                 (recording.write)(self, lock, &ended, &counts)
             }
             _ => Exit::DONE,
-        }
-    }
-
-    #[inline]
-    fn add_call(&mut self, place: usize, counts: &[CallCount; N]) {
-        if let Some(Entry { value: row, .. }) = self.table.entries.get_mut(place) {
-            row.awaits = self.nest.check;
-            row.add(counts);
-        } else {
-            self.status.calls_without_row = self.status.calls_without_row.saturating_add(1);
         }
     }
 
