@@ -83,17 +83,20 @@ impl Cursor {
     /// Puts any number of words from memory.
     #[inline(never)]
     pub fn put_all(&mut self, words: &[u32]) {
-        let words = words.get(..self.left).unwrap_or(words);
-        let (mut next, mut check) = (self.next, self.check);
-        for &word in words {
+        let (pairs, odd) = words.get(..self.left).unwrap_or(words).as_chunks();
+        // A copy stays in registers.
+        let mut own = Self { length: 0, ..*self };
+        for &[first, second] in pairs {
             pmu_traits::driver::keep_rolled();
-            // SAFETY: there are no more words than `left`.
-            store(unsafe { &*next }, word);
-            next = next.wrapping_add(1);
-            check.add(word);
+            own.left = 2;
+            own.put_pair(first, second);
         }
-        self.length += words.len();
-        (self.next, self.left, self.check) = (next, self.left - words.len(), check);
+        if let [last] = *odd {
+            own.left = 1;
+            own.put(last);
+        }
+        let put = 2 * pairs.len() + odd.len();
+        *self = Self { length: self.length + put, left: self.left - put, ..own };
     }
 
     /// The compiler would otherwise leave the check to the end, and spill every word to do so.

@@ -225,18 +225,24 @@ impl Storage {
     /// At least `needed` free words from `head` on, after any padding that this takes. They are
     /// fewer if the ring has no room, apart from `kept_free` words.
     #[inline(never)]
-    fn free_words(&self, _: Exclusive<'_>, needed: u32, kept_free: u32) -> &'static [AtomicU32] {
-        loop {
-            let (head, room) = (load(&self.control().head), self.room().saturating_sub(kept_free));
-            let free = self.stretch(head, room);
-            let (length, end) = (free.len() as u32, head.wrapping_add(free.len() as u32));
-            if length >= needed || room < length + needed {
-                return free;
-            }
-            self.publish_claim(end);
-            rolled(free.iter()).for_each(|word| store(word, PADDING));
-            self.commit(end);
+    fn free_words(&self, lock: Exclusive<'_>, needed: u32, kept_free: u32) -> &'static [AtomicU32] {
+        let room = self.room().saturating_sub(kept_free);
+        let free = self.stretch(load(&self.control().head), room);
+        if free.len() as u32 >= needed || room < free.len() as u32 + needed {
+            return free;
         }
+        self.pad(free);
+        self.free_words(lock, needed, kept_free)
+    }
+
+    /// Fills the `words` from `head` on, which are too few for the next record.
+    #[cold]
+    #[inline(never)]
+    fn pad(&self, words: &[AtomicU32]) {
+        let end = load(&self.control().head).wrapping_add(words.len() as u32);
+        self.publish_claim(end);
+        rolled(words.iter()).for_each(|word| store(word, PADDING));
+        self.commit(end);
     }
 
     /// Claims the `words` of the next record, unless that leaves less than `kept_free`.
