@@ -36,7 +36,8 @@ pub use writer::{Reading, SourceId, WriteError, Writer};
 pub mod track {
     pub use crate::drain::{Goal, Piece, Pieces};
     pub use crate::ring::{
-        Call, CallCount, HitTrack, MAX_NAME_BYTES, SampleTrack, Setup, SpanTrack, Stage, Verdict,
+        Call, CallCount, Counted, HitTrack, MAX_NAME_BYTES, SampleTrack, Setup, SpanTrack, Stage,
+        Verdict,
     };
 }
 

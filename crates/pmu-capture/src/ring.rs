@@ -22,7 +22,7 @@ pub use exclusive::{Exclusive, exclusively};
 pub use hits::HitTrack;
 pub use samples::{SampleTrack, Stage};
 pub use setup::{MAX_NAME_BYTES, Setup};
-pub use spans::{Call, CallCount, SpanTrack, Verdict};
+pub use spans::{Call, CallCount, Counted, SpanTrack, Verdict};
 pub(crate) use storage::{Control, Storage};
 pub use storage::{MAX_WORDS, MIN_WORDS, Ring};
 pub use this_core::this_core;

@@ -1,6 +1,6 @@
 //! Regions that are only recorded, and are added up on the host.
 
-use pmu_capture::track::{Call, CallCount, SpanTrack, Verdict};
+use pmu_capture::track::{Call, CallCount, Counted, SpanTrack, Verdict};
 use pmu_capture::{Exclusive, Recorder, exclusively};
 use pmu_traits::driver::differences;
 use pmu_traits::source::{Edge, Listener};
@@ -266,7 +266,7 @@ impl<P: PmuCounters, const N: usize, const NAMES: usize, C: Clock> Trace<P, N, N
             kind,
             own_kind: kind,
         });
-        self.track.span(lock, &call, place.is_none().then_some(name), &counts);
+        self.track.span(lock, &call, place.is_none().then_some(name), Counted::Any(&counts));
         place.unwrap_or(NAMES)
     }
 }

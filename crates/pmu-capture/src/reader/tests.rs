@@ -104,7 +104,9 @@ impl<C: Clock, const N: usize> Spans<C, N> {
 
     fn write(&mut self, name: &str, counts: &[CallCount; N]) {
         let call = Call { start: self.0.now(), end: self.0.now(), ..Call::default() };
-        exclusively(|lock| self.0.span(lock, &call, Some(name), counts));
+        exclusively(|lock| {
+            self.0.span(lock, &call, Some(name), crate::track::Counted::Any(counts))
+        });
         self.check();
     }
 

@@ -5,7 +5,6 @@ use pmu_traits::source::Listener;
 use pmu_traits::{Clock, Health, Kind as CountKind};
 
 use super::channel::{Channel, TrackError};
-use super::cursor::Cursor;
 use super::setup::{Setup, Text};
 use super::storage::FixedLength;
 use super::words::{count, load};
@@ -54,6 +53,40 @@ pub struct CallCount {
     pub kind: CountKind,
     /// The kind of `own`.
     pub own_kind: CountKind,
+}
+
+/// What one call counted in each of `N` columns.
+#[derive(Clone, Copy, Debug)]
+pub enum Counted<'a, const N: usize> {
+    /// Exact counts that add to their region's totals, and then the parts of them in calls inside.
+    Words(&'a [[u32; N]; 2]),
+    /// Any counts.
+    Any(&'a [CallCount; N]),
+}
+
+impl<const N: usize> Counted<'_, N> {
+    #[inline]
+    fn get(self, column: usize) -> Option<CallCount> {
+        match self {
+            Self::Any(counts) => counts.get(column).copied(),
+            Self::Words([whole, inner]) => {
+                let whole = u64::from(*whole.get(column)?);
+                let own = whole.saturating_sub((*inner.get(column)?).into());
+                Some(CallCount { whole, own, added: whole, ..CallCount::default() })
+            }
+        }
+    }
+}
+
+/// Stores `counts` as [`Counted::Words`], and says whether nothing was lost by that.
+#[inline]
+fn narrow<const N: usize>(counts: &[CallCount; N], [wholes, inners]: &mut [[u32; N]; 2]) -> bool {
+    rolled(counts.iter().zip(wholes.iter_mut().zip(inners))).all(|(count, (whole, inner))| {
+        (*whole, *inner) = (count.whole as u32, count.whole.wrapping_sub(count.own) as u32);
+        (count.kind, count.own_kind) == (CountKind::EXACT, CountKind::EXACT)
+            && count.whole >> 32 == 0
+            && count.added == count.whole
+    })
 }
 
 /// What a check of a PMU's whole set-up found.
@@ -273,34 +306,20 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         lock: Exclusive<'_>,
         call: &Call,
         name: Option<&str>,
-        counts: &[CallCount; N],
+        counted: Counted<'_, N>,
     ) -> bool {
-        let (mut tag, text) = (tag_of(call), Text::of(name.unwrap_or_default()));
-        let (mut is_short, mut has_inner) = (name.is_none() && self.fits(call), false);
-        for count in rolled(counts.iter()) {
-            has_inner |= count.own != count.whole;
-            is_short &= count.kind.max(count.own_kind) == CountKind::EXACT
-                && count.whole >> 32 == 0
-                && count.added == count.whole;
-        }
-        tag.set_has_inner(is_short && has_inner);
-        if name.is_some() {
-            tag.set_name(SpanTag::NAME_FOLLOWS);
-        }
-        let (kind, words) = match is_short {
-            true => (
-                Kind::Span,
-                4 + (N << u8::from(has_inner)) + usize::from(call.task >= SpanTag::TASK_FOLLOWS),
-            ),
-            false => (Kind::LongSpan, 7 + 7 * N + text.words()),
-        };
         count(&self.channel.storage.control().spans);
+        let mut words = [[0; N]; 2];
+        let short = match counted {
+            _ if name.is_some() || !self.fits(call) => None,
+            Counted::Words(words) => Some(words),
+            Counted::Any(counts) => narrow(counts, &mut words).then_some(&words),
+        };
         let is_written = self.is_described
-            && words <= MAX_RECORD_WORDS
-            && self.channel.write(lock, kind, words, Self::KEPT_FREE, |record| match is_short {
-                true => put_short(record, call, tag, counts),
-                false => put_long(record, call, tag, counts, &text),
-            });
+            && match short {
+                Some(words) => self.write_words(lock, call, words),
+                None => self.write_long(lock, call, name, counted),
+            };
         if !is_written {
             self.channel.storage.refuse();
         }
@@ -310,6 +329,50 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
             !self.channel.is_open()
         };
         needs_room || call.end >= self.deadline
+    }
+
+    #[inline]
+    fn write_words(&self, lock: Exclusive<'_>, call: &Call, words: &[[u32; N]; 2]) -> bool {
+        let (mut tag, [whole, inner]) = (tag_of(call), words);
+        tag.set_has_inner(inner.iter().any(|&word| word != 0));
+        let values = if tag.has_inner() { words.as_flattened() } else { whole };
+        let length = 4 + values.len() + usize::from(call.task >= SpanTag::TASK_FOLLOWS);
+        self.channel.write(lock, Kind::Span, length, Self::KEPT_FREE, |record| {
+            record.put_all(&short_start(call, tag));
+            record.put_all(values);
+            // A record has no room for words that it does not need.
+            record.put_all(&[call.task]);
+        })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn write_long(
+        &self,
+        lock: Exclusive<'_>,
+        call: &Call,
+        name: Option<&str>,
+        counted: Counted<'_, N>,
+    ) -> bool {
+        let (mut tag, text) = (tag_of(call), Text::of(name.unwrap_or_default()));
+        if name.is_some() {
+            tag.set_name(SpanTag::NAME_FOLLOWS);
+        }
+        let length = 7 + 7 * N + text.words();
+        length <= MAX_RECORD_WORDS
+            && self.channel.write(lock, Kind::LongSpan, length, Self::KEPT_FREE, |record| {
+                record.put_all(
+                    [[tag.0, call.task], halves(call.start), halves(call.end)].as_flattened(),
+                );
+                for count in rolled(0..N).map_while(|column| counted.get(column)) {
+                    let kinds =
+                        u32::from(count.own_kind.code()) << 8 | u32::from(count.kind.code());
+                    let [[a, b], [c, d], [e, f]] =
+                        [count.whole, count.own, count.added].map(halves);
+                    record.put_all(&[kinds, a, b, c, d, e, f]);
+                }
+                text.put(record);
+            })
     }
 
     /// Writes what a check found, for the spans since the check before.
@@ -340,28 +403,6 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
 #[inline]
 fn short_start(call: &Call, tag: SpanTag) -> [u32; 3] {
     [tag.0, call.end as u32, call.end.wrapping_sub(call.start) as u32]
-}
-
-#[inline]
-fn put_short(record: &mut Cursor, call: &Call, tag: SpanTag, counts: &[CallCount]) {
-    record.put_all(&short_start(call, tag));
-    rolled(counts.iter()).for_each(|count| record.put_all(&[count.whole as u32]));
-    for count in rolled(counts.iter()).filter(|_| tag.has_inner()) {
-        record.put_all(&[count.whole.wrapping_sub(count.own) as u32]);
-    }
-    // A record has no room for words that it does not need.
-    record.put_all(&[call.task]);
-}
-
-#[inline]
-fn put_long(record: &mut Cursor, call: &Call, tag: SpanTag, counts: &[CallCount], name: &Text<'_>) {
-    record.put_all([[tag.0, call.task], halves(call.start), halves(call.end)].as_flattened());
-    for count in rolled(counts.iter()) {
-        record.put_all(&[u32::from(count.own_kind.code()) << 8 | u32::from(count.kind.code())]);
-        record
-            .put_all([halves(count.whole), halves(count.own), halves(count.added)].as_flattened());
-    }
-    name.put(record);
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! Writes the repeats of a benchmark to a ring.
 
 use pmu_capture::record::BENCHMARK_TASK;
-use pmu_capture::track::{Call, CallCount, SpanTrack, Verdict};
+use pmu_capture::track::{Call, CallCount, Counted, SpanTrack, Verdict};
 use pmu_capture::{Recorder, TrackError, exclusively};
 use pmu_traits::driver::rolled;
 use pmu_traits::source::Listener;
@@ -51,7 +51,7 @@ impl<E: PmuEvent, const N: usize> Benchmark<E, N> {
                     lock,
                     &Call { task, start: now, end: now, ..Call::default() },
                     None,
-                    &counts,
+                    Counted::Any(&counts),
                 );
             });
         }

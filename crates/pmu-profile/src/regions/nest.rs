@@ -70,7 +70,11 @@ pub(super) struct Frame<const N: usize> {
     awaits: u32,
     /// The part of each segment that was counted in this epoch, and is not yet in `parts`.
     recent: [u32; N],
+    /// The part of that in calls that have ended inside it.
+    recent_inner: [u32; N],
     pub context: Context,
+    /// Whether `parts` holds anything.
+    has_parts: bool,
     /// Whether it is the innermost frame of its context.
     is_top: bool,
     /// Whether a call that has no frame was entered directly inside it, so that self is unknown.
@@ -120,6 +124,8 @@ impl<const N: usize> Frame<N> {
         ticket: 0,
         awaits: 0,
         recent: [0; N],
+        recent_inner: [0; N],
+        has_parts: false,
         parts: [Part::NONE; N],
         key: NO_KEY,
         outer: NO_FRAME,
@@ -136,17 +142,19 @@ impl<const N: usize> Frame<N> {
     }
 
     /// Moves the recent count of `column` into its part, and gives that.
-    #[inline]
+    #[inline(never)]
     fn part(&mut self, column: usize) -> Option<&mut Part> {
+        self.has_parts = true;
         let part = self.parts.get_mut(column)?;
+        part.inner = part.inner.wrapping_add(take(self.recent_inner.get_mut(column)?).into());
         part.segment = part.segment.wrapping_add(take(self.recent.get_mut(column)?).into());
         Some(part)
     }
 
-    /// Whether it is a call of the region that has this `row`, or else this `name`.
-    #[inline]
-    fn is_of(&self, row: usize, name: Option<&str>) -> bool {
-        self.row == row && (name.is_none() || is_same(self.name, name))
+    /// Whether it is a call of the same region as `other`.
+    #[inline(never)]
+    fn is_of(&self, other: &Ended) -> bool {
+        self.row == other.row && is_same(self.name, other.name)
     }
 
     /// Adds its segments to the `counts` of a call that ends, which is this or one around it.
@@ -172,16 +180,13 @@ impl<const N: usize> Frame<N> {
     #[inline(always)]
     fn add(&mut self, counted: &[u32; N], check: u32) {
         self.awaits = check;
-        unroll!(column below N => {
-            if let Some((sum, counted)) = self.recent.get_mut(column).zip(counted.get(column)) {
-                *sum = sum.wrapping_add(*counted);
-            }
-        });
+        add_words(&mut self.recent, counted);
     }
 
     /// Makes its counts no better than `kind`.
     #[inline(never)]
     pub fn weaken(&mut self, kind: Kind) {
+        self.has_parts = true;
         rolled(self.parts.iter_mut()).for_each(|part| part.weaken(kind));
     }
 
@@ -206,12 +211,17 @@ impl<const N: usize> Frame<N> {
     /// Notes a leaf that has ended inside it. Its segment gets those counts with its own.
     #[inline(always)]
     pub fn add_leaf(&mut self, whole: &[u32; N]) {
-        unroll!(column below N => {
-            if let Some((part, &whole)) = self.parts.get_mut(column).zip(whole.get(column)) {
-                part.inner = part.inner.wrapping_add(whole.into());
-            }
-        });
+        add_words(&mut self.recent_inner, whole);
     }
+}
+
+#[inline(always)]
+fn add_words<const N: usize>(sums: &mut [u32; N], words: &[u32; N]) {
+    unroll!(column below N => {
+        if let Some((sum, word)) = sums.get_mut(column).zip(words.get(column)) {
+            *sum = sum.wrapping_add(*word);
+        }
+    });
 }
 
 /// A call that has ended.
@@ -224,6 +234,9 @@ pub(super) struct Ended {
     pub time: u64,
     /// Whether a call inside it is still open.
     pub overlaps: bool,
+    hides_call: bool,
+    /// Whether it was innermost, and all its counts are exact and of this epoch.
+    pub is_plain: bool,
 }
 
 #[repr(C)]
@@ -420,53 +433,79 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         inside.for_each(|frame| frame.weaken(kind));
     }
 
-    /// Ends the call that has the frame `link`, and adds to the empty `counts`, which then wait for
-    /// the next check. `is_alone` says that its row has no other frame.
+    /// Takes the frame `link` out of its context. Its counts are still there, for
+    /// [`take_words`](Self::take_words) or [`take_counts`](Self::take_counts).
     #[inline]
-    pub fn close(
-        &mut self,
-        link: Link,
-        is_alone: bool,
-        counts: &mut [CallCount; N],
-    ) -> Option<Ended> {
-        let &mut Frame { context, is_top, depth, outer, row, name, time, .. } = self.frame(link)?;
-        if !is_top {
-            self.pass_inside(link, counts);
-        }
+    pub fn close(&mut self, link: Link) -> Option<Ended> {
         let frame = self.frame(link)?;
-        frame.fold_into(counts, true);
+        let Frame { context, is_top, depth, outer, row, name, time, .. } = *frame;
         (frame.key, frame.name) = (NO_KEY, None);
         frame.set_top(false);
         let hides_call = take(&mut frame.hides_call);
-        if !is_alone {
-            self.cover_outer_twin(link, name);
-        }
-        let mut frames =
-            self.frames.get_disjoint_mut([link.wrapping_sub(1), outer.wrapping_sub(1)]);
-        if let Ok([frame, outer]) = &mut frames {
+        let is_plain = is_top && !hides_call && !frame.has_parts;
+        if let Some(outer) = self.frames.get_mut(outer.wrapping_sub(1)) {
             outer.set_top(is_top);
             outer.awaits = self.check;
             outer.hides_call |= hides_call && self.frameless != 0;
-            for (outer, part) in outer.parts.iter_mut().zip(&frame.parts) {
-                keep_rolled();
-                outer.segment = outer.segment.wrapping_add(part.segment);
-                outer.inner = outer.inner.wrapping_add(part.segment);
-                outer.kind = outer.kind.max(part.kind);
-            }
-        }
-        for (part, count) in self.frame(link)?.parts.iter_mut().zip(counts) {
-            keep_rolled();
-            (count.own, count.own_kind) = match hides_call {
-                true => (0, part.own_kind.max(Kind::AT_LEAST)),
-                false => (part.segment.saturating_sub(part.inner), part.own_kind),
-            };
-            *part = Part::NONE;
         }
         if self.innermost == link {
             self.innermost = outer;
         }
         self.room = link;
-        Some(Ended { context, depth, row, name, time, overlaps: !is_top })
+        Some(Ended { context, depth, row, name, time, overlaps: !is_top, hides_call, is_plain })
+    }
+
+    /// The whole count of a [plain](Ended::is_plain) call, and the part in calls inside it.
+    #[inline]
+    pub fn take_words(&mut self, link: Link) -> Option<[[u32; N]; 2]> {
+        let frame = self.frame(link)?;
+        let (whole, outer) = (replace(&mut frame.recent, [0; N]), frame.outer);
+        let inner = replace(&mut frame.recent_inner, [0; N]);
+        if let Some(outer) = self.frame(outer) {
+            add_words(&mut outer.recent, &whole);
+            outer.add_leaf(&whole);
+        }
+        Some([whole, inner])
+    }
+
+    /// Adds any call to the empty `counts`. `is_alone` says that its row has no other frame.
+    #[inline]
+    pub fn take_counts(
+        &mut self,
+        link: Link,
+        ended: &Ended,
+        is_alone: bool,
+        counts: &mut [CallCount; N],
+    ) -> Option<()> {
+        if ended.overlaps {
+            self.pass_inside(link, ended, counts);
+        }
+        let frame = self.frame(link)?;
+        frame.fold_into(counts, true);
+        frame.has_parts = false;
+        let outer = frame.outer;
+        let twin = if is_alone { NO_FRAME } else { self.first_of(ended, outer) };
+        for (column, count) in rolled(counts.iter_mut().enumerate()) {
+            let part = replace(self.frame(link)?.parts.get_mut(column)?, Part::NONE);
+            (count.own, count.own_kind) = match ended.hides_call {
+                true => (0, part.own_kind.max(Kind::AT_LEAST)),
+                false => (part.segment.saturating_sub(part.inner), part.own_kind),
+            };
+            if let Some(outer) = self.part(outer, column) {
+                outer.segment = outer.segment.wrapping_add(part.segment);
+                outer.inner = outer.inner.wrapping_add(part.segment);
+                outer.kind = outer.kind.max(part.kind);
+            }
+            if let Some(twin) = self.part(twin, column) {
+                twin.covered = twin.covered.wrapping_add(part.covered);
+            }
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn part(&mut self, link: Link, column: usize) -> Option<&mut Part> {
+        self.frame(link)?.part(column)
     }
 
     #[inline]
@@ -475,35 +514,30 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// Adds the frames inside `link` to its `counts`, from the innermost, and moves them outwards.
-    #[cold]
-    #[inline(never)]
-    fn pass_inside(&mut self, link: Link, counts: &mut [CallCount; N]) -> Option<()> {
-        let &mut Frame { context, outer, row, name, .. } = self.frame(link)?;
-        let mut next = self.top_of(context);
+    #[inline]
+    fn pass_inside(
+        &mut self,
+        link: Link,
+        ended: &Ended,
+        counts: &mut [CallCount; N],
+    ) -> Option<()> {
+        let (outer, mut next) = (self.frame(link)?.outer, self.top_of(ended.context));
         while next != link {
             let inside = self.frame(next)?;
-            inside.fold_into(counts, inside.is_of(row, name));
+            inside.fold_into(counts, inside.is_of(ended));
             (next, inside.depth) = (inside.outer, inside.depth.wrapping_sub(1));
             inside.outer = if next == link { outer } else { next };
         }
         Some(())
     }
 
-    /// Tells the next call of the same region around `link` what that has added to their total.
-    #[cold]
-    #[inline(never)]
-    fn cover_outer_twin(&mut self, link: Link, name: Option<&'static str>) -> Option<()> {
-        let &mut Frame { outer: mut next, row, .. } = self.frame(link)?;
-        while let frame = self.frame(next)?
-            && !frame.is_of(row, name)
-        {
-            next = frame.outer;
+    /// The first call of the same region as `ended`, from `link` outwards.
+    #[inline]
+    fn first_of(&mut self, ended: &Ended, mut link: Link) -> Link {
+        while let Some(frame) = self.frame(link).filter(|frame| !frame.is_of(ended)) {
+            link = frame.outer;
         }
-        let [frame, twin] = self.frames.get_disjoint_mut([link - 1, next - 1]).ok()?;
-        for (twin, part) in rolled(twin.parts.iter_mut().zip(&frame.parts)) {
-            twin.covered = twin.covered.wrapping_add(part.covered);
-        }
-        Some(())
+        link
     }
 
     /// Ends an epoch, with no leaf open. Fast paths have shared the lap out up to the last reading,

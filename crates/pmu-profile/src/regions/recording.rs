@@ -6,7 +6,7 @@
 use core::ffi::CStr;
 use core::ops::Range;
 
-use pmu_capture::track::{Call, CallCount, SpanTrack, Verdict};
+use pmu_capture::track::{Call, Counted, SpanTrack, Verdict};
 use pmu_capture::{Exclusive, Recorder};
 use pmu_traits::driver::rolled;
 use pmu_traits::source::RegionSource;
@@ -28,7 +28,7 @@ where
     pub has_lagged: bool,
     pub compare_clocks: fn(&mut State<S, N, NAMES, OPEN, C>),
     tend: fn(&Regions<S, N, NAMES, OPEN, C>, usize),
-    pub write: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, &Ended, &[CallCount; N]) -> Exit,
+    pub write: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, &Ended, Counted<'_, N>) -> Exit,
     /// Takes the health of an epoch that has ended, and whether the events are new.
     pub note_epoch: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, Health, bool),
     task_names: &'static [(usize, &'static str)],
@@ -68,13 +68,13 @@ where
         self.is_timed_by_ring = deadline.is_some();
     }
 
-    fn write_span(&mut self, lock: Exclusive<'_>, ended: &Ended, counts: &[CallCount; N]) -> Exit {
+    fn write_span(&mut self, lock: Exclusive<'_>, ended: &Ended, counted: Counted<'_, N>) -> Exit {
         let Some(Recording { track, .. }) = self.recording.get_mut() else { return Exit::DONE };
         let task = if ended.context == Context::ANY_TASK { ended.context } else { self.task };
         let times = ended.time..track.now();
         let call = call(ended.context.number, task, ended.row, ended.depth, times);
         let call = Call { overlaps: ended.overlaps, ..call };
-        let is_due = track.span(lock, &call, ended.name, counts);
+        let is_due = track.span(lock, &call, ended.name, counted);
         let is_named = self.table.entries.get(ended.row).is_none_or(|it| it.round == track.round());
         if is_due || !is_named { Exit::recorded(ended.row) } else { Exit::DONE }
     }

@@ -70,8 +70,23 @@ impl<const N: usize> Row<N> {
         }
     }
 
-    /// Adds a call that had a frame, and that waits for `check`.
-    #[inline(never)]
+    /// Adds an exact call that had the only frame, from its whole count and the part of that in
+    /// calls inside it. It waits for `check`.
+    #[inline]
+    pub fn add_plain(&mut self, [whole, inner]: &[[u32; N]; 2], check: u32) {
+        (self.obstacles, self.awaits, self.calls) = (0, check, self.calls.wrapping_add(1));
+        for (sums, (&whole, &inner)) in self.columns.iter_mut().zip(whole.iter().zip(inner)) {
+            keep_rolled();
+            sums.whole = sums.whole.wrapping_add(whole.into());
+            sums.inner = sums.inner.wrapping_add(inner.into());
+            if !sums.is_usual(whole) {
+                sums.note(whole.into(), true);
+            }
+        }
+    }
+
+    /// Adds any call that had a frame, and that waits for `check`.
+    #[inline]
     pub fn add(&mut self, call: &[CallCount; N], check: u32) {
         self.awaits = check;
         self.obstacles = self.obstacles.wrapping_sub(1);
@@ -79,11 +94,8 @@ impl<const N: usize> Row<N> {
         for (sums, count) in self.columns.iter_mut().zip(call) {
             keep_rolled();
             sums.whole = sums.whole.wrapping_add(count.whole);
-            let (is_exact, is_wide) = (count.kind == Kind::EXACT, count.whole >= u32::MAX.into());
-            self.obstacles |= if is_wide { WIDE } else { 0 };
-            if !is_exact || self.obstacles & WIDE != 0 || !sums.is_usual(count.whole as u32) {
-                sums.note(count.whole, is_exact);
-            }
+            sums.note(count.whole, count.kind == Kind::EXACT);
+            self.obstacles |= if count.whole >= u32::MAX.into() { WIDE } else { 0 };
             sums.inner = sums.inner.wrapping_add(count.whole.wrapping_sub(count.own));
             sums.repeated = sums.repeated.wrapping_add(count.whole.wrapping_sub(count.added));
             // What is left of a sum that may wrap is still a lower bound.

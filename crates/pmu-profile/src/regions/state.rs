@@ -3,14 +3,14 @@
 use core::mem::{ManuallyDrop, replace, take};
 
 use pmu_capture::Exclusive;
-use pmu_capture::track::CallCount;
+use pmu_capture::track::{CallCount, Counted};
 use pmu_traits::driver::{differences, keep_rolled};
 use pmu_traits::ledger::Mark;
 use pmu_traits::source::{Checked, Edge, Listener, RegionSource};
 use pmu_traits::{Clock, Kind, Selection, TryCell};
 
 use super::RegionStatus;
-use super::nest::{Context, ContextKind, Frame, Leaf, NO_KEY, Nest, UNRECORDED};
+use super::nest::{Context, ContextKind, Ended, Frame, Leaf, Link, NO_KEY, Nest, UNRECORDED};
 use super::recording::{Recording, call};
 use super::row::Row;
 use crate::RegionName;
@@ -301,29 +301,54 @@ where
             Some(_) => {}
             None => self.read(lock),
         }
-        self.close(lock, link)
+        self.close(lock, link).unwrap_or(Exit::DONE)
     }
 
     /// It is apart so that its counts are not on the stack during a check.
     #[inline(never)]
-    fn close(&mut self, lock: Exclusive<'_>, link: usize) -> Exit {
+    fn close(&mut self, lock: Exclusive<'_>, link: Link) -> Option<Exit> {
+        let ended = self.nest.close(link)?;
+        let row = self.table.entries.get_mut(ended.row).map(|entry| &mut entry.value);
+        match row.filter(|row| row.obstacles() == 1) {
+            Some(row) if ended.is_plain => {
+                let words = self.nest.take_words(link)?;
+                row.add_plain(&words, self.nest.check);
+                self.record(lock, &ended, Counted::Words(&words))
+            }
+            alone => {
+                let is_alone = alone.is_some();
+                self.close_unusually(lock, link, &ended, is_alone)
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn close_unusually(
+        &mut self,
+        lock: Exclusive<'_>,
+        link: Link,
+        ended: &Ended,
+        is_alone: bool,
+    ) -> Option<Exit> {
         let mut counts = [CallCount::default(); N];
-        let row = self.nest.frame(link).and_then(|frame| self.table.entries.get_mut(frame.row));
-        let row = row.map(|entry| &mut entry.value);
-        let is_alone = row.as_ref().is_some_and(|row| row.obstacles() == 1);
-        let Some(ended) = self.nest.close(link, is_alone, &mut counts) else {
-            return Exit::UNKNOWN;
-        };
-        match row {
-            Some(row) => row.add(&counts, self.nest.check),
+        self.nest.take_counts(link, ended, is_alone, &mut counts)?;
+        match self.table.entries.get_mut(ended.row) {
+            Some(entry) => entry.value.add(&counts, self.nest.check),
             None => self.status.calls_without_row = self.status.calls_without_row.saturating_add(1),
         }
-        match self.recording.get_mut() {
-            Some(recording) if ended.time != UNRECORDED => {
-                (recording.write)(self, lock, &ended, &counts)
-            }
-            _ => Exit::DONE,
-        }
+        self.record(lock, ended, Counted::Any(&counts))
+    }
+
+    #[inline]
+    fn record(
+        &mut self,
+        lock: Exclusive<'_>,
+        ended: &Ended,
+        counted: Counted<'_, N>,
+    ) -> Option<Exit> {
+        let write = self.recording.get_mut().filter(|_| ended.time != UNRECORDED)?.write;
+        Some(write(self, lock, ended, counted))
     }
 
     #[inline(always)]
