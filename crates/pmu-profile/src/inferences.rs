@@ -266,8 +266,14 @@ impl<P: Sampled + 'static, const N: usize, C: Clock + 'static> RegionSource<N>
     const NEEDS_CHECKS: bool = false;
 
     #[inline]
-    fn hold(&'static self, epoch: u32, _: &'static dyn Listener) -> Option<Self::Hold> {
-        Some((self, epoch))
+    fn hold(&'static self, _: &'static dyn Listener) -> Option<Self::Hold> {
+        Some((self, 0))
+    }
+
+    #[inline]
+    fn enter_epoch(hold: &mut Self::Hold, epoch: u32) -> bool {
+        hold.1 = epoch;
+        true
     }
 
     #[inline]
@@ -275,19 +281,23 @@ impl<P: Sampled + 'static, const N: usize, C: Clock + 'static> RegionSource<N>
         (this.streams.first()?.lock()?.get().ended().epoch() == epoch).then_some([0; N])
     }
 
-    fn check(&self, _: bool) -> Option<Checked> {
-        self.lock(|streams, _| streams.checked()).ok()
+    fn check((this, _): &mut Self::Hold, _: bool) -> Option<Checked> {
+        this.lock(|streams, _| streams.checked()).ok()
     }
 
-    fn lap(&self, mark: &mut Mark<P::Value, N>, lap: &mut Lap<N>) -> bool {
-        self.lock(|streams, _| streams.ended().lap(mark, lap)).is_ok()
+    fn lap(
+        (this, _): &mut Self::Hold,
+        mark: &mut Mark<P::Value, N>,
+        lap: &mut Lap<N>,
+    ) -> Option<()> {
+        this.lock(|streams, _| streams.ended().lap(mark, lap)).ok()
     }
 
     fn describe<R>(
-        &self,
+        (this, _): &mut Self::Hold,
         read: impl FnOnce(&'static str, &Selection<P::Event, N>) -> R,
     ) -> Option<R> {
-        self.lock(|streams, _| read(streams.pmu.capabilities().device, &streams.events)).ok()
+        this.lock(|streams, _| read(streams.pmu.capabilities().device, &streams.events)).ok()
     }
 }
 

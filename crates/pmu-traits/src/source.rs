@@ -135,38 +135,40 @@ pub trait RegionSource<const N: usize> {
     type Event: PmuEvent;
     /// The raw readings behind it.
     type Value: RawValue;
-    /// What a fast path reads it through.
+    /// What regions reach it through.
     type Hold;
 
     /// Whether it counts inside an epoch, so that what [`peek`](Self::peek) gives stands only once a
     /// later check has passed. If not, its words are always zero, and each lap is checked already.
     const NEEDS_CHECKS: bool = true;
 
-    /// Gives `holder` access for as long as `epoch` lasts, and makes it the listener. It must drop
-    /// that before it makes any call but [`peek`](Self::peek), and when it is asked to
+    /// Gives `holder` access, and makes it the listener. It must drop that when it is asked to
     /// [release](Listener::release) it.
-    fn hold(&'static self, epoch: u32, holder: &'static dyn Listener) -> Option<Self::Hold>;
+    fn hold(&'static self, holder: &'static dyn Listener) -> Option<Self::Hold>;
+
+    /// Lets [`peek`](Self::peek) read in `epoch`, until the next check. It must not be called if
+    /// this returns false.
+    fn enter_epoch(hold: &mut Self::Hold, epoch: u32) -> bool;
 
     /// The low word of each column, unless there is any doubt or the epoch has ended.
     fn peek(hold: &mut Self::Hold, edge: Edge) -> Option<[u32; N]>;
 
     /// When fast paths need another check, if `clock` can stand in for its own: it has the same
     /// rate, and is not behind it.
-    fn deadline_on(&self, _clock: &mut impl Clock) -> Option<u64> {
+    fn deadline_on(_hold: &mut Self::Hold, _clock: &mut impl Clock) -> Option<u64> {
         None
     }
 
     /// Polls the device, which checks its whole set-up. It programs one that has lost its state
     /// only if it may `restart`.
-    fn check(&self, restart: bool) -> Option<Checked>;
+    fn check(hold: &mut Self::Hold, restart: bool) -> Option<Checked>;
 
-    /// Stores the lap from `mark` to the last check, after which `mark` stands there. Says whether
-    /// it could.
-    fn lap(&self, mark: &mut Mark<Self::Value, N>, lap: &mut Lap<N>) -> bool;
+    /// Stores the lap from `mark` to the last check, after which `mark` stands there.
+    fn lap(hold: &mut Self::Hold, mark: &mut Mark<Self::Value, N>, lap: &mut Lap<N>) -> Option<()>;
 
     /// Shows `read` the device's name and its events, once it has been started.
     fn describe<R>(
-        &self,
+        hold: &mut Self::Hold,
         read: impl FnOnce(&'static str, &Selection<Self::Event, N>) -> R,
     ) -> Option<R>;
 

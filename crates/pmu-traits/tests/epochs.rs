@@ -29,7 +29,8 @@ impl Rig {
     fn lap(&mut self) -> Lap<1> {
         let (values, kinds, health) = ([0], [Kind::EXACT], Health::LOST);
         let mut lap = Lap { values, kinds, health, reconfigured: false, low_words: [0], epoch: 0 };
-        assert!(self.shared.check(true).is_some() && self.shared.lap(&mut self.mark, &mut lap));
+        let hold = &mut self.shared.hold(&Unasked).unwrap();
+        Shared::check(hold, true).and(Shared::lap(hold, &mut self.mark, &mut lap)).unwrap();
         self.epoch = lap.epoch;
         lap
     }
@@ -38,7 +39,8 @@ impl Rig {
     fn peek_at(&self, now: u64) -> [Option<u32>; 2] {
         self.shared.with_pmu(|toy| toy.now = now).unwrap();
         [Edge::Entry, Edge::Exit].map(|edge| {
-            let mut hold = self.shared.hold(self.epoch, &Unasked)?;
+            let mut hold = self.shared.hold(&Unasked)?;
+            Shared::enter_epoch(&mut hold, self.epoch).then_some(())?;
             Shared::peek(&mut hold, edge).map(|[word]| word)
         })
     }

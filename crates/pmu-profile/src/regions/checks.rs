@@ -39,17 +39,17 @@ where
     /// the slow way to take a reading if it `is_reading`, and may then restart the source.
     #[inline(never)]
     pub fn check(&mut self, lock: Exclusive<'_>, is_reading: bool) -> bool {
-        self.hold = None;
-        let checked = self.source.and_then(|source| source.check(is_reading));
+        self.seize_source();
+        let checked = self.hold.as_mut().and_then(|hold| S::check(hold, is_reading));
         self.checked = checked.unwrap_or(self.checked);
-        if checked.is_none() && !is_reading {
-            return false;
-        }
         let has_leapt = S::NEEDS_CHECKS && self.nest.leaps.iter().any(|&leap| leap != 0);
-        if is_reading || has_leapt || self.checked.epoch != self.epoch {
-            self.close_epoch(lock, checked.is_some());
+        if checked.is_some() || is_reading {
+            if is_reading || has_leapt || self.checked.epoch != self.epoch {
+                self.close_epoch(lock, checked.is_some());
+            }
+            self.nest.check = self.nest.check.wrapping_add(1);
         }
-        self.nest.check = self.nest.check.wrapping_add(1);
+        self.resume_fast_paths();
         checked.is_some()
     }
 
@@ -58,7 +58,8 @@ where
         let (values, kinds, low_words) = ([0; N], [Kind::EXACT; N], [0; N]);
         let (health, epoch) = (UNREAD, self.epoch.wrapping_sub(1));
         let lap = &mut Lap { values, kinds, health, reconfigured: false, low_words, epoch };
-        let is_read = is_read && self.source.is_some_and(|source| source.lap(&mut self.mark, lap));
+        let hold = self.hold.as_mut().filter(|_| is_read);
+        let is_read = hold.and_then(|hold| S::lap(hold, &mut self.mark, lap)).is_some();
         self.settle();
         // A part of the lap that exceeds the whole shows that a counter was taken back.
         if S::NEEDS_CHECKS {
@@ -106,7 +107,7 @@ where
             described.set((device, *now));
             is_same
         };
-        let Some(is_same) = self.source.and_then(|source| source.describe(learn)) else {
+        let Some(is_same) = self.hold.as_mut().and_then(|hold| S::describe(hold, learn)) else {
             return false;
         };
         if is_same == Some(false) && has_counted_others {

@@ -61,8 +61,10 @@ where
     S: RegionSource<N>,
 {
     fn choose_clock(&mut self) {
-        let Some((recording, source)) = self.recording.get_mut().zip(self.source) else { return };
-        let deadline = source.deadline_on(recording.track.clock());
+        let Some((recording, hold)) = self.recording.get_mut().zip(self.hold.as_mut()) else {
+            return;
+        };
+        let deadline = S::deadline_on(hold, recording.track.clock());
         recording.has_lagged |= self.is_timed_by_ring && deadline.is_none();
         recording.source_deadline = deadline.unwrap_or(u64::MAX);
         self.is_timed_by_ring = deadline.is_some();
@@ -183,6 +185,7 @@ where
                         task_round: 0,
                     },
                 );
+                state.compare_clocks();
                 state.describe(lock);
             }
         });
@@ -219,7 +222,7 @@ where
     /// that no masking is long.
     fn tend(&self, row: usize) {
         let (mut offered, mut is_checked) = (0, false);
-        for step in rolled(0..6) {
+        for step in rolled(0..5) {
             self.lock_rarely(|state, lock| {
                 let track = &mut state.recording.get_mut()?.track;
                 match step {
@@ -228,10 +231,9 @@ where
                     2 => state.table.write_if_due(lock, track, row)?,
                     3 => (offered, is_checked) = (track.offered(), state.check(lock, false)),
                     // A span that an interrupt has written meanwhile must wait for another check.
-                    4 if is_checked && track.offered() == offered && track.has_unchecked() => {
+                    _ if is_checked && track.offered() == offered && track.has_unchecked() => {
                         state.write_check(lock, Health::Counting);
                     }
-                    5 => state.ensure_hold(),
                     _ => {}
                 }
                 Some(())

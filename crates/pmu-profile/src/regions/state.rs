@@ -117,7 +117,7 @@ where
     }
 
     #[inline(always)]
-    pub fn ensure_hold(&mut self) {
+    fn ensure_hold(&mut self) {
         if self.hold.is_none() {
             self.take_hold();
         }
@@ -126,9 +126,23 @@ where
     #[cold]
     #[inline(never)]
     fn take_hold(&mut self) {
+        self.seize_source();
+        self.resume_fast_paths();
+    }
+
+    /// Takes the hold whatever the epoch, for a check.
+    #[inline(never)]
+    pub fn seize_source(&mut self) {
+        if let (None, Some(source), Some(holder)) = (&self.hold, self.source, self.holder) {
+            self.hold = source.hold(holder);
+        }
+    }
+
+    /// Keeps the hold only if the fast paths may read through it.
+    #[inline(never)]
+    pub fn resume_fast_paths(&mut self) {
         self.compare_clocks();
-        let source = self.source.zip(self.holder);
-        self.hold = source.and_then(|(source, holder)| source.hold(self.epoch, holder));
+        self.hold.take_if(|hold| !S::enter_epoch(hold, self.epoch));
     }
 
     #[inline]
@@ -248,7 +262,7 @@ where
 
     #[inline(always)]
     pub fn exit(&mut self, lock: Exclusive<'_>, key: usize) -> Exit {
-        // A poll inside the call has taken the hold away.
+        // A span inside the call has taken the hold away.
         self.ensure_hold();
         let Some(now) = self.peek(Edge::Exit) else { return self.exit_frame(lock, key, None) };
         let whole = if S::NEEDS_CHECKS { differences(&self.leaf.start, now) } else { [0; N] };

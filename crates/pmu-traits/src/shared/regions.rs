@@ -15,35 +15,50 @@ pub struct Hold<P: PmuCounters + 'static, const N: usize>(
 #[cfg(not(target_arch = "aarch64"))]
 impl<P: PmuCounters, const N: usize> Hold<P, N> {
     #[inline]
-    fn new(shared: &'static Shared<P, N>, epoch: u32) -> Option<Self> {
-        let mut counters = shared.counters.lock()?;
-        (counters.get().ledger.totals.epoch() == epoch).then_some(Self(counters))
+    fn new(shared: &'static Shared<P, N>) -> Option<Self> {
+        shared.counters.lock().map(Self)
     }
 
     #[inline(always)]
-    fn with<R>(&mut self, read: impl FnOnce(&mut Counters<P, N>) -> Option<R>) -> Option<R> {
-        read(self.0.get())
+    fn with<R>(&mut self, access: impl FnOnce(&mut Counters<P, N>) -> Option<R>) -> Option<R> {
+        access(self.0.get())
     }
+
+    /// Only the holder can end the epoch.
+    #[inline(always)]
+    fn epoch(&self) -> Option<u32> {
+        None
+    }
+
+    #[inline]
+    fn note_epoch(&mut self, _: u32) {}
 }
 
 /// A [`Shared`] and its epoch. Other cores use it too, and could not wait for a holder to give its
-/// counters back, so each reading locks them.
+/// counters back, so each access locks them.
 #[cfg(target_arch = "aarch64")]
 pub struct Hold<P: PmuCounters + 'static, const N: usize>(&'static Shared<P, N>, u32);
 
 #[cfg(target_arch = "aarch64")]
 impl<P: PmuCounters, const N: usize> Hold<P, N> {
     #[inline]
-    fn new(shared: &'static Shared<P, N>, epoch: u32) -> Option<Self> {
-        Some(Self(shared, epoch))
+    fn new(shared: &'static Shared<P, N>) -> Option<Self> {
+        Some(Self(shared, 0))
     }
 
     #[inline(always)]
-    fn with<R>(&mut self, read: impl FnOnce(&mut Counters<P, N>) -> Option<R>) -> Option<R> {
-        self.0.lock.with(|| {
-            let mut counters = self.0.counters.lock()?;
-            read(Some(counters.get()).filter(|it| it.ledger.totals.epoch() == self.1)?)
-        })
+    fn with<R>(&mut self, access: impl FnOnce(&mut Counters<P, N>) -> Option<R>) -> Option<R> {
+        self.0.lock.with(|| access(self.0.counters.lock()?.get()))
+    }
+
+    #[inline(always)]
+    fn epoch(&self) -> Option<u32> {
+        Some(self.1)
+    }
+
+    #[inline]
+    fn note_epoch(&mut self, epoch: u32) {
+        self.1 = epoch;
     }
 }
 
@@ -53,64 +68,70 @@ impl<P: PmuCounters + 'static, const N: usize> RegionSource<N> for Shared<P, N> 
     type Hold = Hold<P, N>;
 
     #[inline]
-    fn hold(&'static self, epoch: u32, holder: &'static dyn Listener) -> Option<Hold<P, N>> {
+    fn hold(&'static self, holder: &'static dyn Listener) -> Option<Hold<P, N>> {
         self.listen(Some(holder));
-        Hold::new(self, epoch)
+        Hold::new(self)
+    }
+
+    #[inline]
+    fn enter_epoch(hold: &mut Hold<P, N>, epoch: u32) -> bool {
+        hold.note_epoch(epoch);
+        hold.with(|counters| Some(counters.ledger.totals.epoch())) == Some(epoch)
     }
 
     #[inline(always)]
     fn peek(hold: &mut Hold<P, N>, edge: Edge) -> Option<[u32; N]> {
+        let epoch = hold.epoch();
         hold.with(
             #[inline(always)]
             |counters| {
                 let (pmu, ledger, events) = counters.parts();
+                epoch.is_none_or(|epoch| epoch == ledger.totals.epoch()).then_some(())?;
                 ledger.peek(pmu, events, edge)
             },
         )
     }
 
     #[inline]
-    fn deadline_on(&self, clock: &mut impl Clock) -> Option<u64> {
-        self.with_counters(|it| Ok(it.ledger.deadline_on(it.pmu(), clock))).ok()?
+    fn deadline_on(hold: &mut Hold<P, N>, clock: &mut impl Clock) -> Option<u64> {
+        hold.with(|counters| counters.ledger.deadline_on(counters.pmu(), clock))
     }
 
     #[inline]
-    fn check(&self, restart: bool) -> Option<Checked> {
-        let checked = self.with_counters(|counters| {
-            if restart { counters.poll_or_restart() } else { counters.poll() }?;
+    fn check(hold: &mut Hold<P, N>, restart: bool) -> Option<Checked> {
+        hold.with(|counters| {
+            if restart { counters.poll_or_restart() } else { counters.poll() }.ok()?;
             counters.ledger.extend(&counters.driver.0, &counters.selection);
-            Ok(Checked {
+            Some(Checked {
                 epoch: counters.ledger.totals.epoch(),
                 unconfirmed: counters.selection.unconfirmed(),
                 awaits_stream: false,
                 hides_wraps: !counters.pmu().capabilities().overflow_flags,
             })
-        });
-        checked.ok()
+        })
     }
 
     #[inline]
-    fn lap(&self, mark: &mut Mark<P::Value, N>, lap: &mut Lap<N>) -> bool {
-        let taken = self.with_counters(|counters| {
+    fn lap(hold: &mut Hold<P, N>, mark: &mut Mark<P::Value, N>, lap: &mut Lap<N>) -> Option<()> {
+        hold.with(|counters| {
             let (pmu, ledger, events) = counters.parts();
             ledger.lap(pmu, events, mark, lap);
-            Ok(())
-        });
-        taken.is_ok()
+            Some(())
+        })
     }
 
     #[inline]
     fn describe<R>(
-        &self,
+        hold: &mut Hold<P, N>,
         read: impl FnOnce(&'static str, &Selection<P::Event, N>) -> R,
     ) -> Option<R> {
-        self.with_counters(|it| Ok(read(it.pmu().capabilities().device, &it.selection))).ok()
+        hold.with(|it| Some(read(it.pmu().capabilities().device, &it.selection)))
     }
 
     #[inline(never)]
     fn listen(&self, listener: Option<&'static dyn Listener>) {
         self.lock.with(|| {
-            drop(self.seize());
+            drop(self.reclaim());
             self.listener.lock().map(|mut own| *own.get() = listener)
         });
     }
