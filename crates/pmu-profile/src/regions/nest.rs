@@ -10,7 +10,7 @@
 use core::mem::{replace, take};
 
 use pmu_capture::track::CallCount;
-use pmu_traits::driver::{differences, keep_rolled, rolled};
+use pmu_traits::driver::{differences, rolled};
 use pmu_traits::ledger::Lap;
 use pmu_traits::{Kind, unroll};
 
@@ -80,7 +80,7 @@ pub(super) struct Frame<const N: usize> {
     /// Whether a call that has no frame was entered directly inside it, so that self is unknown.
     pub hides_call: bool,
     /// How many frames are around it.
-    depth: u16,
+    pub depth: u16,
     parts: [Part; N],
     key: usize,
     outer: Link,
@@ -151,19 +151,12 @@ impl<const N: usize> Frame<N> {
         Some(part)
     }
 
-    /// Whether it is a call of the same region as `other`.
-    #[inline(never)]
-    fn is_of(&self, other: &Ended) -> bool {
-        self.row == other.row && is_same(self.name, other.name)
-    }
-
     /// Adds its segments to the `counts` of a call that ends, which is this or one around it.
     ///
     /// Until the caller sets `own`, that holds the count since the last frame of the same region.
     #[inline(never)]
     fn fold_into(&mut self, counts: &mut [CallCount; N], is_same_region: bool) {
-        for (column, count) in counts.iter_mut().enumerate() {
-            keep_rolled();
+        for (column, count) in rolled(counts.iter_mut().enumerate()) {
             let Some(part) = self.part(column) else { return };
             count.whole = count.whole.wrapping_add(part.segment);
             count.own = count.own.wrapping_add(part.segment);
@@ -222,21 +215,6 @@ fn add_words<const N: usize>(sums: &mut [u32; N], words: &[u32; N]) {
             *sum = sum.wrapping_add(*word);
         }
     });
-}
-
-/// A call that has ended.
-pub(super) struct Ended {
-    pub context: Context,
-    pub depth: u16,
-    pub row: usize,
-    pub name: Option<&'static str>,
-    /// When it was entered, or [`UNRECORDED`].
-    pub time: u64,
-    /// Whether a call inside it is still open.
-    pub overlaps: bool,
-    hides_call: bool,
-    /// Whether it was innermost, and all its counts are exact and of this epoch.
-    pub is_plain: bool,
 }
 
 #[repr(C)]
@@ -433,16 +411,14 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         inside.for_each(|frame| frame.weaken(kind));
     }
 
-    /// Takes the frame `link` out of its context. Its counts are still there, for
-    /// [`take_words`](Self::take_words) or [`take_counts`](Self::take_counts).
+    /// Frees the frame `link`, which keeps its description until another call has it. Says whether
+    /// a call inside it is still open. Its counts must be taken next.
     #[inline]
-    pub fn close(&mut self, link: Link) -> Option<Ended> {
+    pub fn close(&mut self, link: Link) -> Option<bool> {
         let frame = self.frame(link)?;
-        let Frame { context, is_top, depth, outer, row, name, time, .. } = *frame;
-        (frame.key, frame.name) = (NO_KEY, None);
+        let Frame { is_top, outer, hides_call, .. } = *frame;
+        frame.key = NO_KEY;
         frame.set_top(false);
-        let hides_call = take(&mut frame.hides_call);
-        let is_plain = is_top && !hides_call && !frame.has_parts;
         if let Some(outer) = self.frames.get_mut(outer.wrapping_sub(1)) {
             outer.set_top(is_top);
             outer.awaits = self.check;
@@ -452,13 +428,14 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             self.innermost = outer;
         }
         self.room = link;
-        Some(Ended { context, depth, row, name, time, overlaps: !is_top, hides_call, is_plain })
+        Some(!is_top)
     }
 
-    /// The whole count of a [plain](Ended::is_plain) call, and the part in calls inside it.
+    /// The whole count of a call that was innermost, and the part in calls inside it, if they are
+    /// exact and all of this epoch.
     #[inline]
     pub fn take_words(&mut self, link: Link) -> Option<[[u32; N]; 2]> {
-        let frame = self.frame(link)?;
+        let frame = self.frame(link).filter(|frame| !(frame.has_parts || frame.hides_call))?;
         let (whole, outer) = (replace(&mut frame.recent, [0; N]), frame.outer);
         let inner = replace(&mut frame.recent_inner, [0; N]);
         if let Some(outer) = self.frame(outer) {
@@ -469,25 +446,35 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     /// Adds any call to the empty `counts`. `is_alone` says that its row has no other frame.
-    #[inline]
+    #[cold]
+    #[inline(never)]
     pub fn take_counts(
         &mut self,
         link: Link,
-        ended: &Ended,
-        is_alone: bool,
+        [overlaps, is_alone]: [bool; 2],
         counts: &mut [CallCount; N],
     ) -> Option<()> {
-        if ended.overlaps {
-            self.pass_inside(link, ended, counts);
+        let &mut Frame { context, outer, .. } = self.frame(link)?;
+        // The frames inside it count too, from the innermost, and then move outwards.
+        let mut next = if overlaps { self.top_of(context) } else { link };
+        let hides_call = loop {
+            let (is_same_region, is_it) = (self.are_of_one_region(next, link), next == link);
+            let frame = self.frame(next)?;
+            frame.fold_into(counts, is_same_region);
+            if is_it {
+                frame.has_parts = false;
+                break take(&mut frame.hides_call);
+            }
+            (next, frame.depth) = (frame.outer, frame.depth.wrapping_sub(1));
+            frame.outer = if next == link { outer } else { next };
+        };
+        let mut twin = if is_alone { NO_FRAME } else { outer };
+        while twin != NO_FRAME && !self.are_of_one_region(twin, link) {
+            twin = self.frame(twin)?.outer;
         }
-        let frame = self.frame(link)?;
-        frame.fold_into(counts, true);
-        frame.has_parts = false;
-        let outer = frame.outer;
-        let twin = if is_alone { NO_FRAME } else { self.first_of(ended, outer) };
         for (column, count) in rolled(counts.iter_mut().enumerate()) {
             let part = replace(self.frame(link)?.parts.get_mut(column)?, Part::NONE);
-            (count.own, count.own_kind) = match ended.hides_call {
+            (count.own, count.own_kind) = match hides_call {
                 true => (0, part.own_kind.max(Kind::AT_LEAST)),
                 false => (part.segment.saturating_sub(part.inner), part.own_kind),
             };
@@ -503,6 +490,12 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         Some(())
     }
 
+    #[inline(never)]
+    fn are_of_one_region(&self, one: Link, other: Link) -> bool {
+        let frame = |link: Link| self.frames.get(link.wrapping_sub(1));
+        frame(one).zip(frame(other)).is_some_and(|(a, b)| a.row == b.row && is_same(a.name, b.name))
+    }
+
     #[inline]
     fn part(&mut self, link: Link, column: usize) -> Option<&mut Part> {
         self.frame(link)?.part(column)
@@ -511,33 +504,6 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     #[inline]
     pub fn frame(&mut self, link: Link) -> Option<&mut Frame<N>> {
         self.frames.get_mut(link.wrapping_sub(1))
-    }
-
-    /// Adds the frames inside `link` to its `counts`, from the innermost, and moves them outwards.
-    #[inline]
-    fn pass_inside(
-        &mut self,
-        link: Link,
-        ended: &Ended,
-        counts: &mut [CallCount; N],
-    ) -> Option<()> {
-        let (outer, mut next) = (self.frame(link)?.outer, self.top_of(ended.context));
-        while next != link {
-            let inside = self.frame(next)?;
-            inside.fold_into(counts, inside.is_of(ended));
-            (next, inside.depth) = (inside.outer, inside.depth.wrapping_sub(1));
-            inside.outer = if next == link { outer } else { next };
-        }
-        Some(())
-    }
-
-    /// The first call of the same region as `ended`, from `link` outwards.
-    #[inline]
-    fn first_of(&mut self, ended: &Ended, mut link: Link) -> Link {
-        while let Some(frame) = self.frame(link).filter(|frame| !frame.is_of(ended)) {
-            link = frame.outer;
-        }
-        link
     }
 
     /// Ends an epoch, with no leaf open. Fast paths have shared the lap out up to the last reading,

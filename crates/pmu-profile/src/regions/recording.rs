@@ -13,7 +13,7 @@ use pmu_traits::source::RegionSource;
 use pmu_traits::{Clock, Health, PmuEvent};
 
 use super::Regions;
-use super::nest::{Context, ContextKind, Ended, UNRECORDED};
+use super::nest::{Context, ContextKind, Link, UNRECORDED};
 use super::state::{Exit, State};
 
 #[repr(C)]
@@ -28,7 +28,8 @@ where
     pub has_lagged: bool,
     pub compare_clocks: fn(&mut State<S, N, NAMES, OPEN, C>),
     tend: fn(&Regions<S, N, NAMES, OPEN, C>, usize),
-    pub write: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, &Ended, Counted<'_, N>) -> Exit,
+    pub write:
+        fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, Link, bool, Counted<'_, N>) -> Exit,
     /// Takes the health of an epoch that has ended, and whether the events are new.
     pub note_epoch: fn(&mut State<S, N, NAMES, OPEN, C>, Exclusive<'_>, Health, bool),
     task_names: &'static [(usize, &'static str)],
@@ -70,12 +71,24 @@ where
         self.is_timed_by_ring = deadline.is_some();
     }
 
-    fn write_span(&mut self, lock: Exclusive<'_>, ended: &Ended, counted: Counted<'_, N>) -> Exit {
-        let Some(Recording { track, .. }) = self.recording.get_mut() else { return Exit::DONE };
-        let task = if ended.context == Context::ANY_TASK { ended.context } else { self.task };
+    /// Writes the call whose frame has just been freed.
+    fn write_span(
+        &mut self,
+        lock: Exclusive<'_>,
+        link: Link,
+        overlaps: bool,
+        counted: Counted<'_, N>,
+    ) -> Exit {
+        let Some((Recording { track, .. }, ended)) =
+            self.recording.get_mut().zip(self.nest.frame(link))
+        else {
+            return Exit::DONE;
+        };
+        let task =
+            if ended.context.kind == ContextKind::AnyTask { ended.context } else { self.task };
         let times = ended.time..track.now();
-        let call = call(ended.context.number, task, ended.row, ended.depth, times);
-        let call = Call { overlaps: ended.overlaps, ..call };
+        let call =
+            Call { overlaps, ..call(ended.context.number, task, ended.row, ended.depth, times) };
         let is_due = track.span(lock, &call, ended.name, counted);
         let is_named = self.table.entries.get(ended.row).is_none_or(|it| it.round == track.round());
         if is_due || !is_named { Exit::recorded(ended.row) } else { Exit::DONE }

@@ -86,7 +86,8 @@ impl<const N: usize> Row<N> {
     }
 
     /// Adds any call that had a frame, and that waits for `check`.
-    #[inline]
+    #[cold]
+    #[inline(never)]
     pub fn add(&mut self, call: &[CallCount; N], check: u32) {
         self.awaits = check;
         self.obstacles = self.obstacles.wrapping_sub(1);

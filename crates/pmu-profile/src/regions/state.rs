@@ -10,7 +10,7 @@ use pmu_traits::source::{Checked, Edge, Listener, RegionSource};
 use pmu_traits::{Clock, Kind, Selection, TryCell};
 
 use super::RegionStatus;
-use super::nest::{Context, ContextKind, Ended, Frame, Leaf, Link, NO_KEY, Nest, UNRECORDED};
+use super::nest::{Context, ContextKind, Frame, Leaf, Link, NO_KEY, Nest, UNRECORDED};
 use super::recording::{Recording, call};
 use super::row::Row;
 use crate::RegionName;
@@ -253,7 +253,9 @@ where
             if self.recording.get_mut().is_none() {
                 frame.time = UNRECORDED;
             }
-            frame.row = if self.leaf.row < NAMES { self.leaf.row } else { frame.row };
+            if self.leaf.row < NAMES {
+                (frame.row, frame.name) = (self.leaf.row, None);
+            }
             if let Some(Entry { value: row, .. }) = self.table.entries.get_mut(frame.row) {
                 row.note_frame();
             }
@@ -321,48 +323,30 @@ where
     /// It is apart so that its counts are not on the stack during a check.
     #[inline(never)]
     fn close(&mut self, lock: Exclusive<'_>, link: Link) -> Option<Exit> {
-        let ended = self.nest.close(link)?;
-        let row = self.table.entries.get_mut(ended.row).map(|entry| &mut entry.value);
-        match row.filter(|row| row.obstacles() == 1) {
-            Some(row) if ended.is_plain => {
-                let words = self.nest.take_words(link)?;
-                row.add_plain(&words, self.nest.check);
-                self.record(lock, &ended, Counted::Words(&words))
+        let overlaps = self.nest.close(link)?;
+        let &mut Frame { row, time, .. } = self.nest.frame(link)?;
+        let row = self.table.entries.get_mut(row).map(|entry| &mut entry.value);
+        let is_alone = row.as_ref().is_some_and(|row| row.obstacles() == 1);
+        let words = if is_alone && !overlaps { self.nest.take_words(link) } else { None };
+        let mut counts;
+        let counted = match (&words, row) {
+            (Some(words), Some(row)) => {
+                row.add_plain(words, self.nest.check);
+                Counted::Words(words)
             }
-            alone => {
-                let is_alone = alone.is_some();
-                self.close_unusually(lock, link, &ended, is_alone)
+            (_, row) => {
+                counts = [CallCount::default(); N];
+                self.nest.take_counts(link, [overlaps, is_alone], &mut counts)?;
+                let without_row = &mut self.status.calls_without_row;
+                match row {
+                    Some(row) => row.add(&counts, self.nest.check),
+                    None => *without_row = without_row.saturating_add(1),
+                }
+                Counted::Any(&counts)
             }
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn close_unusually(
-        &mut self,
-        lock: Exclusive<'_>,
-        link: Link,
-        ended: &Ended,
-        is_alone: bool,
-    ) -> Option<Exit> {
-        let mut counts = [CallCount::default(); N];
-        self.nest.take_counts(link, ended, is_alone, &mut counts)?;
-        match self.table.entries.get_mut(ended.row) {
-            Some(entry) => entry.value.add(&counts, self.nest.check),
-            None => self.status.calls_without_row = self.status.calls_without_row.saturating_add(1),
-        }
-        self.record(lock, ended, Counted::Any(&counts))
-    }
-
-    #[inline]
-    fn record(
-        &mut self,
-        lock: Exclusive<'_>,
-        ended: &Ended,
-        counted: Counted<'_, N>,
-    ) -> Option<Exit> {
-        let write = self.recording.get_mut().filter(|_| ended.time != UNRECORDED)?.write;
-        Some(write(self, lock, ended, counted))
+        };
+        let write = self.recording.get_mut().filter(|_| time != UNRECORDED)?.write;
+        Some(write(self, lock, link, overlaps, counted))
     }
 
     #[inline(always)]
