@@ -2,6 +2,7 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::num::NonZeroU16;
 
 use pmu_traits::{EventDescriptor, PmuEvent, Unit};
 
@@ -184,6 +185,12 @@ impl<F: Family> PmuEvent for CpuEvent<F> {
     /// For a core's own event, the [`id`](crate::CoreTable::id) of the core that gives it meaning.
     fn variant(&self) -> u32 {
         self.core
+    }
+
+    #[inline]
+    fn key(&self) -> Option<NonZeroU16> {
+        let key = u16::try_from(self.code).ok()?.checked_add(1);
+        NonZeroU16::new(key?).filter(|_| !self.avoids_cycle_counter())
     }
 
     fn is_cycles(&self) -> bool {

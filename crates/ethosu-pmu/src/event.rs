@@ -1,6 +1,7 @@
 //! An event, and its variations.
 
 use core::fmt;
+use core::num::NonZeroU16;
 
 use pmu_traits::{Counter, EventDescriptor, PmuEvent, Unit};
 
@@ -281,6 +282,12 @@ impl PmuEvent for Event {
     #[inline(never)]
     fn descriptor(&self) -> EventDescriptor {
         EventDescriptor { code: self.code, name: self.name, unit: self.unit() }
+    }
+
+    #[inline]
+    fn key(&self) -> Option<NonZeroU16> {
+        let code = u16::try_from(self.code).ok().filter(|code| code >> 14 == 0)?;
+        NonZeroU16::new(code << 2 | u16::from(self.families)).filter(|_| self.variant() == 0)
     }
 
     /// PMCCNTR_CFG for [`cycles_between`](Self::cycles_between), or else the excluded ports, the

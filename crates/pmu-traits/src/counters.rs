@@ -4,13 +4,13 @@ use core::hint::black_box;
 
 use crate::calibration::Calibration;
 use crate::cell::Driver;
-use crate::counts::{NOT_MEASURED, one_by_one};
+use crate::counts::{ListKey, NOT_MEASURED, all_exact, one_by_one};
 use crate::ledger::{Ledger, Mark};
 use crate::reading::Interval;
-use crate::wrap::{Rate, Width};
+use crate::wrap::Width;
 use crate::{
     Count, Counter, Counts, Error, EventOf, Health, MeasureError, Placement, PmuCounters,
-    PmuResult, RawValue, Reason, Selection, Snapshot,
+    PmuResult, RawValue, Reading, Reason, Selection, Snapshot,
 };
 
 /// A closure's output with its counts, or with the error that prevented them.
@@ -20,6 +20,17 @@ pub(crate) type Measured<R, P, const N: usize> = Result<
 >;
 
 type Restore<P, const N: usize> = fn(&mut Counters<P, N>) -> PmuResult<(), P>;
+
+/// Where a measurement between `begin` and `end` stands.
+#[derive(Clone, Copy, Debug)]
+#[repr(u8)]
+enum Open<V: RawValue, const N: usize> {
+    No,
+    /// The ledger's last reading is the baseline, so its totals are not needed yet.
+    Begun,
+    /// The measurement counts from this mark in the ledger's totals.
+    Marked(Mark<V, N>),
+}
 
 /// A PMU with up to `N` chosen events, for one user at a time.
 ///
@@ -35,8 +46,9 @@ pub struct Counters<P: PmuCounters, const N: usize> {
     pub(crate) ledger: Ledger<P::Value, N>,
     pub(crate) selection: Selection<P::Event, N>,
     pub(crate) calibration: Calibration<N>,
-    /// The baseline, while the counters run between `begin` and `end`.
-    open: Option<Mark<P::Value, N>>,
+    /// That of the events.
+    key: ListKey,
+    open: Open<P::Value, N>,
     /// Gives the driver its events again, after `pmu_mut` may have changed them. It is a pointer
     /// so that other firmware does not link the checking of events at run time.
     restore: Option<Restore<P, N>>,
@@ -53,15 +65,24 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     #[inline(always)]
     pub fn placed(mut pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
         let selection = Selection::new(&mut pmu, events, placement)?;
-        let (ledger, calibration) = (Ledger::new(), Calibration::none());
-        Ok(Self { driver: Driver(pmu), selection, ledger, calibration, open: None, restore: None })
+        let (ledger, calibration, open) = (Ledger::new(), Calibration::none(), Open::No);
+        Ok(Self {
+            driver: Driver(pmu),
+            selection,
+            ledger,
+            calibration,
+            key: ListKey::of(events),
+            open,
+            restore: None,
+        })
     }
 
     /// Changes the events. This abandons an open measurement and the calibration, unless the
     /// events are refused, in which case nothing changes.
     pub fn reconfigure(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
         self.selection = Selection::new(&mut self.driver.0, events, placement)?;
-        (self.calibration, self.open, self.restore) = (Calibration::none(), None, None);
+        self.key = ListKey::of(events);
+        (self.calibration, self.open, self.restore) = (Calibration::none(), Open::No, None);
         self.ledger.invalidate(Reason::Reconfigured);
         self.ledger.totals.reconfigure(self.ledger.totals.epoch());
         self.driver.0.release()
@@ -83,7 +104,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         if let Err(error) = self.abandon() {
             return Err(MeasureError { output: work(), error });
         }
-        let (pmu, columns) = (&mut self.driver.0, &mut self.selection.columns);
+        let pmu = &mut self.driver.0;
         let mut ends = [Snapshot::default(); 2];
         let before = pmu.clock();
         // With its inputs and output in memory that may be watched, the work cannot be moved out.
@@ -93,76 +114,21 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             Ok(health) => health,
             Err(error) => return Err(MeasureError { output, error }),
         };
-        columns.doubt_again(pmu);
-        let capabilities = pmu.capabilities();
-        let unwrapped = match ends[1].rises_since(&ends[0], columns) {
-            Some(rises) if capabilities.overflow_flags => {
-                (ends[1].overflow & columns.in_use).is_empty().then_some(rises)
-            }
-            Some(rises) if capabilities.event_counters == 0 => {
-                let ticks =
-                    pmu.clock().zip(before).map(|(after, before)| after.wrapping_sub(before));
-                let cycles = ends[1].cycles.wrapping_sub(ends[0].cycles) as u32;
-                let spec = pmu.spec(Counter::CYCLES);
-                let is_bound = |(ticks, peak): (_, Rate)| peak.allows_once(ticks, cycles);
-                (spec.width >= Width::BITS_32 && ticks.zip(spec.peak).is_some_and(is_bound))
-                    .then_some(rises)
-            }
-            _ => None,
-        };
-        let is_usual = (capabilities.event_counters == 0 || columns.unconfirmed.is_empty())
-            && health == Health::Counting
+        self.selection.columns.doubt_again(pmu);
+        let [earlier, later] = ends;
+        let mut counts = Counts::of(&self.selection, [NOT_MEASURED; N]);
+        (counts.counts, counts.key) = if health == Health::Counting
             && self.calibration.is_none()
-            && !P::Value::TAKES_TURNS;
-        // With no wrap and with checks that passed, the judge would call these exact.
-        let counts = match unwrapped.filter(|_| is_usual) {
-            Some(rises) => {
-                self.selection.exact(|column| rises.get(column).copied().unwrap_or(0).into())
-            }
-            None => one_by_one(&self.judge(&{ ends }, health, before)),
+            && let Some(values) = plain_values(pmu, &self.selection, &earlier, &later, before)
+        {
+            (all_exact(&values), Some(self.key))
+        } else {
+            let selection = &mut self.selection;
+            let mut counts = judge(pmu, selection, &{ earlier }, &{ later }, health, before);
+            self.calibration.remove_from(&mut counts);
+            (one_by_one(&counts), None)
         };
-        Ok((output, Counts::of(&self.selection, counts)))
-    }
-
-    /// The counters stood still at both ends, so their flags and cycles need no second reading.
-    #[cold]
-    #[inline(never)]
-    fn judge(
-        &mut self,
-        [earlier, later]: &[Snapshot<P::Value, N>; 2],
-        health: Health,
-        before: Option<u64>,
-    ) -> [Count; N] {
-        let (pmu, columns) = (&mut self.driver.0, &mut self.selection.columns);
-        let raised = later.overflow & columns.in_use;
-        let ticks = match pmu.clock().zip(before) {
-            Some((after, before)) => after.checked_sub(before),
-            None if raised.contains(Counter::CYCLES) => None,
-            None => later.cycles.checked_sub(earlier.cycles),
-        };
-        let mut counts = [Count::Exact(0); N];
-        let judged = Interval { earlier, later, raised, ticks, health }.judge(
-            pmu,
-            columns,
-            |column, count| {
-                counts.get_mut(column).into_iter().for_each(|place| *place = count);
-            },
-        );
-        let has_events = pmu.capabilities().event_counters != 0;
-        let columns = *columns;
-        let mut counts = self.selection.arrange(|column| {
-            let count = judged.map_or_else(Count::Unavailable, |()| {
-                counts.get(column).copied().unwrap_or(NOT_MEASURED)
-            });
-            let times = earlier.events.get(column).zip(later.events.get(column));
-            let count = times.map_or(count, |(earlier, later)| {
-                P::Value::allow_for_turns(count, earlier.times(), later.times())
-            });
-            count
-                .confirmed_if(!has_events || !columns.unconfirmed.contains(columns.counter(column)))
-        });
-        self.calibration.remove_from(&mut counts);
-        counts
+        Ok((output, counts))
     }
 
     /// Learns what an empty [`measure`](Self::measure) counts, and removes that from later ones.
@@ -190,7 +156,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         self.abandon()?;
         let begun = self.ledger.begin(&mut self.driver.0, &mut self.selection);
         self.release_on_error(begun)?;
-        self.open = Some(self.ledger.totals.mark());
+        self.open = Open::Begun;
         Ok(())
     }
 
@@ -198,16 +164,14 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// that the fastest counter needs to wrap.
     #[inline(never)]
     pub fn poll(&mut self) -> PmuResult<(), P> {
-        if self.open.is_none() {
-            return Err(Error::NotStarted);
-        }
+        self.baseline()?;
         self.ledger.poll(&mut self.driver.0, &mut self.selection)
     }
 
     /// The counts since [`begin`](Self::begin). The counters keep running.
     pub fn read(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
         self.poll()?;
-        let baseline = self.open.as_ref().ok_or(Error::NotStarted)?;
+        let Open::Marked(baseline) = &self.open else { return Err(Error::NotStarted) };
         Ok(Counts::of(&self.selection, self.ledger.totals.since(&self.selection, baseline)))
     }
 
@@ -216,31 +180,74 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// [`end`](Self::end) gives the last one. A lap that holds a reset is unavailable, and the
     /// next is whole.
     pub fn lap(&mut self) -> PmuResult<[Count; N], P> {
-        let mut baseline = self.open.ok_or(Error::NotStarted)?;
+        let mut baseline = *self.baseline()?;
         let counts = self.lap_from(&mut baseline)?;
-        self.open = Some(baseline);
+        self.open = Open::Marked(baseline);
         Ok(counts)
     }
 
     /// Stops the counters, and returns the counts since [`begin`](Self::begin).
     #[inline(always)]
     pub fn end(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
-        self.finish()?;
-        let baseline = self.open.as_ref().ok_or(Error::NotStarted)?;
-        let counts = self.ledger.totals.since(&self.selection, baseline);
-        self.open = None;
-        Ok(Counts::of(&self.selection, counts))
+        let mut judged = None;
+        let values = self.finish(&mut judged)?;
+        let mut counts = Counts::of(&self.selection, [NOT_MEASURED; N]);
+        (counts.counts, counts.key) = match &judged {
+            None => (all_exact(&values), Some(self.key)),
+            Some(judged) => (one_by_one(judged), None),
+        };
+        Ok(counts)
     }
 
-    /// Takes the last reading. It is apart so that the caller builds the large result in place.
+    /// Ends the measurement, and gives its [`plain_values`] unless it fills `judged`. The caller
+    /// builds the large result from them, in place.
     #[inline(never)]
-    fn finish(&mut self) -> PmuResult<(), P> {
-        if self.open.is_none() {
-            return Err(Error::NotStarted);
+    fn finish(&mut self, judged: &mut Option<[Count; N]>) -> PmuResult<[u32; N], P> {
+        let read = match self.open {
+            Open::Begun => self.stop_unpolled(judged),
+            Open::Marked(_) => self.stop_polled(judged).map(|()| [0; N]),
+            Open::No => return Err(Error::NotStarted),
+        };
+        let values = self.release_on_error(read)?;
+        self.open = Open::No;
+        self.driver.0.release().map(|()| values)
+    }
+
+    /// As in `measure`, two snapshots hold all the evidence.
+    #[inline(always)]
+    fn stop_unpolled(&mut self, judged: &mut Option<[Count; N]>) -> PmuResult<[u32; N], P> {
+        let (pmu, selection) = (&mut self.driver.0, &mut self.selection);
+        pmu.stop()?;
+        let later = Snapshot::of(pmu)?;
+        let checked = pmu.check()?;
+        let Reading { snapshot: earlier, health, before, .. } = self.ledger.last();
+        if (checked, *health) == (Health::Counting, Health::Counting)
+            && !later.state_lost()
+            && let Some(values) = plain_values(pmu, selection, earlier, &later, Some(*before))
+        {
+            return Ok(values);
         }
-        let read = self.driver.0.stop().and_then(|()| self.poll());
-        self.release_on_error(read)?;
-        self.driver.0.release().inspect_err(|_| self.open = None)
+        let health = health.worse(later.limit(checked));
+        *judged = Some(judge(pmu, selection, earlier, &{ later }, health, Some(*before)));
+        Ok([0; N])
+    }
+
+    #[inline(never)]
+    fn stop_polled(&mut self, judged: &mut Option<[Count; N]>) -> PmuResult<(), P> {
+        self.driver.0.stop()?;
+        self.poll()?;
+        let Open::Marked(baseline) = &self.open else { return Err(Error::NotStarted) };
+        *judged = Some(self.ledger.totals.judged_since(&self.selection, baseline));
+        Ok(())
+    }
+
+    /// The totals from which the open measurement counts. They are marked before the first poll.
+    #[inline(always)]
+    fn baseline(&mut self) -> PmuResult<&Mark<P::Value, N>, P> {
+        if let Open::Begun = self.open {
+            self.open = Open::Marked(self.ledger.totals.mark());
+        }
+        if let Open::Marked(mark) = &self.open { Ok(mark) } else { Err(Error::NotStarted) }
     }
 
     /// The raw counters. [`events`](Self::events) says which is which.
@@ -274,7 +281,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         &mut self.driver.0
     }
 
-    /// The driver, ledger and events, for code that reads the running counters in its own way.
+    /// The driver, ledger and events, for code that reads the running counters in its own way. The
+    /// ledger's totals go as far as the last poll.
     #[inline]
     pub fn parts(&mut self) -> (&mut P, &Ledger<P::Value, N>, &Selection<P::Event, N>) {
         (&mut self.driver.0, &self.ledger, &self.selection)
@@ -283,10 +291,11 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Polls counters that are left running, and programs them again if they have lost their state.
     #[inline(never)]
     pub fn poll_or_restart(&mut self) -> PmuResult<(), P> {
-        if self.open.is_some() {
+        let is_open = !matches!(self.open, Open::No);
+        if is_open {
             self.poll()?;
         }
-        if self.open.is_none() || self.ledger.state_lost() {
+        if !is_open || self.ledger.state_lost() {
             self.begin()?;
         }
         Ok(())
@@ -306,7 +315,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Leaves any open measurement behind, before the next.
     #[inline(always)]
     fn abandon(&mut self) -> PmuResult<(), P> {
-        self.open = None;
+        self.open = Open::No;
         if let Some(restore) = self.restore {
             restore(self)?;
             self.restore = None;
@@ -316,13 +325,81 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     /// Leaves no counter running and no power held for a measurement that failed.
     #[inline(always)]
-    fn release_on_error(&mut self, result: PmuResult<(), P>) -> PmuResult<(), P> {
+    fn release_on_error<T>(&mut self, result: PmuResult<T, P>) -> PmuResult<T, P> {
         if result.is_err() {
-            self.open = None;
+            self.open = Open::No;
             self.ledger.invalidate(Reason::StateLost);
             // The first error names the cause; a second would only repeat it.
             let _ = self.driver.0.release();
         }
         result
     }
+}
+
+/// Each event's count between the ends of a measurement whose checks passed, in the usual case:
+/// there are `N` events, each is confirmed, and none wrapped. The judge would call these exact.
+#[inline(always)]
+fn plain_values<P: PmuCounters, const N: usize>(
+    pmu: &mut P,
+    selection: &Selection<P::Event, N>,
+    earlier: &Snapshot<P::Value, N>,
+    later: &Snapshot<P::Value, N>,
+    before: Option<u64>,
+) -> Option<[u32; N]> {
+    let (capabilities, columns) = (pmu.capabilities(), &selection.columns);
+    if P::Value::TAKES_TURNS {
+        None
+    } else if capabilities.overflow_flags {
+        let doubts = later.overflow & columns.in_use | columns.unconfirmed;
+        if doubts.is_empty() {
+            selection.in_order(&later.rises_since(earlier, columns)?)
+        } else {
+            None
+        }
+    } else if capabilities.event_counters == 0 && selection.list.len == N {
+        // Only cycles, which the clock bounds.
+        let cycles = later.cycles.wrapping_sub(earlier.cycles) as u32;
+        let (ticks, spec) = (pmu.clock()?.wrapping_sub(before?), pmu.spec(Counter::CYCLES));
+        (spec.width == Width::BITS_32 && spec.peak?.allows_once(ticks, cycles))
+            .then_some([cycles; N])
+    } else {
+        None
+    }
+}
+
+/// The counters stood still at both ends, so their flags and cycles need no second reading.
+#[cold]
+#[inline(never)]
+fn judge<P: PmuCounters, const N: usize>(
+    pmu: &mut P,
+    selection: &mut Selection<P::Event, N>,
+    earlier: &Snapshot<P::Value, N>,
+    later: &Snapshot<P::Value, N>,
+    health: Health,
+    before: Option<u64>,
+) -> [Count; N] {
+    let columns = &mut selection.columns;
+    let raised = later.overflow & columns.in_use;
+    let ticks = match pmu.clock().zip(before) {
+        Some((after, before)) => after.checked_sub(before),
+        None if raised.contains(Counter::CYCLES) => None,
+        None => later.cycles.checked_sub(earlier.cycles),
+    };
+    let mut counts = [Count::Exact(0); N];
+    let judged =
+        Interval { earlier, later, raised, ticks, health }.judge(pmu, columns, |column, count| {
+            counts.get_mut(column).into_iter().for_each(|place| *place = count);
+        });
+    let has_events = pmu.capabilities().event_counters != 0;
+    let columns = *columns;
+    selection.arrange(|column| {
+        let count = judged.map_or_else(Count::Unavailable, |()| {
+            counts.get(column).copied().unwrap_or(NOT_MEASURED)
+        });
+        let times = earlier.events.get(column).zip(later.events.get(column));
+        let count = times.map_or(count, |(earlier, later)| {
+            P::Value::allow_for_turns(count, earlier.times(), later.times())
+        });
+        count.confirmed_if(!has_events || !columns.unconfirmed.contains(columns.counter(column)))
+    })
 }

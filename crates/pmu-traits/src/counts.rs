@@ -3,9 +3,11 @@
 use core::array;
 use core::fmt::{self, Write};
 use core::iter::{Flatten, Sum};
+use core::mem::MaybeUninit;
 use core::ops::{Add, AddAssign, Index, Sub};
 
 use crate::driver::rolled;
+use crate::selection::List;
 use crate::{Count, PmuEvent, Reason, Selection, Unit};
 
 /// One [`Count`] for each event that was asked for, in that order.
@@ -14,11 +16,42 @@ use crate::{Count, PmuEvent, Reason, Selection, Unit};
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Counts<E, const N: usize> {
-    /// First, so that the error of a `Result` lies over them and not over the counts.
-    events: Option<[E; N]>,
-    len: usize,
+    /// `None` unless it was at hand.
+    pub(crate) key: Option<ListKey>,
+    /// The error of a `Result` lies over this and the key. Over the counts or the events, it would
+    /// have them copied in pieces.
+    room: MaybeUninit<[u32; 5]>,
     /// Those after the last event are [`NOT_MEASURED`].
-    counts: [Count; N],
+    pub(crate) counts: [Count; N],
+    list: List<E, N>,
+}
+
+/// The [`PmuEvent::key`]s of a list in one number, or zero if an event has none or they do not fit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ListKey {
+    low: u32,
+    high: u32,
+}
+
+impl ListKey {
+    const BITS: u32 = 12;
+
+    #[inline(always)]
+    pub fn of(events: &[impl PmuEvent]) -> Self {
+        let key = events.iter().try_fold(0, |earlier: u64, event| {
+            let key = u64::from(event.key()?.get());
+            (key >> Self::BITS | earlier >> (u64::BITS - Self::BITS) == 0)
+                .then_some(earlier << Self::BITS | key)
+        });
+        let key = key.unwrap_or(0);
+        Self { low: key as u32, high: (key >> 32) as u32 }
+    }
+
+    /// Whether both lists are known to have equal events in the same order.
+    #[inline(always)]
+    fn proves_same(self, other: Self) -> bool {
+        self.low != 0 && self.low == other.low && self.high == other.high
+    }
 }
 
 pub(crate) const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
@@ -33,10 +66,22 @@ pub(crate) fn one_by_one<const N: usize>(counts: &[Count; N]) -> [Count; N] {
     copy
 }
 
+/// Each of `values` as an exact count.
+#[inline(always)]
+pub(crate) fn all_exact<const N: usize>(values: &[u32; N]) -> [Count; N] {
+    let mut counts = [Count::Exact(0); N];
+    crate::unroll!(position below N => {
+        if let Some((count, &value)) = counts.get_mut(position).zip(values.get(position)) {
+            *count = Count::Exact(value.into());
+        }
+    });
+    counts
+}
+
 impl<E, const N: usize> Counts<E, N> {
     #[inline]
     fn events(&self) -> &[E] {
-        self.events.as_ref().and_then(|all| all.get(..self.len)).unwrap_or_default()
+        self.list.as_slice()
     }
 }
 
@@ -44,7 +89,7 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
     /// `events`, with their `counts` in the same order.
     #[inline]
     pub fn of(events: &Selection<E, N>, counts: [Count; N]) -> Self {
-        Self { events: events.events, len: events.len, counts }
+        Self { key: None, room: MaybeUninit::uninit(), counts, list: events.list }
     }
 
     /// The first `N` of `entries`, for code that measures in its own way.
@@ -56,7 +101,8 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
             events.get_mut(len).into_iter().for_each(|own| *own = event);
             (*place, len) = (count, len + 1);
         }
-        Self { counts, len, events }
+        let list = List { len, events };
+        Self { key: Some(ListKey::of(list.as_slice())), room: MaybeUninit::uninit(), counts, list }
     }
 
     /// Each event with its count.
@@ -72,12 +118,12 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
 
     /// Whether every count is exact.
     pub fn all_exact(&self) -> bool {
-        self.counts.iter().take(self.len).all(|count| count.exact().is_some())
+        self.counts.iter().take(self.list.len).all(|count| count.exact().is_some())
     }
 
     /// Applies `operation` to each count from the position `first` on.
-    fn combine(&mut self, first: usize, other: &Self, operation: fn(Count, Count) -> Count) {
-        for position in rolled(first..self.len) {
+    fn combine(&mut self, first: usize, other: &Self, operation: impl Fn(Count, Count) -> Count) {
+        for position in rolled(first..self.list.len) {
             let Some(&event) = self.events().get(position) else { break };
             // By position first, so that duplicates on separate counters stay apart.
             let beside =
@@ -131,37 +177,44 @@ impl<E: PmuEvent, const N: usize> Add for Counts<E, N> {
 }
 
 impl<E: PmuEvent, const N: usize> AddAssign for Counts<E, N> {
-    #[inline]
+    #[inline(always)]
     fn add_assign(&mut self, other: Self) {
-        // The usual case, in place: the same events in the same order, all of them exact.
-        let mut added = 0;
-        if let (Some(own), Some(theirs)) = (&self.events, &other.events) {
-            for (pair, (own, theirs)) in
-                self.counts.iter_mut().zip(&other.counts).zip(own.iter().zip(theirs))
-            {
-                match pair {
-                    (Count::Exact(sum), Count::Exact(count))
-                        if own == theirs && sum.checked_add(*count).is_some() =>
-                    {
-                        *sum += count
-                    }
-                    _ => break,
-                }
-                added += 1;
-            }
-        }
-        if added < self.len.max(1) {
-            self.add_from(added, &other);
+        // Each slow path copies `other` for itself, so that the usual case need not.
+        let Some(key) = other.key else {
+            return self.add_from(0, &Self { counts: one_by_one(&other.counts), ..other });
+        };
+        let added = if self.key.is_some_and(|own| key.proves_same(own)) {
+            self.add_exact(&other.counts)
+        } else {
+            0
+        };
+        if added < N {
+            self.add_from(added, &Self { counts: one_by_one(&other.counts), ..other });
         }
     }
 }
 
 impl<E: PmuEvent, const N: usize> Counts<E, N> {
+    /// Adds by position for as long as the sums are exact, and says how many it added.
+    #[inline(always)]
+    fn add_exact(&mut self, counts: &[Count; N]) -> usize {
+        crate::unroll!(position below N => {
+            let Some((Count::Exact(own), Count::Exact(count))) = self.counts.get_mut(position).zip(counts.get(position)) else { return position };
+            let Some(sum) = own.checked_add(*count) else { return position };
+            *own = sum;
+        });
+        N
+    }
+
     #[cold]
+    #[inline(never)]
     fn add_from(&mut self, first: usize, other: &Self) {
-        match self.len {
+        match self.list.len {
             0 => *self = *other,
             _ => self.combine(first, other, Count::add),
+        }
+        if self.key.is_none() {
+            self.key = Some(ListKey::of(self.events()));
         }
     }
 }

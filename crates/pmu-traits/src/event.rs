@@ -1,6 +1,7 @@
 //! What generic code knows about an event.
 
 use core::fmt;
+use core::num::NonZeroU16;
 
 /// Something that a device can count. Two events are equal if they count the same thing.
 pub trait PmuEvent: Copy + PartialEq + fmt::Debug + fmt::Display {
@@ -17,6 +18,14 @@ pub trait PmuEvent: Copy + PartialEq + fmt::Debug + fmt::Display {
     /// plain event.
     fn variant(&self) -> u32 {
         0
+    }
+
+    /// A number that only equal events share, if this event has one. It lets a sum of
+    /// [`Counts`](crate::Counts) match its events without comparing them.
+    #[doc(hidden)]
+    #[inline]
+    fn key(&self) -> Option<NonZeroU16> {
+        None
     }
 
     /// Whether the event belongs on the cycle counter.

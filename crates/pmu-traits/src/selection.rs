@@ -88,9 +88,22 @@ pub struct Selection<E, const N: usize> {
     pub(crate) columns: Columns,
     /// The column of the event at each position, or [`NO_COLUMN`].
     places: [u8; N],
-    pub(crate) len: usize,
-    /// In the order that they were given. The first is repeated after the last.
-    pub(crate) events: Option<[E; N]>,
+    pub(crate) list: List<E, N>,
+}
+
+/// Up to `N` events, in the order that they were given.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct List<E, const N: usize> {
+    pub len: usize,
+    /// The first is repeated after the last.
+    pub events: Option<[E; N]>,
+}
+
+impl<E, const N: usize> List<E, N> {
+    #[inline]
+    pub fn as_slice(&self) -> &[E] {
+        self.events.as_ref().and_then(|all| all.get(..self.len)).unwrap_or_default()
+    }
 }
 
 impl<E: PmuEvent, const N: usize> Selection<E, N> {
@@ -124,7 +137,8 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         let unconfirmed = CounterSet::first_events(used);
         let in_use = if has_cycle_counter { unconfirmed | CounterSet::CYCLES } else { unconfirmed };
         let columns = Columns { in_use, unconfirmed, events: used as u16, cycles: cycles.into() };
-        let mut selection = Self { columns, places, len: events.len(), events: listed };
+        let mut selection =
+            Self { columns, places, list: List { len: events.len(), events: listed } };
         selection.apply(pmu)?;
         for counter in unconfirmed.iter() {
             if pmu.spec(counter).confirmed {
@@ -159,13 +173,13 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         }
         let in_use = CounterSet::first_events(count).with(Counter::CYCLES);
         let columns = Columns { in_use, unconfirmed, events: count as u16, cycles: 1 };
-        Self { columns, places, len: N.min(count + 1), events: Some(events) }
+        Self { columns, places, list: List { len: N.min(count + 1), events: Some(events) } }
     }
 
     /// Gives the events to `pmu`, counter by counter.
     #[inline(always)]
     pub(crate) fn apply<P: PmuCounters<Event = E>>(&self, pmu: &mut P) -> PmuResult<(), P> {
-        let Some(mut by_column) = self.events else { return pmu.configure(None, &[]) };
+        let Some(mut by_column) = self.list.events else { return pmu.configure(None, &[]) };
         for position in 0..N {
             if let Some((event, column)) = self.get(position) {
                 by_column.get_mut(column).into_iter().for_each(|place| *place = event);
@@ -192,7 +206,12 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
     pub fn event_on(&self, counter: Counter) -> Option<E> {
         let column = self.columns.place(counter, N);
         let position = self.places.iter().position(|&place| usize::from(place) == column)?;
-        self.events.as_ref().filter(|_| self.in_use().contains(counter))?.get(position).copied()
+        self.list
+            .events
+            .as_ref()
+            .filter(|_| self.in_use().contains(counter))?
+            .get(position)
+            .copied()
     }
 
     /// Each event with its counter.
@@ -220,6 +239,16 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         counts
     }
 
+    /// The value of each event's column, in their order, if there are `N` events.
+    #[inline(always)]
+    pub(crate) fn in_order(&self, by_column: &[u32; N]) -> Option<[u32; N]> {
+        let mut values = [0; N];
+        crate::unroll!(position below N => {
+            *values.get_mut(position)? = *by_column.get(usize::from(*self.places.get(position)?))?;
+        });
+        Some(values)
+    }
+
     /// The same in a loop, for counts that take more work.
     #[inline(always)]
     pub(crate) fn arrange(&self, count: impl Fn(usize) -> Count) -> [Count; N] {
@@ -235,10 +264,10 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
     /// Whether `other` lists the same events on the same columns.
     #[inline]
     pub fn is_same(&self, other: &Self) -> bool {
-        let lists = self.events.as_ref().zip(other.events.as_ref());
-        self.len == other.len
+        let lists = self.list.events.as_ref().zip(other.list.events.as_ref());
+        self.list.len == other.list.len
             && lists.is_none_or(|(own, others)| {
-                rolled(0..self.len).all(|position| {
+                rolled(0..self.list.len).all(|position| {
                     own.get(position) == others.get(position)
                         && self.places.get(position) == other.places.get(position)
                 })
@@ -249,6 +278,6 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
     #[inline(always)]
     pub fn get(&self, position: usize) -> Option<(E, usize)> {
         let column = usize::from(*self.places.get(position)?);
-        Some((*self.events.as_ref()?.get(position).filter(|_| column < MOST_COLUMNS)?, column))
+        Some((*self.list.events.as_ref()?.get(position).filter(|_| column < MOST_COLUMNS)?, column))
     }
 }

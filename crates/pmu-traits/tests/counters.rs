@@ -51,6 +51,44 @@ fn more_events_than_places_are_refused() {
 }
 
 #[test]
+fn a_sum_follows_the_events_when_they_change() {
+    let model = narrow_core(6);
+    let mut counters = Counters::new(driver(&model), [INST_RETIRED, CPU_CYCLES]).unwrap();
+    let work = || model.run(90, &[(INST_RETIRED, 40)]);
+    let mut total = counters.measure(work).unwrap().1;
+    counters.reconfigure(&[CPU_CYCLES, INST_RETIRED], Placement::Packed).unwrap();
+    total += counters.measure(work).unwrap().1;
+    counters.begin().unwrap();
+    work();
+    total += counters.end().unwrap();
+    assert_eq!(total.to_array(), [Exact(120), Exact(270)]);
+}
+
+#[test]
+fn end_gives_the_same_counts_whether_or_not_the_counters_were_polled() {
+    let zero = Action::Zero(CounterSet::of(Counter::FIRST));
+    for (events, fault, expected) in [
+        (7, None, Exact(7)),
+        // This wraps once, since a counter starts a quarter of the way up.
+        (3 << 30, None, Exact(3 << 30)),
+        (7, Some(zero), Unavailable(Reason::StateLost)),
+        (7, Some(Action::ResetAndRestore), Unavailable(Reason::StateLost)),
+    ] {
+        let model = narrow_core(6);
+        let mut counters = Counters::new(driver(&model), [EXC_TAKEN]).unwrap();
+        for polls in [false, true, false] {
+            counters.begin().unwrap();
+            if polls {
+                counters.poll().unwrap();
+            }
+            model.run(events + 2, &[(EXC_TAKEN, events)]);
+            fault.into_iter().for_each(|fault| model.apply(fault));
+            assert_eq!(counters.end().unwrap()[EXC_TAKEN], expected, "{fault:?}, {polls}");
+        }
+    }
+}
+
+#[test]
 fn reading_needs_an_open_measurement() {
     let model = narrow_core(6);
     let mut counters = Counters::new(driver(&model), [EXC_TAKEN]).unwrap();

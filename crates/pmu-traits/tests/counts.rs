@@ -125,6 +125,48 @@ fn counts_add_event_by_event() {
 }
 
 #[test]
+fn lists_that_differ_anywhere_are_not_added_by_position() {
+    fn check<const N: usize>() {
+        let list = |changed, event| {
+            let event_at = |position| if position == changed { event } else { SW_INCR };
+            Counts::<_, N>::new((0..N).map(|position| (event_at(position), Exact(1))))
+        };
+        let wide = |code| Event::raw(0x1000 + code);
+        let pairs = [
+            (EXC_TAKEN, INST_RETIRED),
+            (CPU_CYCLES, CPU_CYCLES.on_event_counter()),
+            (wide(8), INST_RETIRED),
+            (wide(8), wide(9)),
+        ];
+        for (own, theirs) in pairs {
+            for changed in 0..N {
+                let sum = list(changed, own) + list(changed, theirs);
+                assert_eq!(sum[own], Unavailable(Reason::NotMeasured), "{own} at {changed} of {N}");
+                assert_eq!((list(changed, own) + list(changed, own)).to_array(), [Exact(2); N]);
+            }
+        }
+    }
+    check::<1>();
+    check::<5>();
+    check::<6>();
+    check::<12>();
+}
+
+#[test]
+fn a_sum_of_equal_lists_keeps_each_kind() {
+    let run = |middle| {
+        Counts::<_, 3>::new([(SW_INCR, Exact(1)), (EXC_TAKEN, middle), (CPU_CYCLES, Exact(3))])
+    };
+    for (own, theirs, sum) in [
+        (Exact(u64::MAX), Exact(1), AtLeast(u64::MAX)),
+        (AtLeast(2), Exact(1), AtLeast(3)),
+        (Exact(2), LOST, LOST),
+    ] {
+        assert_eq!((run(own) + run(theirs)).to_array(), [Exact(2), sum, Exact(6)]);
+    }
+}
+
+#[test]
 fn duplicates_on_separate_counters_add_up_apart() {
     let counts = Counts::<_, 2>::new([(SW_INCR, Exact(1)), (SW_INCR, AtLeast(20))]);
     let mut total = counts;

@@ -86,9 +86,10 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
     #[inline(always)]
     fn live_cycles(&mut self) -> BusResult<(u32, bool), B> {
         let (first, second) = (self.block.get(at::DWT_CYCCNT)?, self.block.get(at::DWT_CYCCNT)?);
-        let enabled = DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
-        let is_ours = enabled && self.block.core_mark()? == self.core_mark;
-        Ok((first, is_ours && first != second && self.block.trace_is_enabled()?))
+        let enabled = DWT_CTRL::CYCCNTENA.read(self.block.get(at::DWT_CTRL)?);
+        let changes = self.block.core_mark()? ^ self.core_mark;
+        let enabled = enabled & DEMCR::TRCENA.read(self.block.demcr()?);
+        Ok((first, changes | (enabled ^ 1) == 0 && first != second))
     }
 
     #[inline]
