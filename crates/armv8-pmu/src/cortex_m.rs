@@ -6,6 +6,7 @@
 
 mod block;
 mod borrow;
+mod bracket;
 pub mod cores;
 mod counting;
 mod cycles;

@@ -115,16 +115,16 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             Err(error) => return Err(MeasureError { output, error }),
         };
         self.selection.columns.doubt_again(pmu);
-        let [earlier, later] = ends;
         let mut counts = Counts::of(&self.selection, [NOT_MEASURED; N]);
         (counts.counts, counts.key) = if health == Health::Counting
+            && let Some(values) = plain_values(pmu, &mut self.selection, &ends[0], &ends[1], before)
             && self.calibration.is_none()
-            && let Some(values) = plain_values(pmu, &self.selection, &earlier, &later, before)
         {
             (all_exact(&values), Some(self.key))
         } else {
-            let selection = &mut self.selection;
-            let mut counts = judge(pmu, selection, &{ earlier }, &{ later }, health, before);
+            // A copy, so that only this path needs the snapshots in memory.
+            let [earlier, later] = &{ ends };
+            let mut counts = judge(pmu, &mut self.selection, earlier, later, health, before);
             self.calibration.remove_from(&mut counts);
             (one_by_one(&counts), None)
         };
@@ -341,27 +341,24 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 #[inline(always)]
 fn plain_values<P: PmuCounters, const N: usize>(
     pmu: &mut P,
-    selection: &Selection<P::Event, N>,
+    selection: &mut Selection<P::Event, N>,
     earlier: &Snapshot<P::Value, N>,
     later: &Snapshot<P::Value, N>,
     before: Option<u64>,
 ) -> Option<[u32; N]> {
-    let (capabilities, columns) = (pmu.capabilities(), &selection.columns);
+    let (capabilities, columns) = (pmu.capabilities(), &mut selection.columns);
     if P::Value::TAKES_TURNS {
         None
-    } else if capabilities.overflow_flags {
-        let doubts = later.overflow & columns.in_use | columns.unconfirmed;
-        if doubts.is_empty() {
-            selection.in_order(&later.rises_since(earlier, columns)?)
-        } else {
-            None
-        }
-    } else if capabilities.event_counters == 0 && selection.list.len == N {
-        // Only cycles, which the clock bounds.
+    } else if capabilities.overflow_flags && (later.overflow & columns.in_use).is_empty() {
+        let rises = later.rises_since(earlier, columns)?;
+        let is_confirmed = columns.unconfirmed.is_empty() || columns.confirm(&rises);
+        if is_confirmed { selection.in_order(&rises) } else { None }
+    } else if !capabilities.overflow_flags && capabilities.event_counters == 0 {
+        // There are only cycles, and the clock bounds them.
         let cycles = later.cycles.wrapping_sub(earlier.cycles) as u32;
         let (ticks, spec) = (pmu.clock()?.wrapping_sub(before?), pmu.spec(Counter::CYCLES));
-        (spec.width == Width::BITS_32 && spec.peak?.allows_once(ticks, cycles))
-            .then_some([cycles; N])
+        let is_bound = spec.width == Width::BITS_32 && spec.peak?.allows_once(ticks, cycles);
+        (is_bound && selection.list.len == N).then_some([cycles; N])
     } else {
         None
     }

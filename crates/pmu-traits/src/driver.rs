@@ -181,6 +181,11 @@ impl Phase {
     }
 }
 
+/// Marks the branch that calls it as rare.
+#[cold]
+#[inline]
+pub fn cold() {}
+
 /// Keeps the enclosing loop from being unrolled, which on a slow path only costs flash.
 #[inline]
 pub fn keep_rolled() {

@@ -71,6 +71,16 @@ impl Columns {
         Counter::event(column).filter(|_| column < self.events()).unwrap_or(Counter::CYCLES)
     }
 
+    /// Confirms each event whose column has risen, and says whether all are now confirmed.
+    #[cold]
+    #[inline(never)]
+    pub fn confirm(&mut self, rises: &[u32]) -> bool {
+        for (counter, _) in Counter::events().zip(rises).filter(|(_, rise)| **rise != 0) {
+            self.unconfirmed = self.unconfirmed - CounterSet::of(counter);
+        }
+        self.unconfirmed.is_empty()
+    }
+
     /// A device with no cycle counter shows that it is alive only by counting, so it must do that
     /// again in each measurement.
     #[inline(always)]

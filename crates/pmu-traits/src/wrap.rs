@@ -96,11 +96,10 @@ impl Rate {
     /// A quick test that `ticks` have room for these `events`, and not for 2^31.
     #[inline]
     pub(crate) fn allows_once(self, ticks: u64, events: u32) -> bool {
-        let (ticks, rate) = (u32::try_from(ticks), u32::try_from(self.per_65536_ticks));
-        ticks.ok().zip(rate.ok()).is_some_and(|(ticks, rate)| {
-            let most = (u64::from(ticks) * u64::from(rate)) >> 16;
-            most >> 30 == 0 && events <= most as u32 + (rate >> 16)
-        })
+        let rate = self.per_65536_ticks as u32;
+        let most = (u64::from(ticks as u32) * u64::from(rate)) >> 16;
+        (ticks | self.per_65536_ticks) >> 32 | most >> 30 == 0
+            && events <= most as u32 + (rate >> 16)
     }
 
     /// A number of ticks in which fewer than 2^`bits` events happen. It is at least half the most.

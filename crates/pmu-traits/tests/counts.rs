@@ -131,7 +131,7 @@ fn lists_that_differ_anywhere_are_not_added_by_position() {
             let event_at = |position| if position == changed { event } else { SW_INCR };
             Counts::<_, N>::new((0..N).map(|position| (event_at(position), Exact(1))))
         };
-        let wide = |code| Event::raw(0x1000 + code);
+        let wide = |code: u32| Event::raw(0x1000 + code);
         let pairs = [
             (EXC_TAKEN, INST_RETIRED),
             (CPU_CYCLES, CPU_CYCLES.on_event_counter()),

@@ -27,13 +27,15 @@ pub(super) const USUAL_COUNTERS: usize = 8;
 pub(super) enum Path {
     Pairs,
     Singles,
+    /// As `General`, and the stopped pairs may be used for another `bracket`.
+    Bracket,
     General,
 }
 
 impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     /// The cycle counter is never gated.
     #[inline]
-    fn gate(&self) -> CounterSet {
+    pub(super) fn gate(&self) -> CounterSet {
         self.layout.gate - CounterSet::CYCLES
     }
 
@@ -49,63 +51,6 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             false => Path::Singles,
         };
         Ok(())
-    }
-
-    /// Reads the stopped event counters and the flags.
-    #[inline(always)]
-    fn read_stopped<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
-        if !(self.layout.chained && self.counters == USUAL_COUNTERS) {
-            return self.read_any(into);
-        }
-        unroll!(pair, value in into.events, [0 1 2 3] => {
-            if let Some((low, high)) = halves(pair) {
-                *value = join(self.block.load(Count(low))? as u32, self.block.load(Count(high))? as u32);
-            }
-        });
-        into.overflow = flags_of_pairs(self.block.flags()?);
-        Ok(())
-    }
-
-    /// Takes the baseline of a measurement. Checking the last one's set-up costs a fraction of
-    /// programming it again, so that is kept while it has the room and the proof of a new one.
-    #[inline(always)]
-    fn prepare<const N: usize>(&mut self, baseline: &mut Snapshot<u32, N>) -> BusResult<Health, B> {
-        if self.phase == Phase::Stopped && self.layout.chained {
-            self.read_stopped(baseline)?;
-            let mut is_fresh = baseline.overflow.is_empty();
-            unroll!(pair, value in baseline.events, [0 1 2 3] => {
-                if *value >> 30 != 1 {
-                    is_fresh &= pair.index() >= self.layout.events;
-                }
-            });
-            // The check afterwards sees a counter that stands still.
-            if is_fresh
-                && self.block.trace_is_enabled()?
-                && self.is_as_armed(self.layout.hardware - self.gate())?
-                && self.event_health()? == Health::Counting
-                && self.proof.witness.stands(&mut self.block)?
-            {
-                return Ok(Health::Counting);
-            }
-        }
-        let health = self.arm()?;
-        self.read_stopped(baseline).map(|()| health)
-    }
-
-    /// Counts `work`, and gives the cycle counter at both ends. It is a function of its own so that
-    /// the compiler has nothing else to schedule in between, which makes its cost constant.
-    #[inline(never)]
-    fn gate_open_for<T>(&mut self, work: impl FnOnce() -> T) -> (T, BusResult<[u32; 2], B>) {
-        let gate = mask(self.gate());
-        let started = self.block.cycles().and_then(|at| self.block.open_gate(gate).map(|()| at));
-        let output = work();
-        let ends = started.and_then(|started| {
-            if self.block.close_gate(gate)? & gate != gate {
-                self.phase = Phase::Disturbed;
-            }
-            Ok([started, self.block.cycles()?])
-        });
-        (output, ends)
     }
 
     /// Learns whether events count in the present security state.
@@ -215,7 +160,10 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     /// Reads any event counters and the flags. It is inline so that the compiler sees that it
     /// cannot fail on a target.
     #[inline(always)]
-    fn read_any<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
+    pub(super) fn read_any<const N: usize>(
+        &mut self,
+        into: &mut Snapshot<u32, N>,
+    ) -> BusResult<(), B> {
         let mut values = [0; N];
         for (counter, value) in Counter::events().zip(&mut values).take(self.layout.events) {
             keep_rolled();
@@ -263,6 +211,9 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
             event_counters: self.counters,
             may_chain: self.may_chain,
         };
+        if self.path == Path::Bracket {
+            self.path = Path::General;
+        }
         self.layout.choose(events, offer, Self::supports)
     }
 
@@ -332,27 +283,10 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
     #[inline(always)]
     fn bracket<T, const N: usize>(
         &mut self,
-        [earlier, later]: &mut [Snapshot<u32, N>; 2],
+        ends: &mut [Snapshot<u32, N>; 2],
         work: impl FnOnce() -> T,
     ) -> (T, BusResult<Health, B>) {
-        let prepared = self.prepare(earlier);
-        let (output, cycles) =
-            if prepared.is_ok() { self.gate_open_for(work) } else { (work(), Ok([0; 2])) };
-        let health = prepared.and_then(|health| {
-            [earlier.cycles, later.cycles] = cycles?.map(u64::from);
-            self.read_stopped(later)?;
-            // The cycle counter runs on, so a flag with no wrap in sight may have risen outside.
-            if later.cycles >= earlier.cycles {
-                earlier.overflow = earlier.overflow | later.overflow & CounterSet::CYCLES;
-            }
-            let health = health.worse(self.check()?);
-            if health != Health::Counting {
-                self.phase = Phase::Disturbed;
-            }
-            Ok(health)
-        });
-        // The first error names the cause; a second would only repeat it.
-        (output, health.inspect_err(|_| drop(self.release())))
+        self.measure_between(ends, work)
     }
 
     #[inline(always)]

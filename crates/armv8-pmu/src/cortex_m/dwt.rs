@@ -1,7 +1,7 @@
 //! The DWT's cycle counter.
 
 use pmu_traits::access::Barrier;
-use pmu_traits::driver::{self, Phase, expect_count};
+use pmu_traits::driver::{self, Location, Phase, cold, expect_count};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent,
@@ -33,6 +33,8 @@ pub struct Dwt<B = Mmio, C = FnClock> {
     timer: Timer<C>,
     cpuid: u32,
     core_mark: u32,
+    /// One while `bracket` has left the counter armed and in good health, and otherwise zero.
+    ready: u32,
     phase: Phase,
     found_trace: bool,
     /// `None` until it has been read, which takes TRCENA.
@@ -51,6 +53,7 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
             cpuid: block.cpuid()?,
             block,
             core_mark: 0,
+            ready: 0,
             running: 0,
             bias: 0,
             timer: Timer::new(timing),
@@ -82,14 +85,29 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
             && self.block.get(at::DWT_CYCCNT)? == self.block.get(at::DWT_CYCCNT)?)
     }
 
-    /// The cycle counter, and whether it is plainly enabled, alive and this core's.
+    /// The cycle counter, and whether it is plainly ready, enabled, alive and this core's.
     #[inline(always)]
     fn live_cycles(&mut self) -> BusResult<(u32, bool), B> {
         let (first, second) = (self.block.get(at::DWT_CYCCNT)?, self.block.get(at::DWT_CYCCNT)?);
-        let enabled = DWT_CTRL::CYCCNTENA.read(self.block.get(at::DWT_CTRL)?);
-        let changes = self.block.core_mark()? ^ self.core_mark;
+        let enabled = DWT_CTRL::CYCCNTENA.read(self.block.get(at::DWT_CTRL)?) & self.ready;
+        let is_ours = self.block.core_mark()? == self.core_mark;
         let enabled = enabled & DEMCR::TRCENA.read(self.block.demcr()?);
-        Ok((first, changes | (enabled ^ 1) == 0 && first != second))
+        Ok((first, enabled != 0 && is_ours && first != second))
+    }
+
+    #[inline]
+    fn health(&mut self) -> BusResult<Health, B> {
+        let lost = Health::LOST;
+        if self.phase == Phase::Released || self.block.core_mark()? != self.core_mark {
+            return Ok(lost);
+        }
+        if !self.block.trace_is_enabled()? {
+            return Ok(Health::Unavailable(Reason::TraceDisabled));
+        }
+        let disabled = DWT_CTRL::CYCDISS.is_set(self.block.get(at::DWT_CTRL)?);
+        let health = self.pulse.health(|| self.block.get(at::DWT_CYCCNT), disabled)?;
+        // Last, since a reset changes the counter too and must not pass for a sign of life.
+        Ok(if DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?) { health } else { lost })
     }
 
     #[inline]
@@ -107,6 +125,32 @@ pub(super) fn find_cycle_counter<B: RegisterAccess>(block: &mut Block<B>) -> Bus
         return Err(Error::Absent { device, register, value: found });
     }
     if DWT_CTRL::CYCCNTENA.is_set(found) { Ok(()) } else { disable(block) }
+}
+
+/// Runs a `check` that only the bus can fail, out of line. The caller still sees that a bus with no
+/// errors gives none, and gets the health in a register.
+#[inline(always)]
+fn out_of_line<P, B>(
+    pmu: &mut P,
+    check: impl FnOnce(&mut P) -> Result<Health, Error<B>>,
+) -> Result<Health, Error<B>> {
+    #[inline(never)]
+    fn call<P, B>(
+        pmu: &mut P,
+        check: impl FnOnce(&mut P) -> Result<Health, Error<B>>,
+        failed_at: &mut usize,
+    ) -> Result<Health, B> {
+        check(pmu).or_else(|error| match error {
+            Error::Bus { register: Location::Offset(offset), cause } => {
+                *failed_at = offset;
+                Err(cause)
+            }
+            _ => Ok(Health::LOST),
+        })
+    }
+    let mut offset = 0;
+    call(pmu, check, &mut offset)
+        .map_err(|cause| Error::Bus { register: Location::Offset(offset), cause })
 }
 
 /// Says whether the enable bit stuck.
@@ -162,11 +206,12 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         CounterSpec { width: Width::BITS_32, peak: Some(self.timer.peak(1)), confirmed: true }
     }
 
+    #[inline]
     fn arm(&mut self) -> BusResult<Health, B> {
         if self.phase == Phase::Released {
             (self.found_trace, self.found_enabled) = (self.block.trace_is_enabled()?, None);
         }
-        (self.phase, self.running, self.bias) = (Phase::Stopped, 0, 0);
+        (self.phase, self.ready, self.running, self.bias) = (Phase::Stopped, 0, 0, 0);
         self.block.change_demcr(DEMCR::TRCENA::SET)?;
         let was_idle = self.look()?;
         enable(&mut self.block)?;
@@ -210,8 +255,12 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         work: impl FnOnce() -> T,
     ) -> (T, BusResult<Health, B>) {
         let mut begin = || {
-            let is_ready = self.phase == Phase::Stopped && self.live_cycles()?.1;
-            let health = if is_ready { Health::Counting } else { self.arm()? };
+            let mut health = Health::Counting;
+            if !self.live_cycles()?.1 {
+                cold();
+                health = out_of_line(self, Self::arm)?;
+                self.ready = (health == Health::Counting).into();
+            }
             self.block.order(Barrier::Data);
             earlier.cycles = self.block.get(at::DWT_CYCCNT)?.into();
             Ok(health)
@@ -222,7 +271,11 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
             self.block.order(Barrier::Data);
             let (cycles, is_live) = self.live_cycles()?;
             later.cycles = cycles.into();
-            Ok(if is_live { health } else { health.worse(self.check()?) })
+            if is_live {
+                return Ok(Health::Counting);
+            }
+            cold();
+            Ok(health.worse(self.check()?))
         });
         // The first error names the cause; a second would only repeat it.
         (output, health.inspect_err(|_| drop(self.release())))
@@ -239,19 +292,9 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&mut self) -> BusResult<Health, B> {
-        let lost = Health::LOST;
-        if self.phase == Phase::Released || self.block.core_mark()? != self.core_mark {
-            return Ok(lost);
-        }
-        if !self.block.trace_is_enabled()? {
-            return Ok(Health::Unavailable(Reason::TraceDisabled));
-        }
-        let disabled = DWT_CTRL::CYCDISS.is_set(self.block.get(at::DWT_CTRL)?);
-        let health = self.pulse.health(|| self.block.get(at::DWT_CYCCNT), disabled)?;
-        // Last, since a reset changes the counter too and must not pass for a sign of life.
-        Ok(if DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?) { health } else { lost })
+        out_of_line(self, Self::health)
     }
 
     fn release(&mut self) -> BusResult<(), B> {
@@ -262,7 +305,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
             if !self.found_trace {
                 self.block.change_demcr(DEMCR::TRCENA::CLEAR)?;
             }
-            self.phase = Phase::Released;
+            (self.phase, self.ready) = (Phase::Released, 0);
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use pmu_traits::{Clock, Counter, CounterSet, Error, RegisterAccess};
 use tock_registers::fields::Field;
 
 use super::block::{Block, PMU, ensure_counter_of};
+use super::bracket::Settings;
 use super::counting::{Path, USUAL_COUNTERS};
 use super::cycles::{Held, Pulse};
 use super::registers::{DEMCR, DWT_CTRL, PMU_CTRL};
@@ -41,6 +42,8 @@ pub struct Pmu<B = Mmio, C = FnClock> {
     pub(super) held: Held,
     pub(super) pulse: Pulse,
     pub(super) selections: Selections,
+    /// Valid while `path` is [`Path::Bracket`].
+    pub(super) settings: Settings,
 }
 
 /// The state before arming.
@@ -105,6 +108,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             held: Held::default(),
             pulse: Pulse::default(),
             selections: Selections::default(),
+            settings: Settings::default(),
         })
     }
 
