@@ -115,7 +115,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             Err(error) => return Err(MeasureError { output, error }),
         };
         self.selection.columns.doubt_again(pmu);
-        let mut counts = Counts::of(&self.selection, [NOT_MEASURED; N]);
+        let mut counts = Counts::of(&self.selection, const { [NOT_MEASURED; N] });
         (counts.counts, counts.key) = if health == Health::Counting
             && let Some(values) = plain_values(pmu, &mut self.selection, &ends[0], &ends[1], before)
             && self.calibration.is_none()
@@ -191,7 +191,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     pub fn end(&mut self) -> PmuResult<Counts<P::Event, N>, P> {
         let mut judged = None;
         let values = self.finish(&mut judged)?;
-        let mut counts = Counts::of(&self.selection, [NOT_MEASURED; N]);
+        let mut counts = Counts::of(&self.selection, const { [NOT_MEASURED; N] });
         (counts.counts, counts.key) = match &judged {
             None => (all_exact(&values), Some(self.key)),
             Some(judged) => (one_by_one(judged), None),

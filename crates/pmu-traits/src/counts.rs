@@ -59,7 +59,7 @@ pub(crate) const NOT_MEASURED: Count = Count::Unavailable(Reason::NotMeasured);
 /// A copy that the compiler can take apart, whereas a whole one takes a slow library call.
 #[inline(always)]
 pub(crate) fn one_by_one<const N: usize>(counts: &[Count; N]) -> [Count; N] {
-    let mut copy = [NOT_MEASURED; N];
+    let mut copy = const { [NOT_MEASURED; N] };
     crate::unroll!(position below N => {
         copy.get_mut(position).into_iter().zip(counts.get(position)).for_each(|(own, count)| *own = *count);
     });
@@ -69,7 +69,7 @@ pub(crate) fn one_by_one<const N: usize>(counts: &[Count; N]) -> [Count; N] {
 /// Each of `values` as an exact count.
 #[inline(always)]
 pub(crate) fn all_exact<const N: usize>(values: &[u32; N]) -> [Count; N] {
-    let mut counts = [Count::Exact(0); N];
+    let mut counts = const { [Count::Exact(0); N] };
     crate::unroll!(position below N => {
         if let Some((count, &value)) = counts.get_mut(position).zip(values.get(position)) {
             *count = Count::Exact(value.into());

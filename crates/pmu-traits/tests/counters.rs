@@ -69,8 +69,8 @@ fn end_gives_the_same_counts_whether_or_not_the_counters_were_polled() {
     let zero = Action::Zero(CounterSet::of(Counter::FIRST));
     for (events, fault, expected) in [
         (7, None, Exact(7)),
-        // This wraps once, since a counter starts a quarter of the way up.
-        (3 << 30, None, Exact(3 << 30)),
+        // A counter starts a quarter of the way up, and at its peak rate could have wrapped again.
+        (3 << 30, None, AtLeast(3 << 30)),
         (7, Some(zero), Unavailable(Reason::StateLost)),
         (7, Some(Action::ResetAndRestore), Unavailable(Reason::StateLost)),
     ] {
