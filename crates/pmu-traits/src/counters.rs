@@ -346,13 +346,11 @@ fn plain_values<P: PmuCounters, const N: usize>(
     later: &Snapshot<P::Value, N>,
     before: Option<u64>,
 ) -> Option<[u32; N]> {
-    let (capabilities, columns) = (pmu.capabilities(), &mut selection.columns);
+    let (capabilities, columns) = (pmu.capabilities(), selection.columns);
     if P::Value::TAKES_TURNS {
         None
     } else if capabilities.overflow_flags && (later.overflow & columns.in_use).is_empty() {
-        let rises = later.rises_since(earlier, columns)?;
-        let is_confirmed = columns.unconfirmed.is_empty() || columns.confirm(&rises);
-        if is_confirmed { selection.in_order(&rises) } else { None }
+        selection.in_order(later.rises_since(earlier, &columns)?)
     } else if !capabilities.overflow_flags && capabilities.event_counters == 0 {
         // There are only cycles, and the clock bounds them.
         let cycles = later.cycles.wrapping_sub(earlier.cycles) as u32;

@@ -4,7 +4,7 @@ mod support;
 #[path = "support/toy.rs"]
 mod toy;
 
-use armv8_pmu::events::{CPU_CYCLES, EXC_TAKEN, INST_RETIRED};
+use armv8_pmu::events::{BR_PRED, CPU_CYCLES, EXC_TAKEN, INST_RETIRED};
 use pmu_mock::Action;
 use pmu_traits::Count::{AtLeast, Exact, Unavailable};
 use pmu_traits::driver::expect_count;
@@ -48,6 +48,27 @@ fn more_events_than_places_are_refused() {
     let model = narrow_core(6);
     let refused = Counters::<_, 1>::placed(driver(&model), &[EXC_TAKEN; 2], Placement::Separate);
     assert_eq!(refused.unwrap_err(), Error::TooManyEvents { needed: 2, available: 1 });
+}
+
+#[test]
+fn counts_come_in_the_order_of_the_events() {
+    let model = narrow_core(6);
+    let work = || model.run(90, &[(INST_RETIRED, 40), (EXC_TAKEN, 3), (BR_PRED, 7)]);
+    let truth = [(CPU_CYCLES, 90), (INST_RETIRED, 40), (EXC_TAKEN, 3), (BR_PRED, 7)];
+    // Every list of up to three, with duplicates and with cycles at each position.
+    for (len, number) in (1..=3).flat_map(|len| (0..64).map(move |number| (len, number))) {
+        let chosen = [0, 2, 4].map(|shift| truth[number >> shift & 3]);
+        let events = &chosen.map(|(event, _)| event)[..len];
+        let mut expected = chosen.map(|(_, count)| Exact(count));
+        expected[len..].fill(Unavailable(Reason::NotMeasured));
+        for placement in [Placement::Packed, Placement::Separate] {
+            let mut counters = Counters::<_, 3>::placed(driver(&model), events, placement).unwrap();
+            assert_eq!(counters.measure(work).unwrap().1.to_array(), expected, "{events:?}");
+            counters.begin().unwrap();
+            work();
+            assert_eq!(counters.end().unwrap().to_array(), expected, "{events:?}");
+        }
+    }
 }
 
 #[test]

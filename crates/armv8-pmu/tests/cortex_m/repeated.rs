@@ -1,5 +1,6 @@
 //! `measure` leaves the device programmed, so each call must notice what has happened since the last.
 
+use armv8_pmu::Placement::Separate;
 use armv8_pmu::{CounterSet, Counters};
 
 use crate::*;
@@ -124,6 +125,81 @@ fn a_reset_before_any_access_of_a_later_measurement_gives_no_wrong_count() {
     for fault in RESETS.into_iter().chain([Action::ResetAndEnable, Action::ResetAndRestore]) {
         sweep(&model, Counters::new(pmu(&model), EVENTS).unwrap(), fault);
     }
+}
+
+#[test]
+fn a_change_to_any_setting_spoils_a_later_measurement() {
+    const VTOR: usize = 0xED08;
+    let events = [STALL_BACKEND, STALL_FRONTEND, STALL_BACKEND, STALL_FRONTEND];
+    let selections = (0..8).map(|counter| (FIRST_SELECTION + 4 * counter, 1));
+    for (register, bit) in selections.chain([(VTOR, 1 << 28), (DWT_CTRL, 1 << 17), (CTRL, 1 << 9)])
+    {
+        let model = CortexMModel::m55();
+        let mut counters = Counters::<_, 4>::placed(pmu(&model), &events, Separate).unwrap();
+        counters.measure(|| work(&model, 1000)).unwrap();
+        let change = || model.poke(register, model.peek(register) ^ bit);
+        let counts = counters.measure(change).unwrap().1.to_array();
+        assert_eq!(counts, [Unavailable(Reason::StateLost); 4], "{register:#x}");
+    }
+}
+
+#[test]
+fn a_change_that_does_not_concern_the_measurement_spoils_nothing() {
+    let model = CortexMModel::m55();
+    let mut counters = Counters::new(pmu(&model), EVENTS).unwrap();
+    assert_exact(&model, &mut counters, 1000);
+    let select_elsewhere = || (model.poke(FIRST_SELECTION + 4 * 7, 0x08), work(&model, 1000));
+    let counts = counters.measure(select_elsewhere).unwrap().1;
+    assert_eq!(counts.to_array(), [1000, 500, 200].map(Exact));
+    assert_exact(&model, &mut counters, 1000);
+}
+
+#[test]
+fn settings_that_were_disturbed_while_the_pmu_was_programmed_are_not_kept() {
+    for fault in [Action::Scramble, Action::DisableCounters, Action::DisableGlobally, Action::Gate]
+    {
+        for access in 0.. {
+            let model = CortexMModel::m55();
+            let mut counters = Counters::new(pmu(&model), [STALL_BACKEND]).unwrap();
+            model.before_access(access, fault);
+            let first = counters.measure(|| work(&model, 1000));
+            let was_not_reached = model.cancel().is_some();
+            for measured in [first, counters.measure(|| work(&model, 1000))] {
+                let count = measured.ok().and_then(|((), counts)| counts[STALL_BACKEND].exact());
+                assert!(matches!(count, None | Some(500)), "{count:?}: {fault:?} at {access}");
+            }
+            if was_not_reached {
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn new_events_are_programmed_even_if_the_last_were_never_released() {
+    let model = CortexMModel::m55();
+    let mut pmu = pmu(&model);
+    for (event, count) in [(STALL_BACKEND, 500), (STALL_FRONTEND, 200)] {
+        let mut counters = core::mem::ManuallyDrop::new(pmu.count([event]).unwrap());
+        assert_eq!(counters.measure(|| work(&model, 1000)).unwrap().1[event], Exact(count));
+    }
+}
+
+#[test]
+fn a_cycle_counter_that_falls_silent_spoils_every_later_measurement() {
+    fn check(model: &CortexMModel, pmu: impl PmuCounters<Event = Event>) {
+        let mut counters = Counters::new(pmu, [CPU_CYCLES]).unwrap();
+        cycles_of(&mut counters, || ());
+        let silenced = cycles_of(&mut counters, || model.apply(Action::Silence));
+        let still_silent = cycles_of(&mut counters, || ());
+        // It moves again by the end, but did not at the start.
+        let repaired = cycles_of(&mut counters, || model.apply(Action::Repair));
+        assert!([silenced, still_silent, repaired].iter().all(|it| matches!(it, Unavailable(_))));
+        assert!(matches!(cycles_of(&mut counters, || model.advance(9)), Exact(9 | 10)));
+    }
+    let model = CortexMModel::m55();
+    check(&model, dwt(&model));
+    check(&model, pmu(&model));
 }
 
 #[test]
