@@ -7,6 +7,7 @@ use crate::cell::Driver;
 use crate::counts::{ListKey, NOT_MEASURED, all_exact, one_by_one};
 use crate::ledger::{Ledger, Mark};
 use crate::reading::Interval;
+use crate::selection::Columns;
 use crate::wrap::Width;
 use crate::{
     Count, Counter, Counts, Error, EventOf, Health, MeasureError, Placement, PmuCounters,
@@ -117,7 +118,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         self.selection.columns.doubt_again(pmu);
         let mut counts = Counts::of(&self.selection, const { [NOT_MEASURED; N] });
         (counts.counts, counts.key) = if health == Health::Counting
-            && let Some(values) = plain_values(pmu, &mut self.selection, &ends[0], &ends[1], before)
+            && let Some(values) = plain_values(pmu, &self.selection, &ends[0], &ends[1], before)
             && self.calibration.is_none()
         {
             (all_exact(&values), Some(self.key))
@@ -336,33 +337,45 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     }
 }
 
-/// Each event's count between the ends of a measurement whose checks passed, in the usual case:
-/// there are `N` events, each is confirmed, and none wrapped. The judge would call these exact.
+/// Each event's count between the ends of a measurement whose checks passed, in the usual case. The
+/// judge would call these exact.
 #[inline(always)]
 fn plain_values<P: PmuCounters, const N: usize>(
     pmu: &mut P,
-    selection: &mut Selection<P::Event, N>,
+    selection: &Selection<P::Event, N>,
     earlier: &Snapshot<P::Value, N>,
     later: &Snapshot<P::Value, N>,
     before: Option<u64>,
 ) -> Option<[u32; N]> {
-    let (capabilities, columns) = (pmu.capabilities(), selection.columns);
-    if P::Value::TAKES_TURNS {
-        None
-    } else if capabilities.overflow_flags && (later.overflow & columns.in_use).is_empty() {
-        selection.in_order(later.rises_since(earlier, &columns)?)
-    } else if !capabilities.overflow_flags && capabilities.event_counters == 0 {
-        // There are only cycles, and the clock bounds them.
-        let cycles = later.cycles.wrapping_sub(earlier.cycles) as u32;
-        let (ticks, spec) = (pmu.clock()?.wrapping_sub(before?), pmu.spec(Counter::CYCLES));
-        let is_bound = spec.width == Width::BITS_32 && spec.peak?.allows_once(ticks, cycles);
-        (is_bound && selection.list.len == N).then_some([cycles; N])
+    let capabilities = pmu.capabilities();
+    if capabilities.overflow_flags || capabilities.event_counters != 0 || P::Value::TAKES_TURNS {
+        return selection.in_order(unwrapped(pmu, &selection.columns, earlier, later)?);
+    }
+    // There are only cycles, and the clock bounds them.
+    let cycles = later.cycles.wrapping_sub(earlier.cycles) as u32;
+    let (ticks, spec) = (pmu.clock()?.wrapping_sub(before?), pmu.spec(Counter::CYCLES));
+    let is_bound = spec.width == Width::BITS_32 && spec.peak?.allows_once(ticks, cycles);
+    (is_bound && selection.list.len == N).then_some([cycles; N])
+}
+
+/// How far each column rose, if clear flags prove that none wrapped.
+#[inline(always)]
+fn unwrapped<P: PmuCounters, const N: usize>(
+    pmu: &P,
+    columns: &Columns,
+    earlier: &Snapshot<P::Value, N>,
+    later: &Snapshot<P::Value, N>,
+) -> Option<[u32; N]> {
+    let has_proof = pmu.capabilities().overflow_flags && !P::Value::TAKES_TURNS;
+    if has_proof && (later.overflow & columns.in_use).is_empty() {
+        later.rises_since(earlier, columns)
     } else {
         None
     }
 }
 
-/// The counters stood still at both ends, so their flags and cycles need no second reading.
+/// The counts in any case. The counters stood still at both ends, so their flags and cycles need no
+/// second reading.
 #[cold]
 #[inline(never)]
 fn judge<P: PmuCounters, const N: usize>(
@@ -374,6 +387,14 @@ fn judge<P: PmuCounters, const N: usize>(
     before: Option<u64>,
 ) -> [Count; N] {
     let columns = &mut selection.columns;
+    if health == Health::Counting
+        && let Some(rises) = unwrapped(pmu, columns, earlier, later)
+    {
+        columns.confirm(&rises);
+        if columns.unconfirmed.is_empty() {
+            return selection.exact(|column| rises.get(column).copied().unwrap_or(0).into());
+        }
+    }
     let raised = later.overflow & columns.in_use;
     let ticks = match pmu.clock().zip(before) {
         Some((after, before)) => after.checked_sub(before),

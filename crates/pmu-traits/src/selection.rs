@@ -71,6 +71,16 @@ impl Columns {
         Counter::event(column).filter(|_| column < self.events()).unwrap_or(Counter::CYCLES)
     }
 
+    /// Confirms each event whose column has risen.
+    #[inline(always)]
+    pub fn confirm(&mut self, rises: &[u32]) {
+        for counter in self.unconfirmed.iter() {
+            if rises.get(counter.index()).is_some_and(|&rise| rise != 0) {
+                self.unconfirmed = self.unconfirmed - CounterSet::of(counter);
+            }
+        }
+    }
+
     /// A device with no cycle counter shows that it is alive only by counting, so it must do that
     /// again in each measurement.
     #[inline(always)]
@@ -251,41 +261,24 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         counts
     }
 
-    /// The exact rise of each event's column, in their order, unless there are fewer than `N`
-    /// events or a zero is unconfirmed.
+    /// Puts the `rises` of the columns in the order of the events, where that takes no look-up: each
+    /// of `N` events is confirmed and has its own column, and cycles come first, last or not at all.
     #[inline(always)]
-    pub(crate) fn in_order(&mut self, rises: [u32; N]) -> Option<[u32; N]> {
+    pub(crate) fn in_order(&self, rises: [u32; N]) -> Option<[u32; N]> {
         let Columns { unconfirmed, events, cycles, .. } = self.columns;
         let last = Columns::of_cycles(N);
         let is_last = |place: Option<&u8>| place.is_some_and(|&it| usize::from(it) == last);
-        // With a column each, events are in order but for cycles. At an end, those need no look-up.
-        if unconfirmed.is_empty() && usize::from(events) + usize::from(cycles) == N {
-            if is_last(self.places.first()) {
-                let mut values = rises;
-                crate::unroll!(position below N => {
-                    *values.get_mut(position)? = *rises.get(position.checked_sub(1).unwrap_or(last))?;
-                });
-                return Some(values);
-            } else if is_last(self.places.last()) {
-                return Some(rises);
-            }
+        if !unconfirmed.is_empty() || usize::from(events) + usize::from(cycles) != N {
+            return None;
         }
-        self.look_up(&{ rises })
-    }
-
-    /// The same for any order. It first confirms each event whose column has risen.
-    #[cold]
-    #[inline(never)]
-    fn look_up(&mut self, rises: &[u32; N]) -> Option<[u32; N]> {
-        let unconfirmed = &mut self.columns.unconfirmed;
-        for (counter, _) in Counter::events().zip(rises).filter(|(_, rise)| **rise != 0) {
-            *unconfirmed = *unconfirmed - CounterSet::of(counter);
+        if !is_last(self.places.first()) {
+            return is_last(self.places.last()).then_some(rises);
         }
-        let mut values = [0; N];
-        for (value, &place) in values.iter_mut().zip(&self.places) {
-            *value = *rises.get(usize::from(place)).filter(|_| place != NO_COLUMN)?;
-        }
-        unconfirmed.is_empty().then_some(values)
+        let mut values = rises;
+        crate::unroll!(position below N => {
+            *values.get_mut(position)? = *rises.get(position.checked_sub(1).unwrap_or(last))?;
+        });
+        Some(values)
     }
 
     /// Whether `other` lists the same events on the same columns.
