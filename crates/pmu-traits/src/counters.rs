@@ -116,8 +116,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             Err(error) => return Err(MeasureError { output, error }),
         };
         self.selection.columns.doubt_again(pmu);
-        let mut counts = Counts::of(&self.selection, const { [NOT_MEASURED; N] });
-        (counts.counts, counts.key) = if health == Health::Counting
+        let (counts, key) = if health == Health::Counting
             && let Some(values) = plain_values(pmu, &self.selection, &ends[0], &ends[1], before)
             && self.calibration.is_none()
         {
@@ -129,7 +128,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             self.calibration.remove_from(&mut counts);
             (one_by_one(&counts), None)
         };
-        Ok((output, counts))
+        Ok((output, Counts::keyed(&self.selection, key, counts)))
     }
 
     /// Learns what an empty [`measure`](Self::measure) counts, and removes that from later ones.

@@ -89,7 +89,16 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
     /// `events`, with their `counts` in the same order.
     #[inline]
     pub fn of(events: &Selection<E, N>, counts: [Count; N]) -> Self {
-        Self { key: None, room: MaybeUninit::uninit(), counts, list: events.list }
+        Self::keyed(events, None, counts)
+    }
+
+    #[inline(always)]
+    pub(crate) fn keyed(
+        events: &Selection<E, N>,
+        key: Option<ListKey>,
+        counts: [Count; N],
+    ) -> Self {
+        Self { key, room: MaybeUninit::uninit(), counts, list: events.list }
     }
 
     /// The first `N` of `entries`, for code that measures in its own way.
