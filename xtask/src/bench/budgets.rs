@@ -55,10 +55,10 @@ const fn cost(key: &'static str, budget: Budget, peer: &'static str) -> Cost {
 }
 
 pub const CALLS: &[Cost] = &[
-    cost("dwt_measure_instructions", AtMost(75), "ep-dwt: 76; perf_counter: 85").missed(135),
-    cost("m55_measure_instructions", AtMost(370), "perf_counter: 378, for 3 events").missed(567),
-    cost("u55_measure_instructions", AtMost(330), "").missed(368),
-    cost("readme_measure_instructions", AtMost(330), "").missed(356),
+    cost("dwt_measure_instructions", AtMost(75), "ep-dwt: 76; perf_counter: 85").missed(108),
+    cost("m55_measure_instructions", AtMost(370), "perf_counter: 378, for 3 events").missed(407),
+    cost("u55_measure_instructions", AtMost(330), "").missed(341),
+    cost("readme_measure_instructions", AtMost(330), "").missed(343),
     cost("dwt_table_region_instructions", AtMost(130), "a bare delta with no table: 76")
         .missed(198),
     cost("m55_table_region_instructions", AtMost(320), "a bare delta with no table: 378"),
@@ -73,7 +73,7 @@ pub const CALLS: &[Cost] = &[
     cost("dwt_profile_task_instructions", Open, ""),
     cost("dwt_table_switch_instructions", AtMost(56), "perf_counter: 113").missed(100),
     cost("m55_table_switch_instructions", AtMost(110), "").missed(157),
-    cost("npu_totals_hooks_instructions", AtMost(400), "ExecuTorch: 245").missed(816),
+    cost("npu_totals_hooks_instructions", AtMost(400), "ExecuTorch: 245").missed(421),
     cost("inferences_hooks_instructions", AtMost(450), "Arm's monitor: 899").missed(755),
     cost("inferences_tick_instructions", AtMost(90), "Arm's monitor: 735").missed(112),
     cost("inferences_hooks_masked_instructions", AtMost(250), "SystemView: 111").missed(487),
@@ -83,7 +83,7 @@ pub const CALLS: &[Cost] = &[
     cost("m55_table_region_inside_instructions", Under(50), "").missed(82),
     cost("dwt_recorded_region_inside_instructions", Under(50), ""),
     cost("m55_recorded_region_inside_instructions", Under(50), "").missed(82),
-    cost("dwt_flash_bytes", AtMost(1000), "perf_counter: 696").missed(2800),
+    cost("dwt_flash_bytes", AtMost(1000), "perf_counter: 696").missed(2450),
     cost("dwt_table_flash_bytes", AtMost(3000), "SystemView: 3,156").missed(12_900),
     cost("inferences_flash_bytes", AtMost(4000), "Arm's monitor: 2,640").missed(14_900),
     cost("readme_flash_bytes", Open, ""),
