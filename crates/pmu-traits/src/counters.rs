@@ -26,9 +26,9 @@ type Restore<P, const N: usize> = fn(&mut Counters<P, N>) -> PmuResult<(), P>;
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
 enum Open<V: RawValue, const N: usize> {
-    No,
     /// The ledger's last reading is the baseline, so its totals are not needed yet.
     Begun,
+    No,
     /// The measurement counts from this mark in the ledger's totals.
     Marked(Mark<V, N>),
 }
@@ -107,7 +107,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         }
         let pmu = &mut self.driver.0;
         let mut ends = [Snapshot::default(); 2];
-        let before = pmu.clock();
+        let before = pmu.clock().unwrap_or(0);
         // With its inputs and output in memory that may be watched, the work cannot be moved out.
         let work = black_box(work);
         let (output, health) = pmu.bracket(&mut ends, || black_box(work()));
@@ -223,12 +223,12 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         let Reading { snapshot: earlier, health, before, .. } = self.ledger.last();
         if (checked, *health) == (Health::Counting, Health::Counting)
             && !later.state_lost()
-            && let Some(values) = plain_values(pmu, selection, earlier, &later, Some(*before))
+            && let Some(values) = plain_values(pmu, selection, earlier, &later, *before)
         {
             return Ok(values);
         }
         let health = health.worse(later.limit(checked));
-        *judged = Some(judge(pmu, selection, earlier, &{ later }, health, Some(*before)));
+        *judged = Some(judge(pmu, selection, earlier, &{ later }, health, *before));
         Ok([0; N])
     }
 
@@ -344,7 +344,7 @@ fn plain_values<P: PmuCounters, const N: usize>(
     selection: &Selection<P::Event, N>,
     earlier: &Snapshot<P::Value, N>,
     later: &Snapshot<P::Value, N>,
-    before: Option<u64>,
+    before: u64,
 ) -> Option<[u32; N]> {
     let capabilities = pmu.capabilities();
     if capabilities.overflow_flags || capabilities.event_counters != 0 || P::Value::TAKES_TURNS {
@@ -352,7 +352,7 @@ fn plain_values<P: PmuCounters, const N: usize>(
     }
     // There are only cycles, and the clock bounds them.
     let cycles = later.cycles.wrapping_sub(earlier.cycles) as u32;
-    let (ticks, spec) = (pmu.clock()?.wrapping_sub(before?), pmu.spec(Counter::CYCLES));
+    let (ticks, spec) = (pmu.clock()?.wrapping_sub(before), pmu.spec(Counter::CYCLES));
     let is_bound = spec.width == Width::BITS_32 && spec.peak?.allows_once(ticks, cycles);
     (is_bound && selection.list.len == N).then_some([cycles; N])
 }
@@ -383,7 +383,7 @@ fn judge<P: PmuCounters, const N: usize>(
     earlier: &Snapshot<P::Value, N>,
     later: &Snapshot<P::Value, N>,
     health: Health,
-    before: Option<u64>,
+    before: u64,
 ) -> [Count; N] {
     let columns = &mut selection.columns;
     if health == Health::Counting
@@ -395,8 +395,8 @@ fn judge<P: PmuCounters, const N: usize>(
         }
     }
     let raised = later.overflow & columns.in_use;
-    let ticks = match pmu.clock().zip(before) {
-        Some((after, before)) => after.checked_sub(before),
+    let ticks = match pmu.clock() {
+        Some(after) => after.checked_sub(before),
         None if raised.contains(Counter::CYCLES) => None,
         None => later.cycles.checked_sub(earlier.cycles),
     };

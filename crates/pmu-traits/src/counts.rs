@@ -209,8 +209,11 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
     fn add_exact(&mut self, counts: &[Count; N]) -> usize {
         crate::unroll!(position below N => {
             let Some((Count::Exact(own), Count::Exact(count))) = self.counts.get_mut(position).zip(counts.get(position)) else { return position };
-            let Some(sum) = own.checked_add(*count) else { return position };
-            *own = sum;
+            // On a 32-bit core, this takes fewer instructions than `checked_add`.
+            if (*own | count) >> 63 != 0 {
+                return position;
+            }
+            *own += count;
         });
         N
     }
