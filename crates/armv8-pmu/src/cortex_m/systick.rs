@@ -158,17 +158,19 @@ impl<B: RegisterAccess> SysTickClock<B> {
         critical_section::with(|section| self.ticks_and_gaps.borrow(section).get().1)
     }
 
+    #[inline]
     fn advance(&self, is_tick: bool) -> u64 {
         critical_section::with(|section| {
             let totals = self.ticks_and_gaps.borrow(section);
-            let (mut ticks, mut gaps) = totals.get();
             if let Ok(mut timer) = self.timer.borrow(section).try_borrow_mut() {
                 let (elapsed, is_proved) = timer.elapsed(is_tick).unwrap_or((0, false));
-                ticks = ticks.saturating_add(elapsed + if is_proved { 0 } else { Self::GAP });
-                gaps = gaps.saturating_add((!is_proved).into());
-                totals.set((ticks, gaps));
+                let (ticks, gaps) = totals.get();
+                totals.set(match is_proved {
+                    true => (ticks.saturating_add(elapsed), gaps),
+                    false => (ticks.saturating_add(elapsed + Self::GAP), gaps.saturating_add(1)),
+                });
             }
-            ticks
+            totals.get().0
         })
     }
 }
@@ -231,6 +233,7 @@ impl<B: RegisterAccess> Timer<B> {
         Ok(ICSR::PENDSTSET.is_set(read(&mut self.bus, SCB_ICSR)?))
     }
 
+    #[inline]
     fn read(&mut self, period: NonZeroU32) -> BusResult<Reading, B> {
         let cycles = read(&mut self.bus, DWT_CYCCNT)?;
         let left = read(&mut self.bus, SYST_CVR)?;
@@ -240,6 +243,7 @@ impl<B: RegisterAccess> Timer<B> {
     }
 
     /// The least that can have passed since the last reading, and whether that is all of it.
+    #[inline]
     fn elapsed(&mut self, is_tick: bool) -> Option<(u64, bool)> {
         let period = self.period?;
         if read(&mut self.bus, SYST_RVR).ok()? != period.get() - 1 {
@@ -249,13 +253,32 @@ impl<B: RegisterAccess> Timer<B> {
         let has_wrapped = is_tick || self.is_pending().ok()?;
         let now = self.read(period).ok()?;
         let last = core::mem::replace(&mut self.last, now);
-        let cycles = now.cycles.wrapping_sub(last.cycles);
-        let slack = now.spread.max(last.spread);
+        let (cycles, slack) = (now.cycles.wrapping_sub(last.cycles), now.spread.max(last.spread));
+        let is_stopped = cycles | now.spread == 0;
+        // Most readings are in the period of the one before.
+        if let Some(ticks) = now.phase.checked_sub(last.phase).filter(|_| !has_wrapped)
+            && (ticks.abs_diff(cycles) <= slack || is_stopped)
+        {
+            return Some((ticks.into(), true));
+        }
+        self.elapsed_with_wraps(last.phase, [cycles, slack], has_wrapped, is_tick)
+    }
 
-        let mut wraps = u32::from(now.phase < last.phase || has_wrapped && !self.has_counted_wrap);
+    /// The same from `last_phase`, when the cycle counter has moved by `cycles`, within `slack`.
+    #[cold]
+    #[inline(never)]
+    fn elapsed_with_wraps(
+        &mut self,
+        last_phase: u32,
+        [cycles, slack]: [u32; 2],
+        has_wrapped: bool,
+        is_tick: bool,
+    ) -> Option<(u64, bool)> {
+        let (period, now) = (self.period?, self.last);
+        let mut wraps = u32::from(now.phase < last_phase || has_wrapped && !self.has_counted_wrap);
         let ticks = |wraps| {
             u64::from(wraps) * u64::from(period.get()) + u64::from(now.phase)
-                - u64::from(last.phase)
+                - u64::from(last_phase)
         };
         let unexplained = u64::from(cycles.saturating_sub(slack)).saturating_sub(ticks(wraps));
         if unexplained != 0 {

@@ -225,8 +225,6 @@ pub(super) struct Nest<const N: usize, const OPEN: usize> {
     pub running: Context,
     /// How many checks have been made, which is the number of the next.
     pub check: u32,
-    /// The check that the last reading with no clock waits for.
-    untimed: u32,
     /// The counters up to which segments have been counted, and those at the start of the epoch.
     last: [u32; N],
     first: [u32; N],
@@ -262,7 +260,6 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             last: [0; N],
             first: [0; N],
             check: 0,
-            untimed: 0,
             frameless: 0,
             frames: [Frame::FREE; OPEN],
             leaps: [0; N],
@@ -373,7 +370,6 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
                 self.last = differences(&counted, self.last);
                 return false;
             }
-            self.untimed = self.check;
             if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
                 frame.add(&counted, self.check);
             }
@@ -509,7 +505,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     /// Ends an epoch, with no leaf open. Fast paths have shared the lap out up to the last reading,
     /// and the rest is the running context's. `verdict` holds for all that waits for `check`.
     ///
-    /// If the lap `may_hide_wrap` that no flag shows, a reading with no clock may have missed it.
+    /// If the lap `may_hide_wrap` that no flag shows, a switch, which reads no clock, may have
+    /// missed it.
     #[inline]
     pub fn close_epoch(
         &mut self,
@@ -518,7 +515,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         check: u32,
         may_hide_wrap: bool,
     ) -> Option<()> {
-        let is_in_doubt = may_hide_wrap && self.untimed == check;
+        let is_in_doubt = may_hide_wrap && self.running.kind != ContextKind::AnyTask;
         for (place, frame) in rolled(self.frames.iter_mut().enumerate()) {
             let is_innermost = place + 1 == self.innermost;
             if frame.key == NO_KEY {
