@@ -68,13 +68,9 @@ pub(super) struct Frame<const N: usize> {
     ticket: usize,
     /// The check that its latest counts wait for.
     awaits: u32,
-    /// The part of each segment that was counted in this epoch, and is not yet in `parts`.
-    recent: [u32; N],
-    /// The part of that in calls that have ended inside it.
-    recent_inner: [u32; N],
     pub context: Context,
-    /// Whether `parts` holds anything.
-    has_parts: bool,
+    /// Whether its counts are all exact and of this epoch, and so fit in words.
+    is_plain: bool,
     /// Whether it is the innermost frame of its context.
     is_top: bool,
     /// Whether a call that has no frame was entered directly inside it, so that self is unknown.
@@ -109,6 +105,13 @@ impl Part {
     const NONE: Self =
         Self { segment: 0, inner: 0, covered: 0, kind: Kind::EXACT, own_kind: Kind::EXACT };
 
+    /// Takes the segment of a call that has ended inside it.
+    #[inline]
+    fn pass(&mut self, segment: u64) {
+        (self.segment, self.inner) =
+            (self.segment.wrapping_add(segment), self.inner.wrapping_add(segment));
+    }
+
     #[inline]
     fn weaken(&mut self, kind: Kind) {
         (self.kind, self.own_kind) = (kind.max(self.kind), kind.max(self.own_kind));
@@ -123,9 +126,7 @@ impl<const N: usize> Frame<N> {
         depth: 0,
         ticket: 0,
         awaits: 0,
-        recent: [0; N],
-        recent_inner: [0; N],
-        has_parts: false,
+        is_plain: false,
         parts: [Part::NONE; N],
         key: NO_KEY,
         outer: NO_FRAME,
@@ -141,23 +142,12 @@ impl<const N: usize> Frame<N> {
         self.ticket = if is_tasks { self.context.number.wrapping_add(1) } else { 0 };
     }
 
-    /// Moves the recent count of `column` into its part, and gives that.
-    #[inline(never)]
-    fn part(&mut self, column: usize) -> Option<&mut Part> {
-        self.has_parts = true;
-        let part = self.parts.get_mut(column)?;
-        part.inner = part.inner.wrapping_add(take(self.recent_inner.get_mut(column)?).into());
-        part.segment = part.segment.wrapping_add(take(self.recent.get_mut(column)?).into());
-        Some(part)
-    }
-
     /// Adds its segments to the `counts` of a call that ends, which is this or one around it.
     ///
     /// Until the caller sets `own`, that holds the count since the last frame of the same region.
-    #[inline(never)]
+    #[inline]
     fn fold_into(&mut self, counts: &mut [CallCount; N], is_same_region: bool) {
-        for (column, count) in rolled(counts.iter_mut().enumerate()) {
-            let Some(part) = self.part(column) else { return };
+        for (part, count) in rolled(self.parts.iter_mut().zip(counts)) {
             count.whole = count.whole.wrapping_add(part.segment);
             count.own = count.own.wrapping_add(part.segment);
             count.kind = count.kind.max(part.kind);
@@ -173,13 +163,17 @@ impl<const N: usize> Frame<N> {
     #[inline(always)]
     fn add(&mut self, counted: &[u32; N], check: u32) {
         self.awaits = check;
-        add_words(&mut self.recent, counted);
+        unroll!(column below N => {
+            if let Some((part, &counted)) = self.parts.get_mut(column).zip(counted.get(column)) {
+                part.segment = part.segment.wrapping_add(counted.into());
+            }
+        });
     }
 
     /// Makes its counts no better than `kind`.
     #[inline(never)]
     pub fn weaken(&mut self, kind: Kind) {
-        self.has_parts = true;
+        self.is_plain = false;
         rolled(self.parts.iter_mut()).for_each(|part| part.weaken(kind));
     }
 
@@ -204,17 +198,12 @@ impl<const N: usize> Frame<N> {
     /// Notes a leaf that has ended inside it. Its segment gets those counts with its own.
     #[inline(always)]
     pub fn add_leaf(&mut self, whole: &[u32; N]) {
-        add_words(&mut self.recent_inner, whole);
+        unroll!(column below N => {
+            if let Some((part, &whole)) = self.parts.get_mut(column).zip(whole.get(column)) {
+                part.inner = part.inner.wrapping_add(whole.into());
+            }
+        });
     }
-}
-
-#[inline(always)]
-fn add_words<const N: usize>(sums: &mut [u32; N], words: &[u32; N]) {
-    unroll!(column below N => {
-        if let Some((sum, word)) = sums.get_mut(column).zip(words.get(column)) {
-            *sum = sum.wrapping_add(*word);
-        }
-    });
 }
 
 #[repr(C)]
@@ -328,7 +317,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         let frame = self.frames.get_mut(link.wrapping_sub(1))?;
         (frame.key, frame.time) = (replace(&mut leaf.key, NO_KEY), leaf.time);
         (frame.outer, frame.depth) = (replace(&mut self.innermost, link), depth);
-        (frame.context, frame.awaits) = (self.running, check);
+        (frame.context, frame.awaits, frame.is_plain) = (self.running, check, true);
         frame.set_top(true);
         Some(frame)
     }
@@ -431,14 +420,19 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     /// exact and all of this epoch.
     #[inline]
     pub fn take_words(&mut self, link: Link) -> Option<[[u32; N]; 2]> {
-        let frame = self.frame(link).filter(|frame| !(frame.has_parts || frame.hides_call))?;
-        let (whole, outer) = (replace(&mut frame.recent, [0; N]), frame.outer);
-        let inner = replace(&mut frame.recent_inner, [0; N]);
-        if let Some(outer) = self.frame(outer) {
-            add_words(&mut outer.recent, &whole);
-            outer.add_leaf(&whole);
+        let frame = self.frame(link).filter(|frame| frame.is_plain && !frame.hides_call)?;
+        let (mut words, outer) = ([[0; N]; 2], frame.outer);
+        let [wholes, inners] = &mut words;
+        for ((whole, inner), part) in rolled(wholes.iter_mut().zip(inners).zip(&mut frame.parts)) {
+            (*whole, *inner) = (part.segment as u32, part.inner as u32);
+            (part.segment, part.inner) = (0, 0);
         }
-        Some([whole, inner])
+        if let Some(outer) = self.frame(outer) {
+            for (part, &whole) in rolled(outer.parts.iter_mut().zip(&*wholes)) {
+                part.pass(whole.into());
+            }
+        }
+        Some(words)
     }
 
     /// Adds any call to the empty `counts`. `is_alone` says that its row has no other frame.
@@ -457,8 +451,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             let (is_same_region, is_it) = (self.are_of_one_region(next, link), next == link);
             let frame = self.frame(next)?;
             frame.fold_into(counts, is_same_region);
+            frame.is_plain = false;
             if is_it {
-                frame.has_parts = false;
                 break take(&mut frame.hides_call);
             }
             (next, frame.depth) = (frame.outer, frame.depth.wrapping_sub(1));
@@ -475,8 +469,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
                 false => (part.segment.saturating_sub(part.inner), part.own_kind),
             };
             if let Some(outer) = self.part(outer, column) {
-                outer.segment = outer.segment.wrapping_add(part.segment);
-                outer.inner = outer.inner.wrapping_add(part.segment);
+                outer.pass(part.segment);
                 outer.kind = outer.kind.max(part.kind);
             }
             if let Some(twin) = self.part(twin, column) {
@@ -492,9 +485,12 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         frame(one).zip(frame(other)).is_some_and(|(a, b)| a.row == b.row && is_same(a.name, b.name))
     }
 
-    #[inline]
+    /// A part to which anything may be added.
+    #[inline(never)]
     fn part(&mut self, link: Link, column: usize) -> Option<&mut Part> {
-        self.frame(link)?.part(column)
+        let frame = self.frame(link)?;
+        frame.is_plain = false;
+        frame.parts.get_mut(column)
     }
 
     #[inline]
@@ -516,30 +512,25 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         may_hide_wrap: bool,
     ) -> Option<()> {
         let is_in_doubt = may_hide_wrap && self.running.kind != ContextKind::AnyTask;
-        for (place, frame) in rolled(self.frames.iter_mut().enumerate()) {
-            let is_innermost = place + 1 == self.innermost;
-            if frame.key == NO_KEY {
-                continue;
-            }
-            frame.awaits = if is_innermost { check } else { frame.awaits };
-            let has_run = frame.awaits == check;
-            for column in rolled(0..N) {
-                let (value, kind) = (*lap.values.get(column)?, *lap.kinds.get(column)?);
-                let part = frame.part(column)?;
-                if is_innermost {
-                    let shared_out = self.last.get(column)?.wrapping_sub(*self.first.get(column)?);
-                    let rest = value.saturating_sub(shared_out.into());
-                    // Whole wraps may have been another frame's.
-                    let rest = if is_in_doubt { u64::from(rest as u32) } else { rest };
-                    part.segment = part.segment.wrapping_add(rest);
-                    part.weaken(kind);
-                }
-                if has_run {
-                    part.weaken(if is_in_doubt { verdict.max(Kind::AT_LEAST) } else { verdict });
-                }
+        if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
+            frame.awaits = check;
+            for (column, part) in rolled(frame.parts.iter_mut().enumerate()) {
+                let shared_out = self.last.get(column)?.wrapping_sub(*self.first.get(column)?);
+                let rest = lap.values.get(column)?.saturating_sub(shared_out.into());
+                // Whole wraps may have been another frame's.
+                let rest = if is_in_doubt { u64::from(rest as u32) } else { rest };
+                part.segment = part.segment.wrapping_add(rest);
+                part.weaken(*lap.kinds.get(column)?);
             }
         }
         (self.first, self.last) = (lap.low_words, lap.low_words);
+        let verdict = if is_in_doubt { verdict.max(Kind::AT_LEAST) } else { verdict };
+        for frame in self.open() {
+            frame.is_plain = false;
+            if frame.awaits == check && verdict != Kind::EXACT {
+                frame.weaken(verdict);
+            }
+        }
         Some(())
     }
 }
