@@ -189,14 +189,16 @@ pub fn cold() {}
 /// Keeps the enclosing loop from being unrolled, which on a slow path only costs flash.
 #[inline]
 pub fn keep_rolled() {
-    core::hint::black_box(());
+    if !cfg!(optimized_for_size) {
+        core::hint::black_box(());
+    }
 }
 
 /// The same for a loop over `items`, whose length is hidden too unless it is one.
 #[inline(always)]
 pub fn rolled<I: Iterator>(items: I) -> impl Iterator<Item = I::Item> {
-    let is_single = items.size_hint() == (1, Some(1));
-    let mut items = if is_single { items } else { core::hint::black_box(items) };
+    let is_plain = cfg!(optimized_for_size) || items.size_hint() == (1, Some(1));
+    let mut items = if is_plain { items } else { core::hint::black_box(items) };
     core::iter::from_fn(move || {
         keep_rolled();
         items.next()

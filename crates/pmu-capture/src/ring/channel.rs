@@ -142,12 +142,8 @@ impl<R: FixedLength> Channel<R> {
     ) -> bool {
         let place = self.storage.claim(lock, words as u32, kept_free);
         let Some(mut cursor) = place.and_then(Cursor::new) else { return false };
-        let end = self.head().wrapping_add(words as u32);
         fill(&mut cursor);
-        self.publish_anywhere(
-            Draft { cursor, end, control: self.storage.control() },
-            self.header(kind, words),
-        );
+        finish(&self.storage, &cursor, self.header(kind, words));
         true
     }
 
@@ -182,6 +178,13 @@ impl<R: FixedLength> Channel<R> {
             self.window = self.storage.window(lock, most + R::WORDS as u32 - 1, kept_free);
         }
     }
+}
+
+/// Shows readers the record at the ring's head. Every kind of record shares this code.
+#[inline(never)]
+fn finish(storage: &Storage, cursor: &Cursor, header: Header) {
+    cursor.seal(header);
+    storage.commit(load(&storage.control().head).wrapping_add(header.words()));
 }
 
 impl<R> Drop for Channel<R> {

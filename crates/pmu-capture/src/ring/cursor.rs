@@ -115,7 +115,7 @@ impl Cursor {
     }
 
     #[inline]
-    pub fn seal(self, header: Header) {
+    pub fn seal(&self, header: Header) {
         // SAFETY: `next` has moved `length` words from the first of those given to `new`.
         store(unsafe { &*self.next.sub(self.length) }, self.check.seal(header).0);
     }

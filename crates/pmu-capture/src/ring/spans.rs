@@ -309,7 +309,7 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         counted: Counted<'_, N>,
     ) -> bool {
         count(&self.channel.storage.control().spans);
-        let mut words = [[0; N]; 2];
+        let (tag, mut words) = (tag_of(call), [[0; N]; 2]);
         let short = match counted {
             _ if name.is_some() || !self.fits(call) => None,
             Counted::Words(words) => Some(words),
@@ -317,8 +317,8 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         };
         let is_written = self.is_described
             && match short {
-                Some(words) => self.write_words(lock, call, words),
-                None => self.write_long(lock, call, name, counted),
+                Some(words) => self.write_words(lock, call, tag, words),
+                None => self.write_long(lock, call, tag, name, counted),
             };
         if !is_written {
             self.channel.storage.refuse();
@@ -332,8 +332,14 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
     }
 
     #[inline]
-    fn write_words(&self, lock: Exclusive<'_>, call: &Call, words: &[[u32; N]; 2]) -> bool {
-        let (mut tag, [whole, inner]) = (tag_of(call), words);
+    fn write_words(
+        &self,
+        lock: Exclusive<'_>,
+        call: &Call,
+        mut tag: SpanTag,
+        words: &[[u32; N]; 2],
+    ) -> bool {
+        let [whole, inner] = words;
         tag.set_has_inner(inner.iter().any(|&word| word != 0));
         let values = if tag.has_inner() { words.as_flattened() } else { whole };
         let length = 4 + values.len() + usize::from(call.task >= SpanTag::TASK_FOLLOWS);
@@ -345,16 +351,16 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
         })
     }
 
-    #[cold]
-    #[inline(never)]
+    #[inline]
     fn write_long(
         &self,
         lock: Exclusive<'_>,
         call: &Call,
+        mut tag: SpanTag,
         name: Option<&str>,
         counted: Counted<'_, N>,
     ) -> bool {
-        let (mut tag, text) = (tag_of(call), Text::of(name.unwrap_or_default()));
+        let text = Text::of(name.unwrap_or_default());
         if name.is_some() {
             tag.set_name(SpanTag::NAME_FOLLOWS);
         }

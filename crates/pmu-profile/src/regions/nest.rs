@@ -145,7 +145,7 @@ impl<const N: usize> Frame<N> {
     /// Adds its segments to the `counts` of a call that ends, which is this or one around it.
     ///
     /// Until the caller sets `own`, that holds the count since the last frame of the same region.
-    #[inline]
+    #[inline(never)]
     fn fold_into(&mut self, counts: &mut [CallCount; N], is_same_region: bool) {
         for (part, count) in rolled(self.parts.iter_mut().zip(counts)) {
             count.whole = count.whole.wrapping_add(part.segment);

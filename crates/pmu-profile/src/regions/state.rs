@@ -327,7 +327,11 @@ where
         let &mut Frame { row, time, .. } = self.nest.frame(link)?;
         let row = self.table.entries.get_mut(row).map(|entry| &mut entry.value);
         let is_alone = row.as_ref().is_some_and(|row| row.obstacles() == 1);
-        let words = if is_alone && !overlaps { self.nest.take_words(link) } else { None };
+        let words = if S::NEEDS_CHECKS && is_alone && !overlaps {
+            self.nest.take_words(link)
+        } else {
+            None
+        };
         let mut counts;
         let counted = match (&words, row) {
             (Some(words), Some(row)) => {
