@@ -191,6 +191,10 @@ impl<'a> Text<'a> {
 
     #[inline(never)]
     pub fn put(&self, record: &mut super::cursor::Cursor) {
-        rolled(0..self.words()).for_each(|index| record.put_all(&[text_word(self.0, index)]));
+        let (whole, rest) = self.0.as_chunks();
+        rolled(whole.iter()).for_each(|&bytes| record.put(u32::from_le_bytes(bytes)));
+        if !rest.is_empty() {
+            record.put(text_word(rest, 0));
+        }
     }
 }

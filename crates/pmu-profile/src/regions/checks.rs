@@ -73,9 +73,7 @@ where
         let mut laps = lap.values.iter().zip(&lap.kinds);
         let may_hide_wrap = self.checked.hides_wraps
             && laps.any(|(value, &kind)| value >> 32 != 0 || kind != Kind::EXACT);
-        if may_hide_wrap {
-            self.compare_clocks();
-        }
+        self.compare_clocks();
         // A ring's clock that lost time has vouched for calls that may have had the wrap.
         if self.recording.get_mut().is_some_and(|it| take(&mut it.has_lagged)) && may_hide_wrap {
             lap.health = lap.health.worse(Health::MayPause);

@@ -235,7 +235,7 @@ where
     /// that no masking is long.
     fn tend(&self, row: usize) {
         let (mut offered, mut is_checked) = (0, false);
-        for step in rolled(0..5) {
+        for step in rolled(0..6) {
             self.lock_rarely(|state, lock| {
                 let track = &mut state.recording.get_mut()?.track;
                 match step {
@@ -243,6 +243,7 @@ where
                     1 => track.open(lock),
                     2 => state.table.write_if_due(lock, track, row)?,
                     3 => (offered, is_checked) = (track.offered(), state.check(lock, false)),
+                    4 => state.compare_clocks(),
                     // A span that an interrupt has written meanwhile must wait for another check.
                     _ if is_checked && track.offered() == offered && track.has_unchecked() => {
                         state.write_check(lock, Health::Counting);

@@ -139,9 +139,8 @@ where
     }
 
     /// Keeps the hold only if the fast paths may read through it.
-    #[inline(never)]
+    #[inline]
     pub fn resume_fast_paths(&mut self) {
-        self.compare_clocks();
         self.hold.take_if(|hold| !S::enter_epoch(hold, self.epoch));
     }
 
