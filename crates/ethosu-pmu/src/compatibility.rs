@@ -16,8 +16,11 @@ pub(crate) enum Refusal {
 }
 
 impl Refusal {
-    pub const ADOPTED: Self =
-        Self::Invalid { setting: "an adopted event", value: 0, remedy: "use its constant" };
+    pub const ADOPTED: Self = Self::Invalid {
+        setting: "this adopted event",
+        value: 0,
+        remedy: "use the event's constant",
+    };
 
     #[inline(always)]
     pub fn error<E>(self, product: Product) -> Error<E> {

@@ -1,6 +1,7 @@
 //! [`PmuCounters`] for the NPU.
 
-use pmu_traits::driver::{self, Phase, counter_moves, ensure_fit, expect_count, start_value};
+use pmu_traits::driver::{self, counter_moves, ensure_fit, expect_count, start_value};
+use pmu_traits::ledger::{USUAL_EVENTS, rarely};
 use pmu_traits::source::Adopted;
 use pmu_traits::wrap::{Rate, Width};
 use pmu_traits::{
@@ -9,7 +10,7 @@ use pmu_traits::{
 };
 
 use crate::compatibility::Refusal;
-use crate::device::NpuResult;
+use crate::device::{BusResult, LOST, NpuResult, Role};
 use crate::registers::{CMD, PMCR, PMEVTYPER, control};
 use crate::setup::Setup;
 use crate::{EthosU, Event, Product, Register, Status, events};
@@ -20,6 +21,9 @@ const CYCLES_HIGH_AT_START: u32 = 0x4000;
 
 /// CMD reads back its run bit, so these are the only bits that are safe to write back.
 const POWER_BITS: u32 = CMD::CLOCK_MAY_STOP::SET.value | CMD::POWER_MAY_DROP::SET.value;
+
+/// The bits of PMCR that hold what is written.
+pub(crate) const PMCR_SETTINGS: u32 = PMCR::ENABLE::SET.value | PMCR::OBEY_MASK::SET.value;
 
 /// The most of an event in one cycle, and whether the device vouches for it.
 #[inline(never)]
@@ -32,8 +36,8 @@ impl<B: RegisterAccess> EthosU<B> {
     #[inline(always)]
     fn each_setting(
         &mut self,
-        mut visit: impl FnMut(&mut Self, Register, u32) -> NpuResult<(), B>,
-    ) -> NpuResult<(), B> {
+        mut visit: impl FnMut(&mut Self, Register, u32) -> BusResult<(), B>,
+    ) -> BusResult<(), B> {
         visit(self, Register::PmccntrCfg, self.setup.window)?;
         visit(self, Register::PmcaxiChan, self.setup.axi_channel)?;
         unroll!(index below 4, [0 1 2 3] => {
@@ -42,9 +46,11 @@ impl<B: RegisterAccess> EthosU<B> {
             }
         });
         if self.is_u85() {
-            for counter in (4..8).filter_map(Counter::event) {
-                visit(self, Register::Pmevtyper(counter), self.setup.selector(counter))?;
-            }
+            unroll!(index below 8, [4 5 6 7] => {
+                if let Some(counter) = Counter::event(index) {
+                    visit(self, Register::Pmevtyper(counter), self.setup.selector(counter))?;
+                }
+            });
             visit(self, Register::Pmclut, self.setup.lut)?;
         }
         Ok(())
@@ -56,37 +62,39 @@ impl<B: RegisterAccess> EthosU<B> {
         self.pmu_shift != 0
     }
 
+    /// The counters, and a word that is zero if no flag is raised and the upper half of the cycles
+    /// is still `cycles_high`. That half then needs reading only once, and shows that there was no
+    /// reset. No counter but ours can raise a flag.
     #[inline(always)]
-    fn read_counters<const N: usize, const EIGHT: bool>(
+    pub(crate) fn glance<const N: usize>(
         &mut self,
-        into: &mut Snapshot<u32, N>,
-    ) -> NpuResult<(), B> {
-        into.cycles = self.cycles()?;
-        unroll!(counter, value in into.events, [0 1 2 3 4 5 6 7] => {
-            if EIGHT || counter.index() < 4 {
-                *value = self.get(Register::Pmevcntr(counter))?;
-            }
+        cycles_high: u32,
+    ) -> BusResult<(Snapshot<u32, N>, u32), B> {
+        let mut now = Snapshot::default();
+        let low = self.get(Register::Pmccntr)?;
+        unroll!(counter, value in now.events, [0 1 2 3] => {
+            *value = self.get(Register::Pmevcntr(counter))?;
         });
-        into.overflow = CounterSet::from_bits(self.get(Register::Pmovsset)?);
-        into.control = self.get(Register::Pmcr)?;
-        Ok(())
+        let is_u85 = self.is_u85();
+        unroll!(counter, value in now.events, [4 5 6 7] => {
+            // Any value will do for a counter that is not there, and this one is at hand.
+            *value = if is_u85 { self.get(Register::Pmevcntr(counter))? } else { low };
+        });
+        let carries = (self.get(Register::PmccntrHi)? ^ cycles_high) << 16;
+        now.cycles = u64::from(cycles_high) << 32 | u64::from(low);
+        Ok((now, carries | self.get(Register::Pmovsset)?))
     }
 
     /// The cycle counter in two accesses. If it carries between them, this is too high.
     #[inline]
-    fn cycles_or_more(&mut self) -> NpuResult<u64, B> {
+    pub(crate) fn cycles_or_more(&mut self) -> BusResult<u64, B> {
         let low = self.get(Register::Pmccntr)?;
         Ok(u64::from(self.get(Register::PmccntrHi)? as u16) << 32 | u64::from(low))
     }
 
     #[inline]
-    fn enabled(&mut self) -> NpuResult<CounterSet, B> {
+    pub(crate) fn enabled(&mut self) -> BusResult<CounterSet, B> {
         Ok(CounterSet::from_bits(self.get(Register::Pmcntenset)?) & self.setup.in_use)
-    }
-
-    #[inline]
-    fn wait_for_a_cycle(&mut self) -> NpuResult<(), B> {
-        counter_moves(|| self.get(Register::Pmccntr)).map(drop)
     }
 
     /// Arm's FVPs seem to count 1,000 cycles at a time, which takes far more reads than one cycle.
@@ -100,50 +108,66 @@ impl<B: RegisterAccess> EthosU<B> {
         Ok(())
     }
 
-    /// The error is not returned, so that a caller sees when the bus has none, even out of line.
+    /// Writes the set-up and the counters' first values, and leaves the counters stopped.
+    // Unless it is optimised before it is inlined, each write makes the compiler load the base again.
     #[inline]
-    fn health_or(&mut self, failure: &mut Option<Error<B::Error>>) -> Health {
-        self.health().unwrap_or_else(|error| {
-            *failure = Some(error);
-            Health::LOST
-        })
+    pub(crate) fn program(&mut self) -> BusResult<(), B> {
+        // Enable first: until then, no other PMU write is certain to have any effect.
+        self.set(Register::Pmcr, self.setup.pmcr)?;
+        let all = self.counters.bits();
+        self.set(Register::Pmcntenclr, all)?;
+        // Arm's handler takes any interrupt for the end of the job, and fails the inference.
+        self.set(Register::Pmintclr, all)?;
+        self.set(Register::Pmccntr, 0)?;
+        self.set(Register::PmccntrHi, CYCLES_HIGH_AT_START)?;
+        self.set(Register::Pmovsclr, all)?;
+        self.cycle_floor = self.cycles_or_more()?;
+
+        // One step lets `check` tell an empty measurement from a PMU that never counts. Its absence
+        // is not judged yet, since a simulator's time may stand still between accesses.
+        // The step must not wait for a start event.
+        self.set(Register::PmccntrCfg, 0)?;
+        self.set(Register::Pmcntenset, CounterSet::CYCLES.bits())?;
+        if self.get(Register::Pmccntr)? == self.cycle_floor as u32 {
+            counter_moves(|| self.get(Register::Pmccntr))?;
+        }
+        self.set(Register::Pmcntenclr, all)?;
+        self.each_setting(
+            #[inline(always)]
+            |npu, register, value| {
+                if let Register::Pmevtyper(counter) = register {
+                    npu.set(Register::Pmevcntr(counter), start_value(Width::BITS_32) as u32)?;
+                }
+                npu.set(register, value)
+            },
+        )
     }
 
+    /// The bits in which `pmcr` and the configuration registers differ from the set-up.
     #[inline(always)]
-    fn health(&mut self) -> NpuResult<Health, B> {
-        let settable = (PMCR::ENABLE::SET + PMCR::OBEY_MASK::SET).value;
-        let Some(expected) = self.phase.expected(self.setup.in_use) else {
-            return Ok(Health::LOST);
-        };
-        let mut changes = self.get(Register::Pmcr)? & settable ^ self.setup.pmcr;
-        changes |= self.enabled()?.bits() ^ expected.bits();
+    pub(crate) fn changes(&mut self, pmcr: u32) -> BusResult<u32, B> {
+        let mut changes = pmcr & PMCR_SETTINGS ^ self.setup.pmcr;
         self.each_setting(
             #[inline(always)]
             |npu, register, value| npu.get(register).map(|found| changes |= found ^ value),
         )?;
-        let cycles = self.cycles_or_more()?;
-        if changes != 0 {
-            return Ok(Health::LOST);
-        }
-        if cycles > self.cycle_floor {
-            return self.steadiness();
-        }
-        if cycles < self.cycle_floor {
-            let has_wrapped =
-                CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES);
-            return if has_wrapped { self.steadiness() } else { Ok(Health::LOST) };
-        }
-        Ok(match self.steadiness()? {
-            Health::Counting => Health::Unavailable(Reason::Silent),
-            health => health,
-        })
+        Ok(changes)
+    }
+
+    #[inline(always)]
+    pub(crate) fn clock_may_stop(&mut self) -> BusResult<bool, B> {
+        Ok(CMD::CLOCK_MAY_STOP.is_set(self.read_at(control::CMD)?))
     }
 
     /// Counts are lower bounds if an idle NPU may give up its clock, or the stream may mask them.
-    #[inline]
-    pub(crate) fn steadiness(&mut self) -> NpuResult<Health, B> {
-        let may_stop = CMD::CLOCK_MAY_STOP.is_set(driver::read(&mut self.bus, control::CMD)?);
-        Ok(if may_stop || self.setup.obeys_mask() { Health::MayPause } else { Health::Counting })
+    #[inline(always)]
+    pub(crate) fn steadiness(&mut self, pmcr: u32) -> BusResult<Health, B> {
+        let may_stop = self.clock_may_stop()?;
+        Ok(if may_stop | PMCR::OBEY_MASK.is_set(pmcr) {
+            Health::MayPause
+        } else {
+            Health::Counting
+        })
     }
 }
 
@@ -198,47 +222,22 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
 
     #[inline]
     fn arm(&mut self) -> NpuResult<Health, B> {
+        (self.role, self.running) = (Role::Owner, CounterSet::EMPTY);
         if self.holds_power {
             self.taken_from_cmd |= driver::read(&mut self.bus, control::CMD)? & POWER_BITS;
-        }
-        self.phase = Phase::Stopped;
-        if self.holds_power {
             // Written even if it reads zero: after a reset, CMD does not show the true state.
             driver::write(&mut self.bus, control::CMD, 0)?;
         }
-        // Enable first: until then, no other PMU write is certain to have any effect.
-        self.set(Register::Pmcr, self.setup.pmcr)?;
-        let all = self.counters.bits();
-        self.set(Register::Pmcntenclr, all)?;
-        // Arm's handler takes any interrupt for the end of the job, and fails the inference.
-        self.set(Register::Pmintclr, all)?;
-        self.set(Register::Pmccntr, 0)?;
-        self.set(Register::PmccntrHi, CYCLES_HIGH_AT_START)?;
-        self.set(Register::Pmovsclr, all)?;
-        self.cycle_floor = self.cycles_or_more()?;
-
-        // One step lets `check` tell an empty measurement from a PMU that never counts. Its absence
-        // is not judged yet, since a simulator's time may stand still between accesses.
-        // The step must not wait for a start event.
-        self.set(Register::PmccntrCfg, 0)?;
-        self.set(Register::Pmcntenset, CounterSet::CYCLES.bits())?;
-        self.wait_for_a_cycle()?;
-        self.set(Register::Pmcntenclr, all)?;
-        self.each_setting(
-            #[inline(always)]
-            |npu, register, value| {
-                if let Register::Pmevtyper(counter) = register {
-                    npu.set(Register::Pmevcntr(counter), start_value(Width::BITS_32) as u32)?;
-                }
-                npu.set(register, value)
-            },
-        )?;
-        self.steadiness()
+        self.program()?;
+        Ok(self.steadiness(self.setup.pmcr)?)
     }
 
     #[inline]
     fn start(&mut self) -> NpuResult<(), B> {
-        self.phase.start()?;
+        if self.role != Role::Owner {
+            return if self.role == Role::Listener { Ok(()) } else { Err(Error::NotStarted) };
+        }
+        self.running = self.running | self.setup.in_use;
         self.set(Register::Pmcntenset, self.setup.in_use.bits())?;
         self.bus.barrier();
         Ok(())
@@ -246,66 +245,77 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
 
     #[inline]
     fn stop(&mut self) -> NpuResult<(), B> {
-        if self.phase.may_be_counting() {
-            let still_enabled = self.enabled()? == self.setup.in_use;
+        if self.role == Role::Owner {
+            let still_enabled = self.enabled()? == self.running;
             // PMCR stays on, so that later writes are not dropped.
             self.set(Register::Pmcntenclr, self.setup.in_use.bits())?;
-            self.phase.stop(still_enabled);
+            self.running = if still_enabled { CounterSet::EMPTY } else { LOST };
         }
         Ok(())
     }
 
     #[inline(always)]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> NpuResult<(), B> {
-        // Two straight paths cost less than one with a test in the middle.
-        if N <= 4 || !self.is_u85() {
-            self.read_counters::<N, false>(into)
-        } else {
-            self.read_counters::<N, true>(into)
+        into.cycles = self.cycles()?;
+        unroll!(counter, value in into.events, [0 1 2 3] => {
+            *value = self.get(Register::Pmevcntr(counter))?;
+        });
+        if self.is_u85() {
+            unroll!(counter, value in into.events, [4 5 6 7] => {
+                *value = self.get(Register::Pmevcntr(counter))?;
+            });
         }
+        into.overflow = CounterSet::from_bits(self.get(Register::Pmovsset)?);
+        into.control = self.get(Register::Pmcr)?;
+        Ok(())
     }
 
-    /// An upper half that has not moved needs reading only once, and shows that there was no reset.
-    /// No counter but ours can raise a flag.
     #[inline(always)]
     fn peek<const N: usize>(
         &mut self,
         _: CounterSet,
         cycles_high: u32,
     ) -> NpuResult<Option<Snapshot<u32, N>>, B> {
-        let mut now = Snapshot::default();
-        let low = self.get(Register::Pmccntr)?;
-        unroll!(counter, value in now.events, [0 1 2 3] => {
-            *value = self.get(Register::Pmevcntr(counter))?;
-        });
-        let is_u85 = self.is_u85();
-        unroll!(counter, value in now.events, [4 5 6 7] => {
-            // Any value will do for a counter that is not there, and this one is at hand.
-            *value = if is_u85 { self.get(Register::Pmevcntr(counter))? } else { low };
-        });
-        let is_usual = (self.get(Register::PmccntrHi)? ^ cycles_high) << 16 == 0
-            && self.get(Register::Pmovsset)? == 0;
-        now.cycles = u64::from(cycles_high) << 32 | u64::from(low);
-        Ok(is_usual.then_some(now))
+        let (now, doubts) = self.glance(cycles_high)?;
+        Ok((doubts == 0).then_some(now))
     }
 
     fn clear_overflow(&mut self, counters: CounterSet) -> NpuResult<(), B> {
         if counters.contains(Counter::CYCLES) {
             self.cycle_floor = 0;
         }
-        if self.listens { Ok(()) } else { self.set(Register::Pmovsclr, counters.bits()) }
+        match self.role {
+            Role::Listener => Ok(()),
+            _ => Ok(self.set(Register::Pmovsclr, counters.bits())?),
+        }
     }
 
     #[inline(always)]
     fn check(&mut self) -> NpuResult<Health, B> {
-        let mut failure = None;
-        let health = self.health_or(&mut failure);
-        failure.map_or(Ok(health), Err)
+        let mut changes = self.enabled()?.bits() ^ self.running.bits();
+        let pmcr = self.get(Register::Pmcr)?;
+        changes |= self.changes(pmcr)?;
+        if changes != 0 {
+            rarely();
+            return Ok(Health::LOST);
+        }
+        let (cycles, health) = (self.cycles_or_more()?, self.steadiness(pmcr)?);
+        if cycles > self.cycle_floor {
+            return Ok(health);
+        }
+        rarely();
+        let has_wrapped =
+            CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES);
+        Ok(match health {
+            _ if cycles < self.cycle_floor && !has_wrapped => Health::LOST,
+            Health::Counting if cycles == self.cycle_floor => Health::Unavailable(Reason::Silent),
+            health => health,
+        })
     }
 
     #[inline]
     fn release(&mut self) -> NpuResult<(), B> {
-        if self.phase == Phase::Released {
+        if self.role != Role::Owner {
             return Ok(());
         }
         let stopped = (self.set(Register::Pmcntenclr, self.setup.in_use.bits()))
@@ -314,12 +324,13 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             .and_then(|()| self.set(Register::Pmcr, 0));
         // Even if that failed, the NPU gets its leave to sleep back.
         if self.taken_from_cmd != 0 {
+            rarely();
             let allowed = driver::read(&mut self.bus, control::CMD)? & POWER_BITS;
             driver::write(&mut self.bus, control::CMD, allowed | self.taken_from_cmd)?;
+            self.taken_from_cmd = 0;
         }
-        self.taken_from_cmd = 0;
         stopped?;
-        self.phase = Phase::Released;
+        (self.role, self.running) = (Role::Released, LOST);
         Ok(())
     }
 
@@ -353,14 +364,28 @@ impl<B: RegisterAccess> Sampled for EthosU<B> {
         events: &mut Selection<Event, N>,
     ) -> NpuResult<Option<Adopted>, B> {
         let pmcr = self.get(Register::Pmcr)?;
-        self.listens = PMCR::ENABLE.is_set(pmcr);
-        if self.listens { self.adopt(pmcr, events).map(Some) } else { Ok(None) }
+        Ok(if PMCR::ENABLE.is_set(pmcr) { Some(self.adopt(pmcr, events)?) } else { None })
+    }
+
+    #[inline(always)]
+    fn begin_usual(&mut self) -> NpuResult<Option<Snapshot<u32, USUAL_EVENTS>>, B> {
+        Ok(self.begin_stream()?)
+    }
+
+    #[inline(always)]
+    fn finish_usual(
+        &mut self,
+        cycles_high: u32,
+        accept: impl FnOnce(&Snapshot<u32, USUAL_EVENTS>) -> bool,
+    ) -> NpuResult<bool, B> {
+        Ok(self.finish_stream(cycles_high, accept)?)
     }
 
     /// A reset makes PMCR zero, and must not pass for waiting.
     #[inline]
     fn awaits_start(&mut self) -> bool {
-        self.get(Register::Pmccntr).is_ok_and(|low| low == self.cycle_floor as u32)
+        self.role == Role::Listener
+            && self.get(Register::Pmccntr).is_ok_and(|low| low == self.cycle_floor as u32)
             && self.get(Register::Pmcr).is_ok_and(|pmcr| PMCR::ENABLE.is_set(pmcr))
     }
 

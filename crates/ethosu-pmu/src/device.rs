@@ -1,6 +1,6 @@
 //! The driver: finding the NPU, its settings, and its registers.
 
-use pmu_traits::driver::{self, Location, Phase};
+use pmu_traits::driver::{self, Location};
 use pmu_traits::wrap::{Half, Width, read_split};
 use pmu_traits::{CounterSet, Error, RegisterAccess, Registers};
 
@@ -9,6 +9,22 @@ use crate::setup::Setup;
 use crate::{Identity, Product, Register, Status};
 
 pub(crate) type NpuResult<T, B> = Result<T, Error<<B as RegisterAccess>::Error>>;
+
+pub(crate) type BusResult<T, B> = Result<T, Fault<<B as RegisterAccess>::Error>>;
+
+/// A failed access. Unlike an [`Error`], it cannot exist on a bus that never fails, so a function
+/// that is not inlined returns it at no cost.
+pub(crate) struct Fault<E> {
+    offset: usize,
+    cause: E,
+}
+
+impl<E> From<Fault<E>> for Error<E> {
+    #[inline(always)]
+    fn from(Fault { offset, cause }: Fault<E>) -> Self {
+        Self::Bus { register: Location::Offset(offset), cause }
+    }
+}
 
 /// The PMU of an Ethos-U55, U65 or U85. Measure through [`PmuCounters`](crate::PmuCounters).
 ///
@@ -23,17 +39,30 @@ pub struct EthosU<B = pmu_traits::Mmio> {
     pub(crate) pmu_shift: usize,
     /// All that the PMU has.
     pub(crate) counters: CounterSet,
-    pub(crate) phase: Phase,
+    /// The counters that should be enabled now, or [`LOST`].
+    pub(crate) running: CounterSet,
+    pub(crate) role: Role,
     /// Whether to hold clock and power through CMD.
     pub(crate) holds_power: bool,
-    /// Whether the set-up is other software's, so that no register may be written.
-    pub(crate) listens: bool,
     /// The CMD bits that were cleared for the present measurement.
     pub(crate) taken_from_cmd: u32,
     /// The cycle counter when armed, until it wraps: anything lower shows a reset.
     pub(crate) cycle_floor: u64,
     pub(crate) setup: Setup,
     pub(crate) identity: Identity,
+}
+
+/// A set that no NPU can have enabled, so that every check fails. After a stop, the registers no
+/// longer show that someone else had disabled the counters.
+pub(crate) const LOST: CounterSet = CounterSet::from_bits(!0);
+
+/// Whose set-up the PMU has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Owner,
+    Released,
+    /// The set-up is other software's, so no register may be written.
+    Listener,
 }
 
 impl<B: RegisterAccess> EthosU<B> {
@@ -54,9 +83,9 @@ impl<B: RegisterAccess> EthosU<B> {
             counters: CounterSet::first_events(product.event_counters()) | CounterSet::CYCLES,
             identity,
             setup: Setup::new(),
-            phase: Phase::Released,
+            running: LOST,
+            role: Role::Released,
             holds_power: true,
-            listens: false,
             taken_from_cmd: 0,
             cycle_floor: 0,
         };
@@ -125,7 +154,7 @@ impl<B: RegisterAccess> EthosU<B> {
     #[inline(always)]
     pub fn read_register(&mut self, register: Register) -> NpuResult<u32, B> {
         self.require_register(register)?;
-        self.get(register)
+        Ok(self.get(register)?)
     }
 
     /// Writes a PMU register. The NPU may drop writes while the PMU is disabled, so any register
@@ -139,7 +168,7 @@ impl<B: RegisterAccess> EthosU<B> {
                 remedy: "set bit 0 of PMCR first",
             });
         }
-        self.set(register, value)
+        Ok(self.set(register, value)?)
     }
 
     #[inline(always)]
@@ -156,13 +185,19 @@ impl<B: RegisterAccess> EthosU<B> {
     }
 
     #[inline]
-    pub(crate) fn get(&mut self, register: Register) -> NpuResult<u32, B> {
-        driver::read(&mut self.bus, self.pmu_shift.wrapping_add(register.offset()))
+    pub(crate) fn get(&mut self, register: Register) -> BusResult<u32, B> {
+        self.read_at(self.pmu_shift.wrapping_add(register.offset()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn read_at(&mut self, offset: usize) -> BusResult<u32, B> {
+        self.bus.read(offset).map_err(|cause| Fault { offset, cause })
     }
 
     #[inline]
-    pub(crate) fn set(&mut self, register: Register, value: u32) -> NpuResult<(), B> {
-        driver::write(&mut self.bus, self.pmu_shift.wrapping_add(register.offset()), value)
+    pub(crate) fn set(&mut self, register: Register, value: u32) -> BusResult<(), B> {
+        let offset = self.pmu_shift.wrapping_add(register.offset());
+        self.bus.write(offset, value).map_err(|cause| Fault { offset, cause })
     }
 }
 

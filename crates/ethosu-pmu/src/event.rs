@@ -3,6 +3,7 @@
 use core::fmt;
 use core::num::NonZeroU16;
 
+use pmu_traits::driver::rolled;
 use pmu_traits::{Counter, EventDescriptor, PmuEvent, Unit};
 
 use crate::compatibility::Refusal;
@@ -92,7 +93,7 @@ impl Event {
             if counter == Counter::CYCLES { events::CYCLE.code } else { setup.selector(counter) };
         let code = PMEVTYPER::EVENT.read(selector);
         let families = if is_u85 { family::U85 } else { family::U55_U65 };
-        let mut known = core::hint::black_box(&events::COMMON[..]).iter();
+        let mut known = rolled(events::COMMON.iter());
         let name = known.find(|it| u32::from(it.1) == code && it.2 & families != 0).map(|it| it.0);
         let shape = PMEVTYPER::EXCLUDED_PORTS.read(selector) as u8;
         let mut event = Self { name, shape, ..Self::named("", code, families) };

@@ -19,6 +19,7 @@ pub mod registers;
 mod setup;
 mod status;
 mod summary;
+mod usual;
 
 pub use device::EthosU;
 pub use event::{Event, Ports};

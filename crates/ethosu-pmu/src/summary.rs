@@ -111,19 +111,23 @@ impl<B: RegisterAccess> EthosU<B> {
         Counters::placed(self, events, Placement::Packed)
     }
 
-    /// Takes the same events by their codes, in far less flash than [`Selection::new`].
+    /// Gives a driver that has no events the same ones by their codes, in far less flash than [`Selection::new`].
     #[doc(hidden)]
-    #[inline]
-    pub fn select_summary<const N: usize>(&mut self) -> NpuResult<Selection<Event, N>, B> {
+    #[inline(always)]
+    pub fn select_summary<const N: usize>(
+        &mut self,
+        events: &mut Selection<Event, N>,
+    ) -> NpuResult<(), B> {
         let state = if self.identity.implements(NPU_ACTIVE.code) { NPU_ACTIVE } else { NPU_IDLE };
         let count = if self.is_u85() { 5 } else { 4 };
         ensure_fit(count + 1, N)?;
         // A U85's ports have the same codes.
-        let [first, second, third] = U55_PORTS.map(|event| event.code);
+        let [first, second, third] =
+            const { [U55_PORTS[0].code, U55_PORTS[1].code, U55_PORTS[2].code] };
         let last = if self.is_u85() { EXT_WR_DATA_BEAT_WRITTEN.code } else { 0 };
-        self.setup.choose(None, &[]);
         self.setup.selectors = [state.code, first, second, third, last, 0, 0, 0];
         self.setup.in_use = CounterSet::first_events(count).with(Counter::CYCLES);
-        Ok(self.selection(count))
+        self.name_events(count, events);
+        Ok(())
     }
 }

@@ -38,6 +38,7 @@ pub extern "C" fn pmu_npu_record(record: bool) -> Status {
 /// Call it last in your own `ethosu_inference_begin`. If the PMU is enabled by then, the library
 /// counts the events that it finds there, and writes no register.
 #[unsafe(no_mangle)]
+#[inline(never)]
 pub extern "C" fn pmu_inference_begin(driver: *const c_void) -> Status {
     status(|| of_driver(driver)?.inferences.begin().map_err(hook_status))
 }
@@ -58,7 +59,10 @@ pub unsafe extern "C" fn pmu_inference_begin_timed(
         let npu = of_driver(driver)?;
         let period = NonZeroU32::new(period).ok_or(Status::PmuErrorInvalid)?;
         let place = core::ptr::NonNull::new(delay).ok_or(Status::PmuErrorNull)?;
-        let delay = npu.inferences.begin_timed(period)?;
+        let delay = match pmu_inference_begin(driver) {
+            Status::PmuOk => npu.inferences.next_delay(period)?,
+            failure => return Err(failure),
+        };
         // SAFETY: the caller vouches for it.
         unsafe { place.write(delay) };
         Ok(())
@@ -83,14 +87,11 @@ pub extern "C" fn pmu_inference_end(driver: *const c_void) -> Status {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pmu_npu_total(event: *const c_char, total: *mut CountResult) -> Status {
     status(|| {
-        // Borrowed, since each move of the totals would be a copy.
-        let totals = selected()?.inferences.totals();
-        let totals = totals.as_ref().map_err(|&error| hook_status(error))?;
+        let npu = selected()?;
         // SAFETY: the caller vouches for it.
         let name = unsafe { arguments::bytes(event) }?;
-        let found = totals.counts.iter().find(|(event, _)| is_named(&event.descriptor(), name));
-        let found = found.and_then(|(_, count)| CountResult::of(count));
+        let found = npu.inferences.total_of(|event| is_named(&event.descriptor(), name));
         // SAFETY: as above.
-        unsafe { CountResult::store(total, found.filter(|_| totals.streams != 0)) }
+        unsafe { CountResult::store(total, found.map_err(hook_status)?.and_then(CountResult::of)) }
     })
 }

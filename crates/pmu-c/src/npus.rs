@@ -72,7 +72,12 @@ impl Npu {
         let recorder = *recorder()?;
         // SAFETY: the caller vouches for it.
         let npu = EthosU::probe_beside_driver(unsafe { bus(base) })?;
-        self.inferences.start_selected(npu, EthosU::select_summary, recorder)?;
+        self.inferences.start_selected(
+            npu,
+            #[inline(always)]
+            |npu, events| npu.select_summary(events),
+            recorder,
+        )?;
         self.base.store(base, Relaxed);
         self.driver.store(driver.addr(), Release);
         Ok(())

@@ -7,11 +7,12 @@ use core::num::NonZeroU32;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pmu_capture::track::SampleTrack;
-use pmu_capture::{Exclusive, Recorder, exclusively};
+use pmu_capture::{Exclusive, Recorder, TrackError, exclusively};
 use pmu_traits::ledger::{Lap, Mark};
 use pmu_traits::source::{Checked, Edge, Listener, RegionSource};
 use pmu_traits::{
-    Clock, Counts, Error, FnClock, Placement, PmuEvent, PmuResult, Sampled, Selection, TryCell,
+    Clock, Count, Counts, Error, FnClock, Outcome, Placement, PmuEvent, PmuResult, Sampled,
+    Selection, TryCell,
 };
 
 use crate::{ENABLED, SamplerError};
@@ -21,7 +22,7 @@ use streams::{Failure, History, Streams};
 /// that the hooks of Arm's Ethos-U driver and a timer interrupt all reach, on one core.
 ///
 /// Each stream programs the PMU afresh, so the driver's resets and power-downs between streams lose
-/// nothing. `N` is the most events, cycles included. Every call masks interrupts while it runs.
+/// nothing. `N` is the most events, cycles included. Every call masks interrupts, in one step or several.
 ///
 /// If a stream begins with the PMU enabled, as it does after the hook of an ML framework, this
 /// listens instead. It writes no register, and the framework's events replace the chosen ones.
@@ -78,15 +79,25 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[inline(always)]
     pub fn start(
         &self,
-        pmu: P,
+        mut pmu: P,
         events: &[P::Event],
         recorder: Recorder<C>,
     ) -> Result<(), SamplerError<P::BusError>> {
-        self.start_selected(
-            pmu,
+        let Some(cell) = self.streams.first() else { return Ok(()) };
+        let events = Selection::new(&mut pmu, events, Placement::Separate)?;
+        let track = SampleTrack::reserve(recorder)?;
+        exclusively(
             #[inline(always)]
-            |pmu| Selection::new(pmu, events, Placement::Separate),
-            recorder,
+            |lock| {
+                let earlier = Self::retire(cell, lock);
+                let is_new = cell.put(
+                    #[inline(always)]
+                    || Streams::new(pmu, events, track()),
+                );
+                let mut streams = cell.lock().filter(|_| is_new).ok_or(Error::Busy)?;
+                streams.get().follow(earlier);
+                Ok(())
+            },
         )
     }
 
@@ -97,31 +108,35 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         self.lock(|streams, lock| streams.change_events(lock, pmu, events))
     }
 
-    /// [`start`](Self::start) with the events that `select` gives to `pmu`.
+    /// A first [`start`](Self::start), in less flash and stack, with the events that `select` gives
+    /// to the driver once both are in place.
     #[doc(hidden)]
     #[inline(always)]
     pub fn start_selected(
         &self,
         mut pmu: P,
-        select: impl FnOnce(&mut P) -> PmuResult<Selection<P::Event, N>, P>,
+        select: impl FnOnce(&mut P, &mut Selection<P::Event, N>) -> PmuResult<(), P>,
         recorder: Recorder<C>,
     ) -> Result<(), SamplerError<P::BusError>> {
         let Some(cell) = self.streams.first() else { return Ok(()) };
-        let events = select(&mut pmu)?;
-        let track = SampleTrack::reserve(recorder)?;
-        exclusively(
+        let events = Selection::new(&mut pmu, &[], Placement::Separate)?;
+        let filled = cell.fill(
             #[inline(always)]
-            |lock| {
-                let earlier = Self::retire(cell, lock);
-                let is_new = cell.put(
-                    #[inline(always)]
-                    || Streams::new(pmu, events, track(), earlier),
-                );
-                let mut streams = cell.lock().filter(|_| is_new).ok_or(Error::Busy)?;
-                streams.get().describe();
-                Ok(())
+            || Ok::<_, TrackError>(Streams::new(pmu, events, SampleTrack::reserve(recorder)?())),
+        );
+        filled.ok_or(Error::Busy)??;
+        let selected = self.lock(
+            #[inline(always)]
+            |streams, _| {
+                select(&mut streams.pmu, &mut streams.events)?;
+                streams.follow(History::default());
+                Ok::<_, Error<P::BusError>>(())
             },
-        )
+        )?;
+        if selected.is_err() {
+            cell.clear();
+        }
+        Ok(selected?)
     }
 
     #[cold]
@@ -137,18 +152,15 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[inline]
     pub fn begin(&self) -> PmuResult<(), P> {
         self.in_stream.iter().for_each(|flag| flag.store(true, Relaxed));
+        let is_begun = self.lock(|streams, lock| {
+            streams.begin_usual(lock).inspect_err(|_| streams.open(lock, None))
+        });
+        if is_begun?? {
+            return Ok(());
+        }
         let mut failure = None;
-        let begin = |streams: &mut Streams<P, N, C>, lock: Exclusive<'_>| {
-            streams.is_ready().then(|| streams.begin(lock, &mut failure))
-        };
-        if self.lock(begin)?.is_none() {
-            self.prepare_and_begin(&mut failure);
-        }
-        // An early return, so that the usual case does not copy the room for an error.
-        if let Some(error) = failure {
-            return rarely(Err(error));
-        }
-        Ok(())
+        self.prepare_and_begin(&mut failure);
+        failure.map_or(Ok(()), Err)
     }
 
     /// Each step masks interrupts apart, so that no masking is long.
@@ -158,13 +170,20 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         self.step(Streams::abandon);
         self.step(Streams::make_ready);
         // The caller has just had the lock, so nothing that it interrupted holds it.
-        let _ = self.lock(|streams, lock| streams.begin(lock, failure));
+        let _ =
+            self.lock(|streams, lock| streams.begin(lock).map_err(|error| *failure = Some(error)));
     }
 
     /// The same, with the delay of [`Sampler::begin_inference`](crate::Sampler::begin_inference)
     /// for the sampling timer.
     pub fn begin_timed(&self, period: NonZeroU32) -> PmuResult<u32, P> {
         self.begin()?;
+        self.next_delay(period)
+    }
+
+    /// The delay of [`begin_timed`](Self::begin_timed) alone.
+    #[doc(hidden)]
+    pub fn next_delay(&self, period: NonZeroU32) -> PmuResult<u32, P> {
         self.lock(|streams, _| streams.phase.next_delay(period))
     }
 
@@ -172,8 +191,20 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[inline]
     pub fn end(&self) -> PmuResult<(), P> {
         self.in_stream.iter().for_each(|flag| flag.store(false, Relaxed));
-        let mut failure = None;
-        self.lock(|streams, lock| streams.end(lock, &mut failure))?;
+        let closed = self.lock(|streams, lock| {
+            let mut failure = match streams.end_usual(lock) {
+                Ok(true) => return None,
+                Ok(false) => None,
+                Err(error) => {
+                    streams.lose();
+                    Some(error)
+                }
+            };
+            streams.close(Outcome::CutShort, &mut failure);
+            Some(failure)
+        })?;
+        let Some(failure) = closed else { return Ok(()) };
+        self.step(Streams::record_stop);
         failure.map_or(Ok(()), Err)
     }
 
@@ -196,7 +227,8 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[cold]
     #[inline(never)]
     fn checkpoint(&self) {
-        self.step(Streams::prepare_checkpoint);
+        self.step(Streams::keep_totals);
+        self.step(Streams::make_ready);
         self.step(Streams::checkpoint);
     }
 
@@ -212,6 +244,16 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         self.lock(|streams, _| streams.totals())
     }
 
+    /// The total of the first event that `is_wanted`, once a stream has ended.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn total_of(
+        &self,
+        is_wanted: impl FnMut(&P::Event) -> bool,
+    ) -> PmuResult<Option<Count>, P> {
+        self.lock(|streams, _| streams.total_of(is_wanted))
+    }
+
     /// Zeroes the totals. The ring and regions keep what they have.
     pub fn reset(&self) -> PmuResult<(), P> {
         self.lock(|streams, _| streams.reset())
@@ -220,10 +262,7 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     /// Whether streams are written to the ring, as they are after `start`. Without that, the hooks cost
     /// less and only add to the totals. Call it between streams: it cancels one that is open.
     pub fn record(&self, record: bool) -> PmuResult<(), P> {
-        self.lock(|streams, lock| {
-            streams.abandon(lock);
-            streams.is_recording = record;
-        })
+        self.lock(|streams, lock| streams.set_recording(lock, record))
     }
 
     /// Calls `access` with the driver, as for its identity.
@@ -242,17 +281,14 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         access: impl FnOnce(&mut Streams<P, N, C>, Exclusive<'_>) -> R,
     ) -> PmuResult<R, P> {
         let cell = self.streams.first().ok_or(Error::NotStarted)?;
-        exclusively(|lock| match cell.lock() {
-            Some(mut streams) => Ok(access(streams.get(), lock)),
-            None => Err(if cell.is_empty() { Error::NotStarted } else { Error::Busy }),
-        })
+        exclusively(
+            #[inline(always)]
+            |lock| match cell.lock() {
+                Some(mut streams) => Ok(access(streams.get(), lock)),
+                None => Err(if cell.is_empty() { Error::NotStarted } else { Error::Busy }),
+            },
+        )
     }
-}
-
-#[cold]
-#[inline]
-fn rarely<T>(value: T) -> T {
-    value
 }
 
 /// It never touches the device. Its counts stand still within an epoch, which each stream ends.

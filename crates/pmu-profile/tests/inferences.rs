@@ -9,6 +9,7 @@ use ethosu_pmu::events::{CYCLE, MAC_ACTIVE, NPU_ACTIVE, WD_ACTIVE};
 use ethosu_pmu::{Count, Error, EthosU, Event, Reason, RegisterAccess};
 use pmu_mock::{Action, Bus, EthosUConfig, EthosUModel};
 use pmu_profile::{Inferences, Options, Recorder, Regions};
+use pmu_traits::CounterSet;
 use pmu_traits::Outcome::{Cancelled, CutShort, Failed, Whole};
 
 type Npu = EthosU<Bus<'static, pmu_mock::EthosU>>;
@@ -339,4 +340,112 @@ fn misuse_is_refused_and_changes_nothing() {
     rig.work(Outcome::Done, 1000);
     assert!(rig.hooks.start(rig.npu(), &[NPU_ACTIVE; 4], rig.recorder).is_err());
     assert_eq!(rig.active(), (1, Count::Exact(1000)));
+}
+
+/// Once a stream has ended whole, the hooks take a shorter path for the next.
+#[test]
+fn no_disturbance_of_a_later_stream_gives_a_wrong_count() {
+    let zero = Action::Zero(CounterSet::first_events(1));
+    let disturbances = [
+        Action::Reset,
+        Action::ResetAndEnable,
+        Action::ResetAndRestore,
+        Action::PowerLoss,
+        Action::DisableCounters,
+        Action::DisableGlobally,
+        Action::Gate,
+        Action::FailOnce,
+        zero,
+    ];
+    for config in [EthosUConfig::U55, EthosUConfig::U85] {
+        for (action, access) in disturbances.iter().flat_map(|&it| (0..70).map(move |at| (it, at)))
+        {
+            let rig = Rig::new(config);
+            rig.work(Outcome::Done, 1000);
+            rig.hooks.reset().unwrap();
+            rig.soft_reset(0);
+            rig.model.before_access(access, action);
+            let _ = rig.hooks.begin();
+            rig.model.infer(1000, &[(MAC_ACTIVE, 1)]);
+            let _ = rig.hooks.end();
+            let totals = rig.hooks.totals().unwrap();
+            assert_eq!(totals.streams, 1, "{action:?} at {access}");
+            // A reset that leaves the PMU enabled can pass for a framework with other events.
+            if totals.counts.iter().map(|it| it.0).eq(EVENTS) {
+                for count in [totals.counts[NPU_ACTIVE], rig.recorded_active()[1]] {
+                    let is_true = match count {
+                        Count::Exact(value) => value == 1000,
+                        _ => count.even_if_inexact().unwrap_or(0) <= 1000,
+                    };
+                    assert!(is_true, "{count:?} after {action:?} at {access}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_pmu_that_has_fallen_silent_since_the_last_stream_is_found_out() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.work(Outcome::Done, 1000);
+    rig.model.apply(Action::Silence);
+    rig.stream(Outcome::Done, || rig.model.advance(1000));
+    let silent = Count::Unavailable(Reason::Silent);
+    assert_eq!((rig.active(), rig.recorded_active()[1]), ((2, silent), silent));
+}
+
+#[test]
+fn what_happens_inside_a_later_stream_shows_in_its_count() {
+    type Disturbance = fn(&Rig);
+    let cases: [(Disturbance, Count); 5] = [
+        (|rig| rig.model.bus().write(0x384, 0x50).unwrap(), LOST),
+        (|rig| rig.model.apply(Action::Zero(CounterSet::first_events(2))), LOST),
+        (|rig| rig.model.apply(Action::DisableCounters), LOST),
+        (|rig| rig.model.apply(Action::Gate), Count::AtLeast(1000)),
+        (|rig| rig.model.advance(7 << 29), Count::Exact(1000 + (7 << 29))),
+    ];
+    for (disturb, expected) in cases {
+        let rig = Rig::new(EthosUConfig::U55);
+        rig.work(Outcome::Done, 1000);
+        rig.hooks.reset().unwrap();
+        rig.stream(Outcome::Done, || {
+            rig.model.advance(1000);
+            disturb(&rig);
+        });
+        assert_eq!((rig.active(), rig.recorded_active()[1]), ((1, expected), expected));
+    }
+}
+
+/// Their records meet the end of a window, and a change in the upper half of the time, at each hook.
+#[test]
+fn every_one_of_many_streams_is_counted_and_recorded_once() {
+    let mut rig = Rig::new(EthosUConfig::U55);
+    let clock = *rig.recorder.clock();
+    let mut bytes = Vec::new();
+    for stream in 0..600 {
+        rig.stream(Outcome::Done, || {
+            rig.model.advance(100);
+            (0..stream % 3).for_each(|_| rig.hooks.sample());
+            clock.pass(if stream % 50 == 7 { 1 << 32 } else { 100 });
+        });
+        assert_eq!(rig.model.peek(0x180) & 1, 0, "the PMU is released");
+        if stream % 20 == 19 {
+            bytes.extend(captures::drained(&rig.recorder));
+        }
+    }
+    assert_eq!(rig.active(), (600, Count::Exact(60_000)));
+    let runs = Capture::decode(&bytes, 4096).runs;
+    assert_eq!(runs.len(), 600);
+    assert!(runs.iter().all(|run| (run.outcome, run.totals[1]) == (Whole, Count::Exact(100))));
+}
+
+#[test]
+fn recording_may_be_turned_off_and_on_between_streams() {
+    let rig = Rig::new(EthosUConfig::U55);
+    for (record, cycles) in [(true, 100), (false, 200), (false, 300), (true, 400), (true, 500)] {
+        rig.hooks.record(record).unwrap();
+        rig.work(Outcome::Done, cycles);
+    }
+    assert_eq!(rig.active(), (5, Count::Exact(1500)));
+    assert_eq!(rig.recorded_active(), [100, 400, 500].map(Count::Exact));
 }

@@ -216,3 +216,36 @@ fn filters_ports_and_tables_are_part_of_an_adopted_event() {
     assert!(counters.end().unwrap().all_exact());
     assert_eq!(Vec::from_iter(rig.totals()[1..].iter().map(|it| it.0)), events);
 }
+
+#[test]
+fn a_reset_in_either_hook_of_a_later_stream_gives_no_wrong_count() {
+    for action in [Action::Reset, Action::ResetAndRestore, Action::FailOnce] {
+        for access in 0..50 {
+            let rig = Rig::new(EthosUConfig::U55);
+            rig.stream(WHILE_ACTIVE, &[MAC_ACTIVE]);
+            rig.hooks.reset().unwrap();
+            rig.program(WHILE_ACTIVE, &[MAC_ACTIVE]);
+            rig.model.before_access(access, action);
+            let _ = rig.hooks.begin();
+            rig.model.infer(1000, &[(MAC_ACTIVE, 300)]);
+            let _ = rig.hooks.end();
+            let count = rig.total(MAC_ACTIVE);
+            let is_true = count.even_if_inexact().unwrap_or(300) == 300;
+            assert!(is_true, "{count:?} after {action:?} at {access}");
+        }
+    }
+}
+
+#[test]
+fn a_bus_error_while_adopting_leaves_no_count_under_another_name() {
+    for access in 0..20 {
+        let rig = Rig::new(EthosUConfig::U55);
+        rig.stream(0, &[MAC_ACTIVE]);
+        rig.program(0, &[WD_ACTIVE]);
+        rig.model.before_access(access, Action::FailOnce);
+        let _ = (rig.hooks.begin(), rig.hooks.end());
+        rig.hooks.reset().unwrap();
+        rig.stream(0, &[WD_ACTIVE]);
+        assert_eq!(rig.totals()[1], (WD_ACTIVE, Count::Exact(20)), "at {access}");
+    }
+}

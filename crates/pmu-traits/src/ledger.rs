@@ -11,13 +11,22 @@ use crate::selection::Columns;
 use crate::source::Edge;
 use crate::wrap::Width;
 use crate::{
-    Capabilities, Clock, Counter, CounterSpec, Health, PmuCounters, PmuResult, RawValue, Reading,
-    Reason, Selection, Snapshot,
+    Capabilities, Clock, Counter, CounterSpec, Error, Health, PmuCounters, PmuResult, RawValue,
+    Reading, Reason, Sampled, Selection, Snapshot,
 };
 pub use totals::{Lap, Mark, Totals};
 
+/// Most PMUs have this many event counters. Paths that take no more need no test for each.
+pub const USUAL_EVENTS: usize = 4;
+
+/// Marks the enclosing branch as unusual, so that the usual path does not pay for it.
+#[cold]
+#[inline]
+pub fn rarely() {}
+
 /// The totals of one PMU's `N` columns, and its last reading.
 #[derive(Debug)]
+#[repr(C)]
 pub struct Ledger<V: RawValue, const N: usize> {
     /// What has been counted.
     pub totals: Totals<V, N>,
@@ -31,7 +40,7 @@ pub struct Ledger<V: RawValue, const N: usize> {
 
 impl<V: RawValue, const N: usize> Ledger<V, N> {
     /// Nothing counted yet, on a device that has not been programmed.
-    #[inline]
+    #[inline(always)]
     pub fn new() -> Self {
         Self { totals: Totals::new(), last: Reading::default(), deadline: 0, ticks_to_deadline: 0 }
     }
@@ -61,22 +70,24 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     where
         P: PmuCounters<Value = V>,
     {
-        self.begin_unless(pmu, events, None)
+        self.last.health = Health::LOST;
+        let health = pmu.arm()?;
+        self.start(pmu, events, health)
     }
 
-    /// Only takes the baseline, if the PMU was `found` programmed and with this health.
+    /// The same for a PMU that has been programmed, with this `health`.
     #[inline(always)]
-    pub fn begin_unless<P>(
+    pub fn start<P>(
         &mut self,
         pmu: &mut P,
         events: &mut Selection<P::Event, N>,
-        found: Option<Health>,
+        health: Health,
     ) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
     {
         events.columns.doubt_again(pmu);
-        self.last.begin_unless(pmu, found)?;
+        self.last.start(pmu, health)?;
         self.totals.take_times(&self.last.snapshot);
         self.ticks_to_deadline = 0;
         if !pmu.capabilities().overflow_flags {
@@ -85,65 +96,160 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         Ok(())
     }
 
+    /// Whether clear overflow flags prove all that `pmu` counts of `events`.
+    #[inline(always)]
+    fn flags_suffice<P: PmuCounters>(pmu: &P, events: &Selection<P::Event, N>) -> bool {
+        pmu.capabilities().overflow_flags
+            && events.columns.unconfirmed.is_empty()
+            && !V::TAKES_TURNS
+    }
+
+    /// Whether a measurement of `events` may take [`begin_usual`](Self::begin_usual) and
+    /// [`finish_usual`](Self::finish_usual).
+    #[inline]
+    pub fn may_be_usual<P: PmuCounters>(pmu: &P, events: &Selection<P::Event, N>) -> bool {
+        Self::flags_suffice(pmu, events)
+            && pmu.capabilities().clock_hz.is_none()
+            && events.columns.events() <= USUAL_EVENTS
+    }
+
+    /// Begins again after a [`finish_usual`](Self::finish_usual) that succeeded. If it returns false,
+    /// it has done nothing.
+    #[inline(always)]
+    pub fn begin_usual<P: Sampled<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<bool, P> {
+        let Some(now) = pmu.begin_usual()? else { return Ok(false) };
+        let last = &mut self.last.snapshot;
+        crate::unroll!(column below USUAL_EVENTS => {
+            if let Some((own, now)) = last.events.get_mut(column).zip(now.events.get(column)) {
+                *own = *now;
+            }
+        });
+        last.cycles = now.cycles;
+        Ok(true)
+    }
+
+    /// Stops, polls and releases a PMU that was last found counting. If it returns false, each of
+    /// those must still be done.
+    #[inline(always)]
+    pub fn finish_usual<P>(
+        &mut self,
+        pmu: &mut P,
+        events: &Selection<P::Event, N>,
+    ) -> PmuResult<bool, P>
+    where
+        P: Sampled<Value = V>,
+    {
+        pmu.finish_usual(
+            cycles_high(&self.last.snapshot, pmu),
+            #[inline(always)]
+            |now| self.add_rises(now, &events.columns),
+        )
+    }
+
     /// Takes a reading, and adds what was counted since the last one.
     #[inline(always)]
     pub fn poll<P>(&mut self, pmu: &mut P, events: &mut Selection<P::Event, N>) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
     {
-        let columns = &mut events.columns;
-        let is_steady = pmu.capabilities().overflow_flags
-            && self.last.health == Health::Counting
-            && columns.unconfirmed.is_empty()
-            && !V::TAKES_TURNS;
-        let before = if is_steady { pmu.clock().unwrap_or(0) } else { 0 };
-        let mut reading;
-        if is_steady && let Some(snapshot) = self.usual_snapshot(pmu, columns)? {
-            let health = pmu.check()?;
-            if let Some(values) = snapshot.rises_since(&self.last.snapshot, columns)
-                && health == Health::Counting
-            {
-                self.totals.add(&values);
-                (self.last.snapshot, self.last.before) = (snapshot, before);
-                self.last.may_have_wrapped = false;
-                return Ok(());
-            }
-            reading = Reading { snapshot, health, before, ..Reading::default() };
-        } else {
-            reading = Reading::default();
-            if let Err(error) = reading.take(pmu, columns.in_use) {
-                // The flags may have been cleared, and with them the proof of a wrap.
-                if !reading.raised.is_empty() {
-                    self.invalidate(Reason::ReadFailed);
-                }
-                return Err(error);
-            }
+        let mut unusual = None;
+        if !self.add_usual(pmu, events)? {
+            let mut failure = None;
+            self.read_unusual(pmu, &events.columns, &mut unusual, &mut failure);
+            failure.map_or(Ok(()), Err)?;
         }
-        self.add_unusual(pmu, columns, &reading);
+        // Last, so that it vouches for everything read above.
+        let health = pmu.check().inspect_err(|_| self.drop_reading(&unusual))?;
+        if unusual.is_some() || health != Health::Counting {
+            self.conclude(pmu, &mut events.columns, &unusual, health);
+        }
         Ok(())
     }
 
+    /// Reads the counters and adds their rises, if clear flags prove those. Says whether it did.
+    #[inline(always)]
+    fn add_usual<P>(&mut self, pmu: &mut P, events: &Selection<P::Event, N>) -> PmuResult<bool, P>
+    where
+        P: PmuCounters<Value = V>,
+    {
+        if self.last.health != Health::Counting || !Self::flags_suffice(pmu, events) {
+            return Ok(false);
+        }
+        let before = pmu.clock();
+        let Some(now) = self.usual_snapshot(pmu, &events.columns)? else { return Ok(false) };
+        if !self.add_rises(&now, &events.columns) {
+            return Ok(false);
+        }
+        (self.last.snapshot.overflow, self.last.may_have_wrapped) = (now.overflow, false);
+        if let Some(before) = before {
+            self.last.before = before;
+        }
+        Ok(true)
+    }
+
+    /// Adds each counter's rise until `now`, when no flag was raised. Says whether all had one.
+    #[inline(always)]
+    fn add_rises<const M: usize>(&mut self, now: &Snapshot<V, M>, columns: &Columns) -> bool {
+        let add = |column, rise| self.totals.add(column, rise);
+        self.last.snapshot.rise_to(now, columns.events().min(M), add).is_some()
+    }
+
+    /// The error is not returned, so that the caller sees when the device has none.
+    #[cold]
+    #[inline]
+    fn read_unusual<P: PmuCounters<Value = V>>(
+        &mut self,
+        pmu: &mut P,
+        columns: &Columns,
+        into: &mut Option<Reading<V, N>>,
+        failure: &mut Option<Error<P::BusError>>,
+    ) {
+        if let Err(error) = into.insert(Reading::default()).read(pmu, columns.in_use) {
+            self.drop_reading(into);
+            *failure = Some(error);
+        }
+    }
+
+    /// A reading that cannot be finished may have cleared flags, and with them the proof of a wrap.
+    #[inline]
+    fn drop_reading(&mut self, reading: &Option<Reading<V, N>>) {
+        if reading.as_ref().is_some_and(|reading| !reading.raised.is_empty()) {
+            self.invalidate(Reason::ReadFailed);
+        }
+    }
+
+    /// Adds any `unusual` reading, and notes what the check after it found. A check that fails
+    /// spoils usual rises too, as it does all since the last good one.
     #[cold]
     #[inline(never)]
-    fn add_unusual<P: PmuCounters>(&mut self, pmu: &P, columns: &mut Columns, now: &Reading<V, N>) {
-        let capabilities = pmu.capabilities();
-        let start = self.last_time(pmu);
-        let (earlier, later) = (&self.last.snapshot, &now.snapshot);
-        let ticks = now.after.and_then(|end| end.checked_sub(start));
-        let mut health = self.last.health.worse(now.health);
-        let found = self.last.health;
-        let mut ends_epoch = !now.raised.is_empty()
-            || !self.has_same_high_words(&now.snapshot)
-            || !capabilities.overflow_flags && now.before >= self.deadline;
-        let interval = Interval { earlier, later, raised: now.raised, ticks, health };
-        let judged = interval.judge(pmu, columns, |column, count| {
-            ends_epoch |= self.totals.add_count(column, count)
-        });
-        self.last.follow(now);
-        self.totals.take_times(&now.snapshot);
-        if let (Err(reason), false) = (judged, matches!(health, Health::Unavailable(_))) {
-            // The checks passed, so only the values show that the counters were disturbed.
-            (health, self.last.health) = (Health::Unavailable(reason), Health::LOST);
+    fn conclude<P: PmuCounters>(
+        &mut self,
+        pmu: &P,
+        columns: &mut Columns,
+        unusual: &Option<Reading<V, N>>,
+        checked: Health,
+    ) {
+        let (capabilities, found) = (pmu.capabilities(), self.last.health);
+        let checked = unusual.as_ref().map_or(checked, |now| now.snapshot.limit(checked));
+        let (mut health, mut ends_epoch) = (found.worse(checked), false);
+        self.last.health = checked;
+        if let Some(now) = unusual {
+            let (earlier, later) = (&self.last.snapshot, &now.snapshot);
+            let ticks = now.after.and_then(|end| end.checked_sub(self.last_time(pmu)));
+            ends_epoch = !now.raised.is_empty()
+                || !self.has_same_high_words(later)
+                || !capabilities.overflow_flags && now.before >= self.deadline;
+            let interval = Interval { earlier, later, raised: now.raised, ticks, health };
+            let judged = interval.judge(pmu, columns, |column, count| {
+                ends_epoch |= self.totals.add_count(column, count)
+            });
+            (self.last.snapshot, self.last.before) = (now.snapshot, now.before);
+            self.last.may_have_wrapped = now.may_have_wrapped;
+            self.totals.take_times(&now.snapshot);
+            if let (Err(reason), false) = (judged, matches!(health, Health::Unavailable(_))) {
+                // The checks passed, so only the values show that the counters were disturbed.
+                (health, self.last.health) = (Health::Unavailable(reason), Health::LOST);
+            }
         }
         if found.is_lost() {
             (health, self.last.health) = (found, found);
@@ -255,10 +361,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         pmu: &mut P,
         columns: &Columns,
     ) -> PmuResult<Option<Snapshot<V, N>>, P> {
-        let is_wide =
-            pmu.capabilities().cycle_counter && pmu.spec(Counter::CYCLES).width > Width::BITS_32;
-        let high = if is_wide { (self.last.snapshot.cycles >> 32) as u32 } else { 0 };
-        pmu.peek(columns.in_use, high)
+        pmu.peek(columns.in_use, cycles_high(&self.last.snapshot, pmu))
     }
 
     /// The low word of each column at the last reading.
@@ -289,6 +392,13 @@ impl<V: RawValue, const N: usize> Default for Ledger<V, N> {
     fn default() -> Self {
         Self::new()
     }
+}
+
+#[inline(always)]
+fn cycles_high<V, const N: usize>(snapshot: &Snapshot<V, N>, pmu: &impl PmuCounters) -> u32 {
+    let is_wide =
+        pmu.capabilities().cycle_counter && pmu.spec(Counter::CYCLES).width > Width::BITS_32;
+    if is_wide { (snapshot.cycles >> 32) as u32 } else { 0 }
 }
 
 #[inline(always)]

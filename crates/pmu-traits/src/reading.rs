@@ -40,35 +40,24 @@ impl<V: RawValue, const N: usize> Default for Reading<V, N> {
 }
 
 impl<V: RawValue, const N: usize> Reading<V, N> {
-    /// Keeps what the next interval needs of a `later` reading.
-    #[inline]
-    pub(crate) fn follow(&mut self, later: &Self) {
-        (self.snapshot, self.before) = (later.snapshot, later.before);
-        (self.health, self.may_have_wrapped) = (later.health, later.may_have_wrapped);
-    }
-
     /// Programs `pmu`, takes its baseline and starts it.
     #[inline(always)]
     pub fn begin<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
-        self.begin_unless(pmu, None)
+        self.health = Health::LOST;
+        let health = pmu.arm()?;
+        self.start(pmu, health)
     }
 
-    /// Only takes the baseline, if the PMU was `found` programmed and with this health.
+    /// The same for a PMU that has been programmed, with this `health`.
     #[inline(always)]
-    pub(crate) fn begin_unless<P>(&mut self, pmu: &mut P, found: Option<Health>) -> PmuResult<(), P>
+    pub(crate) fn start<P>(&mut self, pmu: &mut P, health: Health) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
     {
         (self.health, self.may_have_wrapped) = (Health::LOST, false);
-        let health = match found {
-            Some(health) => health,
-            None => pmu.arm()?,
-        };
-        self.before = pmu.clock().unwrap_or(0);
+        self.before = pmu.clock().unwrap_or(self.before);
         pmu.snapshot_into(&mut self.snapshot)?;
-        if found.is_none() {
-            pmu.start()?;
-        }
+        pmu.start()?;
         self.health = self.snapshot.limit(health);
         Ok(())
     }
@@ -79,10 +68,26 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
     where
         P: PmuCounters<Value = V>,
     {
+        self.read(pmu, in_use)?;
+        // Last, so that it vouches for everything read above.
+        self.health = self.snapshot.limit(pmu.check()?);
+        Ok(())
+    }
+
+    /// The same without the check.
+    #[inline(always)]
+    pub(crate) fn read<P>(&mut self, pmu: &mut P, in_use: CounterSet) -> PmuResult<(), P>
+    where
+        P: PmuCounters<Value = V>,
+    {
         self.before = pmu.clock().unwrap_or(0);
         (self.raised, self.after) = (CounterSet::EMPTY, None);
         // The next interval's proof needs flags that were cleared before its first values.
         loop {
+            if pmu.capabilities().overflow_flags && !cfg!(optimized_for_size) {
+                // Hidden, or the compiler would copy the loop for each case.
+                core::hint::black_box((&mut *pmu, &mut self.raised));
+            }
             pmu.snapshot_into(&mut self.snapshot)?;
             if !self.raised.is_empty() || !pmu.capabilities().overflow_flags {
                 break;
@@ -102,8 +107,6 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
                 self.after = (!wrapped).then_some(later.cycles);
             }
         }
-        // Last, so that it vouches for everything read above.
-        self.health = self.snapshot.limit(pmu.check()?);
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use core::fmt::Debug;
 
+use crate::ledger::USUAL_EVENTS;
 use crate::selection::Columns;
 use crate::{Count, Counter, CounterSet, Health, PmuCounters, PmuResult};
 
@@ -47,22 +48,39 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
     /// of 2^32. With clear flags and a check that passed, the judge would call these exact.
     #[inline(always)]
     pub(crate) fn rises_since(&self, earlier: &Self, columns: &Columns) -> Option<[u32; N]> {
+        let mut rises = [0; N];
+        { *earlier }.rise_to(self, columns.events(), |column, rise| {
+            rises.get_mut(column).into_iter().for_each(|place| *place = rise)
+        })?;
+        Some(rises)
+    }
+
+    /// Moves the cycles and the first `events` up to their `later` values, and gives `each` its column and its rise. It stops
+    /// at the first that has no such rise. The cycles move last, so that they still bound the rest.
+    #[inline(always)]
+    pub(crate) fn rise_to<const M: usize>(
+        &mut self,
+        later: &Snapshot<V, M>,
+        events: usize,
+        mut each: impl FnMut(usize, u32),
+    ) -> Option<()> {
         let rise = |earlier: u64, later: u64| {
             (later as u32).checked_sub(earlier as u32).filter(|_| (earlier ^ later) >> 32 == 0)
         };
-        let (cycles, mut values) = (rise(earlier.cycles, self.cycles)?, [0; N]);
         crate::unroll!(column below N => {
-            let (earlier, later) = (earlier.events.get(column)?, self.events.get(column)?);
-            *values.get_mut(column)? = if column == Columns::of_cycles(N) && column >= columns.events() {
-                cycles
-            } else if let Some(value) = rise(earlier.value(), later.value()) {
-                value
-            } else {
-                // A counter that is not in use may hold anything.
-                (column >= columns.events()).then_some(0)?
-            };
+            // An idle counter seldom moves, so the first few are not asked whether they are in use.
+            if column < Columns::of_cycles(N).min(USUAL_EVENTS) || column < events {
+                let (own, later) = (self.events.get_mut(column)?, later.events.get(column)?);
+                each(column, rise(own.value(), later.value())?);
+                *own = *later;
+            }
         });
-        Some(values)
+        let cycles = rise(self.cycles, later.cycles)?;
+        if Columns::of_cycles(N) >= events {
+            each(Columns::of_cycles(N), cycles);
+        }
+        self.cycles = later.cycles;
+        Some(())
     }
 
     /// The raw value of `counter`, if the snapshot holds it.

@@ -1,7 +1,7 @@
 //! What regions and samplers need from what they count, beyond [`PmuCounters`].
 
-use crate::ledger::{Lap, Mark};
-use crate::{Clock, Health, PmuCounters, PmuEvent, PmuResult, RawValue, Selection};
+use crate::ledger::{Lap, Mark, USUAL_EVENTS};
+use crate::{Clock, Health, PmuCounters, PmuEvent, PmuResult, RawValue, Selection, Snapshot};
 
 /// A PMU that a sampler can record. The defaults suit one that has only counters, so
 /// `impl Sampled for MyPmu {}` is enough.
@@ -40,9 +40,9 @@ pub trait Sampled: PmuCounters {
         Ok(None)
     }
 
-    /// If other software has enabled the PMU, takes its set-up in place of `arm` and `start`, and
+    /// If other software has enabled the PMU, takes its set-up in place of `arm`, and
     /// makes `events` what it counts. The driver then writes no register until the next call of
-    /// this, and must not be stopped or released meanwhile. `None` says that the PMU is free.
+    /// this, so `start`, `stop` and `release` do nothing. `None` says that the PMU is free.
     #[inline]
     fn listen<const N: usize>(
         &mut self,
@@ -51,8 +51,30 @@ pub trait Sampled: PmuCounters {
         Ok(None)
     }
 
+    /// Begins a stream like the last, which [`finish_usual`](Self::finish_usual) ended. It listens
+    /// to the same set-up, or arms and starts the PMU, and gives the baseline. In any other case it
+    /// gives `None`, and has done nothing.
+    #[doc(hidden)]
+    #[inline]
+    fn begin_usual(&mut self) -> PmuResult<Option<Snapshot<Self::Value, USUAL_EVENTS>>, Self> {
+        Ok(None)
+    }
+
+    /// Ends a stream that began with the PMU counting, in fewer accesses than its steps would take
+    /// apart: `stop`, a [`peek`](PmuCounters::peek) that `accept` takes, a `check` that passes, and
+    /// `release`. In any other case it gives false, and has written no more than `stop` does.
+    #[doc(hidden)]
+    #[inline]
+    fn finish_usual(
+        &mut self,
+        _cycles_high: u32,
+        _accept: impl FnOnce(&Snapshot<Self::Value, USUAL_EVENTS>) -> bool,
+    ) -> PmuResult<bool, Self> {
+        Ok(false)
+    }
+
     /// Whether an adopted cycle counter has yet to move, as one does that waits for its start
-    /// event. A check would take it for one that does not count.
+    /// event. A check would take it for one that does not count. False unless the driver listens.
     #[inline]
     fn awaits_start(&mut self) -> bool {
         false
@@ -96,6 +118,20 @@ impl<T: Sampled + ?Sized> Sampled for &mut T {
         events: &mut Selection<T::Event, N>,
     ) -> PmuResult<Option<Adopted>, T> {
         T::listen(self, events)
+    }
+
+    #[inline(always)]
+    fn begin_usual(&mut self) -> PmuResult<Option<Snapshot<T::Value, USUAL_EVENTS>>, T> {
+        T::begin_usual(self)
+    }
+
+    #[inline(always)]
+    fn finish_usual(
+        &mut self,
+        cycles_high: u32,
+        accept: impl FnOnce(&Snapshot<T::Value, USUAL_EVENTS>) -> bool,
+    ) -> PmuResult<bool, T> {
+        T::finish_usual(self, cycles_high, accept)
     }
 
     #[inline]

@@ -71,6 +71,8 @@ bitfield! {
 
 impl State {
     const UNAVAILABLE: u32 = 128;
+    /// The fields that a checkpoint hands on to the next: `inference`, the health and the set-up.
+    pub const OF_RUN: u32 = 0xFFFF_FF04;
 
     /// Sets the health, unless it is worse already.
     #[inline]

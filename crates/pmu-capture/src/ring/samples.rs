@@ -2,13 +2,14 @@
 
 use core::marker::PhantomData;
 
+use pmu_traits::ledger::USUAL_EVENTS;
 use pmu_traits::{Clock, CommandStream, CounterSet, Health, Outcome, RawValue, Reading, Snapshot};
 
 use super::channel::{Channel, TrackError};
 use super::cursor::Cursor;
 use super::setup::Setup;
 use super::storage::FixedLength;
-use super::words::{count, load};
+use super::words::{count, load, store};
 use super::{Exclusive, Recorder};
 use crate::format::{Header, Kind, MAX_RECORD_WORDS};
 use crate::record::halves;
@@ -17,16 +18,12 @@ use crate::record::layout::{Point, Role, SetupShape, State};
 /// A live reader shows a sample only after the next checkpoint.
 const CHECKPOINTS_PER_SECOND: u32 = 4;
 
-/// Every sample has room for this many values, or for `N` if that is less. Most PMUs have four
-/// counters, and so then need no test for each value.
-const USUAL_VALUES: usize = 4;
-
 /// The words after the sample in a checkpoint: at a start, and the most in any other.
 const START_WORDS: usize = 4;
 const STOP_WORDS: usize = 8;
 
 /// What a sample holds: the counters, and what the device was doing.
-type Sample<'a, V, const N: usize> = (&'a Snapshot<V, N>, [u32; 2]);
+pub type Sample<'a, V, const N: usize> = (&'a Snapshot<V, N>, [u32; 2]);
 
 /// Where in its run a checkpoint stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,14 +51,50 @@ pub struct SampleTrack<V, C, const N: usize> {
     /// That of a plain sample.
     header: Header,
     cycles_high: u32,
-    /// How many samples and checkpoints the run has had.
-    samples: u32,
-    checkpoints: u32,
-    run: u32,
-    /// The fields of a checkpoint's state that hold for the whole run.
-    state: State,
+    /// The next checkpoint, as it will be if nothing unusual happens.
+    next: Checkpoint,
     period: u32,
     setup: Setup<N>,
+}
+
+/// The words of a checkpoint that are not in its reading, in the order of its record.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+struct Checkpoint {
+    context: [u32; 2],
+    state: u32,
+    run: u32,
+    time_high: u32,
+    /// Its number in the upper half, and bits 47:32 of the cycles in the lower.
+    number_and_cycles: u32,
+    /// Its number among the run's samples.
+    sample: u32,
+    /// The length and the address of the command stream, at a stop.
+    ran: [u32; 3],
+}
+
+impl Checkpoint {
+    /// It at `stage`, where it has this `context`.
+    #[inline(always)]
+    fn at(self, stage: Stage, context: [u32; 2]) -> Self {
+        let (mut state, mut ran) = (State(0), CommandStream::default());
+        match stage {
+            Stage::Start { inference } => state.set_inference(inference),
+            Stage::Middle => state.set_point(Point::Middle as u32),
+            Stage::Stop(outcome, stream) => {
+                state.set_point(Point::Stop as u32);
+                state.set_outcome(outcome as u32);
+                ran = stream.unwrap_or_default();
+            }
+        }
+        let [low, high] = halves(ran.address);
+        Self { context, state: self.state | state.0, ran: [ran.bytes, low, high], ..self }
+    }
+
+    #[inline(always)]
+    fn is_at(&self, point: Point) -> bool {
+        State(self.state).point() == point as u32
+    }
 }
 
 #[derive(Debug)]
@@ -92,10 +125,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
                 deadline: 0,
                 header: Header(0),
                 cycles_high: 0,
-                samples: 0,
-                checkpoints: 0,
-                run: 0,
-                state: State(0),
+                next: Checkpoint::default(),
                 setup: Setup::EMPTY,
             },
         )
@@ -105,9 +135,10 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     /// `context_words`, and the counters `in_use`.
     #[inline(always)]
     pub fn set_up(&mut self, context_words: usize, in_use: CounterSet) -> &mut Setup<N> {
+        // Every sample has room for the usual number, or for `N` if that is less.
         let has_more =
-            !(in_use - CounterSet::first_events(USUAL_VALUES) - CounterSet::CYCLES).is_empty();
-        let values = if has_more { N } else { N.min(USUAL_VALUES) };
+            !(in_use - CounterSet::first_events(USUAL_EVENTS) - CounterSet::CYCLES).is_empty();
+        let values = if has_more { N } else { N.min(USUAL_EVENTS) };
         let mut shape = SetupShape(0);
         shape.set_role(Role::Samples as u32);
         shape.set_context_words(context_words as u32);
@@ -161,9 +192,9 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         let Some((snapshot, context)) = read(self.cycles_high) else { return false };
         let words = self.sample_words(context_words);
         let Some(mut draft) = self.channel.begin(lock, words) else { return false };
-        Self::put(&mut draft.cursor, words, time, (&snapshot, context), context_words);
+        Self::put(&mut draft.cursor, words, time as u32, (&snapshot, context), context_words);
         count(&draft.control.samples);
-        self.samples = self.samples.wrapping_add(1);
+        self.next.sample = self.next.sample.wrapping_add(1);
         self.channel.publish(draft, self.header);
         true
     }
@@ -178,78 +209,183 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         context: [u32; 2],
         context_words: usize,
     ) {
-        let is_start = matches!(stage, Stage::Start { .. });
-        let offered = &self.channel.storage.control().samples;
-        if let Stage::Start { inference } = stage {
-            let mut state = State(self.setup.shape().0 & 0xFFFF_0000);
-            state.set_inference(inference);
-            (self.state, self.run, self.samples, self.checkpoints) = (state, load(offered), 0, 0);
+        self.note(stage, context);
+        self.write_noted(lock, reading, context_words);
+    }
+
+    /// The first half of a [`checkpoint`](Self::checkpoint), for a caller that lets interrupts in
+    /// before the second.
+    #[inline(always)]
+    pub fn note(&mut self, stage: Stage, context: [u32; 2]) {
+        if matches!(stage, Stage::Start { .. }) {
+            let Checkpoint { state, .. } = self.first().at(stage, context);
+            let next = &mut self.next;
+            (next.context, next.state, next.number_and_cycles, next.sample) =
+                (context, state, 0, 0);
+        } else {
+            self.next = self.next.at(stage, context);
         }
+        self.require_checkpoint();
+    }
+
+    /// The second half.
+    #[inline(always)]
+    pub fn write_noted(
+        &mut self,
+        lock: Exclusive<'_>,
+        reading: &Reading<V, N>,
+        context_words: usize,
+    ) {
+        match context_words {
+            0 => self.write_anywhere::<0>(lock, reading),
+            1 => self.write_anywhere::<1>(lock, reading),
+            _ => self.write_anywhere::<2>(lock, reading),
+        }
+    }
+
+    #[inline(never)]
+    fn write_anywhere<const CONTEXT_WORDS: usize>(
+        &mut self,
+        lock: Exclusive<'_>,
+        reading: &Reading<V, N>,
+    ) {
+        let ([time, time_high], next) = (halves(self.clock.now()), &mut self.next);
+        let (mut state, cycles_high) = (State(next.state), (reading.snapshot.cycles >> 32) as u32);
         if reading.health != Health::Counting {
-            self.state.worsen(reading.health);
+            state.worsen(reading.health);
+        }
+        state.set_wrapped(reading.may_have_wrapped);
+        if (time_high, cycles_high) != (next.time_high, self.cycles_high) {
+            state.set_same_high_words(false);
+        }
+        (next.state, next.time_high, self.cycles_high) = (state.0, time_high, cycles_high);
+        next.number_and_cycles = next.number_and_cycles & 0xFFFF_0000 | cycles_high & 0xFFFF;
+
+        let offered = &self.channel.storage.control().samples;
+        let mut more = STOP_WORDS - usize::from(next.ran[2] == 0);
+        if next.is_at(Point::Start) {
+            (next.run, more) = (load(offered), START_WORDS);
         }
         count(offered);
-        (self.samples, self.checkpoints) =
-            (self.samples.wrapping_add(1), self.checkpoints.wrapping_add(1));
-
-        let sample_words = self.sample_words(context_words);
-        let stream = if let Stage::Stop(_, ran) = stage { ran } else { None };
-        let CommandStream { address, bytes } = stream.unwrap_or_default();
-        let [low, high] = halves(address);
-        let words =
-            sample_words + if is_start { START_WORDS } else { STOP_WORDS - usize::from(high == 0) };
-        let kept_free = if matches!(stage, Stage::Stop(..)) { 0 } else { Self::KEPT_FREE };
-        let Some(mut draft) = self.channel.begin_anywhere(lock, words, kept_free) else {
+        let (is_stop, words) = (next.is_at(Point::Stop), self.sample_words(CONTEXT_WORDS));
+        let kept_free = if is_stop { 0 } else { Self::KEPT_FREE };
+        let mut takes_samples = !is_stop;
+        if let Some(mut draft) = self.channel.begin_anywhere(lock, words + more, kept_free) {
+            let record = &mut draft.cursor;
+            Self::put(record, words, time, (&reading.snapshot, self.next.context), CONTEXT_WORDS);
+            Self::put_rest(record, &self.next, more);
+            self.channel
+                .publish_anywhere(draft, self.channel.header(Kind::Checkpoint, words + more));
+        } else {
             // Plain samples may follow only a checkpoint that is in the ring.
-            self.require_checkpoint();
-            return self.channel.storage.refuse();
-        };
-        let (record, time) = (&mut draft.cursor, self.clock.now());
-        Self::put(record, sample_words, time, (&reading.snapshot, context), context_words);
-
-        let (time_high, cycles_high) =
-            ((time >> 32) as u32, (reading.snapshot.cycles >> 32) as u32);
-        let (mut state, mut deadline) = (self.state, (time as u32).saturating_add(self.period));
-        state.set_wrapped(reading.may_have_wrapped);
-        state.set_same_high_words(
-            !is_start
-                && ((self.deadline >> 32) as u32, self.cycles_high) == (time_high, cycles_high),
-        );
-        match stage {
-            Stage::Start { .. } => state.set_point(Point::Start as u32),
-            Stage::Middle => state.set_point(Point::Middle as u32),
-            Stage::Stop(outcome, _) => {
-                state.set_point(Point::Stop as u32);
-                state.set_outcome(outcome as u32);
-                deadline = 0;
-            }
+            takes_samples = false;
+            self.channel.storage.refuse();
         }
-        (self.deadline, self.cycles_high) =
-            (u64::from(time_high) << 32 | u64::from(deadline), cycles_high);
-        record.put_each(&[
-            state.0,
-            self.run,
-            time_high,
-            self.checkpoints.wrapping_sub(1) << 16 | cycles_high & 0xFFFF,
-        ]);
-        record.put_each_if(!is_start, &[self.samples.wrapping_sub(1), bytes, low]);
-        record.put_each_if(high != 0, &[high]);
-        self.channel.publish_anywhere(draft, self.channel.header(Kind::Checkpoint, words));
+        self.go_on_from(self.next, time);
+        if !takes_samples {
+            self.require_checkpoint();
+        }
+    }
+
+    /// A start in the usual case, which is a record of fixed size: samples have no more than
+    /// [`USUAL_EVENTS`], and the PMU is counting. `time` is from the ring's [clock](Self::clock).
+    ///
+    /// It returns false, and changes nothing, if a whole [`checkpoint`](Self::checkpoint) is needed.
+    #[inline(always)]
+    pub fn start_usual(
+        &mut self,
+        lock: Exclusive<'_>,
+        stage: Stage,
+        time: u64,
+        sample: Sample<'_, V, N>,
+        context_words: usize,
+    ) -> bool {
+        let words = Self::usual_words(context_words);
+        let Some(mut draft) = self.channel.begin(lock, words + START_WORDS) else { return false };
+        Self::put(&mut draft.cursor, words, time as u32, sample, context_words);
+        self.cycles_high = (sample.0.cycles >> 32) as u32;
+        let own = Checkpoint {
+            run: load(&draft.control.samples),
+            time_high: (time >> 32) as u32,
+            number_and_cycles: self.cycles_high & 0xFFFF,
+            ..self.first().at(stage, sample.1)
+        };
+        store(&draft.control.samples, own.run.wrapping_add(1));
+        Self::put_rest(&mut draft.cursor, &own, START_WORDS);
+        self.go_on_from(own, time as u32);
+        self.channel.publish(draft, self.channel.header(Kind::Checkpoint, words + START_WORDS));
+        true
+    }
+
+    /// The same for a stop, if since the last checkpoint no counter has wrapped or passed a
+    /// multiple of 2^32.
+    #[inline(always)]
+    pub fn stop_usual(
+        &mut self,
+        lock: Exclusive<'_>,
+        stage: Stage,
+        time: u64,
+        sample: Sample<'_, V, N>,
+        context_words: usize,
+    ) -> bool {
+        let (words, more) = (Self::usual_words(context_words), STOP_WORDS - 1);
+        let has_short_address =
+            matches!(stage, Stage::Stop(_, Some(ran)) if ran.address >> 32 == 0);
+        if !has_short_address || self.next.time_high != (time >> 32) as u32 {
+            return false;
+        }
+        let Some(mut draft) = self.channel.begin(lock, words + more) else { return false };
+        Self::put(&mut draft.cursor, words, time as u32, sample, context_words);
+        Self::put_rest(&mut draft.cursor, &self.next.at(stage, sample.1), more);
+        count(&draft.control.samples);
+        self.channel.publish(draft, self.channel.header(Kind::Checkpoint, words + more));
+        self.require_checkpoint();
+        true
+    }
+
+    /// What is known of a run's first checkpoint before it is taken.
+    #[inline(always)]
+    fn first(&self) -> Checkpoint {
+        Checkpoint { state: self.setup.shape().0 & 0xFFFF_0000, ..Checkpoint::default() }
+    }
+
+    /// Prepares for what follows the checkpoint `last`, which was taken at `time`.
+    #[inline(always)]
+    fn go_on_from(&mut self, last: Checkpoint, time: u32) {
+        let (mut state, next) = (State(last.state & State::OF_RUN), &mut self.next);
+        state.set_same_high_words(true);
+        (next.state, next.run, next.time_high) = (state.0, last.run, last.time_high);
+        next.number_and_cycles = last.number_and_cycles.wrapping_add(1 << 16);
+        next.sample = last.sample.wrapping_add(1);
+        self.deadline =
+            u64::from(last.time_high) << 32 | u64::from(time.saturating_add(self.period));
     }
 
     /// Takes no plain sample before the next checkpoint.
     #[inline]
     pub fn require_checkpoint(&mut self) {
-        self.deadline &= !u64::from(u32::MAX);
+        self.deadline = 0;
+    }
+
+    const fn usual_words(context_words: usize) -> usize {
+        3 + context_words + if N < USUAL_EVENTS { N } else { USUAL_EVENTS } * Self::VALUE_WORDS
     }
 
     #[inline(always)]
     fn sample_words(&self, context_words: usize) -> usize {
-        if N <= USUAL_VALUES {
-            3 + context_words + N * Self::VALUE_WORDS
+        if N <= USUAL_EVENTS {
+            Self::usual_words(context_words)
         } else {
             self.header.words() as usize
         }
+    }
+
+    /// Puts the `more` words that a checkpoint has after its sample.
+    #[inline(always)]
+    fn put_rest(record: &mut Cursor, own: &Checkpoint, more: usize) {
+        record.put_each(&[own.state, own.run, own.time_high, own.number_and_cycles]);
+        record.put_each_if(more > START_WORDS, &[own.sample, own.ran[0], own.ran[1]]);
+        record.put_each_if(more == STOP_WORDS, &[own.ran[2]]);
     }
 
     /// Puts the body of a sample that has `words`.
@@ -257,17 +393,17 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     fn put(
         record: &mut Cursor,
         words: usize,
-        time: u64,
+        time: u32,
         (snapshot, [first, second]): Sample<'_, V, N>,
         context_words: usize,
     ) {
-        let (time, cycles) = (time as u32, snapshot.cycles as u32);
+        let cycles = snapshot.cycles as u32;
         match context_words {
             0 => record.put_each(&[time, cycles]),
             1 => record.put_each(&[time, first, cycles]),
             _ => record.put_each(&[time, first, second, cycles]),
         }
-        let has_all = words > 3 + context_words + USUAL_VALUES * Self::VALUE_WORDS;
+        let has_all = words > 3 + context_words + USUAL_EVENTS * Self::VALUE_WORDS;
         if Self::VALUE_WORDS == 1 {
             let mut values = [0; N];
             pmu_traits::unroll!(index below N => {
@@ -275,7 +411,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
                     *word = value.value() as u32;
                 }
             });
-            let (usual, others) = values.split_at(N.min(USUAL_VALUES));
+            let (usual, others) = values.split_at(N.min(USUAL_EVENTS));
             record.put_each(usual);
             return record.put_each_if(has_all, others);
         }
@@ -283,7 +419,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
             let [running, enabled] = V::running_and_enabled(value.times());
             let fields = [value.value(), running, enabled].map(halves);
             let words = fields.as_flattened().get(..Self::VALUE_WORDS).unwrap_or_default();
-            record.put_each_if(index < USUAL_VALUES || has_all, words);
+            record.put_each_if(index < USUAL_EVENTS || has_all, words);
         }
     }
 }

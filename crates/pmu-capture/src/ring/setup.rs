@@ -9,7 +9,7 @@ use super::channel::Channel;
 use super::storage::FixedLength;
 use crate::format::Kind;
 use crate::record::layout::{EventShape, Named, SetupShape};
-use crate::record::{DeviceName, EventId, halves, text_word};
+use crate::record::{EventId, halves, text_word};
 
 const FIXED_WORDS: usize = 8;
 const EVENT_WORDS: usize = 5;
@@ -77,9 +77,14 @@ impl<const N: usize> Setup<N> {
     /// Names the device. The first 16 bytes are kept.
     #[inline]
     pub fn name(&mut self, device: &str) {
-        let ([.., first, second, third, fourth], name) =
-            (&mut self.words.fixed, DeviceName(device).words());
-        (*first, *second, *third, *fourth) = (name[0], name[1], name[2], name[3]);
+        let [_, _, _, _, name @ ..] = &mut self.words.fixed;
+        *name = [0; 4];
+        for (own, byte) in
+            bytemuck::must_cast_slice_mut::<_, u8>(name).iter_mut().zip(device.bytes())
+        {
+            *own = byte;
+        }
+        *name = name.map(u32::from_le);
     }
 
     /// Adds the event whose values are at `place` in each record. `None` is a cycle counter that

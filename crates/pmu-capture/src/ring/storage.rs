@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use core::marker::PhantomData;
+use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Release;
 
 use pmu_traits::driver::rolled;
@@ -277,7 +278,7 @@ impl Storage {
         Window {
             start: load(&self.control().head),
             places,
-            first: free.as_ptr(),
+            first: NonNull::from(free).cast(),
             record: PhantomData,
         }
     }
@@ -367,7 +368,7 @@ pub(crate) struct Window<R> {
     start: u32,
     /// How many positions from `start` on have a whole record's words after them.
     places: u32,
-    first: *const AtomicU32,
+    first: NonNull<AtomicU32>,
     record: PhantomData<fn() -> R>,
 }
 
@@ -376,7 +377,7 @@ unsafe impl<R> Send for Window<R> {}
 
 impl<R: FixedLength> Window<R> {
     pub const CLOSED: Self =
-        Self { start: 0, places: 0, first: core::ptr::null(), record: PhantomData };
+        Self { start: 0, places: 0, first: NonNull::dangling(), record: PhantomData };
 
     #[inline]
     pub fn close(&mut self) {
@@ -397,6 +398,8 @@ impl<R: FixedLength> Window<R> {
             return None;
         }
         // SAFETY: `Storage::window` counted the offsets at which a record stays inside the ring.
-        Some(unsafe { core::slice::from_raw_parts(self.first.add(offset as usize), R::WORDS) })
+        Some(unsafe {
+            NonNull::slice_from_raw_parts(self.first.add(offset as usize), R::WORDS).as_ref()
+        })
     }
 }

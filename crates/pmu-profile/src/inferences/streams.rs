@@ -3,7 +3,7 @@
 use pmu_capture::Exclusive;
 use pmu_capture::track::{SampleTrack, Stage};
 use pmu_traits::driver::rolled;
-use pmu_traits::ledger::{Ledger, Mark, Totals};
+use pmu_traits::ledger::{Ledger, Mark, Totals, rarely};
 use pmu_traits::source::Checked;
 use pmu_traits::{
     Clock, Count, Counts, Error, Health, Outcome, PmuCounters, PmuEvent, PmuResult, Reason,
@@ -14,14 +14,23 @@ use super::StreamTotals;
 use crate::SampleSource;
 use crate::sampler::{Phase, describe};
 
+const START: Stage = Stage::Start { inference: true };
+
 #[derive(Clone, Copy, PartialEq)]
-#[repr(u32)]
 enum Stream {
     None,
+    /// None is open, and the usual case held to the end of the last.
+    Rested,
+    /// It is being counted, and the usual case has held since its baseline.
+    Usual,
     Counting,
+    /// It is in the totals, and [`Streams::close`] is about to note its stop.
+    Counted,
     /// The PMU has lost its state, and may have no power. The next hook shows whether that was a
     /// cancellation.
     Lost,
+    /// It has ended and is in the totals, but the ring lacks its stop.
+    Unrecorded,
 }
 
 /// Takes the error of a hook. It is passed in, so that the compiler sees when a device has none.
@@ -38,10 +47,10 @@ pub(super) struct History {
 // The fields of the tick come first, so that short offsets reach them.
 #[repr(C)]
 pub(super) struct Streams<P: Sampled, const N: usize, C> {
+    /// Whether any stream has ended, also before the last `start`.
+    has_ended: bool,
     stream: Stream,
-    /// Whether other software programmed the PMU for the last stream.
-    listens: bool,
-    pub is_recording: bool,
+    is_recording: bool,
     pub pmu: P,
     track: SampleTrack<P::Value, C, N>,
     ledger: Ledger<P::Value, N>,
@@ -54,42 +63,42 @@ pub(super) struct Streams<P: Sampled, const N: usize, C> {
     failed: u32,
     cancelled: u32,
     pub phase: Phase,
-    /// Whether any stream has ended, also before the last `start`.
-    has_ended: bool,
 }
 
 impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
+    /// [`follow`](Self::follow) must come next.
     #[inline(always)]
-    pub fn new(
-        pmu: P,
-        events: Selection<P::Event, N>,
-        track: SampleTrack<P::Value, C, N>,
-        earlier: History,
-    ) -> Self {
-        let mut ledger = Ledger::new();
-        ledger.totals.reconfigure(earlier.epoch);
+    pub fn new(pmu: P, events: Selection<P::Event, N>, track: SampleTrack<P::Value, C, N>) -> Self {
         Self {
             stream: Stream::None,
-            listens: false,
-            is_recording: true,
-            has_ended: earlier.has_ended,
             pmu,
             track,
-            origin: ledger.totals.mark(),
-            ledger,
+            ledger: Ledger::new(),
             events,
             before_stream: None,
+            origin: Mark::ORIGIN,
             ended: 0,
             failed: 0,
             cancelled: 0,
             phase: Phase::default(),
+            is_recording: true,
+            has_ended: false,
         }
+    }
+
+    /// Starts the totals of new events, after those of the `earlier` streams.
+    #[inline(never)]
+    pub fn follow(&mut self, earlier: History) {
+        self.has_ended = earlier.has_ended;
+        self.ledger.totals.reconfigure(earlier.epoch);
+        self.reset();
+        self.describe();
     }
 
     /// Gives the ring the description, which is built here to keep it off the caller's stack.
     #[cold]
     #[inline(never)]
-    pub fn describe(&mut self) {
+    fn describe(&mut self) {
         let setup = self.track.set_up(P::CONTEXT_WORDS, self.events.in_use());
         setup.name_device(self.pmu.capabilities(), self.pmu.identification());
         rolled(0..N + 1).for_each(|position| describe(&self.pmu, &self.events, position, setup));
@@ -105,42 +114,86 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     pub fn change_events(&mut self, lock: Exclusive<'_>, pmu: P, events: Selection<P::Event, N>) {
         let earlier = self.retire(lock);
         (self.pmu, self.events, self.ledger) = (pmu, events, Ledger::new());
-        self.ledger.totals.reconfigure(earlier.epoch);
-        self.reset();
-        self.describe();
+        self.follow(earlier);
     }
 
     #[inline]
-    pub fn is_ready(&self) -> bool {
-        self.stream == Stream::None && self.track.is_ready()
+    pub fn set_recording(&mut self, lock: Exclusive<'_>, is_recording: bool) {
+        if self.stream != Stream::Rested {
+            self.abandon(lock);
+        }
+        self.is_recording = is_recording;
+    }
+
+    /// Begins a stream like the last, in one straight path. If it returns false, no stream is open
+    /// on its account, and [`begin`](Self::begin) must do the work.
+    #[inline]
+    pub fn begin_usual(&mut self, lock: Exclusive<'_>) -> PmuResult<bool, P> {
+        if self.stream != Stream::Rested || !self.ledger.begin_usual(&mut self.pmu)? {
+            return Ok(false);
+        }
+        if self.is_recording {
+            let (time, snapshot) = (self.track.clock().now(), &self.ledger.last().snapshot);
+            let sample = (snapshot, self.pmu.context()?);
+            if !self.track.start_usual(lock, START, time, sample, P::CONTEXT_WORDS) {
+                // The ring needs preparing, which the stream must not count, so it begins again.
+                rarely();
+                self.stream = Stream::None;
+                return Ok(false);
+            }
+        }
+        self.stream = Stream::Usual;
+        Ok(true)
     }
 
     #[inline(never)]
     pub fn make_ready(&mut self, lock: Exclusive<'_>) {
-        self.track.prepare(lock, !P::Event::IS_CATALOGUED);
+        if self.is_recording && !self.track.is_ready() {
+            self.track.prepare(lock, !P::Event::IS_CATALOGUED);
+        }
     }
 
-    #[inline(never)]
-    pub fn begin(&mut self, lock: Exclusive<'_>, failure: &mut Failure<P>) {
-        self.stream = Stream::Counting;
-        let context = self.take_baseline(lock).inspect_err(|_| self.lose());
-        self.record(lock, Stage::Start { inference: true }, *context.as_ref().unwrap_or(&[0; 2]));
-        if let Err(error) = context {
-            self.suspend();
-            *failure = Some(error);
+    /// Begins a stream in any case.
+    #[inline]
+    pub fn begin(&mut self, lock: Exclusive<'_>) -> PmuResult<(), P> {
+        self.abandon(lock);
+        let context = self.take_baseline(lock).and_then(|()| self.pmu.context());
+        self.open(lock, context.as_ref().ok().copied());
+        context.map(drop)
+    }
+
+    /// Opens a stream whose baseline has this `context`, or could not be taken.
+    #[inline]
+    pub fn open(&mut self, lock: Exclusive<'_>, context: Option<[u32; 2]>) {
+        let is_usual = self.ledger.last().health == Health::Counting
+            && Ledger::<P::Value, N>::may_be_usual(&self.pmu, &self.events);
+        self.stream = if is_usual { Stream::Usual } else { Stream::Counting };
+        if context.is_none() {
+            self.keep_totals(lock);
+            self.lose();
+        }
+        self.record(lock, START, context.unwrap_or_default());
+        if context.is_none() {
+            self.track.require_checkpoint();
         }
     }
 
     #[inline(always)]
-    fn take_baseline(&mut self, lock: Exclusive<'_>) -> PmuResult<[u32; 2], P> {
-        let adopted = self.pmu.listen(&mut self.events)?;
-        self.listens = adopted.is_some();
-        if adopted.is_some_and(|adopted| adopted.is_new) {
-            self.note_new_events(lock);
+    fn take_baseline(&mut self, lock: Exclusive<'_>) -> PmuResult<(), P> {
+        let health = match self.pmu.listen(&mut self.events)? {
+            Some(adopted) => {
+                if adopted.is_new {
+                    self.note_new_events(lock);
+                }
+                adopted.health
+            }
+            None => self.pmu.arm()?,
+        };
+        match self.ledger.start(&mut self.pmu, &mut self.events, health) {
+            // Only a driver that is not armed says so. Without it, memory-mapped hooks link no errors.
+            Err(Error::NotStarted) => Ok(()),
+            started => started,
         }
-        let found = adopted.map(|adopted| adopted.health);
-        self.ledger.begin_unless(&mut self.pmu, &mut self.events, found)?;
-        self.pmu.context()
     }
 
     /// Counts of the earlier events must not appear under the names of those that were adopted.
@@ -167,82 +220,131 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         self.track.sample(lock, P::CONTEXT_WORDS, |high| SampleSource::peek(&mut self.pmu, high))
     }
 
-    #[inline]
-    pub fn prepare_checkpoint(&mut self, lock: Exclusive<'_>) {
-        if self.stream == Stream::Counting {
-            self.make_ready(lock);
+    /// Keeps the totals before the open stream, which stand if it is cancelled.
+    #[inline(never)]
+    pub fn keep_totals(&mut self, _: Exclusive<'_>) {
+        if self.stream == Stream::Usual {
+            self.stream = Stream::Counting;
+        }
+        if self.is_open() && self.before_stream.is_none() {
+            self.before_stream = Some(self.ledger.totals);
         }
     }
 
     #[inline]
     pub fn checkpoint(&mut self, lock: Exclusive<'_>) {
-        if self.stream == Stream::Counting && !(self.listens && self.pmu.awaits_start()) {
-            self.before_stream.get_or_insert(self.ledger.totals);
-            match self.read() {
-                Ok(context) if !self.ledger.state_lost() => {
-                    self.record(lock, Stage::Middle, context)
-                }
-                _ => self.suspend(),
+        if !self.is_counting() || self.pmu.awaits_start() {
+            return;
+        }
+        self.keep_totals(lock);
+        match self.read().and_then(|is_whole| is_whole.then(|| self.pmu.context()).transpose()) {
+            Ok(Some(context)) => self.record(lock, Stage::Middle, context),
+            Ok(None) => {
+                self.stream = Stream::Lost;
+                self.track.require_checkpoint();
             }
+            Err(_) => self.lose(),
         }
     }
 
+    /// Ends a stream in one straight path, as [`begin_usual`](Self::begin_usual) begins it. If it
+    /// returns false, the totals may hold unchecked values, so [`close`](Self::close) must follow
+    /// under the same lock.
     #[inline]
-    pub fn end(&mut self, lock: Exclusive<'_>, failure: &mut Failure<P>) {
-        if self.stream != Stream::None {
-            self.close(lock, Outcome::CutShort, failure);
+    pub fn end_usual(&mut self, lock: Exclusive<'_>) -> PmuResult<bool, P> {
+        if self.stream != Stream::Usual || !self.ledger.finish_usual(&mut self.pmu, &self.events)? {
+            return Ok(false);
         }
+        if self.is_recording {
+            let time = self.track.clock().now();
+            let (context, ran) = (self.pmu.context()?, self.pmu.command_stream()?);
+            let outcome = Self::outcome(context);
+            self.stream = Stream::Rested;
+            self.count_ended(outcome);
+            let (stop, sample) =
+                (Stage::Stop(outcome, ran), (&self.ledger.last().snapshot, context));
+            if !self.track.stop_usual(lock, stop, time, sample, P::CONTEXT_WORDS) {
+                rarely();
+                self.stream = Stream::Counted;
+                return Ok(false);
+            }
+        } else {
+            let context = self.pmu.context()?;
+            self.stream = Stream::Rested;
+            self.count_ended(Self::outcome(context));
+        }
+        Ok(true)
     }
 
     /// Closes a stream whose end hook never came. Arm's driver resets the NPU when it cancels one.
-    #[inline]
+    #[inline(never)]
     pub fn abandon(&mut self, lock: Exclusive<'_>) {
-        if self.stream != Stream::None {
-            self.before_stream.get_or_insert(self.ledger.totals);
-            // A failure is in the totals, and must not cost the next stream.
-            self.close(lock, Outcome::Cancelled, &mut None);
-        }
+        self.keep_totals(lock);
+        // A failure is in the totals, and must not cost the next stream.
+        self.close(Outcome::Cancelled, &mut None);
+        self.record_stop(lock);
+        self.stream = Stream::None;
     }
 
-    /// `if_lost` is the outcome of a stream whose PMU has lost its state.
+    /// Closes any open stream, apart from its record, and releases the PMU. `if_lost` is the outcome if the PMU has lost
+    /// its state.
+    #[cold]
     #[inline(never)]
-    fn close(&mut self, lock: Exclusive<'_>, if_lost: Outcome, failure: &mut Failure<P>) {
-        let (mut context, mut ending, mut read) = ([0; 2], (if_lost, None), Ok(()));
-        if core::mem::replace(&mut self.stream, Stream::None) == Stream::Counting {
-            let stopped = if self.listens { Ok(()) } else { self.pmu.stop() };
-            read = stopped.and_then(|()| self.read()).and_then(|last| {
-                if !self.ledger.state_lost() {
-                    (context, ending) = (last, SampleSource::<N>::ending(&mut self.pmu, last)?);
-                }
-                Ok(())
-            });
-            if read.is_err() {
-                self.ledger.invalidate(Reason::ReadFailed);
-            }
+    pub fn close(&mut self, if_lost: Outcome, failure: &mut Failure<P>) {
+        if self.is_open() {
+            self.add_stream(if_lost, failure);
         }
-        self.record(lock, Stage::Stop(ending.0, ending.1), context);
-        match (ending.0, self.before_stream) {
-            (Outcome::Cancelled, Some(before)) => {
-                (self.ledger.totals, self.cancelled) = (before, self.cancelled.wrapping_add(1));
-            }
-            _ => {
-                (self.ended, self.has_ended) = (self.ended.wrapping_add(1), true);
-                self.failed = self.failed.wrapping_add((ending.0 == Outcome::Failed).into());
-                self.ledger.totals.note(Health::Counting);
-            }
-        }
-        self.before_stream = None;
-        let released = if self.listens { Ok(()) } else { self.pmu.release() };
-        if let Err(error) = read.and(released) {
-            *failure = Some(error);
+        if let Err(error) = self.pmu.release() {
+            failure.get_or_insert(error);
         }
     }
 
     #[inline(always)]
-    fn read(&mut self) -> PmuResult<[u32; 2], P> {
+    fn add_stream(&mut self, if_lost: Outcome, failure: &mut Failure<P>) {
+        let is_counted = self.stream == Stream::Counted;
+        let read = self.read_last().unwrap_or_else(|error| {
+            self.lose();
+            *failure = Some(error);
+            None
+        });
+        let outcome = read.unwrap_or_else(|| {
+            self.track.note(Stage::Stop(if_lost, None), [0; 2]);
+            if_lost
+        });
+        match &self.before_stream {
+            Some(before) if outcome == Outcome::Cancelled => {
+                (self.ledger.totals, self.cancelled) = (*before, self.cancelled.wrapping_add(1));
+            }
+            _ if is_counted => {}
+            _ => self.count_ended(outcome),
+        }
+        self.before_stream = None;
+        self.stream = if self.is_recording { Stream::Unrecorded } else { Stream::None };
+    }
+
+    /// Notes the stop and gives its outcome, unless the PMU has lost its state.
+    #[inline(always)]
+    fn read_last(&mut self) -> PmuResult<Option<Outcome>, P> {
+        if self.stream == Stream::Lost {
+            return Ok(None);
+        }
+        if self.stream != Stream::Counted {
+            self.pmu.stop()?;
+            if !self.read()? {
+                return Ok(None);
+            }
+        }
+        let context = self.pmu.context()?;
+        self.track.note(Stage::Stop(Self::outcome(context), self.pmu.command_stream()?), context);
+        Ok(Some(Self::outcome(context)))
+    }
+
+    /// Adds a reading to the totals, and says whether the PMU still has its state.
+    #[inline(always)]
+    fn read(&mut self) -> PmuResult<bool, P> {
         let mut failure = None;
-        let context = self.pmu.context().inspect(|_| self.poll(&mut failure));
-        failure.map_or(context, Err).inspect_err(|_| self.ledger.invalidate(Reason::ReadFailed))
+        self.poll(&mut failure);
+        failure.map_or(Ok(!self.ledger.state_lost()), Err)
     }
 
     #[inline(never)]
@@ -252,34 +354,51 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         }
     }
 
-    fn lose(&mut self) {
-        self.before_stream.get_or_insert(self.ledger.totals);
-        self.ledger.invalidate(Reason::ReadFailed);
+    #[inline(always)]
+    fn outcome(context: [u32; 2]) -> Outcome {
+        if P::has_failed(context) { Outcome::Failed } else { Outcome::Whole }
     }
 
-    fn suspend(&mut self) {
+    #[inline(always)]
+    fn count_ended(&mut self, outcome: Outcome) {
+        (self.ended, self.has_ended) = (self.ended.wrapping_add(1), true);
+        self.ledger.totals.note(Health::Counting);
+        if outcome == Outcome::Failed {
+            self.failed = self.failed.wrapping_add(1);
+        }
+    }
+
+    /// Leaves the device alone for the rest of a stream in which an access has failed.
+    #[inline]
+    pub fn lose(&mut self) {
         self.stream = Stream::Lost;
+        self.ledger.invalidate(Reason::ReadFailed);
         self.track.require_checkpoint();
     }
 
     #[inline(always)]
-    fn record(&mut self, lock: Exclusive<'_>, stage: Stage, context: [u32; 2]) {
-        match stage {
-            _ if !self.is_recording => {}
-            Stage::Start { .. } => self.write(lock, stage, context),
-            _ => self.write_later(lock, stage, context),
-        }
+    fn is_counting(&self) -> bool {
+        matches!(self.stream, Stream::Usual | Stream::Counting)
     }
 
     #[inline(always)]
-    fn write(&mut self, lock: Exclusive<'_>, stage: Stage, context: [u32; 2]) {
-        self.track.checkpoint(lock, stage, self.ledger.last(), context, P::CONTEXT_WORDS);
+    fn is_open(&self) -> bool {
+        self.is_counting() || matches!(self.stream, Stream::Counted | Stream::Lost)
     }
 
-    #[inline(never)]
-    fn write_later(&mut self, lock: Exclusive<'_>, stage: Stage, context: [u32; 2]) {
-        if !matches!(stage, Stage::Start { .. }) {
-            self.write(lock, stage, context);
+    #[inline(always)]
+    fn record(&mut self, lock: Exclusive<'_>, stage: Stage, context: [u32; 2]) {
+        if self.is_recording {
+            self.track.checkpoint(lock, stage, self.ledger.last(), context, P::CONTEXT_WORDS);
+        }
+    }
+
+    /// Writes the stop of a stream that was closed without it.
+    #[inline]
+    pub fn record_stop(&mut self, lock: Exclusive<'_>) {
+        if self.stream == Stream::Unrecorded {
+            self.stream = Stream::None;
+            self.track.write_noted(lock, self.ledger.last(), P::CONTEXT_WORDS);
         }
     }
 
@@ -296,15 +415,26 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
 
     #[inline]
     pub fn totals(&self) -> StreamTotals<P::Event, N> {
-        let counts = match self.has_ended {
-            true => self.ended().judged_since(&self.events, &self.origin),
-            false => core::array::from_fn(|position| {
-                let is_listed = self.events.get(position).is_some();
-                Count::Unavailable(if is_listed { Reason::NoStream } else { Reason::NotMeasured })
-            }),
-        };
+        let counts = core::array::from_fn(|position| self.total_at(position));
         let counts = Counts::of(&self.events, counts);
         StreamTotals { streams: self.ended, failed: self.failed, cancelled: self.cancelled, counts }
+    }
+
+    /// The total of the event at `position` in the list.
+    #[inline(never)]
+    fn total_at(&self, position: usize) -> Count {
+        match self.events.get(position) {
+            None => Count::Unavailable(Reason::NotMeasured),
+            Some(_) if !self.has_ended => Count::Unavailable(Reason::NoStream),
+            Some((_, column)) => self.ended().judged_column(&self.events, &self.origin, column),
+        }
+    }
+
+    #[inline(always)]
+    pub fn total_of(&self, mut is_wanted: impl FnMut(&P::Event) -> bool) -> Option<Count> {
+        let is_at =
+            |&position: &usize| self.events.get(position).is_some_and(|it| is_wanted(&it.0));
+        (0..N).find(is_at).filter(|_| self.ended != 0).map(|position| self.total_at(position))
     }
 
     pub fn reset(&mut self) {

@@ -50,7 +50,7 @@ pub struct Totals<V: RawValue, const N: usize> {
 }
 
 impl<V: RawValue, const N: usize> Totals<V, N> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new() -> Self {
         let (now, fault) = (Mark::ORIGIN, Reason::Unknown);
         Self { now, reconfigured: 0, paused: 0, faulted: 0, bounded: [0; N], fault }
@@ -87,12 +87,10 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, values: &[u32; N]) {
-        crate::unroll!(column below N => {
-            if let Some((total, value)) = self.now.values.get_mut(column).zip(values.get(column)) {
-                *total = total.wrapping_add((*value).into());
-            }
-        });
+    pub(super) fn add(&mut self, column: usize, rise: u32) {
+        if let Some(total) = self.now.values.get_mut(column) {
+            *total = total.wrapping_add(rise.into());
+        }
     }
 
     /// Says whether the count is a bound, for which the caller must start an epoch.
@@ -177,11 +175,19 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         events: &Selection<E, N>,
         mark: &Mark<V, N>,
     ) -> [Count; N] {
-        let (health, columns) = (self.health_since(mark.epoch), &events.columns);
-        events.arrange(|column| {
-            let confirmed = !columns.unconfirmed.contains(columns.counter(column));
-            health.limit(self.count_since(mark, column)).confirmed_if(confirmed)
-        })
+        events.arrange(|column| self.judged_column(events, mark, column))
+    }
+
+    /// What one `column` of `events` counted since `mark`.
+    #[inline]
+    pub fn judged_column<E: PmuEvent>(
+        &self,
+        events: &Selection<E, N>,
+        mark: &Mark<V, N>,
+        column: usize,
+    ) -> Count {
+        let confirmed = !events.columns.unconfirmed.contains(events.columns.counter(column));
+        self.health_since(mark.epoch).limit(self.count_since(mark, column)).confirmed_if(confirmed)
     }
 
     /// Stores the lap from `mark` to the last reading, apart from its low words. `mark` then
