@@ -1,7 +1,7 @@
 //! [`PmuCounters`] for the NPU.
 
-use pmu_traits::driver::{self, counter_moves, ensure_fit, expect_count, start_value};
-use pmu_traits::ledger::{USUAL_EVENTS, rarely};
+use pmu_traits::driver::{self, cold, counter_moves, ensure_fit, expect_count, start_value};
+use pmu_traits::ledger::USUAL_EVENTS;
 use pmu_traits::source::Adopted;
 use pmu_traits::wrap::{Rate, Width};
 use pmu_traits::{
@@ -60,6 +60,22 @@ impl<B: RegisterAccess> EthosU<B> {
     #[inline]
     pub(crate) fn is_u85(&self) -> bool {
         self.pmu_shift != 0
+    }
+
+    #[inline(always)]
+    fn read_counters<const N: usize, const EIGHT: bool>(
+        &mut self,
+        into: &mut Snapshot<u32, N>,
+    ) -> NpuResult<(), B> {
+        into.cycles = self.cycles()?;
+        unroll!(counter, value in into.events, [0 1 2 3 4 5 6 7] => {
+            if EIGHT || counter.index() < 4 {
+                *value = self.get(Register::Pmevcntr(counter))?;
+            }
+        });
+        into.overflow = CounterSet::from_bits(self.get(Register::Pmovsset)?);
+        into.control = self.get(Register::Pmcr)?;
+        Ok(())
     }
 
     /// The counters, and a word that is zero if no flag is raised and the upper half of the cycles
@@ -235,6 +251,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
     #[inline]
     fn start(&mut self) -> NpuResult<(), B> {
         if self.role != Role::Owner {
+            cold();
             return if self.role == Role::Listener { Ok(()) } else { Err(Error::NotStarted) };
         }
         self.running = self.running | self.setup.in_use;
@@ -256,18 +273,12 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
 
     #[inline(always)]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> NpuResult<(), B> {
-        into.cycles = self.cycles()?;
-        unroll!(counter, value in into.events, [0 1 2 3] => {
-            *value = self.get(Register::Pmevcntr(counter))?;
-        });
-        if self.is_u85() {
-            unroll!(counter, value in into.events, [4 5 6 7] => {
-                *value = self.get(Register::Pmevcntr(counter))?;
-            });
+        // Two straight paths cost less than one with a test in the middle.
+        if N <= 4 || !self.is_u85() {
+            self.read_counters::<N, false>(into)
+        } else {
+            self.read_counters::<N, true>(into)
         }
-        into.overflow = CounterSet::from_bits(self.get(Register::Pmovsset)?);
-        into.control = self.get(Register::Pmcr)?;
-        Ok(())
     }
 
     #[inline(always)]
@@ -296,14 +307,14 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
         let pmcr = self.get(Register::Pmcr)?;
         changes |= self.changes(pmcr)?;
         if changes != 0 {
-            rarely();
+            cold();
             return Ok(Health::LOST);
         }
         let (cycles, health) = (self.cycles_or_more()?, self.steadiness(pmcr)?);
         if cycles > self.cycle_floor {
             return Ok(health);
         }
-        rarely();
+        cold();
         let has_wrapped =
             CounterSet::from_bits(self.get(Register::Pmovsset)?).contains(Counter::CYCLES);
         Ok(match health {
@@ -324,7 +335,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             .and_then(|()| self.set(Register::Pmcr, 0));
         // Even if that failed, the NPU gets its leave to sleep back.
         if self.taken_from_cmd != 0 {
-            rarely();
+            cold();
             let allowed = driver::read(&mut self.bus, control::CMD)? & POWER_BITS;
             driver::write(&mut self.bus, control::CMD, allowed | self.taken_from_cmd)?;
             self.taken_from_cmd = 0;

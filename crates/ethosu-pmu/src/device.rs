@@ -70,30 +70,35 @@ impl<B: RegisterAccess> EthosU<B> {
     ///
     /// If Arm's C driver runs the inferences, use [`probe_beside_driver`](Self::probe_beside_driver).
     #[inline(always)]
-    pub fn probe(mut bus: B) -> NpuResult<Self, B> {
+    pub fn probe(bus: B) -> NpuResult<Self, B> {
+        Self::find(bus, true)
+    }
+
+    #[inline(always)]
+    fn find(mut bus: B, holds_power: bool) -> NpuResult<Self, B> {
         let absent = |register, value| Error::Absent { device: "Ethos-U", register, value };
         // CONFIG comes first: on a U55, the U85's PMU addresses belong to some other device.
         let config = driver::read(&mut bus, control::CONFIG)?;
         let id = driver::read(&mut bus, control::ID)?;
         let identity = Identity::from_registers(id, config).ok_or(absent("CONFIG", config))?;
         let product = identity.product();
-        let mut npu = Self {
+        let pmu_shift = if product == Product::U85 { U85_PMU_SHIFT } else { 0 };
+        let pmcr = driver::read(&mut bus, pmu_shift + Register::Pmcr.offset())?;
+        if PMCR::COUNTERS.read(pmcr) as usize != product.event_counters() {
+            return Err(absent("PMCR", pmcr));
+        }
+        Ok(Self {
             bus,
-            pmu_shift: if product == Product::U85 { U85_PMU_SHIFT } else { 0 },
+            pmu_shift,
             counters: CounterSet::first_events(product.event_counters()) | CounterSet::CYCLES,
             identity,
             setup: Setup::new(),
             running: LOST,
             role: Role::Released,
-            holds_power: true,
+            holds_power,
             taken_from_cmd: 0,
             cycle_floor: 0,
-        };
-        let pmcr = npu.get(Register::Pmcr)?;
-        if PMCR::COUNTERS.read(pmcr) as usize != product.event_counters() {
-            return Err(absent("PMCR", pmcr));
-        }
-        Ok(npu)
+        })
     }
 
     /// Like [`probe`](Self::probe), for an NPU whose power Arm's C driver manages. CMD is never
@@ -102,9 +107,9 @@ impl<B: RegisterAccess> EthosU<B> {
     /// That driver resets the NPU before an inference and lets it power down after. So call
     /// [`begin`](crate::Counters::begin) in its `ethosu_inference_begin` hook and
     /// [`end`](crate::Counters::end) in `ethosu_inference_end`.
-    #[inline]
+    #[inline(always)]
     pub fn probe_beside_driver(bus: B) -> NpuResult<Self, B> {
-        Ok(Self { holds_power: false, ..Self::probe(bus)? })
+        Self::find(bus, false)
     }
 
     /// Gives the back end back.

@@ -73,9 +73,7 @@ impl<B: RegisterAccess> EthosU<B> {
         count: usize,
         events: &mut Selection<Event, N>,
     ) {
-        *events = Selection::of_set_up(self, count, |counter| {
-            Event::programmed(self.is_u85(), &self.setup, counter)
-        })
+        events.adopt(self, count, |counter| Event::programmed(self.is_u85(), &self.setup, counter))
     }
 }
 

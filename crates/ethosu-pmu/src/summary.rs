@@ -111,7 +111,8 @@ impl<B: RegisterAccess> EthosU<B> {
         Counters::placed(self, events, Placement::Packed)
     }
 
-    /// Gives a driver that has no events the same ones by their codes, in far less flash than [`Selection::new`].
+    /// Gives a driver that has no events the same ones by their codes, in far less flash than
+    /// [`Selection::new`].
     #[doc(hidden)]
     #[inline(always)]
     pub fn select_summary<const N: usize>(

@@ -1,6 +1,7 @@
 //! The two ends of a command stream about which there is no doubt.
 
-use pmu_traits::ledger::{USUAL_EVENTS, rarely};
+use pmu_traits::driver::cold;
+use pmu_traits::ledger::USUAL_EVENTS;
 use pmu_traits::{CounterSet, RegisterAccess, Snapshot, unroll};
 
 use crate::device::{BusResult, LOST, Role};
@@ -58,7 +59,7 @@ impl<B: RegisterAccess> EthosU<B> {
         }
         let (now, doubts) = self.glance(cycles_high)?;
         if doubts != 0 || !accept(&now) || !self.is_still_set_up(cycles_high)? {
-            rarely();
+            cold();
             if self.role == Role::Owner {
                 self.running = CounterSet::EMPTY;
             }

@@ -71,9 +71,10 @@ impl Npu {
         }
         let recorder = *recorder()?;
         // SAFETY: the caller vouches for it.
-        let npu = EthosU::probe_beside_driver(unsafe { bus(base) })?;
+        let bus = unsafe { bus(base) };
         self.inferences.start_selected(
-            npu,
+            #[inline(always)]
+            || EthosU::probe_beside_driver(bus),
             #[inline(always)]
             |npu, events| npu.select_summary(events),
             recorder,

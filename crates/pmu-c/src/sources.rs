@@ -86,7 +86,7 @@ where
     Status: From<Error<P::BusError>>,
     RegionsOf<Shared<P, N>, N>: Sync,
 {
-    shared.start(Counters::placed(pmu, events, Placement::Packed)?)?;
+    shared.start(Counters::to_share(pmu, events, Placement::Packed)?)?;
     table.count(shared);
     CPU_TICK.set(poll);
     Ok(())

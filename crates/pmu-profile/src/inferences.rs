@@ -7,7 +7,7 @@ use core::num::NonZeroU32;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pmu_capture::track::SampleTrack;
-use pmu_capture::{Exclusive, Recorder, TrackError, exclusively};
+use pmu_capture::{Exclusive, Recorder, exclusively};
 use pmu_traits::ledger::{Lap, Mark};
 use pmu_traits::source::{Checked, Edge, Listener, RegionSource};
 use pmu_traits::{
@@ -108,21 +108,23 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         self.lock(|streams, lock| streams.change_events(lock, pmu, events))
     }
 
-    /// A first [`start`](Self::start), in less flash and stack, with the events that `select` gives
-    /// to the driver once both are in place.
+    /// A first [`start`](Self::start), in less flash and stack, with the driver from `probe` and the
+    /// events that `select` gives to it once both are in place.
     #[doc(hidden)]
     #[inline(always)]
     pub fn start_selected(
         &self,
-        mut pmu: P,
+        probe: impl FnOnce() -> PmuResult<P, P>,
         select: impl FnOnce(&mut P, &mut Selection<P::Event, N>) -> PmuResult<(), P>,
         recorder: Recorder<C>,
     ) -> Result<(), SamplerError<P::BusError>> {
         let Some(cell) = self.streams.first() else { return Ok(()) };
-        let events = Selection::new(&mut pmu, &[], Placement::Separate)?;
         let filled = cell.fill(
             #[inline(always)]
-            || Ok::<_, TrackError>(Streams::new(pmu, events, SampleTrack::reserve(recorder)?())),
+            || {
+                let (pmu, track) = (probe()?, SampleTrack::reserve(recorder)?);
+                Ok::<_, SamplerError<_>>(Streams::new(pmu, Selection::empty(), track()))
+            },
         );
         filled.ok_or(Error::Busy)??;
         let selected = self.lock(
@@ -168,7 +170,7 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[inline(never)]
     fn prepare_and_begin(&self, failure: &mut Failure<P>) {
         self.step(Streams::abandon);
-        self.step(Streams::make_ready);
+        self.make_ready();
         // The caller has just had the lock, so nothing that it interrupted holds it.
         let _ =
             self.lock(|streams, lock| streams.begin(lock).map_err(|error| *failure = Some(error)));
@@ -200,11 +202,11 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
                     Some(error)
                 }
             };
-            streams.close(Outcome::CutShort, &mut failure);
+            streams.close(lock, Outcome::CutShort, &mut failure);
             Some(failure)
         })?;
         let Some(failure) = closed else { return Ok(()) };
-        self.step(Streams::record_stop);
+        self.step(Streams::record_noted);
         failure.map_or(Ok(()), Err)
     }
 
@@ -228,8 +230,15 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[inline(never)]
     fn checkpoint(&self) {
         self.step(Streams::keep_totals);
-        self.step(Streams::make_ready);
+        self.make_ready();
         self.step(Streams::checkpoint);
+        self.step(Streams::record_noted);
+    }
+
+    #[inline(never)]
+    fn make_ready(&self) {
+        self.step(Streams::repeat_set_up);
+        self.step(Streams::make_room);
     }
 
     /// Whether [`begin`](Self::begin) has been called since the last [`end`](Self::end).

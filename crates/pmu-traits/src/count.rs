@@ -105,28 +105,26 @@ pub enum Reason {
 
 impl Reason {
     /// The reason whose number, `reason as u8`, a capture stored. The numbers never change.
-    #[inline(never)]
+    #[inline]
     pub fn from_code(code: u8) -> Self {
         use Reason::*;
-        [
-            Silent,
-            EventUnconfirmed,
-            Prohibited,
-            AccessDenied,
-            StateLost,
-            Reconfigured,
-            NeverScheduled,
-            NotMeasured,
-            RateExceeded,
-            NoBound,
-            Undefined,
-            ReadFailed,
-            NoStream,
-            TraceDisabled,
-        ]
-        .into_iter()
-        .find(|reason| *reason as u8 == code)
-        .unwrap_or(Unknown)
+        match code {
+            1 => Silent,
+            2 => EventUnconfirmed,
+            3 => Prohibited,
+            4 => AccessDenied,
+            5 => StateLost,
+            6 => Reconfigured,
+            7 => NeverScheduled,
+            8 => NotMeasured,
+            9 => RateExceeded,
+            10 => NoBound,
+            11 => Undefined,
+            12 => ReadFailed,
+            13 => NoStream,
+            14 => TraceDisabled,
+            _ => Unknown,
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use crate::cell::Driver;
 use crate::counts::{ListKey, NOT_MEASURED, all_exact, one_by_one};
 use crate::ledger::{Ledger, Mark};
 use crate::reading::Interval;
-use crate::selection::Columns;
+use crate::selection::{Columns, Order};
+use crate::snapshot::rise;
 use crate::wrap::Width;
 use crate::{
     Count, Counter, Counts, Error, EventOf, Health, MeasureError, Placement, PmuCounters,
@@ -49,6 +50,7 @@ pub struct Counters<P: PmuCounters, const N: usize> {
     pub(crate) calibration: Calibration<N>,
     /// That of the events.
     key: ListKey,
+    order: Order,
     open: Open<P::Value, N>,
     /// Gives the driver its events again, after `pmu_mut` may have changed them. It is a pointer
     /// so that other firmware does not link the checking of events at run time.
@@ -64,15 +66,25 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     /// Chooses up to `N` events, and how they are given to counters.
     #[inline(always)]
-    pub fn placed(mut pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
+    pub fn placed(pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
+        let mut counters = Self::to_share(pmu, events, placement)?;
+        (counters.key, counters.order) = (ListKey::of(events), counters.selection.order());
+        Ok(counters)
+    }
+
+    /// The same in less flash, without the short cuts that only exclusive measurements take.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn to_share(mut pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
         let selection = Selection::new(&mut pmu, events, placement)?;
         let (ledger, calibration, open) = (Ledger::new(), Calibration::none(), Open::No);
         Ok(Self {
             driver: Driver(pmu),
+            order: Order::Other,
             selection,
             ledger,
             calibration,
-            key: ListKey::of(events),
+            key: ListKey::NONE,
             open,
             restore: None,
         })
@@ -82,7 +94,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// events are refused, in which case nothing changes.
     pub fn reconfigure(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
         self.selection = Selection::new(&mut self.driver.0, events, placement)?;
-        self.key = ListKey::of(events);
+        (self.key, self.order) = (ListKey::of(events), self.selection.order());
         (self.calibration, self.open, self.restore) = (Calibration::none(), Open::No, None);
         self.ledger.invalidate(Reason::Reconfigured);
         self.ledger.totals.reconfigure(self.ledger.totals.epoch());
@@ -102,7 +114,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// what it returns are part of it.
     #[inline(always)]
     pub fn measure<R>(&mut self, work: impl FnOnce() -> R) -> Measured<R, P, N> {
-        if let Err(error) = self.abandon() {
+        self.open = Open::No;
+        if let Err(error) = self.restore_events() {
             return Err(MeasureError { output: work(), error });
         }
         let pmu = &mut self.driver.0;
@@ -117,7 +130,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         };
         self.selection.columns.doubt_again(pmu);
         let (counts, key) = if health == Health::Counting
-            && let Some(values) = plain_values(pmu, &self.selection, &ends[0], &ends[1], before)
+            && let Some(values) =
+                plain_values(pmu, (&self.selection.columns, self.order), &ends[0], &ends[1], before)
             && self.calibration.is_none()
         {
             (all_exact(&values), Some(self.key))
@@ -153,7 +167,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Starts a measurement of code that cannot be a closure. One that is open is abandoned.
     #[inline(never)]
     pub fn begin(&mut self) -> PmuResult<(), P> {
-        self.abandon()?;
+        self.restore_events()?;
         let begun = self.ledger.begin(&mut self.driver.0, &mut self.selection);
         self.release_on_error(begun)?;
         self.open = Open::Begun;
@@ -223,7 +237,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         let Reading { snapshot: earlier, health, before, .. } = self.ledger.last();
         if (checked, *health) == (Health::Counting, Health::Counting)
             && !later.state_lost()
-            && let Some(values) = plain_values(pmu, selection, earlier, &later, *before)
+            && let Some(values) =
+                plain_values(pmu, (&selection.columns, self.order), earlier, &later, *before)
         {
             return Ok(values);
         }
@@ -312,11 +327,10 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         Ok(counts)
     }
 
-    /// Leaves any open measurement behind, before the next.
     #[inline(always)]
-    fn abandon(&mut self) -> PmuResult<(), P> {
-        self.open = Open::No;
+    fn restore_events(&mut self) -> PmuResult<(), P> {
         if let Some(restore) = self.restore {
+            self.open = Open::No;
             restore(self)?;
             self.restore = None;
         }
@@ -341,36 +355,47 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 #[inline(always)]
 fn plain_values<P: PmuCounters, const N: usize>(
     pmu: &mut P,
-    selection: &Selection<P::Event, N>,
+    (columns, order): (&Columns, Order),
     earlier: &Snapshot<P::Value, N>,
     later: &Snapshot<P::Value, N>,
     before: u64,
 ) -> Option<[u32; N]> {
     let capabilities = pmu.capabilities();
     if capabilities.overflow_flags || capabilities.event_counters != 0 || P::Value::TAKES_TURNS {
-        return selection.in_order(unwrapped(pmu, &selection.columns, earlier, later)?);
+        if !is_unwrapped(pmu, columns, later) || !columns.unconfirmed.is_empty() {
+            return None;
+        }
+        let last = Columns::of_cycles(N);
+        let mut values = later.rises_since(earlier, last)?;
+        let rises = values;
+        if order == Order::CyclesFirst {
+            crate::unroll!(position below N => {
+                *values.get_mut(position)? = *rises.get(position.checked_sub(1).unwrap_or(last))?;
+            });
+        } else if order == Order::NoCycles {
+            *values.last_mut()? =
+                rise(earlier.events.last()?.value(), later.events.last()?.value())?;
+        } else if order == Order::Other {
+            return None;
+        }
+        return Some(values);
     }
     // There are only cycles, and the clock bounds them.
     let cycles = later.cycles.wrapping_sub(earlier.cycles) as u32;
     let (ticks, spec) = (pmu.clock()?.wrapping_sub(before), pmu.spec(Counter::CYCLES));
     let is_bound = spec.width == Width::BITS_32 && spec.peak?.allows_once(ticks, cycles);
-    (is_bound && selection.list.len == N).then_some([cycles; N])
+    (is_bound && order != Order::Other).then_some([cycles; N])
 }
 
-/// How far each column rose, if clear flags prove that none wrapped.
+/// Whether clear flags prove that no counter has wrapped.
 #[inline(always)]
-fn unwrapped<P: PmuCounters, const N: usize>(
+fn is_unwrapped<P: PmuCounters, const N: usize>(
     pmu: &P,
     columns: &Columns,
-    earlier: &Snapshot<P::Value, N>,
     later: &Snapshot<P::Value, N>,
-) -> Option<[u32; N]> {
+) -> bool {
     let has_proof = pmu.capabilities().overflow_flags && !P::Value::TAKES_TURNS;
-    if has_proof && (later.overflow & columns.in_use).is_empty() {
-        later.rises_since(earlier, columns)
-    } else {
-        None
-    }
+    has_proof && (later.overflow & columns.in_use).is_empty()
 }
 
 /// The counts in any case. The counters stood still at both ends, so their flags and cycles need no
@@ -387,7 +412,8 @@ fn judge<P: PmuCounters, const N: usize>(
 ) -> [Count; N] {
     let columns = &mut selection.columns;
     if health == Health::Counting
-        && let Some(rises) = unwrapped(pmu, columns, earlier, later)
+        && is_unwrapped(pmu, columns, later)
+        && let Some(rises) = later.rises_since(earlier, columns.events())
     {
         columns.confirm(&rises);
         if columns.unconfirmed.is_empty() {

@@ -20,7 +20,7 @@ pub struct Counts<E, const N: usize> {
     pub(crate) key: Option<ListKey>,
     /// The error of a `Result` lies over this and the key. Over the counts or the events, it would
     /// have them copied in pieces.
-    room: MaybeUninit<[u32; 5]>,
+    room: MaybeUninit<[usize; 5]>,
     /// Those after the last event are [`NOT_MEASURED`].
     pub(crate) counts: [Count; N],
     list: List<E, N>,
@@ -28,12 +28,15 @@ pub struct Counts<E, const N: usize> {
 
 /// The [`PmuEvent::key`]s of a list in one number, or zero if an event has none or they do not fit.
 #[derive(Clone, Copy, Debug)]
+// What follows the tag of an `Option` may be copied in one piece, which is slow unless it is aligned.
+#[cfg_attr(target_pointer_width = "64", repr(align(8)))]
 pub(crate) struct ListKey {
     low: u32,
     high: u32,
 }
 
 impl ListKey {
+    pub const NONE: Self = Self { low: 0, high: 0 };
     const BITS: u32 = 12;
 
     #[inline(always)]

@@ -19,11 +19,6 @@ pub use totals::{Lap, Mark, Totals};
 /// Most PMUs have this many event counters. Paths that take no more need no test for each.
 pub const USUAL_EVENTS: usize = 4;
 
-/// Marks the enclosing branch as unusual, so that the usual path does not pay for it.
-#[cold]
-#[inline]
-pub fn rarely() {}
-
 /// The totals of one PMU's `N` columns, and its last reading.
 #[derive(Debug)]
 #[repr(C)]
@@ -119,7 +114,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     pub fn begin_usual<P: Sampled<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<bool, P> {
         let Some(now) = pmu.begin_usual()? else { return Ok(false) };
         let last = &mut self.last.snapshot;
-        crate::unroll!(column below USUAL_EVENTS => {
+        crate::unroll!(column below N => {
             if let Some((own, now)) = last.events.get_mut(column).zip(now.events.get(column)) {
                 *own = *now;
             }

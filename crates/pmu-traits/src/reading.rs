@@ -3,7 +3,7 @@
 use crate::judge::{Evidence, Flag};
 use crate::selection::Columns;
 use crate::{
-    Count, Counter, CounterSet, Health, PmuCounters, PmuResult, RawValue, Reason, Snapshot,
+    Count, Counter, CounterSet, Error, Health, PmuCounters, PmuResult, RawValue, Reason, Snapshot,
 };
 
 /// A snapshot after which the PMU's whole set-up was checked.
@@ -48,18 +48,39 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
         self.start(pmu, health)
     }
 
-    /// The same for a PMU that has been programmed, with this `health`.
+    /// The same for a PMU that has been programmed, with this `health`. After an error, the caller
+    /// must not trust the reading.
     #[inline(always)]
     pub(crate) fn start<P>(&mut self, pmu: &mut P, health: Health) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
     {
-        (self.health, self.may_have_wrapped) = (Health::LOST, false);
+        self.may_have_wrapped = false;
         self.before = pmu.clock().unwrap_or(self.before);
-        pmu.snapshot_into(&mut self.snapshot)?;
+        self.take_snapshot(pmu)?;
         pmu.start()?;
         self.health = self.snapshot.limit(health);
         Ok(())
+    }
+
+    /// A build for size has one copy of this. It does not return the error, so that the caller
+    /// still sees when the device has none.
+    #[inline(always)]
+    fn take_snapshot<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
+        let mut failure = None;
+        self.snapshot_or(pmu, &mut failure);
+        failure.map_or(Ok(()), Err)
+    }
+
+    #[cfg_attr(optimized_for_size, inline(never))]
+    #[cfg_attr(not(optimized_for_size), inline(always))]
+    fn snapshot_or<P>(&mut self, pmu: &mut P, failure: &mut Option<Error<P::BusError>>)
+    where
+        P: PmuCounters<Value = V>,
+    {
+        if let Err(error) = pmu.snapshot_into(&mut self.snapshot) {
+            *failure = Some(error);
+        }
     }
 
     /// Reads the counters `in_use`, clears their flags, and checks the set-up.
@@ -88,7 +109,7 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
                 // Hidden, or the compiler would copy the loop for each case.
                 core::hint::black_box((&mut *pmu, &mut self.raised));
             }
-            pmu.snapshot_into(&mut self.snapshot)?;
+            self.take_snapshot(pmu)?;
             if !self.raised.is_empty() || !pmu.capabilities().overflow_flags {
                 break;
             }

@@ -24,6 +24,15 @@ pub enum Placement {
 const MOST_COLUMNS: usize = Counter::MAX_EVENT_COUNTERS + 1;
 const NO_COLUMN: u8 = u8::MAX;
 
+/// How a full list of events lies on the columns, where each has its own and takes no look-up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    CyclesFirst,
+    CyclesLast,
+    NoCycles,
+    Other,
+}
+
 /// The counters that run, and what is known of their zeros.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Columns {
@@ -117,6 +126,14 @@ impl<E, const N: usize> List<E, N> {
 }
 
 impl<E: PmuEvent, const N: usize> Selection<E, N> {
+    /// No events, and no counters.
+    #[inline(always)]
+    pub fn empty() -> Self {
+        let none = CounterSet::EMPTY;
+        let columns = Columns { in_use: none, unconfirmed: none, events: 0, cycles: 0 };
+        Self { columns, places: [NO_COLUMN; N], list: List { len: 0, events: None } }
+    }
+
     /// Places `events`, and has `pmu` check and remember them.
     #[inline(always)]
     pub fn new<P: PmuCounters<Event = E>>(
@@ -159,17 +176,14 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         Ok(selection)
     }
 
-    /// The cycle counter and the first `count` event counters of a `pmu` that has its set-up
-    /// already, as far as they fit.
+    /// Becomes the cycle counter and the first `count` event counters of a `pmu` that has its
+    /// set-up already, as far as they fit.
     #[inline(always)]
-    pub fn of_set_up(
-        pmu: &impl PmuCounters,
-        count: usize,
-        event_on: impl Fn(Counter) -> E,
-    ) -> Self {
+    pub fn adopt(&mut self, pmu: &impl PmuCounters, count: usize, event_on: impl Fn(Counter) -> E) {
         let count = count.min(Columns::of_cycles(N));
-        let mut events = [event_on(Counter::CYCLES); N];
-        let (mut places, mut unconfirmed) = ([NO_COLUMN; N], CounterSet::EMPTY);
+        let events = self.list.events.insert([event_on(Counter::CYCLES); N]);
+        let (places, mut unconfirmed) = (&mut self.places, CounterSet::EMPTY);
+        *places = [NO_COLUMN; N];
         places.iter_mut().take(1).for_each(|place| *place = Columns::of_cycles(N) as u8);
         for column in 0..count {
             keep_rolled();
@@ -182,8 +196,8 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
             }
         }
         let in_use = CounterSet::first_events(count).with(Counter::CYCLES);
-        let columns = Columns { in_use, unconfirmed, events: count as u16, cycles: 1 };
-        Self { columns, places, list: List { len: N.min(count + 1), events: Some(events) } }
+        self.columns = Columns { in_use, unconfirmed, events: count as u16, cycles: 1 };
+        self.list.len = N.min(count + 1);
     }
 
     /// Gives the events to `pmu`, counter by counter.
@@ -261,24 +275,18 @@ impl<E: PmuEvent, const N: usize> Selection<E, N> {
         counts
     }
 
-    /// Puts the `rises` of the columns in the order of the events, where that takes no look-up: each
-    /// of `N` events is confirmed and has its own column, and cycles come first, last or not at all.
     #[inline(always)]
-    pub(crate) fn in_order(&self, rises: [u32; N]) -> Option<[u32; N]> {
-        let Columns { unconfirmed, events, cycles, .. } = self.columns;
-        let last = Columns::of_cycles(N);
-        let is_last = |place: Option<&u8>| place.is_some_and(|&it| usize::from(it) == last);
-        if !unconfirmed.is_empty() || usize::from(events) + usize::from(cycles) != N {
-            return None;
+    pub(crate) fn order(&self) -> Order {
+        let Columns { events, cycles, .. } = self.columns;
+        let is_last =
+            |place: Option<&u8>| place.is_some_and(|&it| usize::from(it) == Columns::of_cycles(N));
+        match cycles {
+            _ if usize::from(events) + usize::from(cycles) != N => Order::Other,
+            0 => Order::NoCycles,
+            _ if is_last(self.places.first()) => Order::CyclesFirst,
+            _ if is_last(self.places.last()) => Order::CyclesLast,
+            _ => Order::Other,
         }
-        if !is_last(self.places.first()) {
-            return is_last(self.places.last()).then_some(rises);
-        }
-        let mut values = rises;
-        crate::unroll!(position below N => {
-            *values.get_mut(position)? = *rises.get(position.checked_sub(1).unwrap_or(last))?;
-        });
-        Some(values)
     }
 
     /// Whether `other` lists the same events on the same columns.

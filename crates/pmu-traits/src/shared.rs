@@ -7,6 +7,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use crate::calibration::Calibration;
 use crate::cell::Lock;
 use crate::counters::Measured;
+use crate::counts::one_by_one;
 use crate::ledger::Mark;
 use crate::source::Listener;
 use crate::{
@@ -214,9 +215,15 @@ impl<P: PmuCounters, const N: usize> Span<'_, P, N> {
             if !counters.ledger.totals.is_reconfigured_since(self.baseline.epoch) {
                 counters.poll()?;
             }
-            let mut counts = counters.ledger.totals.since(&counters.selection, &self.baseline);
-            counters.calibration.remove_from(&mut counts);
-            Ok(Counts::of(&counters.selection, counts))
+            let Counters { ledger, selection, calibration, .. } = &*counters;
+            let mut counts = ledger.totals.since(selection, &self.baseline);
+            if !calibration.is_none() {
+                // A copy, so that only this path needs the counts in memory.
+                let mut calibrated = one_by_one(&counts);
+                calibration.remove_from(&mut calibrated);
+                counts = one_by_one(&calibrated);
+            }
+            Ok(Counts::of(selection, one_by_one(&counts)))
         })
     }
 

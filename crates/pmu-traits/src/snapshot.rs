@@ -47,16 +47,17 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
     /// How far each column has risen since `earlier`, unless one has gone back or passed a multiple
     /// of 2^32. With clear flags and a check that passed, the judge would call these exact.
     #[inline(always)]
-    pub(crate) fn rises_since(&self, earlier: &Self, columns: &Columns) -> Option<[u32; N]> {
+    pub(crate) fn rises_since(&self, earlier: &Self, events: usize) -> Option<[u32; N]> {
         let mut rises = [0; N];
-        { *earlier }.rise_to(self, columns.events(), |column, rise| {
+        { *earlier }.rise_to(self, events, |column, rise| {
             rises.get_mut(column).into_iter().for_each(|place| *place = rise)
         })?;
         Some(rises)
     }
 
-    /// Moves the cycles and the first `events` up to their `later` values, and gives `each` its column and its rise. It stops
-    /// at the first that has no such rise. The cycles move last, so that they still bound the rest.
+    /// Moves the cycles and the first `events` up to their `later` values, and gives `each` its
+    /// column and its rise. It stops at the first that has no such rise. The cycles move last, so
+    /// that they still bound the rest.
     #[inline(always)]
     pub(crate) fn rise_to<const M: usize>(
         &mut self,
@@ -64,9 +65,6 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
         events: usize,
         mut each: impl FnMut(usize, u32),
     ) -> Option<()> {
-        let rise = |earlier: u64, later: u64| {
-            (later as u32).checked_sub(earlier as u32).filter(|_| (earlier ^ later) >> 32 == 0)
-        };
         crate::unroll!(column below N => {
             // An idle counter seldom moves, so the first few are not asked whether they are in use.
             if column < Columns::of_cycles(N).min(USUAL_EVENTS) || column < events {
@@ -184,4 +182,10 @@ impl RawValue for TimedValue {
     fn running_and_enabled(times: [u64; 2]) -> [u64; 2] {
         times
     }
+}
+
+/// How far a value rose, unless it fell or passed a multiple of 2^32.
+#[inline(always)]
+pub(crate) fn rise(earlier: u64, later: u64) -> Option<u32> {
+    (later as u32).checked_sub(earlier as u32).filter(|_| (earlier ^ later) >> 32 == 0)
 }

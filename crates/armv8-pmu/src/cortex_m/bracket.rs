@@ -143,7 +143,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     #[inline(always)]
     fn has_room<const N: usize>(&self, now: &mut Snapshot<u32, N>) -> bool {
         unroll!(pair, value in now.events, [0 1 2 3] => {
-            if *value >> 30 != 1 {
+            if (*value as i32) < 1 << 30 {
                 cold();
                 if pair.index() < self.layout.events {
                     return false;

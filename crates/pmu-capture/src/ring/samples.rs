@@ -53,6 +53,7 @@ pub struct SampleTrack<V, C, const N: usize> {
     cycles_high: u32,
     /// The next checkpoint, as it will be if nothing unusual happens.
     next: Checkpoint,
+    noted_at: u64,
     period: u32,
     setup: Setup<N>,
 }
@@ -126,6 +127,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
                 header: Header(0),
                 cycles_high: 0,
                 next: Checkpoint::default(),
+                noted_at: 0,
                 setup: Setup::EMPTY,
             },
         )
@@ -166,6 +168,13 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     /// that the host's tables lack the events.
     #[inline]
     pub fn prepare(&mut self, lock: Exclusive<'_>, with_names: bool) {
+        self.repeat_set_up(lock, with_names);
+        self.make_room(lock);
+    }
+
+    /// The first half of [`prepare`](Self::prepare).
+    #[inline]
+    pub fn repeat_set_up(&mut self, lock: Exclusive<'_>, with_names: bool) {
         if self.channel.until_description() == 0 {
             self.require_checkpoint();
             self.setup.write(lock, &mut self.channel);
@@ -173,6 +182,11 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
                 self.setup.write_names(lock, &self.channel);
             }
         }
+    }
+
+    /// The second half.
+    #[inline]
+    pub fn make_room(&mut self, lock: Exclusive<'_>) {
         self.channel.open(lock, Self::KEPT_FREE);
     }
 
@@ -225,6 +239,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         } else {
             self.next = self.next.at(stage, context);
         }
+        self.noted_at = self.clock.now();
         self.require_checkpoint();
     }
 
@@ -249,7 +264,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         lock: Exclusive<'_>,
         reading: &Reading<V, N>,
     ) {
-        let ([time, time_high], next) = (halves(self.clock.now()), &mut self.next);
+        let ([time, time_high], next) = (halves(self.noted_at), &mut self.next);
         let (mut state, cycles_high) = (State(next.state), (reading.snapshot.cycles >> 32) as u32);
         if reading.health != Health::Counting {
             state.worsen(reading.health);

@@ -197,9 +197,9 @@ impl<'a> Text<'a> {
     #[inline(never)]
     pub fn put(&self, record: &mut super::cursor::Cursor) {
         let (whole, rest) = self.0.as_chunks();
-        rolled(whole.iter()).for_each(|&bytes| record.put(u32::from_le_bytes(bytes)));
-        if !rest.is_empty() {
-            record.put(text_word(rest, 0));
+        let last = text_word(rest, 0);
+        for index in rolled(0..self.words()) {
+            record.put(whole.get(index).map_or(last, |&bytes| u32::from_le_bytes(bytes)));
         }
     }
 }

@@ -226,14 +226,19 @@ impl Storage {
     /// At least `needed` free words from `head` on, after any padding that this takes. They are
     /// fewer if the ring has no room, apart from `kept_free` words.
     #[inline(never)]
-    fn free_words(&self, lock: Exclusive<'_>, needed: u32, kept_free: u32) -> &'static [AtomicU32] {
+    fn free_words(
+        &self,
+        _lock: Exclusive<'_>,
+        needed: u32,
+        kept_free: u32,
+    ) -> &'static [AtomicU32] {
         let room = self.room().saturating_sub(kept_free);
         let free = self.stretch(load(&self.control().head), room);
         if free.len() as u32 >= needed || room < free.len() as u32 + needed {
             return free;
         }
         self.pad(free);
-        self.free_words(lock, needed, kept_free)
+        self.free_words(_lock, needed, kept_free)
     }
 
     /// Fills the `words` from `head` on, which are too few for the next record.

@@ -2,12 +2,12 @@
 
 use pmu_capture::Exclusive;
 use pmu_capture::track::{SampleTrack, Stage};
-use pmu_traits::driver::rolled;
-use pmu_traits::ledger::{Ledger, Mark, Totals, rarely};
+use pmu_traits::driver::{cold, rolled};
+use pmu_traits::ledger::{Ledger, Mark, Totals};
 use pmu_traits::source::Checked;
 use pmu_traits::{
-    Clock, Count, Counts, Error, Health, Outcome, PmuCounters, PmuEvent, PmuResult, Reason,
-    Sampled, Selection,
+    Clock, CommandStream, Count, Counts, Error, Health, Outcome, PmuCounters, PmuEvent, PmuResult,
+    Reason, Sampled, Selection,
 };
 
 use super::StreamTotals;
@@ -29,12 +29,13 @@ enum Stream {
     /// The PMU has lost its state, and may have no power. The next hook shows whether that was a
     /// cancellation.
     Lost,
-    /// It has ended and is in the totals, but the ring lacks its stop.
-    Unrecorded,
 }
 
 /// Takes the error of a hook. It is passed in, so that the compiler sees when a device has none.
 pub(super) type Failure<P> = Option<Error<<P as PmuCounters>::BusError>>;
+
+/// The device's context at a stop, and what it ran.
+type Ending = ([u32; 2], Option<CommandStream>);
 
 /// What new streams must know of those that they replace. With a third field it would not be
 /// returned in registers, and set-up would take 300 bytes more stack.
@@ -44,13 +45,17 @@ pub(super) struct History {
     has_ended: bool,
 }
 
-// The fields of the tick come first, so that short offsets reach them.
+// The fields of the tick come first, so that short offsets reach them. Padding before the driver
+// would have it copied once more.
 #[repr(C)]
 pub(super) struct Streams<P: Sampled, const N: usize, C> {
     /// Whether any stream has ended, also before the last `start`.
     has_ended: bool,
     stream: Stream,
     is_recording: bool,
+    /// Whether the ring lacks the checkpoint of the ledger's last reading.
+    has_noted: bool,
+    ended: u32,
     pub pmu: P,
     track: SampleTrack<P::Value, C, N>,
     ledger: Ledger<P::Value, N>,
@@ -59,7 +64,6 @@ pub(super) struct Streams<P: Sampled, const N: usize, C> {
     before_stream: Option<Totals<P::Value, N>>,
     /// Where the totals that users see begin.
     origin: Mark<P::Value, N>,
-    ended: u32,
     failed: u32,
     cancelled: u32,
     pub phase: Phase,
@@ -82,6 +86,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             cancelled: 0,
             phase: Phase::default(),
             is_recording: true,
+            has_noted: false,
             has_ended: false,
         }
     }
@@ -101,7 +106,10 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     fn describe(&mut self) {
         let setup = self.track.set_up(P::CONTEXT_WORDS, self.events.in_use());
         setup.name_device(self.pmu.capabilities(), self.pmu.identification());
-        rolled(0..N + 1).for_each(|position| describe(&self.pmu, &self.events, position, setup));
+        for position in rolled(0..N + 1) {
+            // Hidden, or the compiler would copy much of it to the stack before the loop.
+            describe(&self.pmu, core::hint::black_box(&self.events), position, setup);
+        }
     }
 
     #[inline]
@@ -137,7 +145,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             let sample = (snapshot, self.pmu.context()?);
             if !self.track.start_usual(lock, START, time, sample, P::CONTEXT_WORDS) {
                 // The ring needs preparing, which the stream must not count, so it begins again.
-                rarely();
+                cold();
                 self.stream = Stream::None;
                 return Ok(false);
             }
@@ -147,9 +155,16 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     }
 
     #[inline(never)]
-    pub fn make_ready(&mut self, lock: Exclusive<'_>) {
+    pub fn repeat_set_up(&mut self, lock: Exclusive<'_>) {
         if self.is_recording && !self.track.is_ready() {
-            self.track.prepare(lock, !P::Event::IS_CATALOGUED);
+            self.track.repeat_set_up(lock, !P::Event::IS_CATALOGUED);
+        }
+    }
+
+    #[inline(never)]
+    pub fn make_room(&mut self, lock: Exclusive<'_>) {
+        if self.is_recording && !self.track.is_ready() {
+            self.track.make_room(lock);
         }
     }
 
@@ -172,7 +187,8 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             self.keep_totals(lock);
             self.lose();
         }
-        self.record(lock, START, context.unwrap_or_default());
+        self.note(START, context.unwrap_or_default());
+        self.record_noted(lock);
         if context.is_none() {
             self.track.require_checkpoint();
         }
@@ -210,7 +226,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             self.origin = totals.mark();
         }
         self.describe();
-        self.make_ready(lock);
+        self.repeat_set_up(lock);
     }
 
     /// Returns false if the sample must be a [`checkpoint`](Self::checkpoint), as it must unless a
@@ -231,14 +247,16 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         }
     }
 
+    /// Reads and checks the PMU, and notes that for [`record_noted`](Self::record_noted).
     #[inline]
     pub fn checkpoint(&mut self, lock: Exclusive<'_>) {
         if !self.is_counting() || self.pmu.awaits_start() {
             return;
         }
         self.keep_totals(lock);
+        self.record_noted(lock);
         match self.read().and_then(|is_whole| is_whole.then(|| self.pmu.context()).transpose()) {
-            Ok(Some(context)) => self.record(lock, Stage::Middle, context),
+            Ok(Some(context)) => self.note(Stage::Middle, context),
             Ok(None) => {
                 self.stream = Stream::Lost;
                 self.track.require_checkpoint();
@@ -264,7 +282,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             let (stop, sample) =
                 (Stage::Stop(outcome, ran), (&self.ledger.last().snapshot, context));
             if !self.track.stop_usual(lock, stop, time, sample, P::CONTEXT_WORDS) {
-                rarely();
+                cold();
                 self.stream = Stream::Counted;
                 return Ok(false);
             }
@@ -281,16 +299,17 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     pub fn abandon(&mut self, lock: Exclusive<'_>) {
         self.keep_totals(lock);
         // A failure is in the totals, and must not cost the next stream.
-        self.close(Outcome::Cancelled, &mut None);
-        self.record_stop(lock);
+        self.close(lock, Outcome::Cancelled, &mut None);
+        self.record_noted(lock);
         self.stream = Stream::None;
     }
 
-    /// Closes any open stream, apart from its record, and releases the PMU. `if_lost` is the outcome if the PMU has lost
-    /// its state.
+    /// Closes any open stream, notes its stop, and releases the PMU. `if_lost` is the outcome if
+    /// the PMU has lost its state.
     #[cold]
     #[inline(never)]
-    pub fn close(&mut self, if_lost: Outcome, failure: &mut Failure<P>) {
+    pub fn close(&mut self, lock: Exclusive<'_>, if_lost: Outcome, failure: &mut Failure<P>) {
+        self.record_noted(lock);
         if self.is_open() {
             self.add_stream(if_lost, failure);
         }
@@ -307,10 +326,11 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             *failure = Some(error);
             None
         });
-        let outcome = read.unwrap_or_else(|| {
-            self.track.note(Stage::Stop(if_lost, None), [0; 2]);
-            if_lost
-        });
+        let (outcome, ran, context) = match read {
+            Some((context, ran)) => (Self::outcome(context), ran, context),
+            None => (if_lost, None, [0; 2]),
+        };
+        self.note(Stage::Stop(outcome, ran), context);
         match &self.before_stream {
             Some(before) if outcome == Outcome::Cancelled => {
                 (self.ledger.totals, self.cancelled) = (*before, self.cancelled.wrapping_add(1));
@@ -318,13 +338,12 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             _ if is_counted => {}
             _ => self.count_ended(outcome),
         }
-        self.before_stream = None;
-        self.stream = if self.is_recording { Stream::Unrecorded } else { Stream::None };
+        (self.before_stream, self.stream) = (None, Stream::None);
     }
 
-    /// Notes the stop and gives its outcome, unless the PMU has lost its state.
+    /// Takes the last reading, unless the PMU has lost its state.
     #[inline(always)]
-    fn read_last(&mut self) -> PmuResult<Option<Outcome>, P> {
+    fn read_last(&mut self) -> PmuResult<Option<Ending>, P> {
         if self.stream == Stream::Lost {
             return Ok(None);
         }
@@ -334,9 +353,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
                 return Ok(None);
             }
         }
-        let context = self.pmu.context()?;
-        self.track.note(Stage::Stop(Self::outcome(context), self.pmu.command_stream()?), context);
-        Ok(Some(Self::outcome(context)))
+        Ok(Some((self.pmu.context()?, self.pmu.command_stream()?)))
     }
 
     /// Adds a reading to the totals, and says whether the PMU still has its state.
@@ -387,17 +404,17 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     }
 
     #[inline(always)]
-    fn record(&mut self, lock: Exclusive<'_>, stage: Stage, context: [u32; 2]) {
+    fn note(&mut self, stage: Stage, context: [u32; 2]) {
         if self.is_recording {
-            self.track.checkpoint(lock, stage, self.ledger.last(), context, P::CONTEXT_WORDS);
+            self.track.note(stage, context);
+            self.has_noted = true;
         }
     }
 
-    /// Writes the stop of a stream that was closed without it.
-    #[inline]
-    pub fn record_stop(&mut self, lock: Exclusive<'_>) {
-        if self.stream == Stream::Unrecorded {
-            self.stream = Stream::None;
+    /// Writes any checkpoint that was only noted, which must come before the next reading.
+    #[inline(never)]
+    pub fn record_noted(&mut self, lock: Exclusive<'_>) {
+        if core::mem::take(&mut self.has_noted) {
             self.track.write_noted(lock, self.ledger.last(), P::CONTEXT_WORDS);
         }
     }

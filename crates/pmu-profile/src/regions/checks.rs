@@ -160,13 +160,13 @@ where
         }
         let Entry { name, value: row, .. } = self.table.entries.get(place)?;
         let placed = self.described.get_mut().and_then(|(_, events)| events.get(position));
-        if row.calls == 0 || placed.is_none() && position != 0 {
+        if row.calls() == 0 || placed.is_none() && position != 0 {
             return None;
         }
         let column = placed.map_or(0, |(_, column)| column);
         let mut line = RegionLine {
             name: (*name)?,
-            calls: row.calls,
+            calls: row.calls(),
             event: placed.map(|(event, _)| convert(event)),
             overhead: self.overhead.get_mut().and_then(|all| *all.get(column)?),
             sums: *row.columns.get(column)?,

@@ -77,9 +77,10 @@ pub(super) struct Frame<const N: usize> {
     pub hides_call: bool,
     /// How many frames are around it.
     pub depth: u16,
+    /// The [`Link`] to the frame around it.
+    outer: u16,
     parts: [Part; N],
     key: usize,
-    outer: Link,
     /// Out of range if it has no row, and it then has a `name`.
     pub row: usize,
     pub name: Option<&'static str>,
@@ -129,7 +130,7 @@ impl<const N: usize> Frame<N> {
         is_plain: false,
         parts: [Part::NONE; N],
         key: NO_KEY,
-        outer: NO_FRAME,
+        outer: NO_FRAME as u16,
         row: 0,
         name: None,
         time: 0,
@@ -242,6 +243,7 @@ fn has_leap<const N: usize>(differences: &[u32; N]) -> bool {
 
 impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     pub const fn new() -> Self {
+        const { assert!(OPEN <= u16::MAX as usize, "OPEN is at most 65,535") };
         Self {
             room: NO_FRAME,
             innermost: NO_FRAME,
@@ -285,7 +287,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     #[inline]
     pub fn is_inside(&self, row: usize) -> bool {
         let frame = |link: Link| self.frames.get(link.wrapping_sub(1));
-        core::iter::successors(frame(self.innermost), |it| frame(it.outer)).any(|it| it.row == row)
+        core::iter::successors(frame(self.innermost), |it| frame(it.outer.into()))
+            .any(|it| it.row == row)
     }
 
     /// The counters up to which segments have been counted.
@@ -316,7 +319,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         let link = take(&mut self.room);
         let frame = self.frames.get_mut(link.wrapping_sub(1))?;
         (frame.key, frame.time) = (replace(&mut leaf.key, NO_KEY), leaf.time);
-        (frame.outer, frame.depth) = (replace(&mut self.innermost, link), depth);
+        (frame.outer, frame.depth) = (replace(&mut self.innermost, link) as u16, depth);
         (frame.context, frame.awaits, frame.is_plain) = (self.running, check, true);
         frame.set_top(true);
         Some(frame)
@@ -401,7 +404,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     #[inline]
     pub fn close(&mut self, link: Link) -> Option<bool> {
         let frame = self.frame(link)?;
-        let Frame { is_top, outer, hides_call, .. } = *frame;
+        let (is_top, hides_call, outer) = (frame.is_top, frame.hides_call, Link::from(frame.outer));
         frame.key = NO_KEY;
         frame.set_top(false);
         if let Some(outer) = self.frames.get_mut(outer.wrapping_sub(1)) {
@@ -421,7 +424,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     #[inline]
     pub fn take_words(&mut self, link: Link) -> Option<[[u32; N]; 2]> {
         let frame = self.frame(link).filter(|frame| frame.is_plain && !frame.hides_call)?;
-        let (mut words, outer) = ([[0; N]; 2], frame.outer);
+        let (mut words, outer) = ([[0; N]; 2], frame.outer.into());
         let [wholes, inners] = &mut words;
         for ((whole, inner), part) in rolled(wholes.iter_mut().zip(inners).zip(&mut frame.parts)) {
             (*whole, *inner) = (part.segment as u32, part.inner as u32);
@@ -444,7 +447,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         [overlaps, is_alone]: [bool; 2],
         counts: &mut [CallCount; N],
     ) -> Option<()> {
-        let &mut Frame { context, outer, .. } = self.frame(link)?;
+        let (context, outer) = self.frame(link).map(|it| (it.context, Link::from(it.outer)))?;
         // The frames inside it count too, from the innermost, and then move outwards.
         let mut next = if overlaps { self.top_of(context) } else { link };
         let hides_call = loop {
@@ -455,12 +458,12 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             if is_it {
                 break take(&mut frame.hides_call);
             }
-            (next, frame.depth) = (frame.outer, frame.depth.wrapping_sub(1));
-            frame.outer = if next == link { outer } else { next };
+            (next, frame.depth) = (frame.outer.into(), frame.depth.wrapping_sub(1));
+            frame.outer = if next == link { outer } else { next } as u16;
         };
         let mut twin = if is_alone { NO_FRAME } else { outer };
         while twin != NO_FRAME && !self.are_of_one_region(twin, link) {
-            twin = self.frame(twin)?.outer;
+            twin = self.frame(twin)?.outer.into();
         }
         for (column, count) in rolled(counts.iter_mut().enumerate()) {
             let part = replace(self.frame(link)?.parts.get_mut(column)?, Part::NONE);

@@ -16,17 +16,35 @@ pub(super) struct Row<const N: usize> {
     obstacles: u32,
     /// The check that the last call waits for.
     pub awaits: u32,
-    pub calls: u64,
+    calls: Calls,
     pub columns: [Sums; N],
 }
 
+/// Aligned to 8 bytes, it would pad every row.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed(4))]
+struct Calls(u64);
+
+impl Calls {
+    #[inline(always)]
+    fn and_one(self) -> Self {
+        Self(self.0.wrapping_add(1))
+    }
+}
+
 impl<const N: usize> Row<N> {
-    pub const EMPTY: Self = Self { obstacles: 0, awaits: 0, calls: 0, columns: [Sums::NONE; N] };
+    pub const EMPTY: Self =
+        Self { obstacles: 0, awaits: 0, calls: Calls(0), columns: [Sums::NONE; N] };
 
     /// Zero if a new call can end as a leaf, whatever else is open.
     #[inline]
     pub fn obstacles(&self) -> usize {
         self.obstacles as usize
+    }
+
+    #[inline]
+    pub fn calls(&self) -> u64 {
+        self.calls.0
     }
 
     pub fn is_wide(&self) -> bool {
@@ -41,7 +59,7 @@ impl<const N: usize> Row<N> {
     /// Forgets the calls that have ended, and says whether any has a frame.
     #[inline(never)]
     pub fn clear(&mut self) -> bool {
-        (self.calls, self.obstacles) = (0, self.obstacles & !WIDE);
+        (self.calls, self.obstacles) = (Calls(0), self.obstacles & !WIDE);
         rolled(self.columns.iter_mut()).for_each(|sums| *sums = Sums::NONE);
         self.obstacles != 0
     }
@@ -49,7 +67,7 @@ impl<const N: usize> Row<N> {
     /// Adds an exact call that has no other inside it, and none of the region around it.
     #[inline(always)]
     pub fn add_leaf(&mut self, whole: &[u32; N], leaps: &mut [u32; N]) {
-        self.calls = self.calls.wrapping_add(1);
+        self.calls = self.calls.and_one();
         unroll!(column below N => {
             if let Some((sums, &whole)) = self.columns.get_mut(column).zip(whole.get(column)) {
                 sums.whole = sums.whole.wrapping_add(whole.into());
@@ -63,7 +81,7 @@ impl<const N: usize> Row<N> {
     /// Adds a call of which nothing is known.
     #[inline]
     pub fn add_unmeasured(&mut self) {
-        self.calls = self.calls.wrapping_add(1);
+        self.calls = self.calls.and_one();
         for sums in rolled(self.columns.iter_mut()) {
             sums.weaken(Kind::AT_LEAST);
             sums.note(0, false);
@@ -74,7 +92,7 @@ impl<const N: usize> Row<N> {
     /// calls inside it. It waits for `check`.
     #[inline]
     pub fn add_plain(&mut self, [whole, inner]: &[[u32; N]; 2], check: u32) {
-        (self.obstacles, self.awaits, self.calls) = (0, check, self.calls.wrapping_add(1));
+        (self.obstacles, self.awaits, self.calls) = (0, check, self.calls.and_one());
         for (sums, (&whole, &inner)) in self.columns.iter_mut().zip(whole.iter().zip(inner)) {
             keep_rolled();
             sums.whole = sums.whole.wrapping_add(whole.into());
@@ -91,7 +109,7 @@ impl<const N: usize> Row<N> {
     pub fn add(&mut self, call: &[CallCount; N], check: u32) {
         self.awaits = check;
         self.obstacles = self.obstacles.wrapping_sub(1);
-        self.calls = self.calls.wrapping_add(1);
+        self.calls = self.calls.and_one();
         for (sums, count) in self.columns.iter_mut().zip(call) {
             keep_rolled();
             sums.whole = sums.whole.wrapping_add(count.whole);
@@ -110,7 +128,7 @@ impl<const N: usize> Row<N> {
     /// Makes every count so far no better than `kind`.
     #[inline(never)]
     pub fn weaken(&mut self, kind: Kind) {
-        if self.calls != 0 {
+        if self.calls() != 0 {
             rolled(self.columns.iter_mut()).for_each(|sums| sums.weaken(kind));
         }
     }

@@ -93,7 +93,8 @@ fn measure() -> Result<(), Failure> {
 
 /// Holds the clock to the DWT over two periods of SysTick, one of them with interrupts masked.
 fn check_clock() -> Result<(), Failure> {
-    let both = || ((&CLOCK).now(), DWT::cycle_count());
+    // The cycles come first, since the clock does more after its reading if SysTick has wrapped.
+    let both = || (DWT::cycle_count(), (&CLOCK).now());
     let start = both();
     cortex_m::asm::wfi();
     let end = cortex_m::interrupt::free(|_| {
@@ -101,9 +102,8 @@ fn check_clock() -> Result<(), Failure> {
         assert!(SCB::is_pendst_pending(), "the tick that ended the sleep is pending");
         both()
     });
-    let (ticks, cycles) = (end.0 - start.0, u64::from(end.1.wrapping_sub(start.1)));
+    let (cycles, ticks) = (u64::from(end.0.wrapping_sub(start.0)), end.1 - start.1);
     println!("SysTickClock: {ticks} ticks in {cycles} cycles");
-    // The clock's reading takes a longer path after a wrap.
     expect("the clock's ticks", Count::Exact(ticks), cycles - 50..=cycles + 50)?;
     expect("its gaps", Count::Exact(CLOCK.gaps().into()), 0..=0)
 }
