@@ -136,8 +136,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         {
             (all_exact(&values), Some(self.key))
         } else {
-            // A copy, so that only this path needs the snapshots in memory.
-            let [earlier, later] = &{ ends };
+            // Copies, so that only this path needs the snapshots in memory.
+            let (earlier, later) = (&{ ends[0] }, &{ ends[1] });
             let mut counts = judge(pmu, &mut self.selection, earlier, later, health, before);
             self.calibration.remove_from(&mut counts);
             (one_by_one(&counts), None)
@@ -372,11 +372,16 @@ fn plain_values<P: PmuCounters, const N: usize>(
             crate::unroll!(position below N => {
                 *values.get_mut(position)? = *rises.get(position.checked_sub(1).unwrap_or(last))?;
             });
-        } else if order == Order::NoCycles {
-            *values.last_mut()? =
-                rise(earlier.events.last()?.value(), later.events.last()?.value())?;
-        } else if order == Order::Other {
-            return None;
+            return Some(values);
+        }
+        // Hidden, or every order would pay for a table of jumps.
+        match black_box(order) {
+            Order::NoCycles => {
+                let (earlier, later) = (earlier.events.last()?, later.events.last()?);
+                *values.last_mut()? = rise(earlier.value(), later.value())?;
+            }
+            Order::Other => return None,
+            _ => {}
         }
         return Some(values);
     }

@@ -67,6 +67,8 @@ pub const CALLS: &[Cost] = &[
         .missed(287),
     cost("m55_recorded_region_instructions", AtMost(400), "").missed(408),
     cost("dwt_traced_region_instructions", AtMost(100), "SystemView: 200").missed(164),
+    cost("dwt_nested_pair_instructions", Open, ""),
+    cost("systick_reading_instructions", Open, ""),
     cost("dwt_profile_region_instructions", Open, ""),
     cost("dwt_profile_poll_instructions", Open, ""),
     cost("poll_over_region_instructions", AtMost(40), "dwt_recorded_region_instructions"),

@@ -106,10 +106,9 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     fn describe(&mut self) {
         let setup = self.track.set_up(P::CONTEXT_WORDS, self.events.in_use());
         setup.name_device(self.pmu.capabilities(), self.pmu.identification());
-        for position in rolled(0..N + 1) {
-            // Hidden, or the compiler would copy much of it to the stack before the loop.
-            describe(&self.pmu, core::hint::black_box(&self.events), position, setup);
-        }
+        // Hidden, or the compiler would copy much of it to the stack before the loop.
+        let events = core::hint::black_box(&self.events);
+        rolled(0..N + 1).for_each(|position| describe(&self.pmu, events, position, setup));
     }
 
     #[inline]
@@ -227,6 +226,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         }
         self.describe();
         self.repeat_set_up(lock);
+        self.make_room(lock);
     }
 
     /// Returns false if the sample must be a [`checkpoint`](Self::checkpoint), as it must unless a
