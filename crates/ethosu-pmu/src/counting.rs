@@ -180,6 +180,7 @@ impl<B: RegisterAccess> EthosU<B> {
     pub(crate) fn steadiness(&mut self, pmcr: u32) -> BusResult<Health, B> {
         let may_stop = self.clock_may_stop()?;
         Ok(if may_stop | PMCR::OBEY_MASK.is_set(pmcr) {
+            cold();
             Health::MayPause
         } else {
             Health::Counting
@@ -303,10 +304,9 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
 
     #[inline(always)]
     fn check(&mut self) -> NpuResult<Health, B> {
-        let mut changes = self.enabled()?.bits() ^ self.running.bits();
+        let is_enabled = self.enabled()? == self.running;
         let pmcr = self.get(Register::Pmcr)?;
-        changes |= self.changes(pmcr)?;
-        if changes != 0 {
+        if !is_enabled || self.changes(pmcr)? != 0 {
             cold();
             return Ok(Health::LOST);
         }
