@@ -155,7 +155,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
 
     #[inline(never)]
     pub fn repeat_set_up(&mut self, lock: Exclusive<'_>) {
-        if self.is_recording && !self.track.is_ready() {
+        if self.is_recording {
             self.track.repeat_set_up(lock, !P::Event::IS_CATALOGUED);
         }
     }
