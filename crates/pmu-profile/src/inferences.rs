@@ -22,7 +22,8 @@ use streams::{Failure, History, Streams};
 /// that the hooks of Arm's Ethos-U driver and a timer interrupt all reach, on one core.
 ///
 /// Each stream programs the PMU afresh, so the driver's resets and power-downs between streams lose
-/// nothing. `N` is the most events, cycles included. Every call masks interrupts, in one step or several.
+/// nothing. `N` is the most events, cycles included. Every call masks interrupts, in one step or
+/// several.
 ///
 /// If a stream begins with the PMU enabled, as it does after the hook of an ML framework, this
 /// listens instead. It writes no register, and the framework's events replace the chosen ones.

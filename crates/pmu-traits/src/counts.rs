@@ -211,7 +211,8 @@ impl<E: PmuEvent, const N: usize> Counts<E, N> {
     #[inline(always)]
     fn add_exact(&mut self, counts: &[Count; N]) -> usize {
         crate::unroll!(position below N => {
-            let Some((Count::Exact(own), Count::Exact(count))) = self.counts.get_mut(position).zip(counts.get(position)) else { return position };
+            let pair = self.counts.get_mut(position).zip(counts.get(position));
+            let Some((Count::Exact(own), Count::Exact(count))) = pair else { return position };
             // On a 32-bit core, this takes fewer instructions than `checked_add`.
             if (*own | count) >> 63 != 0 {
                 return position;

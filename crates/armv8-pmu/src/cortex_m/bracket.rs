@@ -124,7 +124,8 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     fn try_unchanged<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<bool, B> {
         unroll!(pair, value in into.events, [0 1 2 3] => {
             if let Some((low, high)) = halves(pair) {
-                *value = join(self.block.load(Count(low))? as u32, self.block.load(Count(high))? as u32);
+                let low = self.block.load(Count(low))? as u32;
+                *value = join(low, self.block.load(Count(high))? as u32);
             }
         });
         let mut changes = (self.block.flags()? - EVEN_COUNTERS).bits();
