@@ -5,7 +5,7 @@
 mod captures;
 
 use captures::{Capture, TestClock, ring};
-use ethosu_pmu::events::{CYCLE, MAC_ACTIVE, NPU_ACTIVE, WD_ACTIVE};
+use ethosu_pmu::events::{CYCLE, MAC_ACTIVE, MAC_STALLED_BY_W, NPU_ACTIVE, WD_ACTIVE};
 use ethosu_pmu::{Count, Error, EthosU, Event, Reason, RegisterAccess};
 use pmu_mock::{Action, Bus, EthosUConfig, EthosUModel};
 use pmu_profile::{Inferences, Options, Recorder, Regions};
@@ -413,6 +413,79 @@ fn what_happens_inside_a_later_stream_shows_in_its_count() {
             disturb(&rig);
         });
         assert_eq!((rig.active(), rig.recorded_active()[1]), ((1, expected), expected));
+    }
+}
+
+/// A record says only that some counter has wrapped, where the target sees which.
+#[test]
+fn a_counter_that_laps_its_start_in_a_later_stream_is_not_taken_to_have_risen() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.work(Outcome::Done, 1000);
+    rig.stream(Outcome::Done, || rig.model.advance((1 << 32) + 1000));
+    assert_eq!(rig.active(), (2, Count::Exact((1 << 32) + 2000)));
+    assert_eq!(rig.recorded_active()[1], Count::AtLeast(1000));
+}
+
+#[test]
+fn a_clock_that_may_stop_only_as_a_stream_begins_gives_a_lower_bound() {
+    for earlier_streams in 0..2 {
+        let rig = Rig::new(EthosUConfig::U55);
+        (0..earlier_streams).for_each(|_| rig.work(Outcome::Done, 1000));
+        rig.hooks.reset().unwrap();
+        rig.soft_reset(0);
+        rig.model.apply(Action::Gate);
+        rig.hooks.begin().unwrap();
+        rig.model.apply(Action::Ungate);
+        rig.model.infer(1000, &[(MAC_ACTIVE, 1)]);
+        rig.hooks.end().unwrap();
+        assert_eq!(rig.active(), (1, Count::AtLeast(1000)));
+    }
+}
+
+#[test]
+fn hooks_that_hold_the_power_give_it_back_after_every_stream() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.hooks.start(EthosU::probe(rig.model.bus()).unwrap(), &EVENTS, rig.recorder).unwrap();
+    rig.soft_reset(0xC);
+    for _ in 0..3 {
+        rig.hooks.begin().unwrap();
+        rig.model.infer(1000, &[(MAC_ACTIVE, 1)]);
+        rig.hooks.end().unwrap();
+        assert_eq!(rig.model.peek(CMD) & 0xC, 0xC);
+    }
+    assert_eq!(rig.active(), (3, Count::Exact(3000)));
+}
+
+#[test]
+fn an_event_is_confirmed_by_a_later_stream_that_has_no_tick() {
+    let (rig, reserved) = (Rig::new(EthosUConfig::U85), MAC_STALLED_BY_W);
+    rig.hooks.start(rig.npu(), &[reserved], rig.recorder).unwrap();
+    rig.stream(Outcome::Done, || rig.model.advance(1000));
+    let total = || rig.hooks.totals().unwrap().counts[reserved];
+    assert_eq!(total(), Count::Unavailable(Reason::EventUnconfirmed));
+    rig.stream(Outcome::Done, || rig.model.run(1000, &[(reserved, 7)]));
+    assert_eq!(total(), Count::Exact(7));
+    rig.hooks.reset().unwrap();
+    rig.stream(Outcome::Done, || rig.model.advance(1000));
+    assert_eq!(total(), Count::Exact(0));
+}
+
+#[test]
+fn the_stop_of_a_later_stream_has_its_whole_time_and_address() {
+    for (ticks, address) in [(1 << 32, 0x1000), (100, 0x12_0000_1000)] {
+        let mut rig = Rig::new(EthosUConfig::U65);
+        let clock = *rig.recorder.clock();
+        rig.work(Outcome::Done, 1000);
+        rig.soft_reset(0);
+        rig.hooks.begin().unwrap();
+        rig.model.start_inference(address, 64, 1000);
+        rig.model.advance(1000);
+        clock.pass(ticks);
+        rig.hooks.end().unwrap();
+        let Capture { runs, samples, .. } = Capture::of(&rig.recorder);
+        assert_eq!(runs[1].stream.unwrap().address, address);
+        let [.., start, stop] = &samples[..] else { panic!("{samples:?}") };
+        assert_eq!(stop.time - start.time, ticks);
     }
 }
 

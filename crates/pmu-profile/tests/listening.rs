@@ -237,6 +237,44 @@ fn a_reset_in_either_hook_of_a_later_stream_gives_no_wrong_count() {
 }
 
 #[test]
+fn a_counter_that_is_off_in_a_later_stream_is_no_longer_counted() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.stream(0, &[MAC_ACTIVE, WD_ACTIVE]);
+    rig.stream(0, &[MAC_ACTIVE]);
+    rig.hooks.reset().unwrap();
+    rig.stream(0, &[MAC_ACTIVE]);
+    assert_eq!(rig.totals()[1..], [(MAC_ACTIVE, Count::Exact(300))]);
+    let runs = Capture::of(&rig.recorder).runs;
+    assert_eq!(runs[1].totals[1..], [Count::Exact(300)]);
+}
+
+#[test]
+fn cycles_that_carry_as_a_later_stream_begins_are_not_torn() {
+    for access in 0..25 {
+        let rig = Rig::new(EthosUConfig::U55);
+        rig.stream(0, &[MAC_ACTIVE]);
+        rig.hooks.reset().unwrap();
+        rig.model.set_counter(Counter::CYCLES, (1 << 32) - 100);
+        rig.model.before_access(access, Action::Advance(200));
+        rig.listen(|| rig.model.advance(1000));
+        let cycles = rig.total(CYCLE);
+        assert!(matches!(cycles, Count::Exact(1000..1400)), "{cycles:?} at {access}");
+    }
+}
+
+#[test]
+fn counters_that_stand_still_in_a_later_stream_give_no_zero() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.stream(0, &[MAC_ACTIVE]);
+    rig.hooks.reset().unwrap();
+    rig.model.apply(Action::Silence);
+    rig.hooks.begin().unwrap();
+    rig.model.infer(1000, &[(MAC_ACTIVE, 300)]);
+    rig.hooks.end().unwrap();
+    assert_eq!(rig.total(MAC_ACTIVE), Count::Unavailable(Reason::Silent));
+}
+
+#[test]
 fn a_bus_error_while_adopting_leaves_no_count_under_another_name() {
     for access in 0..20 {
         let rig = Rig::new(EthosUConfig::U55);
