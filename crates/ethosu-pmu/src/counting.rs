@@ -400,6 +400,15 @@ impl<B: RegisterAccess> Sampled for EthosU<B> {
             && self.get(Register::Pmcr).is_ok_and(|pmcr| PMCR::ENABLE.is_set(pmcr))
     }
 
+    #[inline]
+    fn leave_if_reset(&mut self) {
+        if self.role == Role::Owner
+            && self.get(Register::PmccntrHi).is_ok_and(|high| high < CYCLES_HIGH_AT_START)
+        {
+            (self.role, self.running) = (Role::Listener, LOST);
+        }
+    }
+
     /// Arm's driver fails a job for the same reasons.
     #[inline]
     fn has_failed([_, status]: [u32; 2]) -> bool {

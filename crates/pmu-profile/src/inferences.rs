@@ -280,9 +280,15 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         self.lock(|streams, _| access(&streams.pmu))
     }
 
+    /// It is left out once the end hook has written the stop: a set-up that no sample follows would
+    /// make the capture look cut short.
     #[inline(never)]
     fn step(&self, step: fn(&mut Streams<P, N, C>, Exclusive<'_>)) {
-        let _ = self.lock(step);
+        let _ = self.lock(|streams, lock| {
+            if self.is_in_stream() | streams.has_noted {
+                step(streams, lock);
+            }
+        });
     }
 
     #[inline(always)]

@@ -287,3 +287,16 @@ fn a_bus_error_while_adopting_leaves_no_count_under_another_name() {
         assert_eq!(rig.totals()[1], (WD_ACTIVE, Count::Exact(20)), "at {access}");
     }
 }
+
+#[test]
+fn a_framework_that_follows_a_cancelled_stream_of_ours_keeps_its_set_up() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.hooks.begin().unwrap();
+    rig.model.advance(500);
+    rig.model.apply(Action::Reset);
+    rig.model.poke(CMD, 0);
+    rig.stream(0, &[MAC_ACTIVE]);
+    assert_eq!(rig.model.counter(Counter::CYCLES), 1000);
+    assert_eq!(rig.hooks.totals().unwrap().cancelled, 1);
+    assert_eq!(rig.total(MAC_ACTIVE), Count::Exact(300));
+}

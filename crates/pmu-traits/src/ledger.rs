@@ -66,23 +66,26 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         P: PmuCounters<Value = V>,
     {
         self.last.health = Health::LOST;
+        let before = pmu.clock();
         let health = pmu.arm()?;
-        self.start(pmu, events, health)
+        self.start(pmu, events, before, health)
     }
 
-    /// The same for a PMU that has been programmed, with this `health`.
+    /// The same for a PMU that has been programmed, with this `health`. Its clock must be read
+    /// `before` that, since a counter that cannot be stopped takes its baseline as it is armed.
     #[inline(always)]
     pub fn start<P>(
         &mut self,
         pmu: &mut P,
         events: &mut Selection<P::Event, N>,
+        before: Option<u64>,
         health: Health,
     ) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
     {
         events.columns.doubt_again(pmu);
-        self.last.start(pmu, health)?;
+        self.last.start(pmu, before, health)?;
         self.totals.take_times(&self.last.snapshot);
         self.ticks_to_deadline = 0;
         if !pmu.capabilities().overflow_flags {

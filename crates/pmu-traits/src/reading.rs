@@ -44,19 +44,22 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
     #[inline(always)]
     pub fn begin<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
         self.health = Health::LOST;
+        let before = pmu.clock();
         let health = pmu.arm()?;
-        self.start(pmu, health)
+        self.start(pmu, before, health)
     }
 
-    /// The same for a PMU that has been programmed, with this `health`. After an error, the caller
-    /// must not trust the reading.
+    /// See [`Ledger::start`](crate::ledger::Ledger::start). After an error, the caller must not
+    /// trust the reading.
     #[inline(always)]
-    pub(crate) fn start<P>(&mut self, pmu: &mut P, health: Health) -> PmuResult<(), P>
-    where
-        P: PmuCounters<Value = V>,
-    {
+    pub(crate) fn start<P: PmuCounters<Value = V>>(
+        &mut self,
+        pmu: &mut P,
+        before: Option<u64>,
+        health: Health,
+    ) -> PmuResult<(), P> {
         self.may_have_wrapped = false;
-        self.before = pmu.clock().unwrap_or(self.before);
+        self.before = before.unwrap_or(self.before);
         self.take_snapshot(pmu)?;
         pmu.start()?;
         self.health = self.snapshot.limit(health);

@@ -79,6 +79,11 @@ pub trait Sampled: PmuCounters {
     fn awaits_start(&mut self) -> bool {
         false
     }
+
+    /// Gives up a measurement without writing a register, if the device has been reset since it was
+    /// armed. Other software may have programmed it by now. Only a driver that listens needs this.
+    #[inline]
+    fn leave_if_reset(&mut self) {}
 }
 
 /// What [`Sampled::listen`] found.
@@ -137,6 +142,11 @@ impl<T: Sampled + ?Sized> Sampled for &mut T {
     #[inline]
     fn awaits_start(&mut self) -> bool {
         T::awaits_start(self)
+    }
+
+    #[inline]
+    fn leave_if_reset(&mut self) {
+        T::leave_if_reset(self)
     }
 }
 

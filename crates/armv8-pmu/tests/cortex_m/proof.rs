@@ -59,6 +59,21 @@ fn a_whole_wrap_of_cycles_is_not_taken_for_none() {
 }
 
 #[test]
+fn an_interrupt_while_a_measurement_begins_hides_no_wrap() {
+    for access in 0..100 {
+        let model = CortexMModel::m55();
+        let mut pmu = pmu(&model);
+        let mut counters = pmu.count([CPU_CYCLES, STALL]).unwrap();
+        model.before_access(access, Action::Advance(300));
+        counters.begin().unwrap();
+        model.cancel();
+        model.advance((2 << 32) - 200);
+        let count = counters.end().unwrap()[CPU_CYCLES];
+        assert!(matches!(count, AtLeast(_) | Exact(0x1_FFFF_FF00..)), "{access}: {count:?}");
+    }
+}
+
+#[test]
 fn a_clear_flag_proves_cycles_that_the_clock_cannot() {
     let model = CortexMModel::m55();
     let timing = Timing { max_core_hz: std::num::NonZeroU32::MAX, ..timing(&model) };

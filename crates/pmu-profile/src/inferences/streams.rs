@@ -54,7 +54,7 @@ pub(super) struct Streams<P: Sampled, const N: usize, C> {
     stream: Stream,
     is_recording: bool,
     /// Whether the ring lacks the checkpoint of the ledger's last reading.
-    has_noted: bool,
+    pub has_noted: bool,
     ended: u32,
     pub pmu: P,
     track: SampleTrack<P::Value, C, N>,
@@ -195,6 +195,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
 
     #[inline(always)]
     fn take_baseline(&mut self, lock: Exclusive<'_>) -> PmuResult<(), P> {
+        let before = self.pmu.clock();
         let health = match self.pmu.listen(&mut self.events)? {
             Some(adopted) => {
                 if adopted.is_new {
@@ -204,7 +205,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             }
             None => self.pmu.arm()?,
         };
-        match self.ledger.start(&mut self.pmu, &mut self.events, health) {
+        match self.ledger.start(&mut self.pmu, &mut self.events, before, health) {
             // Only a driver that is not armed says so. Without it, memory-mapped hooks link no errors.
             Err(Error::NotStarted) => Ok(()),
             started => started,
@@ -298,6 +299,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     #[inline(never)]
     pub fn abandon(&mut self, lock: Exclusive<'_>) {
         self.keep_totals(lock);
+        self.pmu.leave_if_reset();
         // A failure is in the totals, and must not cost the next stream.
         self.close(lock, Outcome::Cancelled, &mut None);
         self.record_noted(lock);
