@@ -403,7 +403,7 @@ impl<B: RegisterAccess> Sampled for EthosU<B> {
     #[inline]
     fn leave_if_reset(&mut self) {
         if self.role == Role::Owner
-            && self.get(Register::PmccntrHi).is_ok_and(|high| high < CYCLES_HIGH_AT_START)
+            && !self.get(Register::PmccntrHi).is_ok_and(|high| high >= CYCLES_HIGH_AT_START)
         {
             (self.role, self.running) = (Role::Listener, LOST);
         }

@@ -170,7 +170,7 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[cold]
     #[inline(never)]
     fn prepare_and_begin(&self, failure: &mut Failure<P>) {
-        self.step(Streams::abandon);
+        self.step(Streams::prepare);
         self.make_ready();
         // The caller has just had the lock, so nothing that it interrupted holds it.
         let _ =
@@ -280,15 +280,9 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         self.lock(|streams, _| access(&streams.pmu))
     }
 
-    /// It is left out once the end hook has written the stop: a set-up that no sample follows would
-    /// make the capture look cut short.
     #[inline(never)]
     fn step(&self, step: fn(&mut Streams<P, N, C>, Exclusive<'_>)) {
-        let _ = self.lock(|streams, lock| {
-            if self.is_in_stream() | streams.has_noted {
-                step(streams, lock);
-            }
-        });
+        let _ = self.lock(step);
     }
 
     #[inline(always)]

@@ -522,3 +522,17 @@ fn recording_may_be_turned_off_and_on_between_streams() {
     assert_eq!(rig.active(), (5, Count::Exact(1500)));
     assert_eq!(rig.recorded_active(), [100, 400, 500].map(Count::Exact));
 }
+
+#[test]
+fn a_tick_after_its_stream_was_cancelled_leaves_the_capture_whole() {
+    // One of these ends just where the set-up is due again.
+    for ticks in 0..320 {
+        let rig = Rig::new(EthosUConfig::U55);
+        rig.stream(Outcome::Done, || {
+            (0..ticks).for_each(|_| rig.hooks.sample());
+            rig.hooks.record(true).unwrap();
+            rig.hooks.sample();
+        });
+        assert_eq!(Capture::of(&rig.recorder).statistics.unfinished, 0, "{ticks}");
+    }
+}

@@ -29,6 +29,8 @@ enum Stream {
     /// The PMU has lost its state, and may have no power. The next hook shows whether that was a
     /// cancellation.
     Lost,
+    /// None is open, and one is about to begin.
+    Preparing,
 }
 
 /// Takes the error of a hook. It is passed in, so that the compiler sees when a device has none.
@@ -54,7 +56,7 @@ pub(super) struct Streams<P: Sampled, const N: usize, C> {
     stream: Stream,
     is_recording: bool,
     /// Whether the ring lacks the checkpoint of the ledger's last reading.
-    pub has_noted: bool,
+    has_noted: bool,
     ended: u32,
     pub pmu: P,
     track: SampleTrack<P::Value, C, N>,
@@ -153,9 +155,17 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         Ok(true)
     }
 
+    /// The first step of beginning a stream in any case.
+    #[inline(never)]
+    pub fn prepare(&mut self, lock: Exclusive<'_>) {
+        self.abandon(lock);
+        self.stream = Stream::Preparing;
+    }
+
+    /// Between streams no sample would follow the set-up, and the capture would look cut short.
     #[inline(never)]
     pub fn repeat_set_up(&mut self, lock: Exclusive<'_>) {
-        if self.is_recording {
+        if self.is_recording && !matches!(self.stream, Stream::None | Stream::Rested) {
             self.track.repeat_set_up(lock, !P::Event::IS_CATALOGUED);
         }
     }
@@ -170,7 +180,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     /// Begins a stream in any case.
     #[inline]
     pub fn begin(&mut self, lock: Exclusive<'_>) -> PmuResult<(), P> {
-        self.abandon(lock);
+        self.prepare(lock);
         let context = self.take_baseline(lock).and_then(|()| self.pmu.context());
         self.open(lock, context.as_ref().ok().copied());
         context.map(drop)
@@ -297,7 +307,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
 
     /// Closes a stream whose end hook never came. Arm's driver resets the NPU when it cancels one.
     #[inline(never)]
-    pub fn abandon(&mut self, lock: Exclusive<'_>) {
+    fn abandon(&mut self, lock: Exclusive<'_>) {
         self.keep_totals(lock);
         self.pmu.leave_if_reset();
         // A failure is in the totals, and must not cost the next stream.
