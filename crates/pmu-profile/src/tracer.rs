@@ -12,8 +12,8 @@ use crate::names::Names;
 use crate::{ENABLED, RegionName, SamplerError};
 
 /// Writes each call of a named region to a ring, and keeps no table. It is made to be a `static`,
-/// for the tasks and interrupts of one core, and costs half as much as [`Regions`](crate::Regions)
-/// that are recorded.
+/// for the tasks and interrupts of one core, and costs less than [`Regions`](crate::Regions) that
+/// are recorded.
 ///
 /// It owns its PMU, with up to `N` events. Counts include preemption, and a call in which a counter
 /// wraps is a lower bound unless the clock proves it. The first `NAMES` names have numbers in the
