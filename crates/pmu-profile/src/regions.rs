@@ -224,7 +224,7 @@ where
 
     /// The figures of the event at `position` for the region in `row`, which is below `NAMES`, if
     /// a call of it has ended. The line has what `convert` makes of the event. That runs with
-    /// interrupts masked, and must enter no region.
+    /// interrupts masked, and must use neither the regions nor their PMU.
     #[inline]
     pub fn line<E>(
         &self,

@@ -75,7 +75,8 @@ where
             && laps.any(|(value, &kind)| value >> 32 != 0 || kind != Kind::EXACT);
         self.compare_clocks();
         // A ring's clock that lost time has vouched for calls that may have had the wrap.
-        if self.recording.get_mut().is_some_and(|it| take(&mut it.has_lagged)) && may_hide_wrap {
+        let has_lagged = self.recording.get_mut().is_some_and(|it| take(&mut it.has_lagged));
+        if has_lagged && may_hide_wrap {
             lap.health = lap.health.worse(Health::MayPause);
         }
         let health = if replace(&mut self.unread, !is_read) { UNREAD } else { lap.health };
@@ -83,7 +84,8 @@ where
         // A source whose counts need no later check has nothing waiting but the present lap.
         let check =
             if S::NEEDS_CHECKS { self.nest.check } else { self.nest.check.wrapping_sub(1 << 31) };
-        self.nest.close_epoch(lap, verdict, check, may_hide_wrap);
+        let had_untimed_reading = take(&mut self.nest.has_switched) | has_lagged;
+        self.nest.close_epoch(lap, verdict, check, may_hide_wrap && had_untimed_reading);
         self.epoch = lap.epoch;
         if health != Health::Counting {
             let rows = rolled(self.table.entries.iter_mut()).map(|entry| &mut entry.value);

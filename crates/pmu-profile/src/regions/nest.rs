@@ -220,6 +220,8 @@ pub(super) struct Nest<const N: usize, const OPEN: usize> {
     first: [u32; N],
     /// How many open calls have no frame.
     pub frameless: u32,
+    /// Whether a switch has read the counters in this epoch, without a clock.
+    pub has_switched: bool,
     frames: [Frame<N>; OPEN],
     /// The greatest [leap](note_leap) of each column since the last lap, or zero.
     pub leaps: [u32; N],
@@ -252,6 +254,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             first: [0; N],
             check: 0,
             frameless: 0,
+            has_switched: false,
             frames: [Frame::FREE; OPEN],
             leaps: [0; N],
         }
@@ -362,6 +365,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
                 self.last = differences(&counted, self.last);
                 return false;
             }
+            self.has_switched = true;
             if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
                 frame.add(&counted, self.check);
             }
@@ -504,24 +508,24 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     /// Ends an epoch, with no leaf open. Fast paths have shared the lap out up to the last reading,
     /// and the rest is the running context's. `verdict` holds for all that waits for `check`.
     ///
-    /// If the lap `may_hide_wrap` that no flag shows, a switch, which reads no clock, may have
-    /// missed it.
+    /// The lap `is_in_doubt` if it may hold a wrap that a reading with no clock has missed.
     #[inline]
     pub fn close_epoch(
         &mut self,
         lap: &Lap<N>,
         verdict: Kind,
         check: u32,
-        may_hide_wrap: bool,
+        is_in_doubt: bool,
     ) -> Option<()> {
-        let is_in_doubt = may_hide_wrap && self.running.kind != ContextKind::AnyTask;
         if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
             frame.awaits = check;
             for (column, part) in rolled(frame.parts.iter_mut().enumerate()) {
                 let shared_out = self.last.get(column)?.wrapping_sub(*self.first.get(column)?);
                 let rest = lap.values.get(column)?.saturating_sub(shared_out.into());
-                // Whole wraps may have been another frame's.
-                let rest = if is_in_doubt { u64::from(rest as u32) } else { rest };
+                // Whole wraps may have been another frame's. A lap across new counters means
+                // nothing, and must not overflow the segments that it is passed to.
+                let rest =
+                    if is_in_doubt | lap.reconfigured { u64::from(rest as u32) } else { rest };
                 part.segment = part.segment.wrapping_add(rest);
                 part.weaken(*lap.kinds.get(column)?);
             }

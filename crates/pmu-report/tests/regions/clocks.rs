@@ -1,6 +1,6 @@
 //! Regions on the DWT, whose wraps only a clock can show, where a reading leaves that clock out.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use armv8_pmu::cortex_m::events::CPU_CYCLES;
 use pmu_mock::{CortexM, CortexMModel, ModelClock};
@@ -15,16 +15,16 @@ type Pmu = Shared<<M33 as Board<1>>::Pmu, 1>;
 
 const WRAP: u64 = 1 << 32;
 
-/// The PMU's clock, until it is told to stand still.
+/// The PMU's clock, less the time that it has `lost`.
 #[derive(Clone, Copy)]
-struct Stoppable {
+struct Lagging {
     clock: ModelClock<'static, CortexM>,
-    is_stopped: &'static AtomicBool,
+    lost: &'static AtomicU64,
 }
 
-impl Clock for Stoppable {
+impl Clock for Lagging {
     fn now(&mut self) -> u64 {
-        if self.is_stopped.load(Relaxed) { 0 } else { self.clock.now() }
+        self.clock.now().saturating_sub(self.lost.load(Relaxed))
     }
 
     fn hz(&self) -> std::num::NonZeroU32 {
@@ -35,15 +35,20 @@ impl Clock for Stoppable {
 struct Rig {
     model: &'static CortexMModel,
     pmu: &'static Pmu,
-    regions: &'static Regions<Pmu, 1, 4, 4, Stoppable>,
+    regions: &'static Regions<Pmu, 1, 4, 4, Lagging>,
 }
 
 impl Rig {
     fn new() -> Self {
+        let rig = Self::without_tasks();
+        rig.regions.switch_to(0);
+        rig
+    }
+
+    fn without_tasks() -> Self {
         let (model, pmu, regions) = (leak(M33::model()), leak(Pmu::new()), leak(Regions::new()));
         pmu.start(M33::counters(model)).unwrap();
         regions.count(pmu);
-        regions.switch_to(0);
         Self { model, pmu, regions }
     }
 
@@ -122,18 +127,75 @@ fn polls_keep_a_call_exact_across_a_long_wait() {
 #[test]
 fn a_rings_clock_stands_in_for_the_pmus_only_while_it_keeps_up() {
     for stops in [false, true] {
-        let (rig, is_stopped) = (Rig::new(), leak(AtomicBool::new(false)));
-        let clock = Stoppable { clock: timing(rig.model).clock, is_stopped };
+        let (rig, lost) = (Rig::new(), leak(AtomicU64::new(0)));
+        let clock = Lagging { clock: timing(rig.model).clock, lost };
         let recorder = leak(Ring::<1024>::new()).open(clock);
         rig.regions.record_spans(recorder);
         rig.work(WRAP);
         rig.regions.measure("short", || rig.work(2000));
         rig.pmu.poll().unwrap();
         rig.regions.measure("long", || ());
-        is_stopped.store(stops, Relaxed);
+        lost.store(if stops { u64::MAX } else { 0 }, Relaxed);
         rig.regions.measure("long", || rig.work(WRAP + 1000));
         assert_eq!(["short", "long"].map(|name| rig.total(name)), [Exact(2000), AtLeast(1000)]);
         let [_, total, ..] = Host::drain(&recorder).figures("long")[0];
         assert!(matches!(total, AtLeast(1000..2000)), "{total}");
     }
+}
+
+#[test]
+fn a_wrap_that_the_rings_clock_missed_is_not_given_to_a_later_call() {
+    let (rig, lost) = (Rig::without_tasks(), leak(AtomicU64::new(0)));
+    let clock = Lagging { clock: timing(rig.model).clock, lost };
+    rig.regions.record_spans(leak(Ring::<1024>::new()).open(clock));
+    rig.regions.measure("outer", || {
+        rig.work(400_000_000);
+        rig.pmu.poll().unwrap();
+        rig.regions.measure("leaf", || ());
+        let sleep = WRAP + 7000 - 400_000_000;
+        rig.work(sleep);
+        lost.store(sleep, Relaxed);
+        rig.regions.measure("short", || rig.regions.measure("leaf", || rig.work(3000)));
+    });
+    assert_eq!(rig.total("short"), AtLeast(3000));
+}
+
+#[test]
+fn polls_by_a_span_keep_a_call_with_no_switch_exact() {
+    let rig = Rig::new();
+    let mut span = rig.pmu.begin().unwrap();
+    rig.regions.measure("long", || {
+        for _ in 0..10 {
+            rig.work(1_000_000_000);
+            span.lap().unwrap();
+        }
+    });
+    assert_eq!(rig.total("long"), Exact(10_000_000_000));
+}
+
+#[test]
+fn new_counters_inside_an_inner_call_take_nothing_from_the_outer_ones_self() {
+    let rig = Rig::without_tasks();
+    rig.regions.measure("outer", || {
+        rig.work(2_000_000_000);
+        rig.pmu.poll().unwrap();
+        rig.regions.measure("inner", || {
+            rig.regions.measure("leaf", || ());
+            rig.pmu.stop().unwrap();
+            rig.pmu.start(M33::counters(rig.model)).unwrap();
+        });
+    });
+    let own = rig.regions.get("outer").unwrap().own()[CPU_CYCLES];
+    assert!(matches!(own, Exact(2_000_000_000..2_000_001_000) | Count::Unavailable(_)), "{own}");
+}
+
+#[test]
+fn other_regions_that_interrupt_a_call_leave_the_pmu_usable() {
+    let rig = Rig::without_tasks();
+    let others: &Regions<Pmu, 1, 4, 4> = leak(Regions::new());
+    others.count(rig.pmu);
+    rig.regions.measure("first", || ());
+    // As an NMI would, while the regions are locked and have the hold.
+    rig.regions.line(0, 0, |_| others.measure("other", || ())).unwrap();
+    assert_eq!(rig.pmu.begin().map(drop), Ok(()));
 }

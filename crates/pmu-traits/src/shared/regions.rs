@@ -131,8 +131,10 @@ impl<P: PmuCounters + 'static, const N: usize> RegionSource<N> for Shared<P, N> 
     #[inline(never)]
     fn listen(&self, listener: Option<&'static dyn Listener>) {
         self.lock.with(|| {
-            drop(self.reclaim());
-            self.listener.lock().map(|mut own| *own.get() = listener)
+            // A holder that has been interrupted keeps the counters, and must stay within reach.
+            if self.seize().is_some() || self.counters.is_empty() {
+                self.listener.lock().map(|mut own| *own.get() = listener);
+            }
         });
     }
 }
