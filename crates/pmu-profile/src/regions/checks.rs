@@ -71,7 +71,8 @@ where
             }
         }
         let mut laps = lap.values.iter().zip(&lap.kinds);
-        let may_hide_wrap = self.checked.hides_wraps
+        let may_hide_wrap = S::NEEDS_CHECKS
+            && self.checked.hides_wraps
             && laps.any(|(value, &kind)| value >> 32 != 0 || kind != Kind::EXACT);
         self.compare_clocks();
         // A ring's clock that lost time has vouched for calls that may have had the wrap.

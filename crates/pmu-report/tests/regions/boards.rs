@@ -67,10 +67,16 @@ impl Board<2> for M55 {
     }
 }
 
-/// A core that has only the DWT.
-pub struct M33;
+/// A core that has only the DWT, and a clock of this rate.
+pub struct OnlyDwt<const CLOCK_HZ: u32>;
 
-impl Board<1> for M33 {
+pub type M33 = OnlyDwt<SLOW_HZ>;
+/// Its clock has the rate of a [`ring`]'s, which then stands in for it.
+pub type M33WithRingsClock = OnlyDwt<{ HZ.get() }>;
+
+const SLOW_HZ: u32 = 32_000_000;
+
+impl<const CLOCK_HZ: u32> Board<1> for OnlyDwt<CLOCK_HZ> {
     type Device = CortexM;
     type Pmu = Dwt<Bus<'static, CortexM>, ModelClock<'static, CortexM>>;
     const EVENTS: [armv8_pmu::cortex_m::Event; 1] = [CPU_CYCLES];
@@ -80,7 +86,9 @@ impl Board<1> for M33 {
     }
 
     fn counters(model: &'static CortexMModel) -> Counters<Self::Pmu, 1> {
-        Counters::new(Dwt::probe(model.bus(), timing(model)).unwrap(), Self::EVENTS).unwrap()
+        let clock = model.clock_at(HZ, NonZeroU32::new(CLOCK_HZ).unwrap());
+        let dwt = Dwt::probe(model.bus(), Timing { clock, max_core_hz: HZ }).unwrap();
+        Counters::new(dwt, Self::EVENTS).unwrap()
     }
 
     fn words(model: &CortexMModel) -> Vec<u64> {
@@ -93,7 +101,7 @@ fn event_counter(index: usize) -> Counter {
 }
 
 pub fn timing(model: &CortexMModel) -> Timing<ModelClock<'_, CortexM>> {
-    Timing { clock: model.clock_at(HZ, NonZeroU32::new(32_000_000).unwrap()), max_core_hz: HZ }
+    Timing { clock: model.clock_at(HZ, NonZeroU32::new(SLOW_HZ).unwrap()), max_core_hz: HZ }
 }
 
 pub fn leak<T>(value: T) -> &'static T {

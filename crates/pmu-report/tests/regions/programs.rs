@@ -14,7 +14,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use crate::boards::{Board, M33, M55, U55, leak, ring};
+use crate::boards::{Board, M33, M33WithRingsClock, M55, U55, leak, ring};
 use crate::host::{Figures, Host};
 use crate::truth::{Log, Truth, holds};
 
@@ -637,3 +637,4 @@ macro_rules! on {
 on!(ethos_u, U55, 2);
 on!(cortex_m_pmu, M55, 2);
 on!(dwt, M33, 1);
+on!(dwt_timed_by_the_ring, M33WithRingsClock, 1);
