@@ -132,8 +132,9 @@ impl<P: PmuCounters + 'static, const N: usize> RegionSource<N> for Shared<P, N> 
     fn listen(&self, listener: Option<&'static dyn Listener>) {
         self.lock.with(|| {
             // A holder that has been interrupted keeps the counters, and must stay within reach.
-            if self.seize().is_some() || self.counters.is_empty() {
-                self.listener.lock().map(|mut own| *own.get() = listener);
+            let is_free = self.seize().is_some() || self.counters.is_empty();
+            if is_free && let Some(mut own) = self.listener.lock() {
+                *own.get() = listener;
             }
         });
     }
