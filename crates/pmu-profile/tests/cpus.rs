@@ -210,23 +210,3 @@ fn a_traced_call_that_ends_below_its_start_is_never_exact_without_a_clock() {
     let last = Capture::of(&recorder).spans[1].counts[0].1;
     assert_eq!(last, Count::Unavailable(pmu_traits::Reason::StateLost));
 }
-
-#[test]
-fn a_wrap_of_the_dwt_while_a_task_is_switched_out_leaves_its_call_a_lower_bound() {
-    static MODEL: CortexMModel = CortexMModel::m33();
-    let (dwt, shared) = (Dwt::probe(MODEL.bus(), timing(&MODEL)), &*Box::leak(Box::default()));
-    let counters = Counters::new(dwt.unwrap(), [cortex_m::events::CPU_CYCLES]).unwrap();
-    Shared::start(shared, counters).unwrap();
-    let regions: &Regions<_, 1, 4, 4> = Box::leak(Box::default());
-    regions.count(shared);
-    regions.switch_to(1);
-    regions.measure("first", || ());
-    regions.measure("waits", || {
-        MODEL.advance(1000);
-        regions.switch_to(2);
-        MODEL.advance(5 << 30);
-        regions.switch_to(1);
-    });
-    let [total] = regions.get("waits").unwrap().total().to_array();
-    assert!(matches!(total, Count::AtLeast(1000..1100)), "{total}");
-}

@@ -306,7 +306,6 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     }
 
     /// Closes a stream whose end hook never came. Arm's driver resets the NPU when it cancels one.
-    #[inline(always)]
     fn abandon(&mut self, lock: Exclusive<'_>) {
         self.keep_totals(lock);
         self.pmu.leave_if_reset();

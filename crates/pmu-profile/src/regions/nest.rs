@@ -522,10 +522,8 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             for (column, part) in rolled(frame.parts.iter_mut().enumerate()) {
                 let shared_out = self.last.get(column)?.wrapping_sub(*self.first.get(column)?);
                 let rest = lap.values.get(column)?.saturating_sub(shared_out.into());
-                // Whole wraps may have been another frame's. A lap across new counters means
-                // nothing, and must not overflow the segments that it is passed to.
-                let rest =
-                    if is_in_doubt | lap.reconfigured { u64::from(rest as u32) } else { rest };
+                // Whole wraps may have been another frame's.
+                let rest = if is_in_doubt { u64::from(rest as u32) } else { rest };
                 part.segment = part.segment.wrapping_add(rest);
                 part.weaken(*lap.kinds.get(column)?);
             }

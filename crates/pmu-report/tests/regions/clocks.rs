@@ -109,6 +109,20 @@ fn a_wrap_before_a_switch_is_not_given_to_the_next_task() {
 }
 
 #[test]
+fn a_wrap_while_a_task_is_switched_out_leaves_its_call_a_lower_bound() {
+    let rig = Rig::new();
+    rig.regions.measure("first", || ());
+    rig.regions.measure("waits", || {
+        rig.work(1000);
+        rig.regions.switch_to(1);
+        rig.work(5 << 30);
+        rig.regions.switch_to(0);
+    });
+    let total = rig.regions.get("waits").unwrap().total()[CPU_CYCLES];
+    assert!(matches!(total, AtLeast(1000..1100)), "{total}");
+}
+
+#[test]
 fn polls_keep_a_call_exact_across_a_long_wait() {
     let rig = Rig::new();
     let totals = rig.in_two_tasks(|| {

@@ -201,6 +201,10 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         }
         (lap.health, lap.reconfigured) =
             (self.health_since(mark.epoch), self.is_reconfigured_since(mark.epoch));
+        if lap.reconfigured {
+            // New counters start their totals again, so a difference across them means nothing.
+            lap.values = [0; N];
+        }
         (*mark, lap.epoch) = (self.now, self.now.epoch);
     }
 }
