@@ -308,8 +308,7 @@ impl<P: Sampled + 'static, const N: usize, C: Clock + 'static> RegionSource<N>
     type Event = P::Event;
     type Value = P::Value;
     type Hold = (&'static Self, u32);
-
-    const NEEDS_CHECKS: bool = false;
+    type Words = [u32; 0];
 
     #[inline]
     fn hold(&'static self, _: &'static dyn Listener) -> Option<Self::Hold> {

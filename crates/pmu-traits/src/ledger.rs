@@ -11,8 +11,8 @@ use crate::selection::Columns;
 use crate::source::Edge;
 use crate::wrap::Width;
 use crate::{
-    Capabilities, Clock, Counter, CounterSpec, Error, Health, PmuCounters, PmuResult, RawValue,
-    Reading, Reason, Sampled, Selection, Snapshot,
+    Clock, Counter, CounterSpec, Error, Health, PmuCounters, PmuResult, RawValue, Reading, Reason,
+    Sampled, Selection, Snapshot,
 };
 pub use totals::{Lap, Mark, Totals};
 
@@ -326,7 +326,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     /// The low word of each column, unless the running counters show a cause for doubt. It neither
     /// checks the set-up nor changes anything, so what it gives stands only once a poll has passed.
     ///
-    /// At either end of a region, it also gives `None` if a poll is due.
+    /// At the entry of a region, it also gives `None` if a poll is due.
     #[inline(always)]
     pub fn peek<P>(
         &self,
@@ -337,20 +337,26 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     where
         P: PmuCounters<Value = V>,
     {
-        let Capabilities { overflow_flags, clock_hz, .. } = pmu.capabilities();
-        let is_early = |pmu: &mut P| pmu.clock().is_some_and(|now| now < self.deadline);
-        if edge == Edge::Entry && clock_hz.is_some() && !is_early(pmu) {
+        let has_clock = pmu.capabilities().clock_hz.is_some();
+        if edge == Edge::Entry && has_clock && !self.is_before_deadline(pmu) {
             return None;
         }
         let now = self.usual_snapshot(pmu, &events.columns).ok()??;
-        let is_in_time = match edge {
-            Edge::Entry => clock_hz.is_some() || now.cycles < self.deadline,
-            Edge::Exit => overflow_flags || is_early(pmu),
-            Edge::Untimed => true,
-        };
+        let is_in_time = edge == Edge::Untimed || has_clock || now.cycles < self.deadline;
         let is_in_epoch = size_of::<V>() == 4 || self.has_same_high_words(&now);
         (is_in_time && is_in_epoch && !V::TAKES_TURNS)
             .then(|| low_words(&now, &events.columns, pmu))
+    }
+
+    /// Whether flags or the clock show that no [`peek`](Self::peek) so far has missed a wrap.
+    #[inline(always)]
+    pub(crate) fn rules_out_wraps(&self, pmu: &mut impl PmuCounters) -> bool {
+        pmu.capabilities().overflow_flags || self.is_before_deadline(pmu)
+    }
+
+    #[inline]
+    fn is_before_deadline(&self, pmu: &mut impl PmuCounters) -> bool {
+        pmu.clock().is_some_and(|now| now < self.deadline)
     }
 
     #[inline(always)]

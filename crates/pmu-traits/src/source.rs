@@ -183,10 +183,12 @@ pub trait RegionSource<const N: usize> {
     type Value: RawValue;
     /// What regions reach it through.
     type Hold;
+    /// Room for what it counts inside an epoch: a word for each column, or none.
+    type Words: Words;
 
     /// Whether it counts inside an epoch, so that what [`peek`](Self::peek) gives stands only once a
     /// later check has passed. If not, its words are always zero, and each lap is checked already.
-    const NEEDS_CHECKS: bool = true;
+    const NEEDS_CHECKS: bool = size_of::<Self::Words>() != 0;
 
     /// Gives `holder` access, and makes it the listener. It must drop that when it is asked to
     /// [release](Listener::release) it.
@@ -198,6 +200,18 @@ pub trait RegionSource<const N: usize> {
 
     /// The low word of each column, unless there is any doubt or the epoch has ended.
     fn peek(hold: &mut Self::Hold, edge: Edge) -> Option<[u32; N]>;
+
+    /// Whether it has no overflow flags, so that an [`Edge::Untimed`] reading may miss whole wraps.
+    #[inline]
+    fn hides_wraps(_hold: &mut Self::Hold) -> bool {
+        false
+    }
+
+    /// Whether no such reading of this epoch can have missed one so far.
+    #[inline]
+    fn rules_out_wraps(_hold: &mut Self::Hold) -> bool {
+        true
+    }
 
     /// When fast paths need another check, if `clock` can stand in for its own: it has the same
     /// rate, and is not behind it.
@@ -222,6 +236,16 @@ pub trait RegionSource<const N: usize> {
     fn listen(&self, _listener: Option<&'static dyn Listener>) {}
 }
 
+/// An array of words.
+pub trait Words: Copy + AsMut<[u32]> {
+    /// All zeros.
+    const ZERO: Self;
+}
+
+impl<const N: usize> Words for [u32; N] {
+    const ZERO: Self = [0; N];
+}
+
 /// Where a [`RegionSource`] stands after a check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -233,17 +257,13 @@ pub struct Checked {
     /// Whether no command stream has ended yet, so that a zero may mean that the inference hooks
     /// are not linked.
     pub awaits_stream: bool,
-    /// Whether it has no overflow flags, so that an [`Edge::Untimed`] reading may miss whole wraps.
-    pub hides_wraps: bool,
 }
 
-/// What a reading is for. The clock is read on the side that a region does not count.
+/// What a reading is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Edge {
-    /// The region counts what follows the reading.
+    /// A region counts what follows it, so the clock is read first, to see whether a poll is due.
     Entry,
-    /// It counts what came before.
-    Exit,
     /// No clock is read, and the caller rules out wraps that raise no flag.
     Untimed,
 }

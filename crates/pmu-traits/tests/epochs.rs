@@ -38,10 +38,11 @@ impl Rig {
     /// What an entry and an exit read at the time `now`.
     fn peek_at(&self, now: u64) -> [Option<u32>; 2] {
         self.shared.with_pmu(|toy| toy.now = now).unwrap();
-        [Edge::Entry, Edge::Exit].map(|edge| {
+        [Edge::Entry, Edge::Untimed].map(|edge| {
             let mut hold = self.shared.hold(&Unasked)?;
             Shared::enter_epoch(&mut hold, self.epoch).then_some(())?;
-            Shared::peek(&mut hold, edge).map(|[word]| word)
+            let [word] = Shared::peek(&mut hold, edge)?;
+            (edge == Edge::Entry || Shared::rules_out_wraps(&mut hold)).then_some(word)
         })
     }
 }

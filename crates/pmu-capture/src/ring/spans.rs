@@ -238,12 +238,16 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
 
     /// Names a region. Says whether the ring had room.
     pub fn name(&mut self, lock: Exclusive<'_>, region: usize, name: &str) -> bool {
-        self.setup.write_name(lock, &self.channel, Named::Region, region as u32, name)
+        self.write_name(lock, Named::Region, region as u32, name)
     }
 
     /// Names a task.
     pub fn name_task(&mut self, lock: Exclusive<'_>, task: u32, name: &str) {
-        self.setup.write_name(lock, &self.channel, Named::Task, task, name);
+        self.write_name(lock, Named::Task, task, name);
+    }
+
+    fn write_name(&self, lock: Exclusive<'_>, named: Named, number: u32, name: &str) -> bool {
+        self.setup.write_name(lock, &self.channel, named, number, name)
     }
 
     /// Whether a short span can hold the times of `call`.

@@ -438,7 +438,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
 
     pub fn checked(&self) -> Checked {
         let (epoch, unconfirmed) = (self.ended().epoch(), self.events.unconfirmed());
-        Checked { epoch, unconfirmed, awaits_stream: !self.has_ended, hides_wraps: false }
+        Checked { epoch, unconfirmed, awaits_stream: !self.has_ended }
     }
 
     #[inline]

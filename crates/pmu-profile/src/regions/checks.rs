@@ -8,7 +8,7 @@ use pmu_traits::ledger::{Lap, Mark};
 use pmu_traits::source::{Listener, RegionSource};
 use pmu_traits::{Clock, Count, Health, Kind, Reason, Selection};
 
-use super::nest::{Context, Frame};
+use super::nest::{Context, Frame, has_leap};
 use super::state::State;
 use super::{RegionLine, RegionStatus};
 use crate::names::Entry;
@@ -41,16 +41,16 @@ where
     pub fn check(&mut self, lock: Exclusive<'_>, is_reading: bool) -> bool {
         self.seize_source();
         let checked = self.hold.as_mut().and_then(|hold| S::check(hold, is_reading));
-        self.checked = checked.unwrap_or(self.checked);
-        let has_leapt = S::NEEDS_CHECKS && self.nest.leaps.iter().any(|&leap| leap != 0);
-        if checked.is_some() || is_reading {
+        let is_read = checked.map(|checked| self.checked = checked).is_some();
+        if is_read || is_reading {
+            let has_leapt = S::NEEDS_CHECKS && has_leap(&self.nest.leaps);
             if is_reading || has_leapt || self.checked.epoch != self.epoch {
-                self.close_epoch(lock, checked.is_some());
+                self.close_epoch(lock, is_read);
             }
             self.nest.check = self.nest.check.wrapping_add(1);
         }
         self.resume_fast_paths();
-        checked.is_some()
+        is_read
     }
 
     #[inline(never)]
@@ -71,8 +71,7 @@ where
             }
         }
         let mut laps = lap.values.iter().zip(&lap.kinds);
-        let may_hide_wrap = S::NEEDS_CHECKS
-            && self.checked.hides_wraps
+        let may_hide_wrap = self.hold.as_mut().is_some_and(S::hides_wraps)
             && laps.any(|(value, &kind)| value >> 32 != 0 || kind != Kind::EXACT);
         self.compare_clocks();
         // A ring's clock that lost time has vouched for calls that may have had the wrap.
@@ -85,7 +84,7 @@ where
         // A source whose counts need no later check has nothing waiting but the present lap.
         let check =
             if S::NEEDS_CHECKS { self.nest.check } else { self.nest.check.wrapping_sub(1 << 31) };
-        let had_untimed_reading = take(&mut self.nest.has_switched) | has_lagged;
+        let had_untimed_reading = take(&mut self.nest.untimed_switch) != 0 || has_lagged;
         self.nest.close_epoch(lap, verdict, check, may_hide_wrap && had_untimed_reading);
         self.epoch = lap.epoch;
         if health != Health::Counting {

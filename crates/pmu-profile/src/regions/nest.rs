@@ -12,6 +12,7 @@ use core::mem::{replace, take};
 use pmu_capture::track::CallCount;
 use pmu_traits::driver::{differences, rolled};
 use pmu_traits::ledger::Lap;
+use pmu_traits::source::{Edge, RegionSource, Words};
 use pmu_traits::{Kind, unroll};
 
 use crate::names::is_same;
@@ -63,11 +64,13 @@ pub(super) struct Leaf<const N: usize> {
 /// An open call. It is free while its key is [`NO_KEY`].
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub(super) struct Frame<const N: usize> {
+pub(super) struct Frame<W, const N: usize> {
     /// One more than its task's number if it is that task's innermost frame, and otherwise zero.
     ticket: usize,
     /// The check that its latest counts wait for.
     awaits: u32,
+    /// The part of each segment that fast paths have read in this epoch, and so fits in a word.
+    recent: W,
     pub context: Context,
     /// Whether its counts are all exact and of this epoch, and so fit in words.
     is_plain: bool,
@@ -119,7 +122,7 @@ impl Part {
     }
 }
 
-impl<const N: usize> Frame<N> {
+impl<W: Words, const N: usize> Frame<W, N> {
     const FREE: Self = Self {
         context: Context::ANY_TASK,
         is_top: false,
@@ -127,6 +130,7 @@ impl<const N: usize> Frame<N> {
         depth: 0,
         ticket: 0,
         awaits: 0,
+        recent: W::ZERO,
         is_plain: false,
         parts: [Part::NONE; N],
         key: NO_KEY,
@@ -148,7 +152,7 @@ impl<const N: usize> Frame<N> {
     /// Until the caller sets `own`, that holds the count since the last frame of the same region.
     #[inline(never)]
     fn fold_into(&mut self, counts: &mut [CallCount; N], is_same_region: bool) {
-        for (part, count) in rolled(self.parts.iter_mut().zip(counts)) {
+        for (part, count) in rolled(self.widen().iter_mut().zip(counts)) {
             count.whole = count.whole.wrapping_add(part.segment);
             count.own = count.own.wrapping_add(part.segment);
             count.kind = count.kind.max(part.kind);
@@ -165,10 +169,20 @@ impl<const N: usize> Frame<N> {
     fn add(&mut self, counted: &[u32; N], check: u32) {
         self.awaits = check;
         unroll!(column below N => {
-            if let Some((part, &counted)) = self.parts.get_mut(column).zip(counted.get(column)) {
-                part.segment = part.segment.wrapping_add(counted.into());
+            if let Some((word, &counted)) = self.recent.as_mut().get_mut(column).zip(counted.get(column)) {
+                *word = word.wrapping_add(counted);
             }
         });
+    }
+
+    /// Moves the recent counts into the parts, which then have all.
+    #[inline(never)]
+    fn widen(&mut self) -> &mut [Part; N] {
+        self.is_plain = false;
+        for (part, word) in rolled(self.parts.iter_mut().zip(self.recent.as_mut())) {
+            part.segment = part.segment.wrapping_add(take(word).into());
+        }
+        &mut self.parts
     }
 
     /// Makes its counts no better than `kind`.
@@ -208,21 +222,21 @@ impl<const N: usize> Frame<N> {
 }
 
 #[repr(C)]
-pub(super) struct Nest<const N: usize, const OPEN: usize> {
+pub(super) struct Nest<W, const N: usize, const OPEN: usize> {
     /// The free frame that is kept for the leaf, if one is known.
     room: Link,
-    innermost: Link,
-    pub running: Context,
     /// How many checks have been made, which is the number of the next.
     pub check: u32,
+    innermost: Link,
+    pub running: Context,
+    /// The ticket of the last switch that read the counters in this epoch without a clock, or zero.
+    pub untimed_switch: usize,
     /// The counters up to which segments have been counted, and those at the start of the epoch.
     last: [u32; N],
     first: [u32; N],
     /// How many open calls have no frame.
     pub frameless: u32,
-    /// Whether a switch has read the counters in this epoch, without a clock.
-    pub has_switched: bool,
-    frames: [Frame<N>; OPEN],
+    frames: [Frame<W, N>; OPEN],
     /// The greatest [leap](note_leap) of each column since the last lap, or zero.
     pub leaps: [u32; N],
 }
@@ -237,13 +251,13 @@ pub(super) fn note_leap(greatest: &mut u32, difference: u32) {
 }
 
 #[inline(always)]
-fn has_leap<const N: usize>(differences: &[u32; N]) -> bool {
+pub(super) fn has_leap<const N: usize>(differences: &[u32; N]) -> bool {
     let mut bits = 0;
     unroll!(column below N => { bits |= differences.get(column).unwrap_or(&0) });
     bits >> 31 != 0
 }
 
-impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
+impl<W: Words, const N: usize, const OPEN: usize> Nest<W, N, OPEN> {
     pub const fn new() -> Self {
         const { assert!(OPEN <= u16::MAX as usize, "OPEN is at most 65,535") };
         Self {
@@ -254,7 +268,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             first: [0; N],
             check: 0,
             frameless: 0,
-            has_switched: false,
+            untimed_switch: 0,
             frames: [Frame::FREE; OPEN],
             leaps: [0; N],
         }
@@ -268,7 +282,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
 
     /// The frame that the next call will have, if any is free.
     #[inline(never)]
-    pub fn make_room(&mut self) -> Option<&mut Frame<N>> {
+    pub fn make_room(&mut self) -> Option<&mut Frame<W, N>> {
         let place = rolled(self.frames.iter()).position(|frame| frame.key == NO_KEY)?;
         self.room = place + 1;
         self.frames.get_mut(place)
@@ -276,13 +290,13 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
 
     /// The running context's innermost frame.
     #[inline]
-    pub fn innermost(&mut self) -> Option<&mut Frame<N>> {
+    pub fn innermost(&mut self) -> Option<&mut Frame<W, N>> {
         self.frame(self.innermost)
     }
 
     /// Every open frame.
     #[inline]
-    pub fn open(&mut self) -> impl Iterator<Item = &mut Frame<N>> {
+    pub fn open(&mut self) -> impl Iterator<Item = &mut Frame<W, N>> {
         rolled(self.frames.iter_mut()).filter(|frame| frame.key != NO_KEY)
     }
 
@@ -313,7 +327,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
 
     /// Makes `leaf` the innermost frame, and gives that. Segments must be counted up to its start.
     #[inline]
-    pub fn settle(&mut self, leaf: &mut Leaf<N>) -> Option<&mut Frame<N>> {
+    pub fn settle(&mut self, leaf: &mut Leaf<N>) -> Option<&mut Frame<W, N>> {
         let check = self.check;
         let depth = self.innermost().map_or(0, |outer| {
             outer.set_top(false);
@@ -346,31 +360,45 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         (self.innermost, self.running) = (top, context);
     }
 
-    /// Switches from one task to another, with no leaf open, where `peek` reads no clock. It
+    /// Switches from one task to another without a clock, while no leaf or interrupt is open. It
     /// changes nothing, and returns false, in any unusual case.
     #[inline(always)]
-    pub fn switch_quickly(&mut self, task: usize, peek: impl FnOnce() -> Option<[u32; N]>) -> bool {
+    pub fn switch_quickly<S: RegionSource<N>>(
+        &mut self,
+        task: usize,
+        hold: &mut Option<S::Hold>,
+    ) -> bool {
         let ticket = task.wrapping_add(1);
-        if self.running.kind != ContextKind::Task || ticket == 0 {
+        if ticket == 0 {
             return false;
         }
-        let place = self.frames.iter().position(|frame| frame.ticket == ticket);
-        let top = place.map_or(NO_FRAME, |place| place + 1);
-        if top != self.innermost {
-            let Some(now) = peek() else { return false };
-            // With no clock, the epoch must end before the last column, of cycles, can lap it.
-            let age = differences(&self.first, now).last().copied().unwrap_or(0);
-            let counted = differences(&replace(&mut self.last, now), now);
-            if has_leap(&counted) | has_leap(&[age]) {
-                self.last = differences(&counted, self.last);
-                return false;
+        let top = match self.frames.iter().position(|frame| frame.ticket == ticket) {
+            Some(place) => place + 1,
+            // No frame has a ticket before the first switch.
+            None if self.running.kind != ContextKind::Task => return false,
+            None if self.innermost == NO_FRAME => {
+                self.running.number = task;
+                return true;
             }
-            self.has_switched = true;
-            if let Some(frame) = self.frames.get_mut(self.innermost.wrapping_sub(1)) {
-                frame.add(&counted, self.check);
-            }
+            None => NO_FRAME,
+        };
+        let Some(hold) = hold else { return false };
+        let Some(now) = S::peek(hold, Edge::Untimed) else { return false };
+        // With no flags, the epoch must end before the last column, of cycles, can lap it.
+        let hides_wraps = S::hides_wraps(hold);
+        let age = differences(&self.first, now).last().copied().filter(|_| hides_wraps);
+        let counted = differences(&self.last, now);
+        if has_leap(&counted) | has_leap(&[age.unwrap_or(0)]) {
+            return false;
         }
-        (self.innermost, self.running.number) = (top, task);
+        let (check, outgoing) = (self.check, self.innermost);
+        (self.innermost, self.running.number, self.last) = (top, task, now);
+        if hides_wraps {
+            self.untimed_switch = ticket;
+        }
+        if let Some(frame) = self.frame(outgoing) {
+            frame.add(&counted, check);
+        }
         true
     }
 
@@ -430,14 +458,14 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         let frame = self.frame(link).filter(|frame| frame.is_plain && !frame.hides_call)?;
         let (mut words, outer) = ([[0; N]; 2], frame.outer.into());
         let [wholes, inners] = &mut words;
-        for ((whole, inner), part) in rolled(wholes.iter_mut().zip(inners).zip(&mut frame.parts)) {
-            (*whole, *inner) = (part.segment as u32, part.inner as u32);
-            (part.segment, part.inner) = (0, 0);
+        let columns = frame.recent.as_mut().iter_mut().zip(&mut frame.parts);
+        for ((whole, inner), (recent, part)) in rolled(wholes.iter_mut().zip(inners).zip(columns)) {
+            (*whole, *inner, part.inner) = (take(recent), part.inner as u32, 0);
         }
+        let check = self.check;
         if let Some(outer) = self.frame(outer) {
-            for (part, &whole) in rolled(outer.parts.iter_mut().zip(&*wholes)) {
-                part.pass(whole.into());
-            }
+            outer.add(wholes, check);
+            outer.add_leaf(wholes);
         }
         Some(words)
     }
@@ -458,7 +486,6 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
             let (is_same_region, is_it) = (self.are_of_one_region(next, link), next == link);
             let frame = self.frame(next)?;
             frame.fold_into(counts, is_same_region);
-            frame.is_plain = false;
             if is_it {
                 break take(&mut frame.hides_call);
             }
@@ -501,7 +528,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
     }
 
     #[inline]
-    pub fn frame(&mut self, link: Link) -> Option<&mut Frame<N>> {
+    pub fn frame(&mut self, link: Link) -> Option<&mut Frame<W, N>> {
         self.frames.get_mut(link.wrapping_sub(1))
     }
 
@@ -531,7 +558,7 @@ impl<const N: usize, const OPEN: usize> Nest<N, OPEN> {
         (self.first, self.last) = (lap.low_words, lap.low_words);
         let verdict = if is_in_doubt { verdict.max(Kind::AT_LEAST) } else { verdict };
         for frame in self.open() {
-            frame.is_plain = false;
+            frame.widen();
             if frame.awaits == check && verdict != Kind::EXACT {
                 frame.weaken(verdict);
             }

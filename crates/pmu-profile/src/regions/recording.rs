@@ -21,7 +21,7 @@ pub(super) struct Recording<S, const N: usize, const NAMES: usize, const OPEN: u
 where
     S: RegionSource<N> + 'static,
 {
-    /// The source's deadline while the ring's clock stands in for its own, and otherwise never.
+    /// The source's deadline while the ring's clock stands in for its own, and otherwise zero.
     pub source_deadline: u64,
     pub track: SpanTrack<C, N>,
     /// Whether the ring's clock has fallen behind in this epoch, after it had stood in.
@@ -66,9 +66,8 @@ where
             return;
         };
         let deadline = S::deadline_on(hold, recording.track.clock());
-        recording.has_lagged |= self.is_timed_by_ring && deadline.is_none();
-        recording.source_deadline = deadline.unwrap_or(u64::MAX);
-        self.is_timed_by_ring = deadline.is_some();
+        recording.has_lagged |= recording.source_deadline != 0 && deadline.is_none();
+        recording.source_deadline = deadline.unwrap_or(0);
     }
 
     /// Writes the call whose frame has just been freed.
@@ -125,7 +124,6 @@ where
             setup.push_judged(event, column, overhead.as_ref().and_then(|all| *all.get(column)?));
         }
         recording.track.describe_if_due(lock, !S::Event::IS_CATALOGUED);
-        recording.track.open(lock);
         self.write_check(lock, Health::Counting);
     }
 }
@@ -187,7 +185,7 @@ where
                 state.recording.put(
                     #[inline(always)]
                     || Recording {
-                        source_deadline: u64::MAX,
+                        source_deadline: 0,
                         has_lagged: false,
                         track: track(),
                         compare_clocks: State::choose_clock,
@@ -214,7 +212,6 @@ where
             state.nest.open().for_each(|frame| frame.time = UNRECORDED);
             rolled(state.table.entries.iter_mut()).for_each(|entry| entry.round = 0);
             state.recording.clear();
-            state.is_timed_by_ring = false;
         });
     }
 

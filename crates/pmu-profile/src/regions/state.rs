@@ -29,14 +29,13 @@ where
 {
     /// What the fast paths read the source through, so that they take no lock of its own.
     pub hold: Option<S::Hold>,
-    /// Whether the ring's clock, which they read anyway, stands in for the source's.
-    pub is_timed_by_ring: bool,
+    interrupts: usize,
     pub leaf: Leaf<N>,
     /// The task that runs, or that will when the interrupts return.
     pub task: Context,
     /// Only a `static` records, and so nothing need ever drop this.
     pub recording: ManuallyDrop<TryCell<Recording<S, N, NAMES, OPEN, C>>>,
-    pub nest: Nest<N, OPEN>,
+    pub nest: Nest<S::Words, N, OPEN>,
     pub table: Names<Row<N>, NAMES>,
     pub source: Option<&'static S>,
     /// The regions that have this state.
@@ -50,7 +49,6 @@ where
     pub described: TryCell<(&'static str, Selection<S::Event, N>)>,
     /// Whether the last reading failed, which also spoils the lap after it.
     pub unread: bool,
-    interrupts: usize,
     pub status: RegionStatus,
     /// What an empty region counts, once that has been measured.
     pub overhead: TryCell<[Option<u32>; N]>,
@@ -84,7 +82,6 @@ where
     pub const fn new() -> Self {
         Self {
             hold: None,
-            is_timed_by_ring: false,
             source: None,
             holder: None,
             epoch: 0,
@@ -94,7 +91,7 @@ where
             table: Names::new(Row::EMPTY),
             nest: Nest::new(),
             mark: Mark::ORIGIN,
-            checked: Checked { epoch: 0, unconfirmed: 0, awaits_stream: false, hides_wraps: false },
+            checked: Checked { epoch: 0, unconfirmed: 0, awaits_stream: false },
             described: TryCell::empty(),
             unread: false,
             interrupts: 0,
@@ -103,37 +100,31 @@ where
         }
     }
 
-    /// A reading for a fast path, which must itself compare the ring's time with its deadline.
-    #[inline(always)]
-    fn peek(&mut self, edge: Edge) -> Option<[u32; N]> {
-        S::peek(self.hold.as_mut()?, if self.is_timed_by_ring { Edge::Untimed } else { edge })
-    }
-
-    /// A reading that the source's own clock vouches for.
+    /// A reading for a slow path. It takes the hold back, which a span inside a call takes away.
     #[inline(never)]
     fn peek_rarely(&mut self, edge: Edge) -> Option<[u32; N]> {
-        self.ensure_hold();
+        if self.hold.is_none() {
+            self.seize_source();
+            self.resume_fast_paths();
+        }
         S::peek(self.hold.as_mut()?, edge)
     }
 
-    #[inline(always)]
-    fn ensure_hold(&mut self) {
-        if self.hold.is_none() {
-            self.take_hold();
+    /// Counts up to `now` if the source vouches for that reading, and otherwise polls it.
+    fn catch_up(&mut self, lock: Exclusive<'_>, now: Option<&[u32; N]>) {
+        match now.filter(|_| self.hold.as_mut().is_some_and(S::rules_out_wraps)) {
+            Some(now) if S::NEEDS_CHECKS => self.nest.count(now),
+            Some(_) => {}
+            None => self.read(lock),
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn take_hold(&mut self) {
-        self.seize_source();
-        self.resume_fast_paths();
     }
 
     /// Takes the hold whatever the epoch, for a check.
     #[inline(never)]
     pub fn seize_source(&mut self) {
-        if let (None, Some(source), Some(holder)) = (&self.hold, self.source, self.holder) {
+        if self.hold.is_none()
+            && let Some((source, holder)) = self.source.zip(self.holder)
+        {
             self.hold = source.hold(holder);
         }
     }
@@ -175,13 +166,15 @@ where
         // No caller's key can be an address inside this.
         let key = key.unwrap_or(core::ptr::from_mut(self).addr().wrapping_add(self.nest.room()));
         self.leaf.key = key;
-        let mut is_due = false;
+        let mut edge = Edge::Entry;
         if let Some(recording) = self.recording.get_mut() {
             self.leaf.time = recording.track.now();
-            is_due = self.leaf.time >= recording.source_deadline;
+            if self.leaf.time < recording.source_deadline {
+                edge = Edge::Untimed;
+            }
         }
         // Little follows the reading, since the region counts that.
-        match if is_due { None } else { self.peek(Edge::Entry) } {
+        match self.hold.as_mut().and_then(|hold| S::peek(hold, edge)) {
             Some(now) => self.leaf.start = now,
             None => self.enter_slowly(lock),
         }
@@ -263,9 +256,9 @@ where
 
     #[inline(always)]
     pub fn exit(&mut self, lock: Exclusive<'_>, key: usize) -> Exit {
-        // A span inside the call has taken the hold away.
-        self.ensure_hold();
-        let Some(now) = self.peek(Edge::Exit) else { return self.exit_frame(lock, key, None) };
+        let Some(now) = self.hold.as_mut().and_then(|hold| S::peek(hold, Edge::Untimed)) else {
+            return self.exit_frame(lock, key, None);
+        };
         let whole = if S::NEEDS_CHECKS { differences(&self.leaf.start, now) } else { [0; N] };
         self.exit_leaf(lock, key, &whole).unwrap_or_else(|| self.exit_frame(lock, key, Some(whole)))
     }
@@ -273,17 +266,20 @@ where
     /// It changes nothing unless the call is the leaf, and any span of it has a place ready.
     #[inline(always)]
     fn exit_leaf(&mut self, lock: Exclusive<'_>, key: usize, whole: &[u32; N]) -> Option<Exit> {
-        let place = self.leaf.row;
+        let (place, hold) = (self.leaf.row, self.hold.as_mut()?);
         let entry = self.table.entries.get_mut(place).filter(|_| self.leaf.key == key)?;
         let mut exit = Exit::DONE;
         if let Some(recording) = self.recording.get_mut() {
             let times = self.leaf.time..recording.track.now();
-            let track = (times.end < recording.source_deadline).then_some(&mut recording.track)?;
+            let is_timed = times.end < recording.source_deadline || S::rules_out_wraps(hold);
+            let track = is_timed.then_some(&mut recording.track)?;
             let depth = self.nest.innermost().map_or(0, |outer| Frame::depth_inside(outer));
             let call = call(self.nest.running.number, self.task, place, depth, times);
             if track.try_short(lock, &call, whole)? || entry.round != track.round() {
                 exit = Exit::recorded(place);
             }
+        } else if !S::rules_out_wraps(hold) {
+            return None;
         }
         (self.leaf.key, entry.value.awaits) = (NO_KEY, self.nest.check);
         if let Some(outer) = self.nest.innermost() {
@@ -297,6 +293,14 @@ where
     #[cold]
     #[inline(never)]
     fn exit_frame(&mut self, lock: Exclusive<'_>, key: usize, counted: Option<[u32; N]>) -> Exit {
+        let mut now = counted;
+        match &mut now {
+            Some(now) => now.iter_mut().zip(&self.leaf.start).for_each(|(now, start)| {
+                keep_rolled();
+                *now = now.wrapping_add(*start);
+            }),
+            None => now = self.peek_rarely(Edge::Untimed),
+        }
         self.settle();
         let Some(link) = self.nest.find(key) else {
             let frameless = self.nest.frameless.checked_sub(1).filter(|_| key != IGNORED);
@@ -304,18 +308,7 @@ where
             self.nest.frameless = frameless;
             return Exit::DONE;
         };
-        let is_timed = !(self.is_timed_by_ring && self.checked.hides_wraps);
-        match counted.filter(|_| is_timed || self.peek_rarely(Edge::Exit).is_some()) {
-            Some(mut now) if S::NEEDS_CHECKS => {
-                for (now, start) in now.iter_mut().zip(&self.leaf.start) {
-                    keep_rolled();
-                    *now = now.wrapping_add(*start);
-                }
-                self.nest.count(&now);
-            }
-            Some(_) => {}
-            None => self.read(lock),
-        }
+        self.catch_up(lock, now.as_ref());
         self.close(lock, link).unwrap_or(Exit::DONE)
     }
 
@@ -354,12 +347,8 @@ where
 
     #[inline(always)]
     pub fn switch_to(&mut self, lock: Exclusive<'_>, number: usize) {
-        let is_done = self.leaf.key == NO_KEY
-            && self.nest.switch_quickly(
-                number,
-                #[inline(always)]
-                || S::peek(self.hold.as_mut()?, Edge::Untimed),
-            );
+        let is_done = self.leaf.key | self.interrupts == NO_KEY
+            && self.nest.switch_quickly::<S>(number, &mut self.hold);
         if !is_done {
             self.switch_rarely(lock, number);
         }
@@ -399,11 +388,8 @@ where
         let top = self.nest.top_of(context);
         // Between two contexts that are in no region, the PMU is left alone.
         if !self.nest.is_innermost(top) {
-            match self.peek_rarely(Edge::Exit) {
-                Some(now) if S::NEEDS_CHECKS => self.nest.count(&now),
-                Some(_) => {}
-                None => self.read(lock),
-            }
+            let now = self.peek_rarely(Edge::Untimed);
+            self.catch_up(lock, now.as_ref());
         }
         self.nest.resume(context, top);
     }

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use pmu_mock::Action;
 use pmu_traits::Count::{AtLeast, Exact};
 
-use crate::Rig;
+use crate::{CYCLE, Rig};
 
 #[test]
 fn nested_calls_give_total_self_min_max_and_mean() {
@@ -180,6 +180,21 @@ fn a_switch_between_tasks_in_no_region_reads_nothing() {
     rig.regions.switch_to(1);
     rig.regions.interrupt(|| rig.regions.switch_to(2));
     assert_eq!(rig.model.accesses(), accesses);
+}
+
+#[test]
+fn with_overflow_flags_a_switch_reads_no_more_as_the_counters_near_a_wrap() {
+    let rig: Rig = Rig::new();
+    rig.regions.switch_to(1);
+    let _open = rig.regions.enter("task");
+    let accesses = [0, 1 << 30, 1 << 30, 1 << 30].map(|cycles| {
+        rig.regions.switch_to(2);
+        rig.model.run(cycles, &[(CYCLE, 0); 0]);
+        let before = rig.model.accesses();
+        rig.regions.switch_to(1);
+        rig.model.accesses() - before
+    });
+    assert_eq!(accesses, [accesses[0]; 4]);
 }
 
 #[test]

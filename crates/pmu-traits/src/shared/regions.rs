@@ -24,6 +24,11 @@ impl<P: PmuCounters, const N: usize> Hold<P, N> {
         access(self.0.get())
     }
 
+    #[inline]
+    fn has_flags(&mut self) -> bool {
+        self.0.get().pmu().capabilities().overflow_flags
+    }
+
     /// Only the holder can end the epoch.
     #[inline(always)]
     fn epoch(&self) -> Option<u32> {
@@ -34,16 +39,23 @@ impl<P: PmuCounters, const N: usize> Hold<P, N> {
     fn note_epoch(&mut self, _: u32) {}
 }
 
-/// A [`Shared`] and its epoch. Other cores use it too, and could not wait for a holder to give its
-/// counters back, so each access locks them.
+/// A [`Shared`], its epoch, and whether it has overflow flags. Other cores use it too, and could not
+/// wait for a holder to give its counters back, so each access locks them.
 #[cfg(target_arch = "aarch64")]
-pub struct Hold<P: PmuCounters + 'static, const N: usize>(&'static Shared<P, N>, u32);
+pub struct Hold<P: PmuCounters + 'static, const N: usize>(&'static Shared<P, N>, u32, bool);
 
 #[cfg(target_arch = "aarch64")]
 impl<P: PmuCounters, const N: usize> Hold<P, N> {
     #[inline]
     fn new(shared: &'static Shared<P, N>) -> Option<Self> {
-        Some(Self(shared, 0))
+        let flags =
+            Self(shared, 0, false).with(|it| Some(it.pmu().capabilities().overflow_flags))?;
+        Some(Self(shared, 0, flags))
+    }
+
+    #[inline]
+    fn has_flags(&mut self) -> bool {
+        self.2
     }
 
     #[inline(always)]
@@ -66,6 +78,7 @@ impl<P: PmuCounters + 'static, const N: usize> RegionSource<N> for Shared<P, N> 
     type Event = P::Event;
     type Value = P::Value;
     type Hold = Hold<P, N>;
+    type Words = [u32; N];
 
     #[inline]
     fn hold(&'static self, holder: &'static dyn Listener) -> Option<Hold<P, N>> {
@@ -93,6 +106,21 @@ impl<P: PmuCounters + 'static, const N: usize> RegionSource<N> for Shared<P, N> 
     }
 
     #[inline]
+    fn hides_wraps(hold: &mut Hold<P, N>) -> bool {
+        !hold.has_flags()
+    }
+
+    #[inline(always)]
+    fn rules_out_wraps(hold: &mut Hold<P, N>) -> bool {
+        let epoch = hold.epoch();
+        let is_early = hold.with(|counters| {
+            let (pmu, ledger, _) = counters.parts();
+            Some(epoch.is_none_or(|it| it == ledger.totals.epoch()) && ledger.rules_out_wraps(pmu))
+        });
+        is_early == Some(true)
+    }
+
+    #[inline]
     fn deadline_on(hold: &mut Hold<P, N>, clock: &mut impl Clock) -> Option<u64> {
         hold.with(|counters| counters.ledger.deadline_on(counters.pmu(), clock))
     }
@@ -106,7 +134,6 @@ impl<P: PmuCounters + 'static, const N: usize> RegionSource<N> for Shared<P, N> 
                 epoch: counters.ledger.totals.epoch(),
                 unconfirmed: counters.selection.unconfirmed(),
                 awaits_stream: false,
-                hides_wraps: !counters.pmu().capabilities().overflow_flags,
             })
         })
     }
