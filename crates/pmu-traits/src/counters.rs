@@ -5,11 +5,12 @@ use core::hint::black_box;
 use crate::calibration::Calibration;
 use crate::cell::Driver;
 use crate::counts::{ListKey, NOT_MEASURED, all_exact, one_by_one};
+use crate::driver::cold;
 use crate::ledger::{Ledger, Mark};
 use crate::reading::Interval;
 use crate::selection::{Columns, Order};
 use crate::snapshot::rise;
-use crate::wrap::Width;
+use crate::wrap::{QuickRate, Width};
 use crate::{
     Count, Counter, Counts, Error, EventOf, Health, MeasureError, Placement, PmuCounters,
     PmuResult, RawValue, Reading, Reason, Selection, Snapshot,
@@ -25,13 +26,38 @@ type Restore<P, const N: usize> = fn(&mut Counters<P, N>) -> PmuResult<(), P>;
 
 /// Where a measurement between `begin` and `end` stands.
 #[derive(Clone, Copy, Debug)]
-#[repr(u8)]
+// A tag of one word keeps the mark from being copied in odd pieces.
+#[repr(u32)]
 enum Open<V: RawValue, const N: usize> {
+    /// As `No`, and the driver needs no `restore`, so that `measure` tests one word.
+    Ready,
+    No,
     /// The ledger's last reading is the baseline, so its totals are not needed yet.
     Begun,
-    No,
     /// The measurement counts from this mark in the ledger's totals.
     Marked(Mark<V, N>),
+}
+
+/// What [`plain_values`] needs to know of the events, worked out when they are chosen.
+#[derive(Clone, Copy, Debug)]
+struct ShortCut {
+    /// The peak rate of cycles, on a device that counts nothing else.
+    cycles: QuickRate,
+    order: Order,
+}
+
+impl ShortCut {
+    /// Leaves every count to the judge.
+    const NONE: Self = Self { cycles: QuickRate::NONE, order: Order::Other };
+
+    #[inline(always)]
+    fn of<P: PmuCounters, const N: usize>(pmu: &P, selection: &Selection<P::Event, N>) -> Self {
+        let order = selection.order();
+        let spec =
+            (has_only_cycles(pmu) && order != Order::Other).then(|| pmu.spec(Counter::CYCLES));
+        let peak = spec.filter(|spec| spec.width == Width::BITS_32).and_then(|spec| spec.peak);
+        Self { cycles: peak.map_or(QuickRate::NONE, QuickRate::new), order }
+    }
 }
 
 /// A PMU with up to `N` chosen events, for one user at a time.
@@ -50,11 +76,12 @@ pub struct Counters<P: PmuCounters, const N: usize> {
     pub(crate) calibration: Calibration<N>,
     /// That of the events.
     key: ListKey,
-    order: Order,
-    open: Open<P::Value, N>,
+    /// [`ShortCut::NONE`] while calibrated.
+    short_cut: ShortCut,
     /// Gives the driver its events again, after `pmu_mut` may have changed them. It is a pointer
     /// so that other firmware does not link the checking of events at run time.
     restore: Option<Restore<P, N>>,
+    open: Open<P::Value, N>,
 }
 
 impl<P: PmuCounters, const N: usize> Counters<P, N> {
@@ -68,7 +95,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     #[inline(always)]
     pub fn placed(pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
         let mut counters = Self::to_share(pmu, events, placement)?;
-        (counters.key, counters.order) = (ListKey::of(events), counters.selection.order());
+        counters.key = ListKey::of(events);
+        counters.uncalibrate();
         Ok(counters)
     }
 
@@ -77,10 +105,10 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     #[inline(always)]
     pub fn to_share(mut pmu: P, events: &[P::Event], placement: Placement) -> PmuResult<Self, P> {
         let selection = Selection::new(&mut pmu, events, placement)?;
-        let (ledger, calibration, open) = (Ledger::new(), Calibration::none(), Open::No);
+        let (ledger, calibration, open) = (Ledger::new(), Calibration::none(), Open::Ready);
         Ok(Self {
             driver: Driver(pmu),
-            order: Order::Other,
+            short_cut: ShortCut::NONE,
             selection,
             ledger,
             calibration,
@@ -94,8 +122,8 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// events are refused, in which case nothing changes.
     pub fn reconfigure(&mut self, events: &[P::Event], placement: Placement) -> PmuResult<(), P> {
         self.selection = Selection::new(&mut self.driver.0, events, placement)?;
-        (self.key, self.order) = (ListKey::of(events), self.selection.order());
-        (self.calibration, self.open, self.restore) = (Calibration::none(), Open::No, None);
+        (self.key, self.open, self.restore) = (ListKey::of(events), Open::No, None);
+        self.uncalibrate();
         self.ledger.invalidate(Reason::Reconfigured);
         self.ledger.totals.reconfigure(self.ledger.totals.epoch());
         self.driver.0.release()
@@ -114,9 +142,12 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// what it returns are part of it.
     #[inline(always)]
     pub fn measure<R>(&mut self, work: impl FnOnce() -> R) -> Measured<R, P, N> {
-        self.open = Open::No;
-        if let Err(error) = self.restore_events() {
-            return Err(MeasureError { output: work(), error });
+        if !matches!(self.open, Open::Ready) {
+            cold();
+            if let Err(error) = self.restore_events() {
+                return Err(MeasureError { output: work(), error });
+            }
+            self.open = Open::Ready;
         }
         let pmu = &mut self.driver.0;
         let mut ends = [Snapshot::default(); 2];
@@ -129,13 +160,13 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
             Err(error) => return Err(MeasureError { output, error }),
         };
         self.selection.columns.doubt_again(pmu);
+        let (columns, short_cut) = (&self.selection.columns, &self.short_cut);
         let (counts, key) = if health == Health::Counting
-            && let Some(values) =
-                plain_values(pmu, (&self.selection.columns, self.order), &ends[0], &ends[1], before)
-            && self.calibration.is_none()
+            && let Some(values) = plain_values(pmu, columns, short_cut, &ends[0], &ends[1], before)
         {
             (all_exact(&values), Some(self.key))
         } else {
+            cold();
             // Copies, so that only this path needs the snapshots in memory.
             let (earlier, later) = (&{ ends[0] }, &{ ends[1] });
             let mut counts = judge(pmu, &mut self.selection, earlier, later, health, before);
@@ -159,9 +190,17 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         &mut self,
         mut measure_nothing: impl FnMut(&mut Self) -> PmuResult<Counts<P::Event, N>, P>,
     ) -> PmuResult<(), P> {
-        self.calibration = Calibration::none();
+        self.uncalibrate();
         self.calibration = Calibration::learn(|| measure_nothing(self))?;
+        self.short_cut = ShortCut::NONE;
         Ok(())
+    }
+
+    /// Forgets any calibration, which lets measurements take their short cut.
+    #[inline(always)]
+    fn uncalibrate(&mut self) {
+        self.calibration = Calibration::none();
+        self.short_cut = ShortCut::of(&self.driver.0, &self.selection);
     }
 
     /// Starts a measurement of code that cannot be a closure. One that is open is abandoned.
@@ -220,7 +259,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         let read = match self.open {
             Open::Begun => self.stop_unpolled(judged),
             Open::Marked(_) => self.stop_polled(judged).map(|()| [0; N]),
-            Open::No => return Err(Error::NotStarted),
+            Open::Ready | Open::No => return Err(Error::NotStarted),
         };
         let values = self.release_on_error(read)?;
         self.open = Open::No;
@@ -238,7 +277,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
         if (checked, *health) == (Health::Counting, Health::Counting)
             && !later.state_lost()
             && let Some(values) =
-                plain_values(pmu, (&selection.columns, self.order), earlier, &later, *before)
+                plain_values(pmu, &selection.columns, &self.short_cut, earlier, &later, *before)
         {
             return Ok(values);
         }
@@ -289,9 +328,17 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 
     /// The driver, for its own features. Changing its set-up spoils an open measurement.
     pub fn pmu_mut(&mut self) -> &mut P {
+        if let Open::Ready = self.open {
+            self.open = Open::No;
+        }
         self.restore = Some(|counters| {
             counters.driver.0.release()?;
-            counters.selection.apply(&mut counters.driver.0)
+            counters.selection.apply(&mut counters.driver.0)?;
+            // The driver may have been replaced by one with another clock.
+            if has_only_cycles(&counters.driver.0) && counters.calibration.is_none() {
+                counters.uncalibrate();
+            }
+            Ok(())
         });
         &mut self.driver.0
     }
@@ -306,7 +353,7 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
     /// Polls counters that are left running, and programs them again if they have lost their state.
     #[inline(never)]
     pub fn poll_or_restart(&mut self) -> PmuResult<(), P> {
-        let is_open = !matches!(self.open, Open::No);
+        let is_open = !matches!(self.open, Open::Ready | Open::No);
         if is_open {
             self.poll()?;
         }
@@ -355,27 +402,27 @@ impl<P: PmuCounters, const N: usize> Counters<P, N> {
 #[inline(always)]
 fn plain_values<P: PmuCounters, const N: usize>(
     pmu: &mut P,
-    (columns, order): (&Columns, Order),
+    columns: &Columns,
+    short_cut: &ShortCut,
     earlier: &Snapshot<P::Value, N>,
     later: &Snapshot<P::Value, N>,
     before: u64,
 ) -> Option<[u32; N]> {
-    let capabilities = pmu.capabilities();
-    if capabilities.overflow_flags || capabilities.event_counters != 0 || P::Value::TAKES_TURNS {
+    if !has_only_cycles(pmu) {
         if !is_unwrapped(pmu, columns, later) || !columns.unconfirmed.is_empty() {
             return None;
         }
         let last = Columns::of_cycles(N);
         let mut values = later.rises_since(earlier, last)?;
         let rises = values;
-        if order == Order::CyclesFirst {
+        if short_cut.order == Order::CyclesFirst {
             crate::unroll!(position below N => {
                 *values.get_mut(position)? = *rises.get(position.checked_sub(1).unwrap_or(last))?;
             });
             return Some(values);
         }
         // Hidden, or every order would pay for a table of jumps.
-        match black_box(order) {
+        match black_box(short_cut.order) {
             Order::NoCycles => {
                 let (earlier, later) = (earlier.events.last()?, later.events.last()?);
                 *values.last_mut()? = rise(earlier.value(), later.value())?;
@@ -387,9 +434,15 @@ fn plain_values<P: PmuCounters, const N: usize>(
     }
     // There are only cycles, and the clock bounds them.
     let cycles = later.cycles.wrapping_sub(earlier.cycles) as u32;
-    let (ticks, spec) = (pmu.clock()?.wrapping_sub(before), pmu.spec(Counter::CYCLES));
-    let is_bound = spec.width == Width::BITS_32 && spec.peak?.allows_once(ticks, cycles);
-    (is_bound && order != Order::Other).then_some([cycles; N])
+    let ticks = pmu.clock()?.wrapping_sub(before);
+    short_cut.cycles.allows_once(ticks, cycles).then_some([cycles; N])
+}
+
+/// Whether the device is a cycle counter and no more: no event counters, flags or turns.
+#[inline(always)]
+fn has_only_cycles<P: PmuCounters>(pmu: &P) -> bool {
+    let capabilities = pmu.capabilities();
+    !capabilities.overflow_flags && capabilities.event_counters == 0 && !P::Value::TAKES_TURNS
 }
 
 /// Whether clear flags prove that no counter has wrapped.

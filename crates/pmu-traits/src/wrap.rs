@@ -93,20 +93,33 @@ impl Rate {
         Some(ticks.checked_add(1)?.checked_mul(self.per_65536_ticks)?.div_ceil(1 << 16))
     }
 
-    /// A quick test that `ticks` have room for these `events`, and not for 2^31.
-    #[inline]
-    pub(crate) fn allows_once(self, ticks: u64, events: u32) -> bool {
-        let rate = self.per_65536_ticks as u32;
-        let most = (u64::from(ticks as u32) * u64::from(rate)) >> 16;
-        (ticks | self.per_65536_ticks) >> 32 | most >> 30 == 0
-            && events <= most as u32 + (rate >> 16)
-    }
-
     /// A number of ticks in which fewer than 2^`bits` events happen. It is at least half the most.
     #[inline]
     pub(crate) fn ticks_below(self, bits: u32) -> u32 {
         let shift = (bits + 16 + self.per_65536_ticks.leading_zeros()).checked_sub(64);
         shift.map_or(0, |shift| 1 << shift.min(31))
+    }
+}
+
+/// A [`Rate`] in the form that proves a count of 32 bits in the fewest instructions.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct QuickRate(u64);
+
+impl QuickRate {
+    /// It allows nothing.
+    pub const NONE: Self = Self(1 << 63);
+
+    #[inline]
+    pub fn new(rate: Rate) -> Self {
+        if rate.per_65536_ticks >> 32 == 0 { Self(rate.per_65536_ticks) } else { Self::NONE }
+    }
+
+    /// Whether `ticks` and one more have room for these `events`, and not for 2^31 besides.
+    #[inline]
+    pub fn allows_once(self, ticks: u64, events: u32) -> bool {
+        let most = u64::from(ticks as u32) * u64::from(self.0 as u32);
+        let spare = most.wrapping_add(self.0.wrapping_sub(u64::from(events) << 16));
+        ticks >> 32 | spare >> 47 == 0
     }
 }
 
