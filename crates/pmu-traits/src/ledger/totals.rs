@@ -52,7 +52,8 @@ pub struct Totals<V: RawValue, const N: usize> {
 impl<V: RawValue, const N: usize> Totals<V, N> {
     #[inline(always)]
     pub(super) fn new() -> Self {
-        let (now, fault) = (Mark::ORIGIN, Reason::Unknown);
+        // With a reason of zero, the whole would be cleared by a library call.
+        let (now, fault) = (Mark::ORIGIN, Reason::StateLost);
         Self { now, reconfigured: 0, paused: 0, faulted: 0, bounded: [0; N], fault }
     }
 
