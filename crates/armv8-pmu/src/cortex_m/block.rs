@@ -2,7 +2,7 @@
 
 use pmu_traits::access::{Barrier, SystemRegister};
 use pmu_traits::driver::{self, Location, ensure_exists};
-use pmu_traits::{Counter, Error, RegisterAccess};
+use pmu_traits::{Counter, Error, Health, RegisterAccess};
 use tock_registers::fields::FieldValue;
 use tock_registers::register_bitfields;
 
@@ -132,6 +132,45 @@ impl<B: RegisterAccess> Block<B> {
         self.order(Barrier::Instruction);
         Ok(())
     }
+}
+
+/// What an access gives in place of an error that is not the bus's, which none should have.
+pub trait Fallback {
+    const FALLBACK: Self;
+}
+
+impl Fallback for () {
+    const FALLBACK: () = ();
+}
+
+impl Fallback for Health {
+    const FALLBACK: Self = Self::LOST;
+}
+
+/// Runs an `access` that only the bus can fail, out of line. The caller still sees that a bus with
+/// no errors gives none, and gets the output in a register.
+#[inline(always)]
+pub fn out_of_line<P, T: Fallback, B>(
+    pmu: &mut P,
+    access: impl FnOnce(&mut P) -> Result<T, Error<B>>,
+) -> Result<T, Error<B>> {
+    #[inline(never)]
+    fn call<P, T: Fallback, B>(
+        pmu: &mut P,
+        access: impl FnOnce(&mut P) -> Result<T, Error<B>>,
+        failed_at: &mut usize,
+    ) -> Result<T, B> {
+        access(pmu).or_else(|error| match error {
+            Error::Bus { register: Location::Offset(offset), cause } => {
+                *failed_at = offset;
+                Err(cause)
+            }
+            _ => Ok(T::FALLBACK),
+        })
+    }
+    let mut offset = 0;
+    call(pmu, access, &mut offset)
+        .map_err(|cause| Error::Bus { register: Location::Offset(offset), cause })
 }
 
 /// The value of a pair from its two registers, whose upper halves are not part of the count.

@@ -1,14 +1,14 @@
 //! The DWT's cycle counter.
 
 use pmu_traits::access::Barrier;
-use pmu_traits::driver::{self, Location, Phase, cold, expect_count};
+use pmu_traits::driver::{self, Phase, cold, expect_count};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, PmuEvent,
     Reason, RegisterAccess, Sampled, Snapshot,
 };
 
-use super::block::{Block, DWT, at};
+use super::block::{Block, DWT, at, out_of_line};
 use super::cycles::{IDLE_CYCLES_START, Pulse};
 use super::registers::{DEMCR, DWT_CTRL};
 use super::{BusResult, DWT_DEVICE, Event, events};
@@ -18,6 +18,9 @@ use crate::{FnClock, Mmio, Timing};
 
 pub(super) const UNLOCK: u32 = 0xC5AC_CE55;
 
+/// No vector table has this address.
+const NO_CORE: u32 = 1;
+
 /// The DWT's cycle counter, as a PMU whose one event is [`CPU_CYCLES`](events::CPU_CYCLES). Measure
 /// through [`PmuCounters`].
 ///
@@ -26,20 +29,40 @@ pub(super) const UNLOCK: u32 = 0xC5AC_CE55;
 #[derive(Debug)]
 #[repr(C)]
 pub struct Dwt<B = Mmio, C = FnClock> {
+    /// All ones while `bracket` has left the counter armed and in good health, and otherwise zero.
+    ready: u32,
     block: Block<B>,
     /// A snapshot shows `CYCCNT * running + bias`, so it stands still while the hardware runs on.
     running: u32,
     bias: u32,
-    timer: Timer<C>,
     cpuid: u32,
     core_mark: u32,
-    /// One while `bracket` has left the counter armed and in good health, and otherwise zero.
-    ready: u32,
+    offsets: Offsets,
+    /// The health with which `bracket` last armed it.
+    armed: Health,
+    pulse: Pulse,
     phase: Phase,
     found_trace: bool,
     /// `None` until it has been read, which takes TRCENA.
     found_enabled: Option<bool>,
-    pulse: Pulse,
+    /// Last, since padding at the end would be copied from an odd address, which links `memcpy`.
+    timer: Timer<C>,
+}
+
+/// Where both ends of a measurement read. As constants, the compiler would build each one twice.
+#[derive(Clone, Copy, Debug)]
+struct Offsets {
+    cycles: usize,
+    core_mark: usize,
+}
+
+impl Offsets {
+    /// The cycle counter, its step until a second reading, and the [`Block::core_mark`].
+    #[inline(always)]
+    fn read<B: RegisterAccess>(self, bus: &mut B) -> BusResult<(u32, u32, u32), B> {
+        let (first, second) = (driver::read(bus, self.cycles)?, driver::read(bus, self.cycles)?);
+        Ok((first, first ^ second, driver::read(bus, self.core_mark)?))
+    }
 }
 
 impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
@@ -54,6 +77,8 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
             block,
             core_mark: 0,
             ready: 0,
+            offsets: Offsets { cycles: DWT + at::DWT_CYCCNT, core_mark: at::VTOR },
+            armed: Health::LOST,
             running: 0,
             bias: 0,
             timer: Timer::new(timing),
@@ -75,39 +100,75 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
         self.pulse.halts = halted;
     }
 
-    /// Notes the enable, and says whether the counter is seen to stand still. The enable alone
-    /// does not tell, since a PMU can run it too.
-    fn look(&mut self) -> BusResult<bool, B> {
-        let enabled = DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?);
-        self.found_enabled.get_or_insert(enabled);
-        Ok(!enabled
-            && !self.pulse.halts
-            && self.block.get(at::DWT_CYCCNT)? == self.block.get(at::DWT_CYCCNT)?)
+    /// Enables the counter, and asks `check` for its health.
+    #[inline(always)]
+    fn arm_and(
+        &mut self,
+        check: impl FnOnce(&mut Self) -> BusResult<Health, B>,
+    ) -> BusResult<Health, B> {
+        if self.phase == Phase::Released {
+            (self.found_trace, self.found_enabled) = (self.block.trace_is_enabled()?, None);
+        }
+        (self.phase, self.ready, self.running, self.bias) = (Phase::Stopped, 0, 0, 0);
+        self.block.change_demcr(DEMCR::TRCENA::SET)?;
+        let control = self.block.get(at::DWT_CTRL)?;
+        let (was_enabled, mut was_idle) = (DWT_CTRL::CYCCNTENA.is_set(control), false);
+        self.found_enabled.get_or_insert(was_enabled);
+        if !was_enabled {
+            // A PMU can run it too.
+            was_idle = !self.pulse.halts
+                && self.block.get(at::DWT_CYCCNT)? == self.block.get(at::DWT_CYCCNT)?;
+            enable(&mut self.block, control)?;
+        }
+        self.pulse.forget();
+        self.core_mark = self.block.core_mark()?;
+        let health = check(self)?;
+        if was_idle && health == Health::Counting {
+            self.block.set(at::DWT_CYCCNT, IDLE_CYCLES_START)?;
+        }
+        Ok(health)
     }
 
-    /// The cycle counter, and whether it is plainly ready, enabled, alive and this core's.
+    /// Arms the counter unless it is ready and moving, which it does only with TRCENA. Gives its
+    /// value, and the mark of its core unless the end of the measurement needs the whole check.
     #[inline(always)]
-    fn live_cycles(&mut self) -> BusResult<(u32, bool), B> {
-        let (first, second) = (self.block.get(at::DWT_CYCCNT)?, self.block.get(at::DWT_CYCCNT)?);
-        let enabled = DWT_CTRL::CYCCNTENA.read(self.block.get(at::DWT_CTRL)?) & self.ready;
-        let is_ours = self.block.core_mark()? == self.core_mark;
-        let enabled = enabled & DEMCR::TRCENA.read(self.block.demcr()?);
-        Ok((first, enabled != 0 && is_ours && first != second))
+    fn baseline(&mut self, offsets: Offsets) -> BusResult<(u32, u32), B> {
+        let (_, step, mut mark) = offsets.read(&mut self.block.bus)?;
+        if step & self.ready == 0 {
+            cold();
+            // The end of the measurement checks the rest.
+            self.armed = out_of_line(self, |dwt| dwt.arm_and(Self::liveness))?;
+            (self.ready, mark) = match self.armed {
+                Health::Counting => (u32::MAX, self.core_mark),
+                _ => (0, NO_CORE),
+            };
+        }
+        Ok((driver::read(&mut self.block.bus, offsets.cycles)?, mark))
     }
 
     #[inline]
     fn health(&mut self) -> BusResult<Health, B> {
-        let lost = Health::LOST;
         if self.phase == Phase::Released || self.block.core_mark()? != self.core_mark {
-            return Ok(lost);
+            return Ok(Health::LOST);
         }
         if !self.block.trace_is_enabled()? {
             return Ok(Health::Unavailable(Reason::TraceDisabled));
         }
+        self.liveness()
+    }
+
+    /// The health as far as the counter itself shows it.
+    #[inline(always)]
+    fn liveness(&mut self) -> BusResult<Health, B> {
         let disabled = DWT_CTRL::CYCDISS.is_set(self.block.get(at::DWT_CTRL)?);
         let health = self.pulse.health(|| self.block.get(at::DWT_CYCCNT), disabled)?;
         // Last, since a reset changes the counter too and must not pass for a sign of life.
-        Ok(if DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?) { health } else { lost })
+        Ok(if self.is_enabled()? { health } else { Health::LOST })
+    }
+
+    #[inline]
+    fn is_enabled(&mut self) -> BusResult<bool, B> {
+        Ok(DWT_CTRL::CYCCNTENA.is_set(self.block.get(at::DWT_CTRL)?))
     }
 
     #[inline]
@@ -120,54 +181,28 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
 #[inline(always)]
 pub(super) fn find_cycle_counter<B: RegisterAccess>(block: &mut Block<B>) -> BusResult<(), B> {
     let found = block.get(at::DWT_CTRL)?;
-    if DWT_CTRL::NOCYCCNT.is_set(found) || !enable(block)? {
+    let was_enabled = DWT_CTRL::CYCCNTENA.is_set(found);
+    if DWT_CTRL::NOCYCCNT.is_set(found) || !(was_enabled || enable(block, found)?) {
         let (device, register) = ("DWT cycle counter", "DWT_CTRL");
         return Err(Error::Absent { device, register, value: found });
     }
-    if DWT_CTRL::CYCCNTENA.is_set(found) { Ok(()) } else { disable(block) }
+    if was_enabled { Ok(()) } else { disable(block) }
 }
 
-/// Runs a `check` that only the bus can fail, out of line. The caller still sees that a bus with no
-/// errors gives none, and gets the health in a register.
-#[inline(always)]
-fn out_of_line<P, B>(
-    pmu: &mut P,
-    check: impl FnOnce(&mut P) -> Result<Health, Error<B>>,
-) -> Result<Health, Error<B>> {
-    #[inline(never)]
-    fn call<P, B>(
-        pmu: &mut P,
-        check: impl FnOnce(&mut P) -> Result<Health, Error<B>>,
-        failed_at: &mut usize,
-    ) -> Result<Health, B> {
-        check(pmu).or_else(|error| match error {
-            Error::Bus { register: Location::Offset(offset), cause } => {
-                *failed_at = offset;
-                Err(cause)
-            }
-            _ => Ok(Health::LOST),
-        })
-    }
-    let mut offset = 0;
-    call(pmu, check, &mut offset)
-        .map_err(|cause| Error::Bus { register: Location::Offset(offset), cause })
-}
-
-/// Says whether the enable bit stuck.
-fn enable<B: RegisterAccess>(block: &mut Block<B>) -> BusResult<bool, B> {
+/// Sets the enable bit, which is clear in `control`, and says whether it stuck.
+fn enable<B: RegisterAccess>(block: &mut Block<B>, control: u32) -> BusResult<bool, B> {
     for attempt in 0..2 {
-        let control = block.get(at::DWT_CTRL)?;
-        if DWT_CTRL::CYCCNTENA.is_set(control) {
-            return Ok(true);
-        }
         // A Cortex-M7 may ignore writes until it is unlocked.
         if attempt != 0 {
             block.set(at::DWT_LAR, UNLOCK)?;
         }
         block.set(at::DWT_CTRL, DWT_CTRL::CYCCNTENA::SET.modify(control))?;
         block.order(Barrier::Instruction);
+        if DWT_CTRL::CYCCNTENA.is_set(block.get(at::DWT_CTRL)?) {
+            return Ok(true);
+        }
     }
-    Ok(DWT_CTRL::CYCCNTENA.is_set(block.get(at::DWT_CTRL)?))
+    Ok(false)
 }
 
 fn disable<B: RegisterAccess>(block: &mut Block<B>) -> BusResult<(), B> {
@@ -208,20 +243,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
 
     #[inline]
     fn arm(&mut self) -> BusResult<Health, B> {
-        if self.phase == Phase::Released {
-            (self.found_trace, self.found_enabled) = (self.block.trace_is_enabled()?, None);
-        }
-        (self.phase, self.ready, self.running, self.bias) = (Phase::Stopped, 0, 0, 0);
-        self.block.change_demcr(DEMCR::TRCENA::SET)?;
-        let was_idle = self.look()?;
-        enable(&mut self.block)?;
-        self.pulse.forget();
-        self.core_mark = self.block.core_mark()?;
-        let health = self.check()?;
-        if was_idle && health == Health::Counting {
-            self.block.set(at::DWT_CYCCNT, IDLE_CYCLES_START)?;
-        }
-        Ok(health)
+        self.arm_and(Self::check)
     }
 
     #[inline]
@@ -254,28 +276,22 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         [earlier, later]: &mut [Snapshot<u32, N>; 2],
         work: impl FnOnce() -> T,
     ) -> (T, BusResult<Health, B>) {
-        let mut begin = || {
-            let mut health = Health::Counting;
-            if !self.live_cycles()?.1 {
-                cold();
-                health = out_of_line(self, Self::arm)?;
-                self.ready = (health == Health::Counting).into();
-            }
-            self.block.order(Barrier::Data);
-            earlier.cycles = self.block.get(at::DWT_CYCCNT)?.into();
-            Ok(health)
-        };
-        let begun = begin();
+        self.block.order(Barrier::Data);
+        let offsets = self.offsets;
+        let begun = self.baseline(offsets);
         let output = work();
-        let health = begun.and_then(|health: Health| {
+        let health = begun.and_then(|(baseline, first_mark)| {
             self.block.order(Barrier::Data);
-            let (cycles, is_live) = self.live_cycles()?;
-            later.cycles = cycles.into();
-            if is_live {
+            let (cycles, step, mark) = offsets.read(&mut self.block.bus)?;
+            (earlier.cycles, later.cycles) = (baseline.into(), cycles.into());
+            // A PMU can run the counter too, and may have taken over after a pause.
+            if mark == first_mark && step != 0 && self.is_enabled()? {
                 return Ok(Health::Counting);
             }
             cold();
-            Ok(health.worse(self.check()?))
+            self.ready = 0;
+            let began_here = first_mark == self.core_mark || first_mark == NO_CORE;
+            Ok(if began_here { self.armed } else { Health::LOST }.worse(self.check()?))
         });
         // The first error names the cause; a second would only repeat it.
         (output, health.inspect_err(|_| drop(self.release())))
