@@ -101,6 +101,12 @@ impl<const MOST: usize> Layout<MOST> {
         self.peaks.get(counter.index()).copied().unwrap_or(1)
     }
 
+    /// The event numbers of the hardware counters in use.
+    #[inline]
+    pub fn codes(&self) -> &[u16] {
+        self.codes.get(..self.event_counters).unwrap_or_default()
+    }
+
     /// The event number of a hardware counter; zero for the cycle counter.
     #[inline]
     pub fn code_of(&self, counter: Counter) -> u32 {

@@ -1,19 +1,19 @@
 //! [`PmuCounters`] for the Armv8.1-M PMU.
 
 use pmu_traits::access::SystemRegister::{Count, Pmcntenset, Pmcr, Pmovsclr, Type};
-use pmu_traits::driver::{Phase, expect_count, keep_rolled, start_value};
+use pmu_traits::driver::{Phase, cold, expect_count, keep_rolled, start_value};
 use pmu_traits::wrap::Width;
 use pmu_traits::{
     Capabilities, Clock, Counter, CounterSet, CounterSpec, Error, Health, PmuCounters, Reason,
     RegisterAccess, Sampled, Snapshot, unroll,
 };
 
-use super::block::{at, join};
+use super::block::{at, join, out_of_line};
 use super::cycles::IDLE_CYCLES_START;
 use super::registers::{DWT_CTRL, PMU_AUTHSTATUS, PMU_CTRL};
 use super::{BusResult, Event, PMU_DEVICE, Pmu, events};
 use crate::bank::{Bank, Witness};
-use crate::layout::{EVEN_COUNTERS, Offer, flags_of_pairs, for_each_event_counter, halves, mask};
+use crate::layout::{EVEN_COUNTERS, Offer, flags_of_pairs, halves, mask};
 
 /// In a field of PMU_AUTHSTATUS: implemented, and not allowed.
 const DEBUG_DISABLED: u32 = 0b10;
@@ -63,7 +63,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             !(PMU_AUTHSTATUS::NSNID.read(authentication) == DEBUG_DISABLED
                 || PMU_AUTHSTATUS::SNID.read(authentication) == DEBUG_DISABLED)
         } else {
-            self.counts_increments(Counter::FIRST)?
+            self.counts_increments()?
         };
         if self.block.get(at::PMU_AUTHSTATUS)? != authentication {
             self.phase = Phase::Disturbed;
@@ -89,42 +89,101 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         })
     }
 
-    /// Whether every event counter in use still has its event.
+    /// Whether the event counters in use still have their events, two at a time. It begins with the
+    /// last two, so that one test of their number does for all.
     #[inline(always)]
-    pub(super) fn selections_stand(&mut self) -> BusResult<bool, B> {
-        let (mut changes, in_use) = (0, self.layout.event_counters);
-        if in_use != USUAL_COUNTERS {
-            for_each_event_counter(in_use, |counter| {
-                self.change_of(counter).map(|change| changes |= change)
-            })?;
-        } else {
-            unroll!(counter, _place in [(); USUAL_COUNTERS], [0 1 2 3 4 5 6 7] => {
-                changes |= self.change_of(counter)?;
-            });
+    pub(super) fn paired_selections_stand(&mut self) -> BusResult<bool, B> {
+        let in_use = self.layout.event_counters;
+        unroll!(pair, _place in [(); USUAL_COUNTERS / 2], [3 2 1 0] => {
+            if let Some((low, high)) = halves(pair) && high.index() < in_use {
+                let found = join(self.selection(low)?, self.selection(high)?);
+                if found != self.layout.code_of(low) | self.layout.code_of(high) << 16 {
+                    cold();
+                    return Ok(false);
+                }
+            }
+        });
+        Ok(true)
+    }
+
+    /// The same for the last of an odd number.
+    #[inline]
+    fn odd_selection_stands(&mut self) -> BusResult<bool, B> {
+        let in_use = self.layout.event_counters;
+        if in_use.is_multiple_of(2) {
+            return Ok(true);
         }
-        Ok(changes as u16 == 0)
+        let Some(last) = Counter::event(in_use - 1) else { return Ok(false) };
+        Ok(self.selection(last)? & 0xFFFF == self.layout.code_of(last))
     }
 
     #[inline]
-    fn change_of(&mut self, counter: Counter) -> BusResult<u32, B> {
-        Ok(self.block.load(Type(counter))? as u32 ^ self.layout.code_of(counter))
+    fn selection(&mut self, counter: Counter) -> BusResult<u32, B> {
+        Ok(self.block.load(Type(counter))? as u32)
     }
 
-    /// Whether the core, the control and the selections are as armed, and `enabled` are the
-    /// counters of the measurement that run.
+    /// Whether cycles move at once, which they do only with TRCENA, and events are as free to count
+    /// as when they were armed.
     #[inline(always)]
-    fn is_as_armed(&mut self, enabled: CounterSet) -> BusResult<bool, B> {
+    pub(super) fn is_plainly_alive(&mut self) -> BusResult<bool, B> {
+        Ok(self.block.cycles()? != self.block.cycles()?
+            && self.block.get(at::PMU_AUTHSTATUS)? == self.proof.authentication)
+    }
+
+    /// Whether the core and the set-up are as armed, and `enabled` are the counters of the
+    /// measurement that run. It leaves out the last of an odd number of selections.
+    #[inline(always)]
+    pub(super) fn is_as_armed(&mut self, enabled: CounterSet) -> BusResult<bool, B> {
+        let ours = self.layout.hardware.bits();
         Ok(self.block.core_mark()? == self.proof.core_mark
-            && self.is_enabled_as_armed()?
-            && self.block.load(Pmcntenset)? & mask(self.layout.hardware) == mask(enabled)
+            && agree(self.block.load(Pmcntenset)? as u32, enabled.bits(), ours)
             && DWT_CTRL::PROFILING.read(self.block.dwt_control()?) == 0
-            && self.selections_stand()?)
+            && self.paired_selections_stand()?
+            // Last, so that they also cover a reset during the reads before them.
+            && self.proof.witness.stands(&mut self.block)?
+            && self.is_enabled_as_armed()?)
+    }
+
+    /// The health as far as the set-up decides it.
+    #[inline]
+    fn setup_health(&mut self) -> BusResult<Health, B> {
+        let enabled = match self.phase {
+            Phase::Running => self.layout.hardware,
+            Phase::Stopped => self.proof.ungated,
+            Phase::Released | Phase::Disturbed => return Ok(Health::LOST),
+        };
+        if self.odd_selection_stands()? && self.is_as_armed(enabled)? {
+            return Ok(Health::Counting);
+        }
+        cold();
+        Ok(Health::LOST)
+    }
+
+    /// The health of a PMU that is not plainly alive.
+    #[inline]
+    fn diagnose(&mut self) -> BusResult<Health, B> {
+        if self.phase == Phase::Released {
+            return Ok(Health::LOST);
+        }
+        if !self.block.trace_is_enabled()? {
+            return Ok(Health::Unavailable(Reason::TraceDisabled));
+        }
+        // This spares the wait for cycles that cannot move.
+        if !self.is_enabled_as_armed()? {
+            return Ok(Health::LOST);
+        }
+        let health = match self.watch_cycles()? {
+            Health::Counting => self.event_health()?,
+            still => still,
+        };
+        // Last, since a reset changes the counter too and must not pass for a sign of life.
+        Ok(health.worse(out_of_line(self, Self::setup_health)?))
     }
 
     #[inline]
     fn is_enabled_as_armed(&mut self) -> BusResult<bool, B> {
         let settable = (PMU_CTRL::E::SET + PMU_CTRL::DP::SET + PMU_CTRL::FZO::SET).value;
-        Ok((self.block.load(Pmcr)? as u32 ^ self.proof.control) & settable == 0)
+        Ok(agree(self.block.load(Pmcr)? as u32, self.proof.control, settable))
     }
 
     #[inline(always)]
@@ -189,6 +248,15 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
     }
 }
 
+/// Whether two words agree in the bits that matter. They are usually equal, which is quicker to see.
+#[inline(always)]
+fn agree(found: u32, expected: u32, matters: u32) -> bool {
+    found == expected || {
+        cold();
+        (found ^ expected) & matters == 0
+    }
+}
+
 impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
     type Event = Event;
     type Value = u32;
@@ -205,6 +273,8 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         }
     }
 
+    // Constant events are then checked by the compiler.
+    #[inline(always)]
     fn configure(&mut self, _cycles: Option<Event>, events: &[Event]) -> BusResult<(), B> {
         let offer = Offer {
             id_register: self.cpuid,
@@ -233,14 +303,13 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         self.try_events()?;
         // First, so that it also vouches for the starting values.
         self.proof.witness = Witness::leave(&mut self.block, &self.layout, self.counters)?;
-        for_each_event_counter(self.layout.event_counters, |counter| {
-            self.selections.replace(&mut self.block, counter, self.layout.code_of(counter))?;
-            self.block.store(Count(counter), start_value(Width::BITS_16))
-        })?;
+        let start = start_value(Width::BITS_16) as u32;
+        self.selections.replace(&mut self.block, self.layout.codes(), start)?;
         if self.interrupts {
             self.interrupt_on(self.layout.flags_of(CounterSet::first_events(self.layout.events)))?;
         }
-        self.block.store_now(Pmcntenset, mask(hardware - gate))?;
+        self.proof.ungated = hardware - gate;
+        self.block.store_now(Pmcntenset, mask(self.proof.ungated))?;
 
         self.pulse.forget();
         let cycles = self.watch_cycles()?;
@@ -327,26 +396,13 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         if self.interrupts { self.block.clear_debug_event() } else { Ok(()) }
     }
 
+    #[inline(always)]
     fn check(&mut self) -> BusResult<Health, B> {
-        let (hardware, gate) = (self.layout.hardware, self.gate());
-        if self.phase != Phase::Released && !self.block.trace_is_enabled()? {
-            return Ok(Health::Unavailable(Reason::TraceDisabled));
+        if self.proof.events_count && !self.pulse.halts && self.is_plainly_alive()? {
+            return out_of_line(self, Self::setup_health);
         }
-        let expected = match self.phase {
-            Phase::Stopped => hardware - gate,
-            Phase::Running => hardware,
-            Phase::Released | Phase::Disturbed => return Ok(Health::LOST),
-        };
-        if !self.is_as_armed(expected)? {
-            return Ok(Health::LOST);
-        }
-        let health = match self.watch_cycles()? {
-            Health::Counting => self.event_health()?,
-            still => still,
-        };
-        // Last, so that they also cover a reset during the reads above.
-        let intact = self.proof.witness.stands(&mut self.block)? && self.is_enabled_as_armed()?;
-        Ok(if intact { health } else { Health::LOST })
+        cold();
+        out_of_line(self, Self::diagnose)
     }
 
     fn release(&mut self) -> BusResult<(), B> {

@@ -8,7 +8,6 @@ use pmu_traits::{Clock, Counter, CounterSet, Error, RegisterAccess};
 use tock_registers::fields::Field;
 
 use super::block::{Block, PMU, ensure_counter_of};
-use super::bracket::Settings;
 use super::counting::{Path, USUAL_COUNTERS};
 use super::cycles::{Held, Pulse};
 use super::registers::{DEMCR, DWT_CTRL, PMU_CTRL};
@@ -42,8 +41,6 @@ pub struct Pmu<B = Mmio, C = FnClock> {
     pub(super) held: Held,
     pub(super) pulse: Pulse,
     pub(super) selections: Selections,
-    /// Valid while `path` is [`Path::Bracket`].
-    pub(super) settings: Settings,
 }
 
 /// The state before arming.
@@ -62,6 +59,7 @@ pub(super) struct Found {
 
 impl Found {
     /// Whether the PMU or the DWT had the cycle counter enabled.
+    #[inline]
     pub fn ran_cycles(&self) -> bool {
         self.cycles_enabled || DWT_CTRL::CYCCNTENA.is_set(self.dwt_control)
     }
@@ -71,6 +69,8 @@ impl Found {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Proof {
     pub control: u32,
+    /// The counters that stay enabled while the measurement is stopped.
+    pub ungated: CounterSet,
     pub authentication: u32,
     pub events_count: bool,
     pub was_silent: bool,
@@ -99,6 +99,7 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             found: Found::default(),
             proof: Proof {
                 control: 0,
+                ungated: CounterSet::EMPTY,
                 authentication: 0,
                 events_count: false,
                 was_silent: false,
@@ -108,7 +109,6 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
             held: Held::default(),
             pulse: Pulse::default(),
             selections: Selections::default(),
-            settings: Settings::default(),
         })
     }
 
@@ -271,15 +271,14 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
         self.block.store_now(Pmovsclr, mask(counters))
     }
 
-    /// Whether a software increment counts on `counter`, which is disabled. The cycle counter runs
-    /// even where events are prohibited, so it cannot tell.
-    pub(super) fn counts_increments(&mut self, counter: Counter) -> BusResult<bool, B> {
-        let bit = mask(CounterSet::of(counter));
-        self.selections.replace(&mut self.block, counter, events::SW_INCR.code)?;
-        self.block.store(Count(counter), 0)?;
+    /// Whether a software increment counts on the first counter, which is disabled. The cycle
+    /// counter runs even where events are prohibited, so it cannot tell.
+    pub(super) fn counts_increments(&mut self) -> BusResult<bool, B> {
+        let bit = mask(CounterSet::of(Counter::FIRST));
+        self.selections.replace(&mut self.block, &[events::SW_INCR.code as u16], 0)?;
         self.block.store_now(Pmcntenset, bit)?;
         self.block.store_now(Pmswinc, bit)?;
         self.block.store_now(Pmcntenclr, bit)?;
-        Ok(self.block.load(Count(counter))? as u16 == 1)
+        Ok(self.block.load(Count(Counter::FIRST))? as u16 == 1)
     }
 }

@@ -2,11 +2,11 @@
 //!
 //! Firmware may choose its events once and enable the counters later. It must not then count ours.
 
-use pmu_traits::access::SystemRegister::Type;
+use pmu_traits::access::SystemRegister::{Count, Type};
 use pmu_traits::{Counter, RegisterAccess};
 
 use super::BusResult;
-use super::block::Block;
+use super::block::{Block, out_of_line};
 use crate::bank::Bank;
 use crate::layout::for_each_event_counter;
 
@@ -24,22 +24,26 @@ pub(super) struct Selections {
 }
 
 impl Selections {
-    /// Gives `counter` the event `code`. Those below it have been given theirs.
+    /// Gives the counters from 0 upwards the events `codes`, and the value `start`.
     #[inline(always)]
     pub fn replace<B: RegisterAccess>(
         &mut self,
         block: &mut Block<B>,
-        counter: Counter,
-        code: u32,
+        codes: &[u16],
+        start: u32,
     ) -> BusResult<(), B> {
-        if let Some(selection) = self.of.get_mut(counter.index()) {
-            if counter.index() >= self.borrowed {
-                selection.found = block.load(Type(counter))? as u16;
-                self.borrowed = counter.index() + 1;
+        out_of_line(block, move |block| {
+            for ((counter, selection), &code) in Counter::events().zip(&mut self.of).zip(codes) {
+                if counter.index() >= self.borrowed {
+                    selection.found = block.load(Type(counter))? as u16;
+                    self.borrowed = counter.index() + 1;
+                }
+                selection.ours = code;
+                block.store(Type(counter), code.into())?;
+                block.store(Count(counter), start.into())?;
             }
-            selection.ours = code as u16;
-        }
-        block.store(Type(counter), code.into())
+            Ok(())
+        })
     }
 
     /// Puts back each selection, unless other software has since made its own.

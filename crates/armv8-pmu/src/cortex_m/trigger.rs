@@ -79,7 +79,7 @@ impl<B: RegisterAccess, C: Clock> PmuTrigger<B, C> {
         // OpenOCD clears MON_EN when it attaches, and leaves TRCENA set.
         Ok((DEMCR::TRCENA::SET + DEMCR::MON_EN::SET).matches_all(self.pmu.block.demcr()?)
             && self.pmu.block.interrupts_from(TRIGGER.1)?
-            && self.pmu.selections_stand()?)
+            && self.pmu.paired_selections_stand()?)
     }
 
     fn launch(&mut self, period: u32) -> BusResult<(), B> {
