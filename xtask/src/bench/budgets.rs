@@ -55,8 +55,8 @@ const fn cost(key: &'static str, budget: Budget, peer: &'static str) -> Cost {
 }
 
 pub const CALLS: &[Cost] = &[
-    cost("dwt_measure_instructions", AtMost(75), "ep-dwt: 76; perf_counter: 85").missed(108),
-    cost("m55_measure_instructions", AtMost(370), "perf_counter: 378, for 3 events").missed(396),
+    cost("dwt_measure_instructions", AtMost(75), "ep-dwt: 76; perf_counter: 85"),
+    cost("m55_measure_instructions", AtMost(370), "perf_counter: 378, for 3 events"),
     cost("u55_measure_instructions", AtMost(330), ""),
     cost("readme_measure_instructions", AtMost(330), ""),
     cost("dwt_table_region_instructions", AtMost(130), "a bare delta with no table: 76")
@@ -80,12 +80,12 @@ pub const CALLS: &[Cost] = &[
     cost("inferences_tick_instructions", AtMost(90), "Arm's monitor: 735").missed(110),
     cost("inferences_hooks_masked_instructions", AtMost(250), "SystemView: 111"),
     cost("inferences_tick_masked_instructions", AtMost(250), "SystemView: 111").missed(310),
-    cost("m55_recorded_region_masked_instructions", AtMost(250), "").missed(395),
+    cost("m55_recorded_region_masked_instructions", AtMost(250), "").missed(336),
     cost("dwt_table_region_inside_instructions", Under(50), ""),
     cost("m55_table_region_inside_instructions", Under(50), "").missed(73),
     cost("dwt_recorded_region_inside_instructions", Under(50), ""),
     cost("m55_recorded_region_inside_instructions", Under(50), "").missed(75),
-    cost("dwt_flash_bytes", AtMost(1000), "perf_counter: 696").missed(2350),
+    cost("dwt_flash_bytes", AtMost(1000), "perf_counter: 696").missed(1560),
     cost("dwt_table_flash_bytes", AtMost(3000), "SystemView: 3,156").missed(12_050),
     cost("inferences_flash_bytes", AtMost(4000), "Arm's monitor: 2,640").missed(14_800),
     cost("readme_flash_bytes", Open, ""),

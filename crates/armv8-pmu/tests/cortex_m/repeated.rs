@@ -1,5 +1,7 @@
 //! `measure` leaves the device programmed, so each call must notice what has happened since the last.
 
+use std::num::NonZeroU32;
+
 use armv8_pmu::Placement::Separate;
 use armv8_pmu::{CounterSet, Counters};
 
@@ -286,4 +288,110 @@ fn a_dwt_that_is_enabled_between_measurements_outlives_the_counters() {
     assert_exact(&model, &mut counters, 1000);
     drop(counters);
     assert_eq!((model.peek(DEMCR), model.peek(DWT_CTRL) & 1), (TRCENA, 1));
+}
+
+#[test]
+fn a_change_to_any_of_any_number_of_selections_is_seen() {
+    for (events, chained) in (1..=8).flat_map(|events| [(events, false), (events, events <= 4)]) {
+        for counter in 0..8 {
+            let model = CortexMModel::m55();
+            let mut pmu = pmu(&model);
+            pmu.set_chaining(chained);
+            let list = &[STALL_BACKEND; 8][..events];
+            let mut counters = Counters::<_, 8>::placed(pmu, list, Separate).unwrap();
+            counters.measure(|| ()).unwrap();
+            let select = || model.poke(FIRST_SELECTION + 4 * counter, 0x08);
+            let count = counters.measure(select).unwrap().1[STALL_BACKEND];
+            let is_ours = counter < events << u8::from(chained);
+            let expected = if is_ours { Unavailable(Reason::StateLost) } else { Exact(0) };
+            assert_eq!(count, expected, "counter {counter} of {events}, chained: {chained}");
+        }
+    }
+}
+
+#[test]
+fn the_enable_of_a_free_counter_and_the_trace_of_overflows_spoil_nothing() {
+    for (register, bit) in [(CNTENSET, 1 << 7), (CTRL, 1 << 11)] {
+        let model = CortexMModel::m55();
+        let mut counters = Counters::new(pmu(&model), EVENTS).unwrap();
+        assert_exact(&model, &mut counters, 1000);
+        let set = || (model.poke(register, model.peek(register) | bit), work(&model, 1000));
+        assert_eq!(counters.measure(set).unwrap().1.to_array(), [1000, 500, 200].map(Exact));
+    }
+}
+
+#[test]
+fn events_that_were_allowed_only_while_they_were_tried_are_not_trusted() {
+    const SWINC: usize = 0x3CA0;
+    const AUTHSTATUS: usize = 0x3FB8;
+    /// Allows events from a software increment until the authentication has been read.
+    struct Flickering<'a>(&'a CortexMModel);
+    impl RegisterAccess for Flickering<'_> {
+        type Error = pmu_mock::BusError;
+
+        fn read(&mut self, offset: usize) -> Result<u32, Self::Error> {
+            let value = self.0.bus().read(offset);
+            if offset == AUTHSTATUS {
+                self.0.apply(Action::Gate);
+            }
+            value
+        }
+
+        fn write(&mut self, offset: usize, value: u32) -> Result<(), Self::Error> {
+            if offset == SWINC {
+                self.0.apply(Action::Ungate);
+            }
+            self.0.bus().write(offset, value)
+        }
+    }
+    let model = CortexMModel::m55();
+    model.apply(Action::Gate);
+    let pmu = Pmu::probe(Flickering(&model), timing(&model)).unwrap();
+    let counts = measure(pmu, [STALL_BACKEND], || work(&model, 1000));
+    assert_eq!(counts, [Unavailable(Reason::StateLost)]);
+}
+
+#[test]
+fn a_pmu_that_takes_over_the_dwts_counter_spoils_only_that_measurement() {
+    let model = CortexMModel::m55();
+    let mut counters = Counters::new(dwt(&model), [CPU_CYCLES]).unwrap();
+    cycles_of(&mut counters, || ());
+    let count = cycles_of(&mut counters, || {
+        model.poke(DWT_CTRL, 0);
+        model.advance(1000);
+        model.poke(CTRL, 1);
+        model.poke(CNTENSET, 1 << 31);
+    });
+    assert_eq!(count, Unavailable(Reason::StateLost));
+    assert_eq!(cycles_of(&mut counters, || model.advance(1000)), Exact(1001));
+}
+
+#[test]
+fn the_dwt_is_bounded_by_the_clock_that_it_has_now() {
+    let model = CortexMModel::m33();
+    let timed_at = |hz| {
+        let clock = model.clock_at(CortexMModel::CORE_HZ, NonZeroU32::new(hz).unwrap());
+        Dwt::probe(model.bus(), Timing { clock, ..timing(&model) }).unwrap()
+    };
+    let mut counters = Counters::new(timed_at(400_000_000), [CPU_CYCLES]).unwrap();
+    for hz in [32_768, 6_000, 1_000, 4_000_000_000] {
+        *counters.pmu_mut() = timed_at(hz);
+        assert_eq!(cycles_of(&mut counters, || model.advance(1_000_000)), Exact(1_000_001));
+        assert_eq!(cycles_of(&mut counters, || model.advance((1 << 32) + 9)), AtLeast(10), "{hz}");
+    }
+}
+
+#[test]
+fn a_calibration_lasts_until_the_events_change() {
+    let model = CortexMModel::m33();
+    let mut counters = Counters::new(dwt(&model), [CPU_CYCLES]).unwrap();
+    counters.calibrate().unwrap();
+    assert_eq!(cycles_of(&mut counters, || model.advance(1000)), Exact(1000));
+    counters.pmu_mut();
+    assert_eq!(cycles_of(&mut counters, || model.advance(1000)), Exact(1000));
+    counters.reconfigure(&[CPU_CYCLES], Separate).unwrap();
+    assert_eq!(cycles_of(&mut counters, || model.advance(1000)), Exact(1001));
+    counters.reconfigure(&[], Separate).unwrap();
+    let ((), counts) = counters.measure(|| ()).unwrap();
+    assert_eq!(counts.to_array(), [Unavailable(Reason::NotMeasured)]);
 }
