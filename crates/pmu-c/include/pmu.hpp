@@ -48,6 +48,9 @@ class OpenRegions {
         }
     }
 
+    /// Whether `handle` is open, and no other is.
+    bool is_alone(uint32_t handle) const noexcept { return handle < MOST && open_ == 1U << handle; }
+
     pmu_status status() const noexcept { return status_; }
 
   private:

@@ -28,11 +28,22 @@ class ExecuTorchTracer final : public detail::et::EventTracer {
     explicit ExecuTorchTracer(const char *delegate = "ethos-u") noexcept : delegate_(delegate) {}
 
     Entry start_profiling(const char *name, detail::et::ChainID, detail::et::DebugHandle) override {
+        if (name != nullptr && strcmp(name, "Method::execute") == 0) {
+            return entry(begin_method());
+        }
         const char *region = name != nullptr ? region_for(name) : nullptr;
         return entry(region != nullptr ? open_.begin(region) : detail::OpenRegions::NONE);
     }
 
-    void end_profiling(Entry entry) override { open_.end(static_cast<uint32_t>(entry.event_id)); }
+    void end_profiling(Entry entry) override { end(static_cast<uint32_t>(entry.event_id)); }
+
+    /// Call it when `execute` returns an error, since ExecuTorch does not then end Method::execute.
+    /// Otherwise that call lasts until the next one begins. After a success it does nothing.
+    void end_failed_method() noexcept {
+        if (open_.is_alone(method_)) {
+            end(method_);
+        }
+    }
 
     /// The first failure, as when regions were not set up.
     pmu_status status() const noexcept { return open_.status(); }
@@ -78,16 +89,28 @@ class ExecuTorchTracer final : public detail::et::EventTracer {
         return entry;
     }
 
+    /// A method that a kernel or a delegate runs is inside another, which has not failed.
+    uint32_t begin_method() noexcept {
+        end_failed_method();
+        const uint32_t handle = open_.begin("Method::execute");
+        method_ = open_.is_alone(handle) ? handle : method_;
+        return handle;
+    }
+
+    void end(uint32_t handle) noexcept {
+        open_.end(handle);
+        if (handle == method_) {
+            method_ = detail::OpenRegions::NONE;
+        }
+    }
+
     /// Null for the interpreter's own steps, and for the parts of a delegate's call.
     const char *region_for(const char *event) noexcept {
         static const char kernel[] = "native_call_";
         if (strncmp(event, kernel, sizeof kernel - 1) == 0) {
             return keep(event + sizeof kernel - 1);
         }
-        if (strcmp(event, "DELEGATE_CALL") == 0) {
-            return delegate_;
-        }
-        return strcmp(event, "Method::execute") == 0 ? "Method::execute" : nullptr;
+        return strcmp(event, "DELEGATE_CALL") == 0 ? delegate_ : nullptr;
     }
 
     /// A copy of `name` that never changes, since ExecuTorch does not promise that of its own.
@@ -108,6 +131,8 @@ class ExecuTorchTracer final : public detail::et::EventTracer {
 
     const char *delegate_;
     detail::OpenRegions open_;
+    /// The outermost Method::execute, while it is open.
+    uint32_t method_ = detail::OpenRegions::NONE;
     char names_[512] = {};
 };
 

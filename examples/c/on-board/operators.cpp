@@ -38,6 +38,30 @@ static void run_as_executorch(executorch::runtime::EventTracer &tracer) {
     tracer.end_profiling(method);
 }
 
+static uint64_t cycles_in_methods() {
+    pmu_count count;
+    CHECK(pmu_region_total("Method::execute", "CPU_CYCLES", &count) == PMU_OK);
+    CHECK(count.kind == PMU_EXACT);
+    return count.value;
+}
+
+// A method that returns an error never ends its event.
+static void fail_as_executorch(pmu::ExecuTorchTracer &tracer) {
+    // More than can be open at once.
+    for (int failure = 0; failure < 10; failure++) {
+        tracer.start_profiling("Method::execute", -1, 0);
+    }
+    const uint64_t before = cycles_in_methods();
+
+    // A method inside a delegate's call does not end the one outside.
+    const auto call = tracer.start_profiling("DELEGATE_CALL", -1, 0);
+    tracer.end_profiling(tracer.start_profiling("Method::execute", -1, 0));
+    tracer.end_profiling(call);
+    kernel();
+    tracer.end_failed_method();
+    CHECK(cycles_in_methods() > before + 20000);
+}
+
 int main() {
     pmu_config config{};
     config.clock = system_counter;
@@ -57,6 +81,7 @@ int main() {
         run_as_tflm(profiler);
         run_as_executorch(tracer);
     }
+    fail_as_executorch(tracer);
     CHECK(profiler.status() == PMU_OK && tracer.status() == PMU_OK);
     CHECK(pmu_print_regions(write_file, stdout) == PMU_OK);
     return 0;
