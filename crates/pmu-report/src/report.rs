@@ -2,6 +2,7 @@
 
 mod benchmarks;
 mod devices;
+mod early_spans;
 mod inferences;
 mod load;
 mod metrics;
@@ -13,7 +14,7 @@ mod totals;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use pmu_capture::decode::{Item, Run, Statistics};
+use pmu_capture::decode::{Item, Run, Span, Statistics};
 use pmu_traits::{Count, Outcome};
 
 use crate::completeness::{Basis, Gap};
@@ -156,6 +157,7 @@ impl TooMany {
 pub struct ReportBuilder {
     options: Options,
     devices: Devices,
+    early_spans: early_spans::EarlySpans,
     regions: Regions,
     load: load::Load,
     benchmarks: benchmarks::Benchmarks,
@@ -183,7 +185,10 @@ impl ReportBuilder {
                 self.simulated |= span.origin.simulated;
                 match span.task {
                     pmu_capture::record::BENCHMARK_TASK => self.benchmarks.span(span),
-                    _ => self.load.span(span).and(self.regions.span(span, self.options.split)),
+                    _ => {
+                        let add = |span: &Span| self.regions.span(span, self.options.split);
+                        self.load.span(span).and(self.early_spans.take(span, add))
+                    }
                 }
             }
             Item::Hit(hit) => {
@@ -202,8 +207,10 @@ impl ReportBuilder {
 
     /// The report, with the tables `totals`, `inferences`, `benchmarks`, `load`, `regions`,
     /// `metrics` and `capture`. Those with no rows are left out.
-    pub fn finish(self, contents: &Contents) -> Result<Report, TooMany> {
+    pub fn finish(mut self, contents: &Contents) -> Result<Report, TooMany> {
         self.check()?;
+        let split = self.options.split;
+        self.early_spans.rest().try_for_each(|span| self.regions.span(&span, split))?;
         let (devices, statistics) = (self.devices.labelled(), &contents.statistics);
         let [runs, spans] = [Basis::Runs, Basis::Spans].map(|basis| contents.completeness(basis));
         let (regions, region_totals) = self.regions.finish(spans, &self.options);

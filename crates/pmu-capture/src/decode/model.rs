@@ -130,6 +130,9 @@ pub struct Run<'a> {
 pub struct Span {
     /// Its ring.
     pub origin: Origin,
+    /// The number of its source in that ring, which stays when the events change. It is zero in
+    /// format 1, and a [`Writer`](crate::Writer) chooses its own.
+    pub source: u8,
     /// The region.
     pub name: String,
     /// Whether the capture lacks the region's name, so that `name` gives only its number.

@@ -89,6 +89,7 @@ impl Spans {
         let own = (setup.role == Role::Regions).then(Vec::new);
         let span = Span {
             origin: setup.source.origin,
+            source: setup.source.number,
             device: setup.source.device.clone(),
             added: own.clone(),
             own,

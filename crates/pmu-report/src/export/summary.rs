@@ -49,7 +49,7 @@ const TABLES: [(&str, &[&str]); 8] = [
         ],
     ),
     ("load", &["task", "load", "time", "polls", "core"]),
-    ("regions", &["region", "event", "calls", "total", "self", "mean"]),
+    ("regions", &["region", "device", "event", "calls", "total", "self", "mean"]),
     ("functions", &["name", "self_share", "total_share", "profile"]),
     ("tasks", &["task", "self_share", "profile"]),
     ("totals", &["device", "event", "total", "per_inference"]),
@@ -162,7 +162,10 @@ impl<'a> Excerpt<'a> {
     fn lines(&self, width: usize) -> Vec<String> {
         let mut rows = self.rows[..self.shown].to_vec();
         rows.sort_by_cached_key(|row| self.keys.contains(&"device").then(|| row["device"].plain()));
-        let columns = self.keys.iter().filter_map(|key| {
+        // Beside other labels, the device only tells rows apart.
+        let has_one_device = || self.rows.iter().all(|row| row["device"] == self.rows[0]["device"]);
+        let is_needless = |key| key == "device" && self.keys[0] != key && has_one_device();
+        let columns = self.keys.iter().filter(|key| !is_needless(**key)).filter_map(|key| {
             let column = &self.table.columns[self.table.column(key)?];
             let cells = rows.iter().map(|row| text(&row[key]));
             let cells: Vec<_> = [printable(&column.title)].into_iter().chain(cells).collect();

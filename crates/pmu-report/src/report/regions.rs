@@ -39,8 +39,9 @@ pub(super) struct Regions {
     setups: Vec<Span>,
     /// For each core, boot, set-up and column, the regions whose zeros await their proof.
     unproven: BTreeMap<(u32, u32, usize, usize), BTreeMap<usize, Reason>>,
-    /// For each core, task and set-up, and whether the target nests it, what waits at each depth.
-    tasks: BTreeMap<(u32, u32, usize, bool), Vec<VecDeque<Ended>>>,
+    /// For each core, task and source, what waits at each depth. Time nests across a change of
+    /// events, so only a source whose counts are nested here is kept apart by set-up too.
+    tasks: BTreeMap<(u32, u32, u8, Option<usize>), Vec<VecDeque<Ended>>>,
     /// For each core, the time by which all of its missing spans had ended.
     missing_until: BTreeMap<u32, Moment>,
     includes_preemption: bool,
@@ -187,7 +188,8 @@ impl Regions {
     /// Derives self and total for the first columns, of which the span has these `amounts`.
     fn nest(&mut self, span: &Span, place: usize, amounts: Amounts) -> Result<(), TooMany> {
         let Origin { core, restarts, .. } = span.origin;
-        let task = (core, span.task, self.all[place].setup, span.own.is_some());
+        let task =
+            (core, span.task, span.source, span.own.is_none().then_some(self.all[place].setup));
         if !self.tasks.contains_key(&task) {
             TooMany::check(self.tasks.len(), MAX_TASKS, "tasks, or sets of events in tasks")?;
         }

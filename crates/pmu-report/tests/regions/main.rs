@@ -6,6 +6,7 @@ mod cases;
 mod clocks;
 mod host;
 mod load;
+mod new_events;
 mod programs;
 mod tasks;
 mod tracer;
