@@ -207,8 +207,9 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
                 }
             }
         });
-        unroll!(counter, value in into.events, [0 1 2 3] => {
-            *value = values.get(counter.index()).copied().unwrap_or(0);
+        // There is no fifth pair. With the cycles in its place, a reader need not choose between them.
+        unroll!(counter, value in into.events, [0 1 2 3 4] => {
+            *value = values.get(counter.index()).copied().unwrap_or(cycles);
         });
         into.cycles = cycles.into();
         let raised = self.block.flags()? - EVEN_COUNTERS;
