@@ -369,9 +369,7 @@ impl<W: Words, const N: usize, const OPEN: usize> Nest<W, N, OPEN> {
         hold: &mut Option<S::Hold>,
     ) -> bool {
         let ticket = task.wrapping_add(1);
-        if ticket == 0 {
-            return false;
-        }
+        let Some(hold) = hold.as_mut().filter(|_| ticket != 0) else { return false };
         let top = match self.frames.iter().position(|frame| frame.ticket == ticket) {
             Some(place) => place + 1,
             // No frame has a ticket before the first switch.
@@ -382,7 +380,6 @@ impl<W: Words, const N: usize, const OPEN: usize> Nest<W, N, OPEN> {
             }
             None => NO_FRAME,
         };
-        let Some(hold) = hold else { return false };
         let Some(now) = S::peek(hold, Edge::Untimed) else { return false };
         // With no flags, the epoch must end before the last column, of cycles, can lap it.
         let hides_wraps = S::hides_wraps(hold);
@@ -392,13 +389,14 @@ impl<W: Words, const N: usize, const OPEN: usize> Nest<W, N, OPEN> {
             return false;
         }
         let (check, outgoing) = (self.check, self.innermost);
-        (self.innermost, self.running.number, self.last) = (top, task, now);
+        self.last = now;
         if hides_wraps {
             self.untimed_switch = ticket;
         }
         if let Some(frame) = self.frame(outgoing) {
             frame.add(&counted, check);
         }
+        (self.innermost, self.running.number) = (top, task);
         true
     }
 
