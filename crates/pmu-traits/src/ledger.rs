@@ -386,7 +386,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         P: PmuCounters<Value = V>,
     {
         self.totals.lap(mark, lap);
-        lap.low_words = self.low_words(pmu, events);
+        (lap.low_words, lap.in_use) = (self.low_words(pmu, events), events.columns.named(N));
         // A PMU that is not in good health has no fast path, which an epoch in the past ensures.
         lap.epoch = lap.epoch.wrapping_sub((self.last.health != Health::Counting).into());
     }

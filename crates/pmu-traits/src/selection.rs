@@ -64,6 +64,13 @@ impl Columns {
         self.events.into()
     }
 
+    /// A bit for each of `columns` that has an event.
+    #[inline]
+    pub fn named(&self, columns: usize) -> u32 {
+        let cycles = u32::from(self.cycles).wrapping_shl(Self::of_cycles(columns) as u32);
+        (self.in_use - CounterSet::CYCLES).bits() | cycles
+    }
+
     /// The column of `counter` among `columns`. It is out of range for a mere witness.
     #[inline(always)]
     pub fn place(&self, counter: Counter, columns: usize) -> usize {

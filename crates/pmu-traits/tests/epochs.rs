@@ -28,7 +28,8 @@ impl Rig {
 
     fn lap(&mut self) -> Lap<1> {
         let (values, kinds, health) = ([0], [Kind::EXACT], Health::LOST);
-        let mut lap = Lap { values, kinds, health, reconfigured: false, low_words: [0], epoch: 0 };
+        let mut lap =
+            Lap { values, kinds, health, reconfigured: false, low_words: [0], in_use: 0, epoch: 0 };
         let hold = &mut self.shared.hold(&Unasked).unwrap();
         Shared::check(hold, true).and(Shared::lap(hold, &mut self.mark, &mut lap)).unwrap();
         self.epoch = lap.epoch;

@@ -207,9 +207,11 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
                 }
             }
         });
-        // There is no fifth pair. With the cycles in its place, a reader need not choose between them.
+        // A fifth and last column can only be that of the cycles. With them in the place of a fifth
+        // pair too, a reader need not choose.
+        let spare = if N == USUAL_COUNTERS / 2 + 1 { cycles } else { 0 };
         unroll!(counter, value in into.events, [0 1 2 3 4] => {
-            *value = values.get(counter.index()).copied().unwrap_or(cycles);
+            *value = values.get(counter.index()).copied().unwrap_or(spare);
         });
         into.cycles = cycles.into();
         let raised = self.block.flags()? - EVEN_COUNTERS;

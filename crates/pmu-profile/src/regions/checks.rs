@@ -57,17 +57,20 @@ where
     fn close_epoch(&mut self, lock: Exclusive<'_>, is_read: bool) {
         let (values, kinds, low_words) = ([0; N], [Kind::EXACT; N], [0; N]);
         let (health, epoch) = (UNREAD, self.epoch.wrapping_sub(1));
-        let lap = &mut Lap { values, kinds, health, reconfigured: false, low_words, epoch };
+        let lap =
+            &mut Lap { values, kinds, health, reconfigured: false, low_words, in_use: 0, epoch };
         let hold = self.hold.as_mut().filter(|_| is_read);
         let is_read = hold.and_then(|hold| S::lap(hold, &mut self.mark, lap)).is_some();
         self.settle();
         // A part of the lap that exceeds the whole shows that a counter was taken back.
         if S::NEEDS_CHECKS {
+            let mut in_use = lap.in_use;
             for (leap, &whole) in self.nest.leaps.iter_mut().zip(&lap.values) {
                 keep_rolled();
-                if u64::from(take(leap)) > whole {
+                if u64::from(take(leap)) > whole && in_use & 1 != 0 {
                     lap.health = Health::LOST.worse(lap.health);
                 }
+                in_use >>= 1;
             }
         }
         let mut laps = lap.values.iter().zip(&lap.kinds);

@@ -4,9 +4,9 @@ use ethosu_pmu::events::{AXI0_RD_DATA_BEAT_RECEIVED as BEATS, CYCLE};
 use pmu_mock::{Action, EthosU, EthosUModel, ModelClock};
 use pmu_profile::{Drain, Keep, Recorder, Regions};
 use pmu_traits::Count::{self, AtLeast, Exact};
-use pmu_traits::Shared;
+use pmu_traits::{Counters, Placement, PmuCounters, Shared};
 
-use crate::boards::{Board, U55, leak, ring};
+use crate::boards::{Board, M55, U55, leak, ring};
 use crate::host::Host;
 
 type Pmu = Shared<<U55 as Board<2>>::Pmu, 2>;
@@ -196,4 +196,44 @@ fn spans_and_a_second_table_share_the_pmu_with_open_regions() {
     rig.call("inner", 1);
     assert!(rig.pmu.stop().is_ok());
     assert_eq!((rig.regions.status().reentered, other.status().reentered), (0, 0));
+}
+
+/// A driver may put anything in the places of counters that are not in use.
+fn spare_columns_change_nothing<B: Board<2, Pmu: PmuCounters<Value = u32>>, const N: usize>() {
+    let model = leak(B::model());
+    let pmu: &Shared<B::Pmu, N> = leak(Shared::new());
+    let regions: &Regions<_, N> = leak(Regions::new());
+    let driver = B::counters(model).free().unwrap();
+    pmu.start(Counters::placed(driver, &B::EVENTS, Placement::Packed).unwrap()).unwrap();
+    regions.count(pmu);
+    for cycles in [1000, 9 << 28, 1000] {
+        regions.measure("outer", || {
+            regions.measure("inner", || model.run(cycles, &[(B::EVENTS[1], 10)]));
+        });
+        pmu.poll().unwrap();
+    }
+    for name in ["outer", "inner"] {
+        let total = regions.get(name).unwrap().total();
+        assert!(total.all_exact(), "{N} {name}: {total}");
+    }
+}
+
+#[test]
+fn long_calls_are_exact_with_room_for_more_events_than_the_pmu_has() {
+    spare_columns_change_nothing::<U55, 5>();
+    spare_columns_change_nothing::<M55, 5>();
+    spare_columns_change_nothing::<U55, 7>();
+    spare_columns_change_nothing::<M55, 7>();
+}
+
+#[test]
+fn a_long_call_is_exact_where_cycles_are_only_a_witness() {
+    let rig = Rig::new(Keep::Newest);
+    rig.regions.stop_recording();
+    rig.pmu.reconfigure(&[BEATS], Placement::Packed).unwrap();
+    rig.regions.measure("long", || {
+        rig.regions.measure("inner", || rig.model.run(9 << 28, &[(BEATS, 10)]));
+        rig.model.run(1 << 31, &[(BEATS, 10)]);
+    });
+    assert_eq!(rig.beats("long"), [1, 20, 10].map(Exact));
 }

@@ -33,6 +33,8 @@ pub struct Lap<const N: usize> {
     pub reconfigured: bool,
     /// The low words of the columns at the lap's end.
     pub low_words: [u32; N],
+    /// A bit for each column that has an event. The words of the others may be anything.
+    pub in_use: u32,
     /// The epoch in which a fast path may follow them.
     pub epoch: u32,
 }
