@@ -198,11 +198,16 @@ pub fn keep_rolled() {
 #[inline(always)]
 pub fn rolled<I: Iterator>(items: I) -> impl Iterator<Item = I::Item> {
     let is_plain = cfg!(optimized_for_size) || items.size_hint() == (1, Some(1));
-    let mut items = if is_plain { items } else { core::hint::black_box(items) };
-    core::iter::from_fn(move || {
-        keep_rolled();
-        items.next()
-    })
+    let items = if is_plain { items } else { core::hint::black_box(items) };
+    items.inspect(|_| keep_rolled())
+}
+
+/// Calls `function`, of which a build for size has one copy for all such calls.
+#[doc(hidden)]
+#[cfg_attr(optimized_for_size, inline(never))]
+#[cfg_attr(not(optimized_for_size), inline(always))]
+pub fn call_shared<T, R>(function: impl FnOnce(T) -> R, argument: T) -> R {
+    function(argument)
 }
 
 /// Reads a running cycle counter until it moves, and says whether it did.
