@@ -83,20 +83,42 @@ impl Cursor {
     /// Puts any number of words from memory.
     #[inline(never)]
     pub fn put_all(&mut self, words: &[u32]) {
-        let (pairs, odd) = words.get(..self.left).unwrap_or(words).as_chunks();
+        let words = words.get(..self.left).unwrap_or(words);
+        (self.length, self.left) = (self.length + words.len(), self.left - words.len());
         // A copy stays in registers.
         let mut own = Self { length: 0, ..*self };
-        for &[first, second] in pairs {
+        #[cfg(cortex_m_mainline)]
+        let words = {
+            let (rows, rest) = words.as_chunks::<4>();
+            let core::ops::Range { start: mut from, end } = rows.as_ptr_range();
+            while from != end {
+                let [a, b, c, d]: [u32; 4];
+                // SAFETY: `from` is one of the `rows`, and the record has room for `words`. STM
+                // is an aligned store to each word.
+                unsafe {
+                    core::arch::asm!(
+                        "ldm {}!, {{r2-r5}}",
+                        "stm {}!, {{r2-r5}}",
+                        inout(reg) from,
+                        inout(reg) own.next,
+                        out("r2") a, out("r3") b, out("r4") c, out("r5") d,
+                        options(nostack, preserves_flags),
+                    );
+                }
+                own.add(a);
+                own.add(b);
+                own.add(c);
+                own.add(d);
+            }
+            // SAFETY: `from` has passed every row, and so points at the `rest`.
+            unsafe { core::slice::from_raw_parts(from.cast::<u32>(), rest.len()) }
+        };
+        for &word in words {
             pmu_traits::driver::keep_rolled();
-            own.left = 2;
-            own.put_pair(first, second);
-        }
-        if let [last] = *odd {
             own.left = 1;
-            own.put(last);
+            own.put(word);
         }
-        let put = 2 * pairs.len() + odd.len();
-        *self = Self { length: self.length + put, left: self.left - put, ..own };
+        (self.next, self.check) = (own.next, own.check);
     }
 
     /// The compiler would otherwise leave the check to the end, and spill every word to do so.
