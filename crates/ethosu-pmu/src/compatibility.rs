@@ -2,12 +2,11 @@
 
 use pmu_traits::{Error, PmuEvent};
 
-use crate::registers::{PMCCNTR_CFG, PMEVTYPER};
-use crate::setup::Setup;
+use crate::registers::{PMCCNTR_CFG, PMCLUT, PMEVTYPER};
 use crate::{AxiFilter, Event, Identity, Lut, Product, event};
 
-/// Checks such events, and then gives them to a set-up.
-pub(crate) type Validate = fn(Identity, Option<Event>, &[Event], &mut Setup) -> Result<(), Refusal>;
+/// Checks such events, and gives what they need in PMCAXI_CHAN and PMCLUT.
+pub(crate) type Validate = fn(Identity, Option<Event>, &[Event]) -> Result<[u32; 2], Refusal>;
 
 /// An [`Error`] that is the same for every back end.
 pub(crate) enum Refusal {
@@ -43,8 +42,7 @@ pub(crate) fn require(
     identity: Identity,
     cycles: Option<Event>,
     events: &[Event],
-    setup: &mut Setup,
-) -> Result<(), Refusal> {
+) -> Result<[u32; 2], Refusal> {
     let filter = events.iter().find_map(Event::filter);
     let filters_bus = events.iter().any(Event::filters_bus);
     for (position, event) in events.iter().chain(&cycles).enumerate() {
@@ -72,9 +70,11 @@ pub(crate) fn require(
             return Err(Refusal::Invalid { setting, value, remedy });
         }
     }
-    setup.choose(cycles, events);
-    setup.shape(events);
-    Ok(())
+    let lut = events
+        .first()
+        .and_then(Event::table)
+        .map_or(0, |Lut(table)| (PMCLUT::ENABLE::SET + PMCLUT::TABLE.val(table.into())).value);
+    Ok([filter.map_or(0, |filter| filter.register(filters_bus)), lut])
 }
 
 /// Gives the codes of its start and stop events, which are zero unless it has a window.

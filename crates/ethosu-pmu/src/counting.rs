@@ -217,11 +217,12 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             validate = validate.or(event.validate);
         }
         ensure_fit(events.len(), product.event_counters())?;
-        match validate {
-            Some(validate) => validate(identity, cycles, events, &mut self.setup)
-                .map_err(|refusal| refusal.error(product))?,
-            None => self.setup.choose(cycles, events),
-        }
+        let [axi_channel, lut] = match validate {
+            Some(validate) => validate(identity, cycles, events).map_err(|it| it.error(product))?,
+            None => [0; 2],
+        };
+        self.setup.choose(cycles, events);
+        (self.setup.axi_channel, self.setup.lut) = (axi_channel, lut);
         Ok(())
     }
 
@@ -245,7 +246,7 @@ impl<B: RegisterAccess> PmuCounters for EthosU<B> {
             // Written even if it reads zero: after a reset, CMD does not show the true state.
             driver::write(&mut self.bus, control::CMD, 0)?;
         }
-        self.program()?;
+        driver::call_shared(Self::program, &mut *self)?;
         Ok(self.steadiness(self.setup.pmcr)?)
     }
 

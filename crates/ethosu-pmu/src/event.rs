@@ -84,13 +84,20 @@ impl Event {
         event
     }
 
-    /// What `counter` counts under a set-up that was read from the registers. Only the events that
+    /// What the cycle counter counts under a set-up that was read from the registers.
+    #[inline(always)]
+    pub(crate) fn programmed_cycles(is_u85: bool, setup: &Setup) -> Self {
+        let name = if setup.window == 0 { events::CYCLE.name } else { Some(CYCLES_BETWEEN) };
+        let families = if is_u85 { family::U85 } else { family::U55_U65 };
+        Self { name, operand: setup.window, families, ..events::CYCLE }
+    }
+
+    /// The same for an event `counter`. Only the events that
     /// ML frameworks use get their names, since all the names would take 10 KB.
     #[cold]
     #[inline(never)]
     pub(crate) fn programmed(is_u85: bool, setup: &Setup, counter: Counter) -> Self {
-        let selector =
-            if counter == Counter::CYCLES { events::CYCLE.code } else { setup.selector(counter) };
+        let selector = setup.selector(counter);
         let code = PMEVTYPER::EVENT.read(selector);
         let families = if is_u85 { family::U85 } else { family::U55_U65 };
         let mut known = rolled(events::COMMON.iter());
@@ -99,9 +106,6 @@ impl Event {
         let mut event = Self { name, shape, ..Self::named("", code, families) };
 
         let channel = setup.axi_channel;
-        if counter == Counter::CYCLES && setup.window != 0 {
-            (event.name, event.operand) = (Some(CYCLES_BETWEEN), setup.window);
-        }
         if is_latency(code) && channel != 0
             || is_on_bus(code) && PMCAXI_CHAN::BANDWIDTH_TOO.is_set(channel)
         {
@@ -116,7 +120,7 @@ impl Event {
         }
         if event.is_shaped() {
             // The real checks are not linked, so it cannot be given to `count`.
-            event.validate = Some(|_, _, _, _| Err(Refusal::ADOPTED));
+            event.validate = Some(|_, _, _| Err(Refusal::ADOPTED));
         }
         event
     }

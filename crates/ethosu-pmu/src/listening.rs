@@ -2,7 +2,7 @@
 
 use core::mem::replace;
 
-use pmu_traits::driver::keep_rolled;
+use pmu_traits::driver::rolled;
 use pmu_traits::source::Adopted;
 use pmu_traits::{Counter, CounterSet, Health, RegisterAccess, Selection};
 
@@ -56,8 +56,8 @@ impl<B: RegisterAccess> EthosU<B> {
             | update(&mut setup.window, window)
             | update(&mut setup.axi_channel, axi_channel)
             | update(&mut setup.lut, lut);
-        for counter in Counter::events().take(if self.is_u85() { 8 } else { 4 }) {
-            keep_rolled();
+        for index in rolled(0..if self.is_u85() { 8 } else { 4 }) {
+            let Some(counter) = Counter::event(index) else { break };
             let found = self.get(Register::Pmevtyper(counter))?;
             changes |=
                 self.setup.selectors.get_mut(counter.index()).map_or(0, |it| update(it, found));
@@ -73,7 +73,15 @@ impl<B: RegisterAccess> EthosU<B> {
         count: usize,
         events: &mut Selection<Event, N>,
     ) {
-        events.adopt(self, count, |counter| Event::programmed(self.is_u85(), &self.setup, counter))
+        events.adopt(
+            self,
+            count,
+            #[inline(always)]
+            |counter| match counter {
+                Counter::CYCLES => Event::programmed_cycles(self.is_u85(), &self.setup),
+                _ => Event::programmed(self.is_u85(), &self.setup, counter),
+            },
+        )
     }
 }
 

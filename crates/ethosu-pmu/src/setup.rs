@@ -2,8 +2,8 @@
 
 use pmu_traits::{Counter, CounterSet};
 
-use crate::registers::{PMCLUT, PMCR};
-use crate::{Event, Lut};
+use crate::Event;
+use crate::registers::PMCR;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -47,16 +47,6 @@ impl Setup {
         }
         self.in_use = CounterSet::first_events(events.len()).with(Counter::CYCLES);
         self.window = cycles.map_or(0, |cycles| cycles.window());
-    }
-
-    /// Adds their filter and truth table.
-    pub fn shape(&mut self, events: &[Event]) {
-        if let Some(filter) = events.iter().find_map(Event::filter) {
-            self.axi_channel = filter.register(events.iter().any(Event::filters_bus));
-        }
-        if let Some(Lut(table)) = events.first().and_then(Event::table) {
-            self.lut = (PMCLUT::ENABLE::SET + PMCLUT::TABLE.val(table.into())).value;
-        }
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The two ends of a command stream about which there is no doubt.
 
-use pmu_traits::driver::cold;
+use pmu_traits::driver::{call_shared, cold};
 use pmu_traits::ledger::USUAL_EVENTS;
 use pmu_traits::{CounterSet, RegisterAccess, Snapshot, unroll};
 
@@ -22,7 +22,7 @@ impl<B: RegisterAccess> EthosU<B> {
             return self.listen_again(pmcr);
         }
         (self.role, self.running) = (Role::Owner, self.setup.in_use);
-        self.program()?;
+        call_shared(Self::program, &mut *self)?;
         let mut baseline = Snapshot { cycles: self.cycles_or_more()?, ..Snapshot::default() };
         unroll!(counter, value in baseline.events, [0 1 2 3] => {
             *value = self.get(Register::Pmevcntr(counter))?;
@@ -51,7 +51,7 @@ impl<B: RegisterAccess> EthosU<B> {
         cycles_high: u32,
         accept: impl FnOnce(&Usual) -> bool,
     ) -> BusResult<bool, B> {
-        if self.holds_power || self.clock_may_stop()? || self.enabled()? != self.running {
+        if self.clock_may_stop()? | self.holds_power || self.enabled()? != self.setup.in_use {
             return Ok(false);
         }
         if self.role == Role::Owner {
