@@ -15,14 +15,14 @@ use crate::tick::NPU_TICK;
 
 pub(crate) type NpuInferences = Inferences<EthosU<Bus>, NPU_EVENTS, CClock>;
 
-// The hooks reach the first fields by short offsets.
+// With its lock first, the hooks need one pointer for all of it.
 #[repr(C)]
 pub(crate) struct Npu {
+    pub inferences: NpuInferences,
     /// The address of the driver, whose layout changes between releases and so is never read.
     driver: AtomicUsize,
     base: AtomicUsize,
     next: Link,
-    pub inferences: NpuInferences,
 }
 
 /// An NPU that has been attached, if any.
@@ -52,6 +52,18 @@ impl Npu {
         Self { driver, base, next: Link::none(), inferences: Inferences::new() }
     }
 
+    /// Most ticks fall between streams, and then need no lock.
+    #[inline(always)]
+    fn sample(&self) {
+        #[inline(never)]
+        fn in_stream(inferences: &NpuInferences) {
+            inferences.sample();
+        }
+        if self.inferences.is_in_stream() {
+            in_stream(&self.inferences);
+        }
+    }
+
     /// A new handle to its registers.
     pub fn probe(&self) -> Result<EthosU<Bus>, Status> {
         // SAFETY: whoever attached the NPU vouched for its address.
@@ -72,7 +84,7 @@ impl Npu {
         let recorder = *recorder()?;
         // SAFETY: the caller vouches for it.
         let bus = unsafe { bus(base) };
-        self.inferences.start_selected(
+        self.inferences.start_selected::<Status>(
             #[inline(always)]
             || EthosU::probe_beside_driver(bus),
             #[inline(always)]
@@ -136,7 +148,7 @@ pub unsafe extern "C" fn pmu_npu_attach_manual(driver: *const c_void, base: usiz
     status(|| {
         // SAFETY: the caller vouches for it.
         unsafe { FIRST.attach(driver, base) }?;
-        NPU_TICK.set(|| FIRST.inferences.sample());
+        NPU_TICK.set(|| FIRST.sample());
         SELECTED.set(&FIRST);
         Ok(())
     })
@@ -159,7 +171,7 @@ pub unsafe extern "C" fn pmu_npu_add(driver: *const c_void, base: usize) -> Stat
         // SAFETY: the caller vouches for it.
         unsafe { npu.attach(driver, base) }?;
         last.next.set(npu);
-        NPU_TICK.set(|| attached().for_each(|npu| npu.inferences.sample()));
+        NPU_TICK.set(|| attached().for_each(Npu::sample));
         Ok(())
     })
 }

@@ -33,7 +33,7 @@ use streams::{Failure, History, Streams};
 pub struct Inferences<P: Sampled, const N: usize, C: Clock = FnClock> {
     /// Empty with the `off` feature, so that it then takes no RAM.
     streams: [TryCell<Streams<P, N, C>>; ENABLED as usize],
-    /// False between streams, so that a tick then needs no lock.
+    /// It is outside the cell, so that reading it needs no lock.
     in_stream: [AtomicBool; ENABLED as usize],
 }
 
@@ -113,41 +113,43 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     /// events that `select` gives to it once both are in place.
     #[doc(hidden)]
     #[inline(always)]
-    pub fn start_selected(
+    pub fn start_selected<E: From<SamplerError<P::BusError>>>(
         &self,
         probe: impl FnOnce() -> PmuResult<P, P>,
         select: impl FnOnce(&mut P, &mut Selection<P::Event, N>) -> PmuResult<(), P>,
         recorder: Recorder<C>,
-    ) -> Result<(), SamplerError<P::BusError>> {
+    ) -> Result<(), E> {
         let Some(cell) = self.streams.first() else { return Ok(()) };
         let filled = cell.fill(
             #[inline(always)]
             || {
-                let (pmu, track) = (probe()?, SampleTrack::reserve(recorder)?);
-                Ok::<_, SamplerError<_>>(Streams::new(pmu, Selection::empty(), track()))
+                let pmu = probe().map_err(SamplerError::Pmu)?;
+                let track = SampleTrack::reserve(recorder).map_err(SamplerError::Ring)?;
+                Ok::<_, E>(Streams::new(pmu, Selection::empty(), track()))
             },
         );
-        filled.ok_or(Error::Busy)??;
+        filled.ok_or(SamplerError::Pmu(Error::Busy))??;
         let selected = self.lock(
             #[inline(always)]
             |streams, _| {
                 select(&mut streams.pmu, &mut streams.events)?;
                 streams.follow(History::default());
-                Ok::<_, Error<P::BusError>>(())
+                Ok(())
             },
-        )?;
-        if selected.is_err() {
+        );
+        let selected = selected.map_err(|_| SamplerError::Pmu(Error::Busy))?;
+        if let Err(error) = selected {
             cell.clear();
+            return Err(SamplerError::Pmu(error).into());
         }
-        Ok(selected?)
+        Ok(())
     }
 
     #[cold]
     #[inline(never)]
     fn retire(cell: &TryCell<Streams<P, N, C>>, lock: Exclusive<'_>) -> History {
         let earlier = cell.lock().map(|mut earlier| earlier.get().retire(lock));
-        cell.clear();
-        earlier.unwrap_or_default()
+        earlier.inspect(|_| cell.clear()).unwrap_or_default()
     }
 
     /// The work of `ethosu_inference_begin`. A stream that never reached the end hook is counted
@@ -166,15 +168,13 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         failure.map_or(Ok(()), Err)
     }
 
-    /// Each step masks interrupts apart, so that no masking is long.
     #[cold]
     #[inline(never)]
     fn prepare_and_begin(&self, failure: &mut Failure<P>) {
         self.step(Streams::prepare);
         self.make_ready();
         // The caller has just had the lock, so nothing that it interrupted holds it.
-        let _ =
-            self.lock(|streams, lock| streams.begin(lock).map_err(|error| *failure = Some(error)));
+        self.step(|streams, lock| streams.begin(lock, failure));
     }
 
     /// The same, with the delay of [`Sampler::begin_inference`](crate::Sampler::begin_inference)
@@ -207,22 +207,22 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
             Some(failure)
         })?;
         let Some(failure) = closed else { return Ok(()) };
-        self.step(Streams::record_noted);
+        self.record_noted();
         failure.map_or(Ok(()), Err)
     }
 
     /// Takes a sample, from a timer interrupt. Between streams it leaves the device alone, and so
     /// it does once it has found that the device was reset.
+    ///
+    /// It always masks interrupts and reads the clock. If most ticks fall between streams, ask
+    /// [`is_in_stream`](Self::is_in_stream) first.
     #[inline(always)]
     pub fn sample(&self) {
-        let Some((cell, in_stream)) = self.streams.first().zip(self.in_stream.first()) else {
-            return;
-        };
-        if in_stream.load(Relaxed)
-            && exclusively(|lock| {
-                cell.lock().is_some_and(|mut streams| !streams.get().sample(lock))
-            })
-        {
+        let is_taken = self.lock(
+            #[inline(always)]
+            |streams, lock| streams.sample(lock),
+        );
+        if matches!(is_taken, Ok(false)) && self.is_in_stream() {
             self.checkpoint();
         }
     }
@@ -230,10 +230,14 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     #[cold]
     #[inline(never)]
     fn checkpoint(&self) {
-        self.step(Streams::keep_totals);
         self.make_ready();
         self.step(Streams::checkpoint);
-        self.step(Streams::record_noted);
+        self.record_noted();
+    }
+
+    #[inline(never)]
+    fn record_noted(&self) {
+        self.step(Streams::record_noted_inline);
     }
 
     #[inline(never)]
@@ -245,7 +249,7 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     /// Whether [`begin`](Self::begin) has been called since the last [`end`](Self::end).
     #[inline(always)]
     pub fn is_in_stream(&self) -> bool {
-        self.in_stream.iter().any(|flag| flag.load(Relaxed))
+        matches!(self.in_stream.first(), Some(flag) if flag.load(Relaxed))
     }
 
     /// The streams that have ended since [`start`](Self::start) or [`reset`](Self::reset).
@@ -280,8 +284,9 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
         self.lock(|streams, _| access(&streams.pmu))
     }
 
-    #[inline(never)]
-    fn step(&self, step: fn(&mut Streams<P, N, C>, Exclusive<'_>)) {
+    /// Each step masks interrupts apart, so that no masking is long.
+    #[inline(always)]
+    fn step(&self, step: impl FnOnce(&mut Streams<P, N, C>, Exclusive<'_>)) {
         let _ = self.lock(step);
     }
 

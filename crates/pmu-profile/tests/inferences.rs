@@ -536,3 +536,55 @@ fn a_tick_after_its_stream_was_cancelled_leaves_the_capture_whole() {
         assert_eq!(Capture::of(&rig.recorder).statistics.unfinished, 0, "{ticks}");
     }
 }
+
+/// Four events or fewer have a path of their own, and more have another.
+#[test]
+fn ticks_sample_every_event_inside_a_stream_and_nothing_after_it() {
+    let rig = Rig::new(EthosUConfig::U85);
+    let hooks = Inferences::<Npu, 7, TestClock>::new();
+    hooks.start(rig.npu(), &[], rig.recorder).unwrap();
+    for events in [4, 5, 1, 7, 4] {
+        let list = [[NPU_ACTIVE; 6].as_slice(), &[MAC_ACTIVE]].concat().split_off(7 - events);
+        hooks.change_events(rig.npu(), &list).unwrap();
+        let mut bytes = Vec::new();
+        for is_cancelled in [false, false, true] {
+            rig.soft_reset(0);
+            hooks.begin().unwrap();
+            rig.model.start_inference(0x1000, 64, u64::MAX);
+            for _ in 0..3 {
+                rig.model.run(100, &[(MAC_ACTIVE, 7)]);
+                let accesses = rig.model.accesses();
+                hooks.sample();
+                assert!(rig.model.accesses() - accesses <= 12, "{events}: it is a plain sample");
+            }
+            rig.model.finish_inference();
+            if is_cancelled { hooks.record(true) } else { hooks.end() }.unwrap();
+            let accesses = rig.model.accesses();
+            hooks.sample();
+            assert_eq!(rig.model.accesses(), accesses, "{events}");
+            bytes.extend(captures::drained(&rig.recorder));
+        }
+        let samples = Capture::decode(&bytes, 4096).samples;
+        let last_stream = samples.iter().rev().skip(1).take(3);
+        let counts: Vec<_> = last_stream.map(|it| it.counts.as_ref().unwrap()[events]).collect();
+        assert_eq!(counts, [Count::Exact(7); 3], "{events}");
+    }
+}
+
+#[test]
+fn a_bus_error_in_a_tick_damages_no_record() {
+    for access in 0..8 {
+        let rig = Rig::new(EthosUConfig::U55);
+        rig.stream(Outcome::Done, || {
+            rig.model.run(300, &[(MAC_ACTIVE, 7)]);
+            rig.model.before_access(access, Action::FailOnce);
+            rig.hooks.sample();
+            assert!(rig.model.cancel().is_none(), "a sample has {access} accesses or more");
+            rig.model.run(300, &[(MAC_ACTIVE, 7)]);
+            rig.hooks.sample();
+        });
+        let Capture { samples, statistics, runs, .. } = Capture::of(&rig.recorder);
+        assert_eq!((samples.len(), statistics.damaged, statistics.torn), (4, 0, 0), "{access}");
+        assert_eq!(runs[0].totals[2], Count::Exact(14));
+    }
+}

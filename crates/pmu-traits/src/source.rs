@@ -86,6 +86,20 @@ pub trait Sampled: PmuCounters {
     fn leave_if_reset(&mut self) {}
 }
 
+/// The counters of `pmu` for a sample that is not checked, unless there is any doubt or the upper
+/// half of the cycles is not `cycles_high`.
+#[doc(hidden)]
+#[inline(always)]
+pub fn plain_snapshot<P: Sampled, const N: usize>(
+    pmu: &mut P,
+    cycles_high: u32,
+) -> Option<Snapshot<P::Value, N>> {
+    if !(P::SNAPSHOT_SHOWS_RESET && pmu.capabilities().overflow_flags) {
+        return None;
+    }
+    pmu.peek(crate::CounterSet::from_bits(!0), cycles_high).ok()?
+}
+
 /// What [`Sampled::listen`] found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]

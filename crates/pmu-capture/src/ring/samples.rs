@@ -3,7 +3,10 @@
 use core::marker::PhantomData;
 
 use pmu_traits::ledger::USUAL_EVENTS;
-use pmu_traits::{Clock, CommandStream, CounterSet, Health, Outcome, RawValue, Reading, Snapshot};
+use pmu_traits::source::plain_snapshot;
+use pmu_traits::{
+    Clock, CommandStream, CounterSet, Health, Outcome, RawValue, Reading, Sampled, Snapshot,
+};
 
 use super::channel::{Channel, TrackError};
 use super::cursor::Cursor;
@@ -46,19 +49,22 @@ pub enum Stage {
 pub struct SampleTrack<V, C, const N: usize> {
     /// The time before which a plain sample may follow the last checkpoint.
     deadline: u64,
+    /// It stands in for `deadline` if samples have more than [`USUAL_EVENTS`], so that one
+    /// comparison also chooses the path. Both are zero outside a run.
+    long_deadline: u64,
     clock: C,
     channel: Channel<Longest<V, N>>,
-    /// That of a plain sample.
-    header: Header,
     cycles_high: u32,
     /// The next checkpoint, as it will be if nothing unusual happens.
     next: Checkpoint,
+    /// That of a plain sample. One instruction loads it with the last field of `next`.
+    header: Header,
     noted_at: u64,
     period: u32,
     setup: Setup<N>,
 }
 
-/// The words of a checkpoint that are not in its reading, in the order of its record.
+/// The words of a checkpoint that are not in its reading.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 struct Checkpoint {
@@ -68,10 +74,10 @@ struct Checkpoint {
     time_high: u32,
     /// Its number in the upper half, and bits 47:32 of the cycles in the lower.
     number_and_cycles: u32,
-    /// Its number among the run's samples.
-    sample: u32,
     /// The length and the address of the command stream, at a stop.
     ran: [u32; 3],
+    /// Its number among the run's samples.
+    sample: u32,
 }
 
 impl Checkpoint {
@@ -124,6 +130,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
                 period: clock.hz().get().div_ceil(CHECKPOINTS_PER_SECOND),
                 clock,
                 deadline: 0,
+                long_deadline: 0,
                 header: Header(0),
                 cycles_high: 0,
                 next: Checkpoint::default(),
@@ -199,15 +206,66 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         context_words: usize,
         read: impl FnOnce(u32) -> Option<(Snapshot<V, N>, [u32; 2])>,
     ) -> bool {
+        let (time, words) = (self.clock.now(), self.sample_words(context_words));
+        (N > USUAL_EVENTS && time < self.long_deadline || time < self.deadline)
+            && read(self.cycles_high).is_some_and(|(snapshot, context)| {
+                self.put_plain(lock, words, time as u32, &snapshot, || Some(context), context_words)
+            })
+    }
+
+    /// The same from `pmu`, in a straight path if samples have no more than [`USUAL_EVENTS`].
+    #[inline(always)]
+    pub fn sample_from(&mut self, lock: Exclusive<'_>, pmu: &mut impl Sampled<Value = V>) -> bool {
         let time = self.clock.now();
-        if time >= self.deadline {
-            return false;
+        if N <= USUAL_EVENTS {
+            time < self.deadline && self.put_from::<_, N>(lock, time as u32, pmu)
+        } else if time < self.deadline {
+            self.put_from::<_, USUAL_EVENTS>(lock, time as u32, pmu)
+        } else {
+            time < self.long_deadline && self.put_all_from(lock, time as u32, pmu)
         }
-        let Some((snapshot, context)) = read(self.cycles_high) else { return false };
-        let words = self.sample_words(context_words);
+    }
+
+    /// It is apart, so that the usual case need not save its registers.
+    #[inline(never)]
+    fn put_all_from(
+        &mut self,
+        lock: Exclusive<'_>,
+        time: u32,
+        pmu: &mut impl Sampled<Value = V>,
+    ) -> bool {
+        self.put_from::<_, N>(lock, time, pmu)
+    }
+
+    #[inline(always)]
+    fn put_from<P: Sampled<Value = V>, const M: usize>(
+        &mut self,
+        lock: Exclusive<'_>,
+        time: u32,
+        pmu: &mut P,
+    ) -> bool {
+        let Some(snapshot) = plain_snapshot::<P, M>(pmu, self.cycles_high) else { return false };
+        let words = 3 + P::CONTEXT_WORDS + M * Self::VALUE_WORDS;
+        self.put_plain(lock, words, time, &snapshot, || pmu.context().ok(), P::CONTEXT_WORDS)
+    }
+
+    /// The `context` is read late and the record's end is read back, so that all fits in registers.
+    #[inline(always)]
+    fn put_plain<const M: usize>(
+        &mut self,
+        lock: Exclusive<'_>,
+        words: usize,
+        time: u32,
+        snapshot: &Snapshot<V, M>,
+        context: impl FnOnce() -> Option<[u32; 2]>,
+        context_words: usize,
+    ) -> bool {
         let Some(mut draft) = self.channel.begin(lock, words) else { return false };
-        Self::put(&mut draft.cursor, words, time as u32, (&snapshot, context), context_words);
+        // A claim that is not used does no harm: the next record has the same place.
+        let Some(context) = context() else { return false };
+        Self::put(&mut draft.cursor, words, time, (snapshot, context), context_words);
         count(&draft.control.samples);
+        draft.end = load(&draft.control.claim);
         self.next.sample = self.next.sample.wrapping_add(1);
         self.channel.publish(draft, self.header);
         true
@@ -296,9 +354,10 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
             takes_samples = false;
             self.channel.storage.refuse();
         }
-        self.go_on_from(self.next, time);
-        if !takes_samples {
-            self.require_checkpoint();
+        self.go_on_from(self.next);
+        // Noting the checkpoint has cleared the deadlines.
+        if takes_samples {
+            self.take_samples(time, words == Self::usual_words(CONTEXT_WORDS));
         }
     }
 
@@ -327,7 +386,8 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         };
         store(&draft.control.samples, own.run.wrapping_add(1));
         Self::put_rest(&mut draft.cursor, &own, START_WORDS);
-        self.go_on_from(own, time as u32);
+        self.go_on_from(own);
+        self.take_samples(time as u32, true);
         self.channel.publish(draft, self.channel.header(Kind::Checkpoint, words + START_WORDS));
         true
     }
@@ -344,9 +404,8 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         context_words: usize,
     ) -> bool {
         let (words, more) = (Self::usual_words(context_words), STOP_WORDS - 1);
-        let has_short_address =
-            matches!(stage, Stage::Stop(_, Some(ran)) if ran.address >> 32 == 0);
-        if !has_short_address || self.next.time_high != (time >> 32) as u32 {
+        let Stage::Stop(_, Some(ran)) = stage else { return false };
+        if ran.address >> 32 | (u64::from(self.next.time_high) ^ time >> 32) != 0 {
             return false;
         }
         let Some(mut draft) = self.channel.begin(lock, words + more) else { return false };
@@ -354,7 +413,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         Self::put_rest(&mut draft.cursor, &self.next.at(stage, sample.1), more);
         count(&draft.control.samples);
         self.channel.publish(draft, self.channel.header(Kind::Checkpoint, words + more));
-        self.require_checkpoint();
+        self.deadline = 0;
         true
     }
 
@@ -364,22 +423,34 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         Checkpoint { state: self.setup.shape().0 & 0xFFFF_0000, ..Checkpoint::default() }
     }
 
-    /// Prepares for what follows the checkpoint `last`, which was taken at `time`.
+    /// Prepares for what follows the checkpoint `last`.
     #[inline(always)]
-    fn go_on_from(&mut self, last: Checkpoint, time: u32) {
+    fn go_on_from(&mut self, last: Checkpoint) {
         let (mut state, next) = (State(last.state & State::OF_RUN), &mut self.next);
         state.set_same_high_words(true);
         (next.state, next.run, next.time_high) = (state.0, last.run, last.time_high);
         next.number_and_cycles = last.number_and_cycles.wrapping_add(1 << 16);
         next.sample = last.sample.wrapping_add(1);
-        self.deadline =
-            u64::from(last.time_high) << 32 | u64::from(time.saturating_add(self.period));
+    }
+
+    /// Lets plain samples follow the last checkpoint, which was taken at `time`.
+    #[inline(always)]
+    fn take_samples(&mut self, time: u32, is_usual: bool) {
+        let deadline =
+            u64::from(self.next.time_high) << 32 | u64::from(time.saturating_add(self.period));
+        match is_usual {
+            true => self.deadline = deadline,
+            false => self.long_deadline = deadline,
+        }
     }
 
     /// Takes no plain sample before the next checkpoint.
     #[inline]
     pub fn require_checkpoint(&mut self) {
         self.deadline = 0;
+        if N > USUAL_EVENTS {
+            self.long_deadline = 0;
+        }
     }
 
     const fn usual_words(context_words: usize) -> usize {
@@ -405,11 +476,11 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
 
     /// Puts the body of a sample that has `words`.
     #[inline(always)]
-    fn put(
+    fn put<const M: usize>(
         record: &mut Cursor,
         words: usize,
         time: u32,
-        (snapshot, [first, second]): Sample<'_, V, N>,
+        (snapshot, [first, second]): Sample<'_, V, M>,
         context_words: usize,
     ) {
         let cycles = snapshot.cycles as u32;

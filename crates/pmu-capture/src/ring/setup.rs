@@ -77,14 +77,13 @@ impl<const N: usize> Setup<N> {
     /// Names the device. The first 16 bytes are kept.
     #[inline]
     pub fn name(&mut self, device: &str) {
-        let [_, _, _, _, name @ ..] = &mut self.words.fixed;
-        *name = [0; 4];
-        for (own, byte) in
-            bytemuck::must_cast_slice_mut::<_, u8>(name).iter_mut().zip(device.bytes())
-        {
+        // Built apart: an index into the set-up would have the compiler copy it through the stack.
+        let mut bytes = [0; 16];
+        for (own, byte) in bytes.iter_mut().zip(device.bytes()) {
             *own = byte;
         }
-        *name = name.map(u32::from_le);
+        let [_, _, _, _, name @ ..] = &mut self.words.fixed;
+        *name = bytemuck::must_cast::<_, [u32; 4]>(bytes).map(u32::from_le);
     }
 
     /// Adds the event whose values are at `place` in each record. `None` is a cycle counter that

@@ -1,5 +1,8 @@
 //! What the hooks and the tick do, under the lock.
 
+use core::sync::atomic::Ordering::SeqCst;
+use core::sync::atomic::compiler_fence;
+
 use pmu_capture::Exclusive;
 use pmu_capture::track::{SampleTrack, Stage};
 use pmu_traits::driver::{cold, rolled};
@@ -11,7 +14,6 @@ use pmu_traits::{
 };
 
 use super::StreamTotals;
-use crate::SampleSource;
 use crate::sampler::{Phase, describe};
 
 const START: Stage = Stage::Start { inference: true };
@@ -36,9 +38,6 @@ enum Stream {
 /// Takes the error of a hook. It is passed in, so that the compiler sees when a device has none.
 pub(super) type Failure<P> = Option<Error<<P as PmuCounters>::BusError>>;
 
-/// The device's context at a stop, and what it ran.
-type Ending = ([u32; 2], Option<CommandStream>);
-
 /// What new streams must know of those that they replace. With a third field it would not be
 /// returned in registers, and set-up would take 300 bytes more stack.
 #[derive(Default)]
@@ -47,8 +46,8 @@ pub(super) struct History {
     has_ended: bool,
 }
 
-// The fields of the tick come first, so that short offsets reach them. Padding before the driver
-// would have it copied once more.
+// The fields of the tick come first, so that short offsets reach them. Padding before the driver,
+// or before totals, would have them copied once more.
 #[repr(C)]
 pub(super) struct Streams<P: Sampled, const N: usize, C> {
     /// Whether any stream has ended, also before the last `start`.
@@ -61,14 +60,16 @@ pub(super) struct Streams<P: Sampled, const N: usize, C> {
     pub pmu: P,
     track: SampleTrack<P::Value, C, N>,
     ledger: Ledger<P::Value, N>,
-    pub events: Selection<P::Event, N>,
-    /// The totals before the open stream, once the ledger has added any of it.
-    before_stream: Option<Totals<P::Value, N>>,
-    /// Where the totals that users see begin.
-    origin: Mark<P::Value, N>,
     failed: u32,
     cancelled: u32,
+    /// The totals before the open stream, if `has_kept`.
+    before_stream: Totals<P::Value, N>,
+    /// Where the totals that users see begin.
+    origin: Mark<P::Value, N>,
+    pub events: Selection<P::Event, N>,
     pub phase: Phase,
+    /// It is set before the ledger adds any of an open stream.
+    has_kept: bool,
 }
 
 impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
@@ -81,7 +82,8 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             track,
             ledger: Ledger::new(),
             events,
-            before_stream: None,
+            before_stream: Totals::new(),
+            has_kept: false,
             origin: Mark::ORIGIN,
             ended: 0,
             failed: 0,
@@ -110,7 +112,11 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         setup.name_device(self.pmu.capabilities(), self.pmu.identification());
         // Hidden, or the compiler would copy much of it to the stack before the loop.
         let events = core::hint::black_box(&self.events);
-        rolled(0..N + 1).for_each(|position| describe(&self.pmu, events, position, setup));
+        rolled(0..N + 1).for_each(|position| {
+            describe(&self.pmu, events.in_use(), position, setup, |counter| {
+                events.event_on(counter)
+            })
+        });
     }
 
     #[inline]
@@ -142,8 +148,10 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             return Ok(false);
         }
         if self.is_recording {
-            let (time, snapshot) = (self.track.clock().now(), &self.ledger.last().snapshot);
-            let sample = (snapshot, self.pmu.context()?);
+            let time = self.track.clock().now();
+            // Reading the baseline back costs less than keeping it across the clock's call.
+            compiler_fence(SeqCst);
+            let sample = (&self.ledger.last().snapshot, self.pmu.context()?);
             if !self.track.start_usual(lock, START, time, sample, P::CONTEXT_WORDS) {
                 // The ring needs preparing, which the stream must not count, so it begins again.
                 cold();
@@ -156,7 +164,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     }
 
     /// The first step of beginning a stream in any case.
-    #[inline(never)]
+    #[inline]
     pub fn prepare(&mut self, lock: Exclusive<'_>) {
         self.abandon(lock);
         self.stream = Stream::Preparing;
@@ -179,11 +187,10 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
 
     /// Begins a stream in any case.
     #[inline]
-    pub fn begin(&mut self, lock: Exclusive<'_>) -> PmuResult<(), P> {
+    pub fn begin(&mut self, lock: Exclusive<'_>, failure: &mut Failure<P>) {
         self.prepare(lock);
         let context = self.take_baseline(lock).and_then(|()| self.pmu.context());
-        self.open(lock, context.as_ref().ok().copied());
-        context.map(drop)
+        self.open(lock, context.map_err(|error| *failure = Some(error)).ok());
     }
 
     /// Opens a stream whose baseline has this `context`, or could not be taken.
@@ -193,7 +200,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
             && Ledger::<P::Value, N>::may_be_usual(&self.pmu, &self.events);
         self.stream = if is_usual { Stream::Usual } else { Stream::Counting };
         if context.is_none() {
-            self.keep_totals(lock);
+            self.keep_totals();
             self.lose();
         }
         self.note(START, context.unwrap_or_default());
@@ -244,17 +251,14 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     /// stream is being counted.
     #[inline(always)]
     pub fn sample(&mut self, lock: Exclusive<'_>) -> bool {
-        self.track.sample(lock, P::CONTEXT_WORDS, |high| SampleSource::peek(&mut self.pmu, high))
+        self.track.sample_from(lock, &mut self.pmu)
     }
 
     /// Keeps the totals before the open stream, which stand if it is cancelled.
-    #[inline(never)]
-    pub fn keep_totals(&mut self, _: Exclusive<'_>) {
-        if self.stream == Stream::Usual {
-            self.stream = Stream::Counting;
-        }
-        if self.is_open() && self.before_stream.is_none() {
-            self.before_stream = Some(self.ledger.totals);
+    #[inline(always)]
+    fn keep_totals(&mut self) {
+        if !core::mem::replace(&mut self.has_kept, true) {
+            self.before_stream.copy_from(&self.ledger.totals);
         }
     }
 
@@ -264,15 +268,14 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         if !self.is_counting() || self.pmu.awaits_start() {
             return;
         }
-        self.keep_totals(lock);
-        self.record_noted(lock);
-        match self.read().and_then(|is_whole| is_whole.then(|| self.pmu.context()).transpose()) {
-            Ok(Some(context)) => self.note(Stage::Middle, context),
-            Ok(None) => {
-                self.stream = Stream::Lost;
-                self.track.require_checkpoint();
+        self.stream = Stream::Counting;
+        self.keep_totals();
+        self.record_noted_inline(lock);
+        if self.poll(&mut None) {
+            match self.pmu.context() {
+                Ok(context) => self.note(Stage::Middle, context),
+                Err(_) => self.lose(),
             }
-            Err(_) => self.lose(),
         }
     }
 
@@ -306,8 +309,11 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     }
 
     /// Closes a stream whose end hook never came. Arm's driver resets the NPU when it cancels one.
+    #[inline(never)]
     fn abandon(&mut self, lock: Exclusive<'_>) {
-        self.keep_totals(lock);
+        if self.is_open() {
+            self.keep_totals();
+        }
         self.pmu.leave_if_reset();
         // A failure is in the totals, and must not cost the next stream.
         self.close(lock, Outcome::Cancelled, &mut None);
@@ -332,54 +338,46 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     #[inline(always)]
     fn add_stream(&mut self, if_lost: Outcome, failure: &mut Failure<P>) {
         let is_counted = self.stream == Stream::Counted;
-        let read = self.read_last().unwrap_or_else(|error| {
+        let (mut outcome, mut ran, mut context) = (if_lost, CommandStream::default(), [0; 2]);
+        let mut read_last = || {
+            if self.is_counting() {
+                self.pmu.stop()?;
+                self.poll(failure);
+            }
+            if self.stream != Stream::Lost {
+                (context, ran) =
+                    (self.pmu.context()?, self.pmu.command_stream()?.unwrap_or_default());
+                outcome = Self::outcome(context);
+            }
+            Ok(())
+        };
+        if let Err(error) = read_last() {
             self.lose();
             *failure = Some(error);
-            None
-        });
-        let (outcome, ran, context) = match read {
-            Some((context, ran)) => (Self::outcome(context), ran, context),
-            None => (if_lost, None, [0; 2]),
-        };
-        self.note(Stage::Stop(outcome, ran), context);
-        match &self.before_stream {
-            Some(before) if outcome == Outcome::Cancelled => {
-                (self.ledger.totals, self.cancelled) = (*before, self.cancelled.wrapping_add(1));
-            }
-            _ if is_counted => {}
-            _ => self.count_ended(outcome),
         }
-        (self.before_stream, self.stream) = (None, Stream::None);
-    }
-
-    /// Takes the last reading, unless the PMU has lost its state.
-    #[inline(always)]
-    fn read_last(&mut self) -> PmuResult<Option<Ending>, P> {
-        if self.stream == Stream::Lost {
-            return Ok(None);
+        self.note(Stage::Stop(outcome, Some(ran)), context);
+        if self.has_kept && outcome == Outcome::Cancelled {
+            self.ledger.totals.copy_from(&self.before_stream);
+            self.cancelled = self.cancelled.wrapping_add(1);
+        } else if !is_counted {
+            self.count_ended(outcome);
         }
-        if self.stream != Stream::Counted {
-            self.pmu.stop()?;
-            if !self.read()? {
-                return Ok(None);
-            }
-        }
-        Ok(Some((self.pmu.context()?, self.pmu.command_stream()?)))
+        (self.has_kept, self.stream) = (false, Stream::None);
     }
 
     /// Adds a reading to the totals, and says whether the PMU still has its state.
-    #[inline(always)]
-    fn read(&mut self) -> PmuResult<bool, P> {
-        let mut failure = None;
-        self.poll(&mut failure);
-        failure.map_or(Ok(!self.ledger.state_lost()), Err)
-    }
-
     #[inline(never)]
-    fn poll(&mut self, failure: &mut Failure<P>) {
+    fn poll(&mut self, failure: &mut Failure<P>) -> bool {
         if let Err(error) = self.ledger.poll(&mut self.pmu, &mut self.events) {
+            self.ledger.invalidate(Reason::ReadFailed);
             *failure = Some(error);
         }
+        let is_lost = self.ledger.state_lost();
+        if is_lost {
+            self.stream = Stream::Lost;
+            self.track.require_checkpoint();
+        }
+        !is_lost
     }
 
     #[inline(always)]
@@ -392,6 +390,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         (self.ended, self.has_ended) = (self.ended.wrapping_add(1), true);
         self.ledger.totals.note(Health::Counting);
         if outcome == Outcome::Failed {
+            cold();
             self.failed = self.failed.wrapping_add(1);
         }
     }
@@ -424,8 +423,15 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
 
     /// Writes any checkpoint that was only noted, which must come before the next reading.
     #[inline(never)]
-    pub fn record_noted(&mut self, lock: Exclusive<'_>) {
-        if core::mem::take(&mut self.has_noted) {
+    fn record_noted(&mut self, lock: Exclusive<'_>) {
+        self.record_noted_inline(lock);
+    }
+
+    /// The same with no call, for the tick.
+    #[inline(always)]
+    pub fn record_noted_inline(&mut self, lock: Exclusive<'_>) {
+        if self.has_noted {
+            self.has_noted = false;
             self.track.write_noted(lock, self.ledger.last(), P::CONTEXT_WORDS);
         }
     }
@@ -433,7 +439,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     /// The totals of the streams that have ended.
     #[inline]
     pub fn ended(&self) -> &Totals<P::Value, N> {
-        self.before_stream.as_ref().unwrap_or(&self.ledger.totals)
+        if self.has_kept { &self.before_stream } else { &self.ledger.totals }
     }
 
     pub fn checked(&self) -> Checked {

@@ -3,6 +3,7 @@
 use core::fmt::{Debug, Display};
 
 use pmu_capture::track::Setup;
+use pmu_traits::source::plain_snapshot;
 use pmu_traits::{
     CommandStream, Counter, CounterSet, Error, Outcome, Placement, PmuCounters, PmuEvent, RawValue,
     Reading, Sampled, Selection, Snapshot, unroll,
@@ -76,11 +77,11 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
         events: &[P::Event],
         setup: impl FnOnce(CounterSet) -> &'a mut Setup<N>,
     ) -> Result<CounterSet, Error<P::BusError>> {
-        let selection = Selection::new(self, events, Placement::Separate)?;
+        let selection = Selection::<_, N>::new(self, events, Placement::Separate)?;
         let setup = setup(selection.in_use());
         setup.name_device(self.capabilities(), self.identification());
         unroll!(position below N + 1 => {
-            describe(self, &selection, position, setup);
+            describe(self, selection.in_use(), position, setup, |it| event_on(&selection, it));
         });
         Ok(selection.in_use())
     }
@@ -93,11 +94,7 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
 
     #[inline(always)]
     fn peek(&mut self, cycles_high: u32) -> Option<(Snapshot<P::Value, N>, [u32; 2])> {
-        if !(P::SNAPSHOT_SHOWS_RESET && self.capabilities().overflow_flags) {
-            return None;
-        }
-        let snapshot = PmuCounters::peek(self, CounterSet::from_bits(!0), cycles_high).ok()??;
-        Some((snapshot, self.context().ok()?))
+        Some((plain_snapshot(self, cycles_high)?, self.context().ok()?))
     }
 
     #[inline]
@@ -129,17 +126,33 @@ impl<P: Sampled, const N: usize> SampleSource<N> for P {
     }
 }
 
+/// [`Selection::event_on`] with no run-time index, so that constant events take no stack.
+#[inline(always)]
+fn event_on<E: PmuEvent, const N: usize>(events: &Selection<E, N>, counter: Counter) -> Option<E> {
+    let counter_of = |column| Counter::event(column).filter(|&own| events.in_use().contains(own));
+    let mut found = None;
+    unroll!(position below N => {
+        if let Some((event, column)) = events.get(position)
+            && counter_of(column).unwrap_or(Counter::CYCLES) == counter
+        {
+            found = Some(event);
+        }
+    });
+    found
+}
+
 /// Adds to `setup` the counter at `position`, where the cycle counter comes before the others.
 #[inline(always)]
 pub(crate) fn describe<P: Sampled, const N: usize>(
     pmu: &P,
-    events: &Selection<P::Event, N>,
+    in_use: CounterSet,
     position: usize,
     setup: &mut Setup<N>,
+    event_on: impl FnOnce(Counter) -> Option<P::Event>,
 ) {
     let index = position.checked_sub(pmu.capabilities().cycle_counter.into());
     let counter = index.map_or(Some(Counter::CYCLES), Counter::event);
-    if let Some(counter) = counter.filter(|&counter| events.in_use().contains(counter)) {
-        setup.at(position).push(events.event_on(counter), counter.index(), pmu.spec(counter));
+    if let Some(counter) = counter.filter(|&counter| in_use.contains(counter)) {
+        setup.at(position).push(event_on(counter), counter.index(), pmu.spec(counter));
     }
 }

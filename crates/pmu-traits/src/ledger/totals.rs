@@ -52,11 +52,29 @@ pub struct Totals<V: RawValue, const N: usize> {
 }
 
 impl<V: RawValue, const N: usize> Totals<V, N> {
+    /// Nothing counted yet.
     #[inline(always)]
-    pub(super) fn new() -> Self {
+    pub fn new() -> Self {
         // With a reason of zero, the whole would be cleared by a library call.
         let (now, fault) = (Mark::ORIGIN, Reason::StateLost);
         Self { now, reconfigured: 0, paused: 0, faulted: 0, bounded: [0; N], fault }
+    }
+
+    /// Becomes a copy of `other`, in parts that are too small for a slow call of `memcpy`.
+    #[doc(hidden)]
+    #[inline(never)]
+    pub fn copy_from(&mut self, other: &Self) {
+        let Self {
+            now: Mark { values, times, epoch },
+            reconfigured,
+            paused,
+            faulted,
+            bounded,
+            fault,
+        } = other;
+        (self.now.values, self.now.times, self.now.epoch) = (*values, *times, *epoch);
+        (self.reconfigured, self.paused, self.faulted) = (*reconfigured, *paused, *faulted);
+        (self.bounded, self.fault) = (*bounded, *fault);
     }
 
     /// A mark at the last reading.
@@ -209,5 +227,11 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
             lap.values = [0; N];
         }
         (*mark, lap.epoch) = (self.now, self.now.epoch);
+    }
+}
+
+impl<V: RawValue, const N: usize> Default for Totals<V, N> {
+    fn default() -> Self {
+        Self::new()
     }
 }
