@@ -52,18 +52,6 @@ impl Npu {
         Self { driver, base, next: Link::none(), inferences: Inferences::new() }
     }
 
-    /// Most ticks fall between streams, and then need no lock.
-    #[inline(always)]
-    fn sample(&self) {
-        #[inline(never)]
-        fn in_stream(inferences: &NpuInferences) {
-            inferences.sample();
-        }
-        if self.inferences.is_in_stream() {
-            in_stream(&self.inferences);
-        }
-    }
-
     /// A new handle to its registers.
     pub fn probe(&self) -> Result<EthosU<Bus>, Status> {
         // SAFETY: whoever attached the NPU vouched for its address.
@@ -148,7 +136,7 @@ pub unsafe extern "C" fn pmu_npu_attach_manual(driver: *const c_void, base: usiz
     status(|| {
         // SAFETY: the caller vouches for it.
         unsafe { FIRST.attach(driver, base) }?;
-        NPU_TICK.set(|| FIRST.sample());
+        NPU_TICK.set(|| FIRST.inferences.sample());
         SELECTED.set(&FIRST);
         Ok(())
     })
@@ -171,7 +159,7 @@ pub unsafe extern "C" fn pmu_npu_add(driver: *const c_void, base: usize) -> Stat
         // SAFETY: the caller vouches for it.
         unsafe { npu.attach(driver, base) }?;
         last.next.set(npu);
-        NPU_TICK.set(|| attached().for_each(Npu::sample));
+        NPU_TICK.set(|| attached().for_each(|npu| npu.inferences.sample()));
         Ok(())
     })
 }

@@ -33,7 +33,7 @@ use streams::{Failure, History, Streams};
 pub struct Inferences<P: Sampled, const N: usize, C: Clock = FnClock> {
     /// Empty with the `off` feature, so that it then takes no RAM.
     streams: [TryCell<Streams<P, N, C>>; ENABLED as usize],
-    /// It is outside the cell, so that reading it needs no lock.
+    /// False between streams, so that a tick then needs no lock.
     in_stream: [AtomicBool; ENABLED as usize],
 }
 
@@ -213,16 +213,14 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
 
     /// Takes a sample, from a timer interrupt. Between streams it leaves the device alone, and so
     /// it does once it has found that the device was reset.
-    ///
-    /// It always masks interrupts and reads the clock. If most ticks fall between streams, ask
-    /// [`is_in_stream`](Self::is_in_stream) first.
     #[inline(always)]
     pub fn sample(&self) {
-        let is_taken = self.lock(
+        let Some(cell) = self.streams.first().filter(|_| self.is_in_stream()) else { return };
+        let is_due = exclusively(
             #[inline(always)]
-            |streams, lock| streams.sample(lock),
+            |lock| cell.lock().is_some_and(|mut streams| !streams.get().sample(lock)),
         );
-        if matches!(is_taken, Ok(false)) && self.is_in_stream() {
+        if is_due {
             self.checkpoint();
         }
     }

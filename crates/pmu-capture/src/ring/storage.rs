@@ -2,7 +2,6 @@
 #![allow(unsafe_code)]
 
 use core::marker::PhantomData;
-use core::ptr::NonNull;
 use core::sync::atomic::Ordering::Release;
 
 use pmu_traits::driver::rolled;
@@ -283,7 +282,7 @@ impl Storage {
         Window {
             start: load(&self.control().head),
             places,
-            first: NonNull::from(free).cast(),
+            second: free.as_ptr().wrapping_add(1),
             record: PhantomData,
         }
     }
@@ -373,7 +372,8 @@ pub(crate) struct Window<R> {
     start: u32,
     /// How many positions from `start` on have a whole record's words after them.
     places: u32,
-    first: NonNull<AtomicU32>,
+    /// The word after that at `start`, since a writer begins after its record's header.
+    second: *const AtomicU32,
     record: PhantomData<fn() -> R>,
 }
 
@@ -382,7 +382,7 @@ unsafe impl<R> Send for Window<R> {}
 
 impl<R: FixedLength> Window<R> {
     pub const CLOSED: Self =
-        Self { start: 0, places: 0, first: NonNull::dangling(), record: PhantomData };
+        Self { start: 0, places: 0, second: core::ptr::null(), record: PhantomData };
 
     #[inline]
     pub fn close(&mut self) {
@@ -404,7 +404,7 @@ impl<R: FixedLength> Window<R> {
         }
         // SAFETY: `Storage::window` counted the offsets at which a record stays inside the ring.
         Some(unsafe {
-            NonNull::slice_from_raw_parts(self.first.add(offset as usize), R::WORDS).as_ref()
+            core::slice::from_raw_parts(self.second.add(offset as usize).sub(1), R::WORDS)
         })
     }
 }
