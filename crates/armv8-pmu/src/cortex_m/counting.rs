@@ -207,11 +207,8 @@ impl<B: RegisterAccess, C: Clock> Pmu<B, C> {
                 }
             }
         });
-        // A fifth and last column can only be that of the cycles. With them in the place of a fifth
-        // pair too, a reader need not choose.
-        let spare = if N == USUAL_COUNTERS / 2 + 1 { cycles } else { 0 };
-        unroll!(counter, value in into.events, [0 1 2 3 4] => {
-            *value = values.get(counter.index()).copied().unwrap_or(spare);
+        unroll!(counter, value in into.events, [0 1 2 3] => {
+            *value = values.get(counter.index()).copied().unwrap_or(0);
         });
         into.cycles = cycles.into();
         let raised = self.block.flags()? - EVEN_COUNTERS;
@@ -390,6 +387,10 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Pmu<B, C> {
         }
         let mut now = Snapshot::default();
         let stands = self.path == Path::Pairs && self.try_pairs(&mut now)?;
+        // A fifth column is that of the cycles. With them in both places, a reader need not choose.
+        if let Some(spare) = now.events.get_mut(USUAL_COUNTERS / 2) {
+            *spare = now.cycles as u32;
+        }
         Ok((stands && !now.state_lost()).then_some(now))
     }
 
