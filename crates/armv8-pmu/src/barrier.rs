@@ -5,7 +5,7 @@ use core::arch::asm;
 
 use pmu_traits::access::Barrier;
 
-#[inline(always)]
+#[inline]
 pub(crate) fn execute(barrier: Barrier) {
     // SAFETY: barriers change no state. Without `nomem` they hold the compiler too.
     unsafe {

@@ -123,7 +123,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn require_level(&self, lowest: Level, setting: &'static str) -> CpuResult<(), R> {
         if lowest == Level::El0 || self.features.level >= lowest {
             return Ok(());
@@ -137,7 +137,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     }
 
     /// Refuses to go on where an access would reach another core's PMU, or trap.
-    #[inline(always)]
+    #[inline]
     fn require_access(&mut self) -> CpuResult<(), R> {
         if self.features.level == Level::El0 {
             let granted = PMUSERENR::EN.is_set(self.registers.load(SystemRegister::Pmuserenr)?);
@@ -147,7 +147,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     }
 
     /// The same above EL0.
-    #[inline(always)]
+    #[inline]
     fn require_own_core(&mut self) -> CpuResult<(), R> {
         let current = CoreId::from_mpidr(self.registers.load(SystemRegister::Mpidr)?);
         if current == self.features.core {
@@ -170,7 +170,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     }
 
     /// Writes a register that is a constant, and waits for the effect.
-    #[inline(always)]
+    #[inline]
     fn set_now(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
         self.registers.store(register, value)?;
         self.synchronise();

@@ -51,13 +51,13 @@ pub const MDCR_EL2: Holds<MdcrEl2> = Holds::new(SystemRegister::MdcrEl2);
 pub const MDCR_EL3: Holds<MdcrEl3> = Holds::new(SystemRegister::MdcrEl3);
 
 /// A counter's value.
-#[inline(always)]
+#[inline]
 pub const fn pmevcntr(counter: Counter) -> Holds<u64> {
     Holds::new(SystemRegister::Count(counter))
 }
 
 /// A counter's event, and where it is counted.
-#[inline(always)]
+#[inline]
 pub const fn pmevtyper(counter: Counter) -> Holds<Pmevtyper> {
     Holds::new(SystemRegister::Type(counter))
 }

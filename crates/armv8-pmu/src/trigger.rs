@@ -38,7 +38,7 @@ pub(crate) fn stop<P: PmuCounters>(pmu: &mut P, intact: PmuResult<bool, P>) -> P
 }
 
 /// What a counter that started from zero counted. `is_confirmed` is set once it has moved.
-#[inline(always)]
+#[inline]
 pub(crate) fn weight<E>(
     value: Result<u64, E>,
     wrapped: Result<bool, E>,

@@ -195,7 +195,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> PmuCounters for Interconnect<B, C, 
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> CciResult<(), B> {
         if S::CYCLE_COUNTER {
             into.cycles = self.get(Register::Count(Counter::CYCLES))?.into();

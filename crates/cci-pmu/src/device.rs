@@ -128,7 +128,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
     }
 
     /// Reads a PMU register as a plain word. [`Registers`] gives typed fields.
-    #[inline(always)]
+    #[inline]
     pub fn read_register(&mut self, register: Register) -> CciResult<u32, B> {
         Self::require_register(register)?;
         self.get(register)
@@ -146,7 +146,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn get(&mut self, register: Register) -> CciResult<u32, B> {
         let offset = register.offset::<S>();
         let from_origin = self.origin.wrapping_add(offset.wrapping_sub(BLOCKS_ORIGIN));
@@ -191,7 +191,7 @@ impl<B: RegisterAccess, C: Clock, S: Series> Interconnect<B, C, S> {
         Error::Absent { device: S::NAME, register, value }
     }
 
-    #[inline(always)]
+    #[inline]
     fn require_register(register: Register) -> CciResult<(), B> {
         use Register::{Control, Count, Overflow, Pmcr, Select};
         match register {
@@ -219,12 +219,12 @@ impl<B, C> Cci5xx<B, C> {
 impl<B: RegisterAccess, C: Clock, S: Series> Registers<Register> for Interconnect<B, C, S> {
     type BusError = B::Error;
 
-    #[inline(always)]
+    #[inline]
     fn read_bits(&mut self, register: Register) -> CciResult<u64, B> {
         self.read_register(register).map(u64::from)
     }
 
-    #[inline(always)]
+    #[inline]
     fn write_bits(&mut self, register: Register, bits: u64) -> CciResult<(), B> {
         self.write_register(register, bits as u32)
     }

@@ -32,7 +32,7 @@ pub enum Register {
 }
 
 impl Register {
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn offset<S: Series>(self) -> usize {
         let (counter, within_block) = match self {
             Self::Pmcr => return 0x100,
@@ -72,25 +72,25 @@ type Holds<V> = TypedRegister<Register, V>;
 pub const PMCR: Holds<Pmcr> = Holds::new(Register::Pmcr);
 
 /// An event counter's event.
-#[inline(always)]
+#[inline]
 pub const fn select(counter: Counter) -> Holds<Select> {
     Holds::new(Register::Select(counter))
 }
 
 /// A counter's value.
-#[inline(always)]
+#[inline]
 pub const fn count(counter: Counter) -> Holds<u32> {
     Holds::new(Register::Count(counter))
 }
 
 /// A counter's enable.
-#[inline(always)]
+#[inline]
 pub const fn control(counter: Counter) -> Holds<bool> {
     Holds::new(Register::Control(counter))
 }
 
 /// A counter's overflow flag. Writing `true` clears it.
-#[inline(always)]
+#[inline]
 pub const fn overflow(counter: Counter) -> Holds<bool> {
     Holds::new(Register::Overflow(counter))
 }

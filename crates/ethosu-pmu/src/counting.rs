@@ -160,7 +160,7 @@ impl<B: RegisterAccess> EthosU<B> {
     }
 
     /// The bits in which `pmcr` and the configuration registers differ from the set-up.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn changes(&mut self, pmcr: u32) -> BusResult<u32, B> {
         let mut changes = pmcr & PMCR_SETTINGS ^ self.setup.pmcr;
         self.each_setting(
@@ -170,13 +170,13 @@ impl<B: RegisterAccess> EthosU<B> {
         Ok(changes)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn clock_may_stop(&mut self) -> BusResult<bool, B> {
         Ok(CMD::CLOCK_MAY_STOP.is_set(self.read_at(control::CMD)?))
     }
 
     /// Counts are lower bounds if an idle NPU may give up its clock, or the stream may mask them.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn steadiness(&mut self, pmcr: u32) -> BusResult<Health, B> {
         let may_stop = self.clock_may_stop()?;
         Ok(if may_stop | PMCR::OBEY_MASK.is_set(pmcr) {
@@ -379,12 +379,12 @@ impl<B: RegisterAccess> Sampled for EthosU<B> {
         Ok(if PMCR::ENABLE.is_set(pmcr) { Some(self.adopt(pmcr, events)?) } else { None })
     }
 
-    #[inline(always)]
+    #[inline]
     fn begin_usual(&mut self) -> NpuResult<Option<Snapshot<u32, USUAL_EVENTS>>, B> {
         Ok(self.begin_stream()?)
     }
 
-    #[inline(always)]
+    #[inline]
     fn finish_usual(
         &mut self,
         cycles_high: u32,

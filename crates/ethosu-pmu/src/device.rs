@@ -20,7 +20,7 @@ pub(crate) struct Fault<E> {
 }
 
 impl<E> From<Fault<E>> for Error<E> {
-    #[inline(always)]
+    #[inline]
     fn from(Fault { offset, cause }: Fault<E>) -> Self {
         Self::Bus { register: Location::Offset(offset), cause }
     }
@@ -156,7 +156,7 @@ impl<B: RegisterAccess> EthosU<B> {
     }
 
     /// Reads a PMU register as a plain word. [`Registers`] gives typed fields.
-    #[inline(always)]
+    #[inline]
     pub fn read_register(&mut self, register: Register) -> NpuResult<u32, B> {
         self.require_register(register)?;
         Ok(self.get(register)?)
@@ -194,7 +194,7 @@ impl<B: RegisterAccess> EthosU<B> {
         self.read_at(self.pmu_shift.wrapping_add(register.offset()))
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn read_at(&mut self, offset: usize) -> BusResult<u32, B> {
         self.bus.read(offset).map_err(|cause| Fault { offset, cause })
     }
@@ -209,12 +209,12 @@ impl<B: RegisterAccess> EthosU<B> {
 impl<B: RegisterAccess> Registers<Register> for EthosU<B> {
     type BusError = B::Error;
 
-    #[inline(always)]
+    #[inline]
     fn read_bits(&mut self, register: Register) -> NpuResult<u64, B> {
         self.read_register(register).map(u64::from)
     }
 
-    #[inline(always)]
+    #[inline]
     fn write_bits(&mut self, register: Register, bits: u64) -> NpuResult<(), B> {
         self.write_register(register, bits as u32)
     }

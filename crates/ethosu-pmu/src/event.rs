@@ -85,7 +85,7 @@ impl Event {
     }
 
     /// What the cycle counter counts under a set-up that was read from the registers.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn programmed_cycles(is_u85: bool, setup: &Setup) -> Self {
         let name = if setup.window == 0 { events::CYCLE.name } else { Some(CYCLES_BETWEEN) };
         let families = if is_u85 { family::U85 } else { family::U55_U65 };
@@ -181,7 +181,7 @@ impl Event {
     }
 
     /// What it was [`filtered`](Self::filtered) by.
-    #[inline(always)]
+    #[inline]
     pub fn filter(&self) -> Option<AxiFilter> {
         if self.shape & FILTERED == 0 {
             None
@@ -269,7 +269,7 @@ pub(crate) const fn is_latency(code: u32) -> bool {
 }
 
 impl PartialEq for Event {
-    #[inline(always)]
+    #[inline]
     fn eq(&self, other: &Self) -> bool {
         // Thirteen codes mean one thing on a U85 and another on a U55.
         (self.code, self.operand, self.shape) == (other.code, other.operand, other.shape)

@@ -31,7 +31,7 @@ impl Product {
     }
 
     /// How many event counters it has.
-    #[inline(always)]
+    #[inline]
     pub const fn event_counters(self) -> usize {
         match self {
             Self::U55 | Self::U65 => 4,
@@ -101,7 +101,7 @@ impl Identity {
     }
 
     /// How many ports are in the first group (AXI0 or SRAM) and in the second (AXI1 or EXT).
-    #[inline(always)]
+    #[inline]
     pub fn ports(&self) -> (u32, u32) {
         match self.product {
             Product::U55 | Product::U65 => (1, 1),
@@ -125,7 +125,7 @@ impl Identity {
     }
 
     /// Whether this revision and configuration has an event that its product has.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn implements(&self, code: u32) -> bool {
         let port = (code >> 4) & 7;
         match code {
@@ -137,7 +137,7 @@ impl Identity {
 
     /// Whether an event is known to count. Arm's headers name events that the U85's manual
     /// reserves, and only some of those count. The ECC events came by architecture 1.0.6.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn vouches_for(&self, code: u32) -> bool {
         match (self.product, code) {
             (Product::U85, 0x21 | 0x34..=0x37 | 0x43..=0x48 | 0x53..=0x5B | 0x60..=0x7B) => false,
@@ -149,7 +149,7 @@ impl Identity {
 
     /// The most that an event can occur in one cycle. Where a unit comes in several copies and no
     /// source says whether their events are summed, this assumes that they are.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn peak_per_cycle(&self, code: u32) -> u32 {
         match (self.product, code) {
             (Product::U65, 0x30..=0x7F) if self.macs_per_cycle() == 512 => 2,

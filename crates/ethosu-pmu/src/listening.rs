@@ -86,7 +86,7 @@ impl<B: RegisterAccess> EthosU<B> {
 }
 
 /// Stores `found`, and gives the bits that it changed.
-#[inline(always)]
+#[inline]
 fn update(setting: &mut u32, found: u32) -> u32 {
     replace(setting, found) ^ found
 }

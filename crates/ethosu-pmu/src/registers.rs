@@ -143,13 +143,13 @@ pub const PMCAXI_CHAN: Holds<PmcaxiChan> = Holds::new(Register::PmcaxiChan);
 pub const PMCLUT: Holds<Pmclut> = Holds::new(Register::Pmclut);
 
 /// An event counter's value.
-#[inline(always)]
+#[inline]
 pub const fn pmevcntr(counter: Counter) -> Holds<u32> {
     Holds::new(Register::Pmevcntr(counter))
 }
 
 /// An event counter's event.
-#[inline(always)]
+#[inline]
 pub const fn pmevtyper(counter: Counter) -> Holds<Pmevtyper> {
     Holds::new(Register::Pmevtyper(counter))
 }

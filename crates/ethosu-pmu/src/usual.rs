@@ -72,7 +72,7 @@ impl<B: RegisterAccess> EthosU<B> {
         Ok(true)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_still_set_up(&mut self, cycles_high: u32) -> BusResult<bool, B> {
         let pmcr = self.get(Register::Pmcr)?;
         if self.changes(pmcr)? != 0 {

@@ -84,7 +84,7 @@ impl<const WORDS: usize> Ring<WORDS> {
     }
 
     /// The same, with options. Opening a ring again keeps its records.
-    #[inline(always)]
+    #[inline]
     pub fn open_with<C: Clock>(&'static self, clock: C, options: Options) -> Recorder<C> {
         #[cfg(feature = "off")]
         if !crate::ENABLED {

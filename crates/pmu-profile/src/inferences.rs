@@ -258,7 +258,7 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
 
     /// The total of the first event that `is_wanted`, once a stream has ended.
     #[doc(hidden)]
-    #[inline(always)]
+    #[inline]
     pub fn total_of(
         &self,
         is_wanted: impl FnMut(&P::Event) -> bool,
@@ -283,7 +283,7 @@ impl<P: Sampled, const N: usize, C: Clock> Inferences<P, N, C> {
     }
 
     /// Each step masks interrupts apart, so that no masking is long.
-    #[inline(always)]
+    #[inline]
     fn step(&self, step: impl FnOnce(&mut Streams<P, N, C>, Exclusive<'_>)) {
         let _ = self.lock(step);
     }

@@ -221,7 +221,7 @@ impl<P: SampleSource<N>, C: Clock, const N: usize> Sampler<P, C, N> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn record(
         &mut self,
         lock: pmu_capture::Exclusive<'_>,

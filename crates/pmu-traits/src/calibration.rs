@@ -61,7 +61,7 @@ impl<const N: usize> Calibration<N> {
     }
 
     /// Takes its cost from each count.
-    #[inline(always)]
+    #[inline]
     pub fn remove_from(&self, counts: &mut [Count; N]) {
         if let Some(remove) = self.remove {
             remove(self, counts);

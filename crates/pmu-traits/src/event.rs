@@ -48,7 +48,7 @@ pub trait EventOf<E>: Sized {
 
 #[diagnostic::do_not_recommend]
 impl<E: PmuEvent> EventOf<E> for E {
-    #[inline(always)]
+    #[inline]
     fn same(events: &[E]) -> &[E] {
         events
     }

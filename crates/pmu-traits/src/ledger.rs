@@ -60,7 +60,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     }
 
     /// Programs `pmu` and starts it. The totals go on from where they were.
-    #[inline(always)]
+    #[inline]
     pub fn begin<P>(&mut self, pmu: &mut P, events: &mut Selection<P::Event, N>) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,
@@ -95,7 +95,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     }
 
     /// Whether clear overflow flags prove all that `pmu` counts of `events`.
-    #[inline(always)]
+    #[inline]
     fn flags_suffice<P: PmuCounters>(pmu: &P, events: &Selection<P::Event, N>) -> bool {
         pmu.capabilities().overflow_flags
             && events.columns.unconfirmed.is_empty()
@@ -128,7 +128,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
 
     /// Stops, polls and releases a PMU that was last found counting. If it returns false, each of
     /// those must still be done.
-    #[inline(always)]
+    #[inline]
     pub fn finish_usual<P>(
         &mut self,
         pmu: &mut P,
@@ -186,7 +186,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     }
 
     /// Adds each counter's rise until `now`, when no flag was raised. Says whether all had one.
-    #[inline(always)]
+    #[inline]
     fn add_rises<const M: usize>(&mut self, now: &Snapshot<V, M>, columns: &Columns) -> bool {
         let add = |column, rise| self.totals.add(column, rise);
         self.last.snapshot.rise_to(now, columns.events().min(M), add).is_some()
@@ -261,7 +261,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     }
 
     /// The time of the last reading, in the ticks of the peak rates.
-    #[inline(always)]
+    #[inline]
     fn last_time(&self, pmu: &impl PmuCounters) -> u64 {
         if pmu.capabilities().clock_hz.is_some() {
             self.last.before
@@ -312,7 +312,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
         self.deadline = self.last_time(pmu).saturating_add(self.ticks_to_deadline.into());
     }
 
-    #[inline(always)]
+    #[inline]
     fn has_same_high_words(&self, now: &Snapshot<V, N>) -> bool {
         let last = &self.last.snapshot;
         if size_of::<V>() == 4 {
@@ -349,7 +349,7 @@ impl<V: RawValue, const N: usize> Ledger<V, N> {
     }
 
     /// Whether flags or the clock show that no [`peek`](Self::peek) so far has missed a wrap.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn rules_out_wraps(&self, pmu: &mut impl PmuCounters) -> bool {
         pmu.capabilities().overflow_flags || self.is_before_deadline(pmu)
     }
@@ -398,7 +398,7 @@ impl<V: RawValue, const N: usize> Default for Ledger<V, N> {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn cycles_high<V, const N: usize>(snapshot: &Snapshot<V, N>, pmu: &impl PmuCounters) -> u32 {
     let is_wide =
         pmu.capabilities().cycle_counter && pmu.spec(Counter::CYCLES).width > Width::BITS_32;

@@ -41,7 +41,7 @@ impl<V: RawValue, const N: usize> Default for Reading<V, N> {
 
 impl<V: RawValue, const N: usize> Reading<V, N> {
     /// Programs `pmu`, takes its baseline and starts it.
-    #[inline(always)]
+    #[inline]
     pub fn begin<P: PmuCounters<Value = V>>(&mut self, pmu: &mut P) -> PmuResult<(), P> {
         self.health = Health::LOST;
         let before = pmu.clock();
@@ -51,7 +51,7 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
 
     /// See [`Ledger::start`](crate::ledger::Ledger::start). After an error, the caller must not
     /// trust the reading.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn start<P: PmuCounters<Value = V>>(
         &mut self,
         pmu: &mut P,
@@ -87,7 +87,7 @@ impl<V: RawValue, const N: usize> Reading<V, N> {
     }
 
     /// Reads the counters `in_use`, clears their flags, and checks the set-up.
-    #[inline(always)]
+    #[inline]
     pub fn take<P>(&mut self, pmu: &mut P, in_use: CounterSet) -> PmuResult<(), P>
     where
         P: PmuCounters<Value = V>,

@@ -33,13 +33,13 @@ pub trait Registers<N: Copy> {
     fn write_bits(&mut self, name: N, bits: u64) -> Result<(), Error<Self::BusError>>;
 
     /// Reads `register`.
-    #[inline(always)]
+    #[inline]
     fn read<V: Bits>(&mut self, register: TypedRegister<N, V>) -> Result<V, Error<Self::BusError>> {
         Ok(V::from_bits(self.read_bits(register.name)?))
     }
 
     /// Writes the whole of `register`.
-    #[inline(always)]
+    #[inline]
     fn write<V: Bits>(
         &mut self,
         register: TypedRegister<N, V>,
@@ -49,7 +49,7 @@ pub trait Registers<N: Copy> {
     }
 
     /// Reads `register`, and writes what `change` makes of it. An interrupt can come between.
-    #[inline(always)]
+    #[inline]
     fn modify<V: Fields>(
         &mut self,
         register: TypedRegister<N, V>,
@@ -79,12 +79,12 @@ pub trait Fields: Bits {}
 macro_rules! bits {
     ($($type:ty: |$bits:ident| $from:expr, |$value:ident| $to:expr;)*) => {$(
         impl Bits for $type {
-            #[inline(always)]
+            #[inline]
             fn from_bits($bits: u64) -> Self {
                 $from
             }
 
-            #[inline(always)]
+            #[inline]
             fn to_bits(self) -> u64 {
                 let $value = self;
                 $to
@@ -172,12 +172,12 @@ macro_rules! register_fields {
         impl $crate::register::Fields for $name {}
 
         impl $crate::register::Bits for $name {
-            #[inline(always)]
+            #[inline]
             fn from_bits(bits: u64) -> Self {
                 Self(bits as $word)
             }
 
-            #[inline(always)]
+            #[inline]
             fn to_bits(self) -> u64 {
                 self.0.into()
             }

@@ -46,7 +46,7 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
 
     /// How far each column has risen since `earlier`, unless one has gone back or passed a multiple
     /// of 2^32. With clear flags and a check that passed, the judge would call these exact.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn rises_since(&self, earlier: &Self, events: usize) -> Option<[u32; N]> {
         let mut rises = [0; N];
         { *earlier }.rise_to(self, events, |column, rise| {
@@ -82,7 +82,7 @@ impl<V: RawValue, const N: usize> Snapshot<V, N> {
     }
 
     /// The raw value of `counter`, if the snapshot holds it.
-    #[inline(always)]
+    #[inline]
     pub fn value(&self, counter: Counter) -> Option<u64> {
         match counter {
             Counter::CYCLES => Some(self.cycles),
@@ -185,7 +185,7 @@ impl RawValue for TimedValue {
 }
 
 /// How far a value rose, unless it fell or passed a multiple of 2^32.
-#[inline(always)]
+#[inline]
 pub(crate) fn rise(earlier: u64, later: u64) -> Option<u32> {
     (later as u32).checked_sub(earlier as u32).filter(|_| (earlier ^ later) >> 32 == 0)
 }

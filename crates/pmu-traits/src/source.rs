@@ -89,7 +89,7 @@ pub trait Sampled: PmuCounters {
 /// The counters of `pmu` for a sample that is not checked, unless there is any doubt or the upper
 /// half of the cycles is not `cycles_high`.
 #[doc(hidden)]
-#[inline(always)]
+#[inline]
 pub fn plain_snapshot<P: Sampled, const N: usize>(
     pmu: &mut P,
     cycles_high: u32,
@@ -139,12 +139,12 @@ impl<T: Sampled + ?Sized> Sampled for &mut T {
         T::listen(self, events)
     }
 
-    #[inline(always)]
+    #[inline]
     fn begin_usual(&mut self) -> PmuResult<Option<Snapshot<T::Value, USUAL_EVENTS>>, T> {
         T::begin_usual(self)
     }
 
-    #[inline(always)]
+    #[inline]
     fn finish_usual(
         &mut self,
         cycles_high: u32,

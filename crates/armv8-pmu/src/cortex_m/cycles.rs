@@ -32,7 +32,7 @@ impl<B: RegisterAccess> Block<B> {
         Ok(CounterSet::from_bits(self.load(Pmovsclr)? as u32))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn hold_cycles(&mut self) -> BusResult<Held, B> {
         let before = self.flags()?.contains(Counter::CYCLES);
         let value = self.cycles()?;

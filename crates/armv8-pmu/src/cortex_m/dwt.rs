@@ -58,7 +58,7 @@ struct Offsets {
 
 impl Offsets {
     /// The cycle counter, its step until a second reading, and the [`Block::core_mark`].
-    #[inline(always)]
+    #[inline]
     fn read<B: RegisterAccess>(self, bus: &mut B) -> BusResult<(u32, u32, u32), B> {
         let (first, second) = (driver::read(bus, self.cycles)?, driver::read(bus, self.cycles)?);
         Ok((first, first ^ second, driver::read(bus, self.core_mark)?))
@@ -158,7 +158,7 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
     }
 
     /// The health as far as the counter itself shows it.
-    #[inline(always)]
+    #[inline]
     fn liveness(&mut self) -> BusResult<Health, B> {
         let disabled = DWT_CTRL::CYCDISS.is_set(self.block.get(at::DWT_CTRL)?);
         let health = self.pulse.health(|| self.block.get(at::DWT_CYCCNT), disabled)?;
@@ -178,7 +178,7 @@ impl<B: RegisterAccess, C: Clock> Dwt<B, C> {
 }
 
 /// Refuses a DWT whose cycle counter cannot be enabled, with TRCENA set. It leaves the enable as it was.
-#[inline(always)]
+#[inline]
 pub(super) fn find_cycle_counter<B: RegisterAccess>(block: &mut Block<B>) -> BusResult<(), B> {
     let found = block.get(at::DWT_CTRL)?;
     let was_enabled = DWT_CTRL::CYCCNTENA.is_set(found);
@@ -297,7 +297,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         (output, health.inspect_err(|_| drop(self.release())))
     }
 
-    #[inline(always)]
+    #[inline]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u32, N>) -> BusResult<(), B> {
         into.cycles = self.cycles()?.into();
         into.control = self.block.get(at::DWT_CTRL)?;
@@ -308,7 +308,7 @@ impl<B: RegisterAccess, C: Clock> PmuCounters for Dwt<B, C> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn check(&mut self) -> BusResult<Health, B> {
         out_of_line(self, Self::health)
     }

@@ -41,12 +41,12 @@ impl<B: RegisterAccess> DwtRegisters<B> {
 impl<B: RegisterAccess> Registers<DwtName> for DwtRegisters<B> {
     type BusError = B::Error;
 
-    #[inline(always)]
+    #[inline]
     fn read_bits(&mut self, DwtName(offset): DwtName) -> BusResult<u64, B> {
         driver::read(&mut self.0.bus, offset).map(u64::from)
     }
 
-    #[inline(always)]
+    #[inline]
     fn write_bits(&mut self, DwtName(offset): DwtName, bits: u64) -> BusResult<(), B> {
         driver::write(&mut self.0.bus, offset, bits as u32)?;
         self.0.order(Barrier::Instruction);
@@ -96,7 +96,7 @@ impl<B: RegisterAccess> Registers<PmuName> for PmuRegisters<B> {
         driver::read(&mut self.block.bus, PMU + offset).map(u64::from)
     }
 
-    #[inline(always)]
+    #[inline]
     fn write_bits(&mut self, PmuName(place): PmuName, bits: u64) -> BusResult<(), B> {
         match place {
             Place::ReadOnly(offset) => Err(Error::WrongDirection(Location::Offset(PMU + offset))),

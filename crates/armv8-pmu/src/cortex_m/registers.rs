@@ -28,7 +28,7 @@ const fn dwt<V>(offset: usize) -> TypedRegister<DwtName, V> {
     TypedRegister::new(DwtName(DWT + offset))
 }
 
-#[inline(always)]
+#[inline]
 const fn pmu<V>(counterpart: SystemRegister) -> TypedRegister<PmuName, V> {
     TypedRegister::new(PmuName(Place::CounterpartOf(counterpart)))
 }
@@ -76,7 +76,7 @@ pub const PMU_AUTHSTATUS: TypedRegister<PmuName, PmuAuthstatus> =
     TypedRegister::new(PmuName(Place::ReadOnly(at::PMU_AUTHSTATUS)));
 
 /// An event counter's value. For the cycle counter, which is wider, use [`PMU_CCNTR`].
-#[inline(always)]
+#[inline]
 pub const fn pmu_evcntr(counter: Counter) -> TypedRegister<PmuName, u16> {
     pmu(match counter {
         // It has no such register, so this is refused and not cut to 16 bits.
@@ -86,7 +86,7 @@ pub const fn pmu_evcntr(counter: Counter) -> TypedRegister<PmuName, u16> {
 }
 
 /// An event counter's event.
-#[inline(always)]
+#[inline]
 pub const fn pmu_evtyper(counter: Counter) -> TypedRegister<PmuName, PmuEvtyper> {
     pmu(SystemRegister::Type(counter))
 }

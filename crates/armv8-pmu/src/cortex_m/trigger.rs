@@ -126,7 +126,7 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
     }
 
     /// The flag is cleared by [`rearm`](Self::rearm), once the pair is far from its top again.
-    #[inline(always)]
+    #[inline]
     fn acknowledge(&mut self) -> bool {
         self.pmu.block.clear_debug_event().and_then(|()| self.raised(TRIGGER)).unwrap_or(false)
     }
@@ -135,7 +135,7 @@ impl<B: RegisterAccess, C: Clock> OverflowTrigger for PmuTrigger<B, C> {
         self.weight.map(|event| Counted { device: PMU_DEVICE, event: event.descriptor() })
     }
 
-    #[inline(always)]
+    #[inline]
     fn weight(&mut self) -> Option<pmu_traits::Count> {
         self.weight?;
         let value = self.pmu.block.read_pair(WEIGHT, Width::BITS_16);

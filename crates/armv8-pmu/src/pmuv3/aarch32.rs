@@ -103,7 +103,7 @@ impl<R: SystemRegisterAccess, C: Clock> PmuCounters for Aarch32Pmu<R, C> {
         driver::bracket(self, ends, |outer, armed| outer.pmu.gate(armed, work))
     }
 
-    #[inline(always)]
+    #[inline]
     fn snapshot_into<const N: usize>(&mut self, into: &mut Snapshot<u64, N>) -> CpuResult<(), R> {
         self.pmu.require_own_core()?;
         self.pmu.read_counters(into)

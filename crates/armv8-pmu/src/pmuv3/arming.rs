@@ -19,7 +19,7 @@ use crate::registers::{PMCR, PMEVTYPER};
 /// show a reset even if someone has since restored the whole configuration.
 const CYCLES_AT_START: u64 = 0x5 << 60;
 
-#[inline(always)]
+#[inline]
 pub(super) const fn started_by_us(cycles: u64) -> bool {
     cycles >> 60 == CYCLES_AT_START >> 60
 }
@@ -49,13 +49,13 @@ impl Armed {
     };
 
     /// What the type register of a hardware event counter holds.
-    #[inline(always)]
+    #[inline]
     fn type_of(&self, counter: Counter, layout: &Layout) -> u64 {
         let filter = if counter.index().is_multiple_of(2) { self.filter } else { self.odd_filter };
         PMEVTYPER::EVENT.val(layout.code_of(counter).into()).value | u64::from(filter)
     }
 
-    #[inline(always)]
+    #[inline]
     fn controls_stand(&self, pmcr: u64) -> bool {
         let controls = PMCR::E::SET + PMCR::D::SET + PMCR::DP::SET + PMCR::LC::SET + PMCR::LP::SET;
         pmcr & (controls + PMCR::FZO::SET).value == self.pmcr.into()
@@ -143,17 +143,13 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     }
 
     /// The event counters that are ours now: EL2 may have taken some since the probe.
-    #[inline(always)]
+    #[inline]
     fn usable_counters(&mut self, pmcr: u64) -> CpuResult<usize, R> {
-        self.features.counters_under(
-            pmcr,
-            #[inline(always)]
-            |register| self.registers.load(register),
-        )
+        self.features.counters_under(pmcr, |register| self.registers.load(register))
     }
 
     /// Disables `counters` and their interrupts, and clears their flags.
-    #[inline(always)]
+    #[inline]
     fn quieten(&mut self, counters: u64) -> CpuResult<(), R> {
         self.set_now(Pmcntenclr, counters)?;
         if self.features.level > Level::El0 {
@@ -163,7 +159,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     }
 
     /// Leaves state that only a reset or a zeroing write destroys.
-    #[inline(always)]
+    #[inline]
     fn leave_witness(&mut self, counters: usize) -> CpuResult<(), R> {
         let mut cycles = CYCLES_AT_START;
         if self.features.aarch32 {
@@ -183,7 +179,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     }
 
     /// Works out the filters, and gives the cycle counter its own.
-    #[inline(always)]
+    #[inline]
     fn set_filter(&mut self) -> CpuResult<(), R> {
         let (levels, features) = (self.setup.levels, &self.features);
         let filter = levels.filter(features);
@@ -200,7 +196,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn load_event_counters(&mut self) -> CpuResult<(), R> {
         let (layout, high) = (&self.setup.layout, start_value(self.features.counter_width()));
         let (even_start, odd_start) = match (layout.chained, self.setup.start_value.map(u64::from))
@@ -220,25 +216,21 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     }
 
     /// Whether every counter in use still has its event and its filter.
-    #[inline(always)]
+    #[inline]
     pub(super) fn types_stand(&mut self) -> CpuResult<bool, R> {
         let layout = &self.setup.layout;
         let mut changes =
             self.registers.load(Type(Counter::CYCLES))? ^ u64::from(self.armed.filter);
-        for_each_event_counter(
-            layout.event_counters,
-            #[inline(always)]
-            |counter| {
-                let found = self.registers.load(Type(counter));
-                found.map(|found| changes |= found ^ self.armed.type_of(counter, layout))
-            },
-        )?;
+        for_each_event_counter(layout.event_counters, |counter| {
+            let found = self.registers.load(Type(counter));
+            found.map(|found| changes |= found ^ self.armed.type_of(counter, layout))
+        })?;
         Ok(changes == 0)
     }
 
     /// With DP set, the cycle counter stops wherever events are prohibited. So a moving cycle
     /// counter proves that zero events means none happened.
-    #[inline(always)]
+    #[inline]
     fn enable(&mut self) -> CpuResult<(), R> {
         let mut pmcr = (PMCR::E::SET
             + PMCR::LC.val((!self.features.aarch32).into())
@@ -254,12 +246,9 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn cycles_move(&mut self) -> CpuResult<bool, R> {
-        counter_moves(
-            #[inline(always)]
-            || self.registers.load(Count(Counter::CYCLES)),
-        )
+        counter_moves(|| self.registers.load(Count(Counter::CYCLES)))
     }
 
     /// Watches the running cycle counter.

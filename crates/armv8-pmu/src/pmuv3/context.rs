@@ -62,7 +62,6 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         for_each_register(
             self.features.reachable_counters,
             state.instruction_counter,
-            #[inline(always)]
             |place, register| match state.values.get_mut(place) {
                 Some(value) => self.registers.load(register).map(|found| *value = found),
                 None => Ok(()),
@@ -90,15 +89,12 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
         self.set_now(Pmcntenclr, u64::MAX)?;
         self.set_now(Pmintenclr, u64::MAX)?;
         self.registers.store(Pmovsclr, u64::MAX)?;
-        for_each_register(
-            state.event_counters,
-            state.instruction_counter,
-            #[inline(always)]
-            |place, register| match state.values.get(place) {
+        for_each_register(state.event_counters, state.instruction_counter, |place, register| {
+            match state.values.get(place) {
                 Some(&value) => self.registers.store(register, value),
                 None => Ok(()),
-            },
-        )?;
+            }
+        })?;
         self.set_now(Pmselr, state.pmselr)?;
         self.set_now(Pmcr, state.pmcr)
     }

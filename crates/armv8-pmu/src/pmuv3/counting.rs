@@ -16,7 +16,7 @@ use crate::layout::{Offer, flags_of_pairs, halves, mask};
 use crate::{Event, events};
 
 /// Reads the first `count` event counters. One that the core lacks is undefined, not zero.
-#[inline(always)]
+#[inline]
 fn read_singles<R: SystemRegisterAccess, const N: usize>(
     registers: &mut R,
     values: &mut [u64; N],
@@ -131,7 +131,7 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn arm(&mut self) -> CpuResult<Health, R> {
         self.program()
     }
@@ -176,7 +176,7 @@ impl<R: SystemRegisterAccess> PmuCounters for PmuV3<R> {
         self.set_now(Pmovsclr, mask(self.setup.layout.flags_of(counters)))
     }
 
-    #[inline(always)]
+    #[inline]
     fn check(&mut self) -> CpuResult<Health, R> {
         self.verify()
     }

@@ -58,7 +58,7 @@ fn uninterrupted<T>(access: impl FnOnce() -> T) -> T {
 }
 
 /// Points PMXEVTYPER and PMXEVCNTR at `counter`.
-#[inline(always)]
+#[inline]
 fn select(counter: usize) {
     mcr!(counter, 0, 9, 12, 5);
     crate::barrier::execute(Barrier::Instruction);
@@ -70,7 +70,7 @@ fn select(counter: usize) {
 /// # Safety
 ///
 /// `at` is aligned and may be written.
-#[inline(always)]
+#[inline]
 unsafe fn store_count(counter: usize, mut at: *mut u64) -> *mut u64 {
     select(counter);
     // SAFETY: reading has no effect, and the caller vouched for the eight bytes.
@@ -90,13 +90,10 @@ unsafe fn store_count(counter: usize, mut at: *mut u64) -> *mut u64 {
 /// Makes `$access` on a selected `$counter`.
 macro_rules! selected {
     ($counter:expr, $access:expr) => {
-        uninterrupted(
-            #[inline(always)]
-            || {
-                select($counter.index());
-                $access
-            },
-        )
+        uninterrupted(|| {
+            select($counter.index());
+            $access
+        })
     };
 }
 
@@ -129,7 +126,7 @@ impl Cp15 {
 }
 
 /// What `CurrentEL` would hold.
-#[inline(always)]
+#[inline]
 fn current_level() -> u64 {
     const USER: u32 = 0x10;
     const HYP: u32 = 0x1A;
@@ -205,7 +202,7 @@ macro_rules! registers {
                 crate::barrier::execute(barrier);
             }
 
-            #[inline(always)]
+            #[inline]
             fn read_event_counters(
                 &mut self,
                 values: &mut [u64],
@@ -274,7 +271,7 @@ impl Cp15Timer {
 }
 
 impl Clock for Cp15Timer {
-    #[inline(always)]
+    #[inline]
     fn now(&mut self) -> u64 {
         // The count may otherwise be read ahead of the accesses that it is meant to follow.
         crate::barrier::execute(Barrier::Instruction);

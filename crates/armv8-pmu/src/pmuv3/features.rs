@@ -67,7 +67,7 @@ pub enum Support {
 pub struct CoreId(pub u32);
 
 impl CoreId {
-    #[inline(always)]
+    #[inline]
     pub(super) fn from_mpidr(mpidr: u64) -> Self {
         Self((MPIDR::AFF3.read(mpidr) << 24 | MPIDR::AFF0_TO_2.read(mpidr)) as u32)
     }
@@ -187,7 +187,7 @@ impl Features {
     }
 
     /// The event counters that obey `pmcr`. Those from HPMN upwards do not.
-    #[inline(always)]
+    #[inline]
     pub(super) fn counters_under<B>(
         &self,
         pmcr: u64,
@@ -208,7 +208,7 @@ impl Features {
     }
 
     /// Whether this core counts `event`.
-    #[inline(always)]
+    #[inline]
     pub fn supports(&self, event: Event) -> Support {
         let [first, second] = self.common_events;
         let word = match (self.version, event.code) {

@@ -143,7 +143,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     }
 
     /// The `health` that was seen at this level, weakened if another armed level may be gated.
-    #[inline(always)]
+    #[inline]
     pub(super) fn allow_for_other_levels(&mut self, health: Health) -> CpuResult<Health, R> {
         let gates = (MDCR_EL2::HPMD::SET + MDCR_EL2::HCCD::SET).value;
         let may_be_gated = match self.armed.other_gates {

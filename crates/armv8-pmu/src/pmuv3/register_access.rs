@@ -24,25 +24,25 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
     ///
     /// Reading one that every PMU has, such as `PMCR` or the cycle counter, is then one instruction.
     /// For any other, it is first checked that the register exists at this level.
-    #[inline(always)]
+    #[inline]
     pub fn registers(&mut self) -> CpuResult<PmuV3Registers<'_, R>, R> {
         self.require_access()?;
         Ok(PmuV3Registers { pmu: self, this_thread_only: PhantomData })
     }
 
     /// Checks the core, and reads any register as a plain word.
-    #[inline(always)]
+    #[inline]
     pub fn read_register(&mut self, register: SystemRegister) -> CpuResult<u64, R> {
         self.registers()?.read_bits(register)
     }
 
     /// Checks the core, writes any register as a plain word, and waits for the effect.
-    #[inline(always)]
+    #[inline]
     pub fn write_register(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
         self.registers()?.write_bits(register, value)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn require_register(&self, register: SystemRegister) -> CpuResult<(), R> {
         use SystemRegister::*;
         let level = match register {
@@ -76,7 +76,7 @@ impl<R: SystemRegisterAccess> PmuV3<R> {
 impl<R: SystemRegisterAccess> Registers<SystemRegister> for PmuV3Registers<'_, R> {
     type BusError = R::Error;
 
-    #[inline(always)]
+    #[inline]
     fn read_bits(&mut self, register: SystemRegister) -> CpuResult<u64, R> {
         self.pmu.require_register(register)?;
         if matches!(register, SystemRegister::Pmswinc | SystemRegister::Pmzr) {
@@ -85,7 +85,7 @@ impl<R: SystemRegisterAccess> Registers<SystemRegister> for PmuV3Registers<'_, R
         self.pmu.registers.load(register)
     }
 
-    #[inline(always)]
+    #[inline]
     fn write_bits(&mut self, register: SystemRegister, value: u64) -> CpuResult<(), R> {
         use SystemRegister::*;
         self.pmu.require_register(register)?;

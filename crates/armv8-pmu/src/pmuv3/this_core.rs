@@ -168,7 +168,7 @@ impl GenericTimer {
 }
 
 impl Clock for GenericTimer {
-    #[inline(always)]
+    #[inline]
     fn now(&mut self) -> u64 {
         // The count may otherwise be read ahead of the accesses that it is meant to follow.
         ThisCore(()).barrier(Barrier::Instruction);

@@ -21,7 +21,7 @@ macro_rules! addresses {
         impl Address for $type {
             const WORDS: usize = size_of::<Self>().div_ceil(4);
 
-            #[inline(always)]
+            #[inline]
             fn put_words(self, mut put: impl FnMut(u32)) {
                 let [low, high] = halves(self as u64);
                 put(low);
@@ -75,7 +75,7 @@ impl<A: Address> HitRecord<A> {
         7 + (2 + frames) * A::WORDS
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn is_plain(&self) -> bool {
         let Self { link, task, weight, hits, outside, truncated, .. } = self;
         link.is_none()
@@ -86,7 +86,7 @@ impl<A: Address> HitRecord<A> {
             && !truncated
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn length(&self, frames: usize) -> usize {
         let addresses = 1 + usize::from(self.link.is_some()) + frames;
         let wide_fields = usize::from(self.weight.is_some()) + usize::from(self.hits.is_some());

@@ -58,7 +58,7 @@ impl<A: Address> HitTrack<A> {
 
     /// Writes a hit that is only an address, or returns false if that takes
     /// [`write`](Self::write). After a `write` with any detail it always does.
-    #[inline(always)]
+    #[inline]
     pub fn try_plain(&mut self, lock: Exclusive<'_>, address: A) -> bool {
         let Some(mut draft) = self.channel.begin(lock, Plain::<A>::WORDS) else { return false };
         address.put_words(|word| draft.cursor.put(word));

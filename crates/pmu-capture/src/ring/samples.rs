@@ -98,7 +98,7 @@ impl Checkpoint {
         Self { context, state: self.state | state.0, ran: [ran.bytes, low, high], ..self }
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_at(&self, point: Point) -> bool {
         State(self.state).point() == point as u32
     }
@@ -237,7 +237,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         self.put_from::<_, N>(lock, time, pmu)
     }
 
-    #[inline(always)]
+    #[inline]
     fn put_from<P: Sampled<Value = V>, const M: usize>(
         &mut self,
         lock: Exclusive<'_>,
@@ -272,7 +272,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     }
 
     /// Writes a sample after which the set-up was checked. If it does not fit, it is counted as lost.
-    #[inline(always)]
+    #[inline]
     pub fn checkpoint(
         &mut self,
         lock: Exclusive<'_>,
@@ -302,7 +302,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     }
 
     /// The second half.
-    #[inline(always)]
+    #[inline]
     pub fn write_noted(
         &mut self,
         lock: Exclusive<'_>,
@@ -418,13 +418,13 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     }
 
     /// What is known of a run's first checkpoint before it is taken.
-    #[inline(always)]
+    #[inline]
     fn first(&self) -> Checkpoint {
         Checkpoint { state: self.setup.shape().0 & 0xFFFF_0000, ..Checkpoint::default() }
     }
 
     /// Prepares for what follows the checkpoint `last`.
-    #[inline(always)]
+    #[inline]
     fn go_on_from(&mut self, last: Checkpoint) {
         let (mut state, next) = (State(last.state & State::OF_RUN), &mut self.next);
         state.set_same_high_words(true);
@@ -434,7 +434,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
     }
 
     /// Lets plain samples follow the last checkpoint, which was taken at `time`.
-    #[inline(always)]
+    #[inline]
     fn take_samples(&mut self, time: u32, is_usual: bool) {
         let deadline =
             u64::from(self.next.time_high) << 32 | u64::from(time.saturating_add(self.period));
@@ -457,7 +457,7 @@ impl<V: RawValue, C: Clock, const N: usize> SampleTrack<V, C, N> {
         3 + context_words + if N < USUAL_EVENTS { N } else { USUAL_EVENTS } * Self::VALUE_WORDS
     }
 
-    #[inline(always)]
+    #[inline]
     fn sample_words(&self, context_words: usize) -> usize {
         if N <= USUAL_EVENTS {
             Self::usual_words(context_words)

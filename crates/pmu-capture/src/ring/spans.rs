@@ -211,7 +211,7 @@ impl<C: Clock, const N: usize> SpanTrack<C, N> {
 
     /// Repeats the set-up if that is due, after which a check is. `with_names` says that the
     /// host's tables lack the events.
-    #[inline(always)]
+    #[inline]
     pub fn describe_if_due(&mut self, lock: Exclusive<'_>, with_names: bool) {
         // As a constant, so that other firmware does not link the writing of names.
         if with_names { self.describe::<true>(lock) } else { self.describe::<false>(lock) }
@@ -415,7 +415,7 @@ fn short_start(call: &Call, tag: SpanTag) -> [u32; 3] {
     [tag.0, call.end as u32, call.end.wrapping_sub(call.start) as u32]
 }
 
-#[inline(always)]
+#[inline]
 fn tag_of(call: &Call) -> SpanTag {
     let mut tag = SpanTag(call.region as u32);
     tag.set_includes_preemption(call.includes_preemption);

@@ -130,7 +130,7 @@ impl<C: Clock> Recorder<C> {
     /// A [`Ring`] can have that many `words`, and `memory` has its size and alignment. Nothing else
     /// ever uses the memory.
     #[doc(hidden)]
-    #[inline(always)]
+    #[inline]
     pub unsafe fn in_memory(memory: *mut u32, words: usize, clock: C, options: Options) -> Self {
         // SAFETY: the caller vouches for the memory, and a new ring is all zeros.
         unsafe { memory.write_bytes(0, Control::WORDS + words + size_of::<Listeners>() / 4) };
@@ -214,7 +214,7 @@ impl Storage {
 
     /// Up to `words` from `position`, as far as the end of the ring or of a block of
     /// [`REPEAT_WORDS`]. No record crosses those.
-    #[inline(always)]
+    #[inline]
     pub fn stretch(&self, position: u32, words: u32) -> &'static [AtomicU32] {
         let index = Control::WORDS + (position & self.mask) as usize;
         let length = words.min((!position & self.mask) % REPEAT_WORDS + 1) as usize;
@@ -343,7 +343,7 @@ impl Storage {
     }
 
     /// Publishes the words from `head` up to `end`.
-    #[inline(always)]
+    #[inline]
     pub fn commit(&self, end: u32) {
         match self.cache {
             Some(Cache { commit, clean }) => commit(self, end, clean),

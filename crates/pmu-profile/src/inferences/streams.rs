@@ -255,7 +255,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     }
 
     /// Keeps the totals before the open stream, which stand if it is cancelled.
-    #[inline(always)]
+    #[inline]
     fn keep_totals(&mut self) {
         if !core::mem::replace(&mut self.has_kept, true) {
             self.before_stream.copy_from(&self.ledger.totals);
@@ -380,12 +380,12 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         !is_lost
     }
 
-    #[inline(always)]
+    #[inline]
     fn outcome(context: [u32; 2]) -> Outcome {
         if P::has_failed(context) { Outcome::Failed } else { Outcome::Whole }
     }
 
-    #[inline(always)]
+    #[inline]
     fn count_ended(&mut self, outcome: Outcome) {
         (self.ended, self.has_ended) = (self.ended.wrapping_add(1), true);
         self.ledger.totals.note(Health::Counting);
@@ -403,17 +403,17 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         self.track.require_checkpoint();
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_counting(&self) -> bool {
         matches!(self.stream, Stream::Usual | Stream::Counting)
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_open(&self) -> bool {
         self.is_counting() || matches!(self.stream, Stream::Counted | Stream::Lost)
     }
 
-    #[inline(always)]
+    #[inline]
     fn note(&mut self, stage: Stage, context: [u32; 2]) {
         if self.is_recording {
             self.track.note(stage, context);
@@ -428,7 +428,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
     }
 
     /// The same with no call, for the tick.
-    #[inline(always)]
+    #[inline]
     pub fn record_noted_inline(&mut self, lock: Exclusive<'_>) {
         if self.has_noted {
             self.has_noted = false;
@@ -464,7 +464,7 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn total_of(&self, mut is_wanted: impl FnMut(&P::Event) -> bool) -> Option<Count> {
         let is_at =
             |&position: &usize| self.events.get(position).is_some_and(|it| is_wanted(&it.0));

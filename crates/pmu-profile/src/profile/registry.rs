@@ -30,7 +30,7 @@ pub(super) fn register(hooks: &'static &'static dyn Hooks) -> bool {
     taken.find(|own| own.core() == this_core()).is_some_and(|own| core::ptr::addr_eq(own, *hooks))
 }
 
-#[inline(always)]
+#[inline]
 pub(super) fn profile() -> Option<&'static dyn Hooks> {
     let mut started = PROFILES.iter().map_while(|place| place.get().filter(|_| ENABLED));
     started.find(|own| CORES == 1 || own.core() == this_core()).copied()
@@ -48,13 +48,13 @@ pub struct OpenRegion(Option<(&'static dyn Hooks, usize)>);
 
 impl OpenRegion {
     /// What [`region!`](crate::region!) does.
-    #[inline(always)]
+    #[inline]
     pub fn enter(name: &'static str) -> Self {
         Self(profile().map(|profile| (profile, profile.enter(name))))
     }
 
     /// Ends it as a poll, which no call inside it should outlive.
-    #[inline(always)]
+    #[inline]
     pub(super) fn leave_poll(&mut self) {
         if let Some((profile, key)) = self.0.take() {
             profile.leave_poll(key);
@@ -63,7 +63,7 @@ impl OpenRegion {
 }
 
 impl Drop for OpenRegion {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         if let Some((profile, key)) = self.0 {
             profile.leave(key);

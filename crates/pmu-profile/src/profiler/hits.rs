@@ -42,7 +42,7 @@ impl Hits {
         &mut self.track
     }
 
-    #[inline(always)]
+    #[inline]
     fn write(
         &mut self,
         lock: Exclusive<'_>,
@@ -85,7 +85,7 @@ impl Sink for Hits {
         self.track.start(profile);
     }
 
-    #[inline(always)]
+    #[inline]
     fn hit(
         &mut self,
         lock: Exclusive<'_>,

@@ -85,7 +85,7 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    #[inline(always)]
+    #[inline]
     pub fn next(&mut self) -> u32 {
         self.random = self.random.wrapping_mul(self.multiplier);
         // `shortest + random * (spread + 1) / 2^32`, written as one multiply-accumulate.

@@ -41,7 +41,7 @@ impl RegisterAccess for Mmio {
         Ok(unsafe { self.register(offset).read_volatile() })
     }
 
-    #[inline(always)]
+    #[inline]
     fn write(&mut self, offset: usize, value: u32) -> Result<(), Infallible> {
         // SAFETY: the caller of `new` vouched for every offset passed here.
         unsafe { self.register(offset).write_volatile(value) };
@@ -54,7 +54,7 @@ impl RegisterAccess for Mmio {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn complete_accesses() {
     #[cfg(any(target_arch = "aarch64", all(target_arch = "arm", target_os = "none")))]
     // SAFETY: DSB changes no state. Without `nomem` it also holds the compiler's accesses in place.

@@ -39,7 +39,7 @@ impl<'a> VolatileBlock<'a> {
         Self { registers }
     }
 
-    #[inline(always)]
+    #[inline]
     fn register(&self, offset: usize) -> Result<&RW<u32>, OutsideBlock> {
         self.registers
             .get(offset / 4)
@@ -56,7 +56,7 @@ impl RegisterAccess for VolatileBlock<'_> {
         Ok(self.register(offset)?.read())
     }
 
-    #[inline(always)]
+    #[inline]
     fn write(&mut self, offset: usize, value: u32) -> Result<(), OutsideBlock> {
         let register = self.register(offset)?;
         // SAFETY: the caller of `new` vouched for writes to this block.

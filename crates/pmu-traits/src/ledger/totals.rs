@@ -107,7 +107,7 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn add(&mut self, column: usize, rise: u32) {
         if let Some(total) = self.now.values.get_mut(column) {
             *total = total.wrapping_add(rise.into());
@@ -130,7 +130,7 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         is_bound
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_times(&mut self, snapshot: &Snapshot<V, N>) {
         if V::TAKES_TURNS {
             self.now.times = snapshot.events.map(V::times);
@@ -162,14 +162,14 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn moved_since(&self, mark: &Mark<V, N>, column: usize) -> u64 {
         let values = self.now.values.get(column).zip(mark.values.get(column));
         values.map_or(0, |(now, then)| now.wrapping_sub(*then))
     }
 
     /// What `column` counted since `mark`, if the checks passed.
-    #[inline(always)]
+    #[inline]
     fn count_since(&self, mark: &Mark<V, N>, column: usize) -> Count {
         let value = self.moved_since(mark, column);
         let is_bound =
@@ -180,7 +180,7 @@ impl<V: RawValue, const N: usize> Totals<V, N> {
     }
 
     /// What each of `events` counted since `mark`, in their order.
-    #[inline(always)]
+    #[inline]
     pub fn since<E: PmuEvent>(&self, events: &Selection<E, N>, mark: &Mark<V, N>) -> [Count; N] {
         if self.now.epoch != mark.epoch || !events.columns.unconfirmed.is_empty() || V::TAKES_TURNS
         {

@@ -77,7 +77,7 @@ impl<const N: usize, const MAP: usize> Histogram<N, MAP> {
         self.word(layout::RANGES).store(ranges as u32, Relaxed);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn total_for(&self, address: usize) -> &Total {
         let first = self.first.load(Relaxed);
         if address < first || address >= self.end.load(Relaxed) {

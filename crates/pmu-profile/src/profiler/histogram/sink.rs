@@ -32,7 +32,7 @@ impl<const N: usize, const MAP: usize> Sink for &Histogram<N, MAP> {
         fields.into_iter().for_each(|(place, value)| self.word(place).store(value, Relaxed));
     }
 
-    #[inline(always)]
+    #[inline]
     fn hit(
         &mut self,
         _: Exclusive<'_>,

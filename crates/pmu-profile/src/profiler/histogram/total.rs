@@ -24,7 +24,7 @@ impl Total {
         self.0[1].store((value >> 32) as u32, Relaxed);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn add_one(&self) {
         match self.0[0].load(Relaxed).checked_add(1) {
             Some(low) => self.0[0].store(low, Relaxed),
