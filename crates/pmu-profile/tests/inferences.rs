@@ -588,3 +588,17 @@ fn a_bus_error_in_a_tick_damages_no_record() {
         assert_eq!(runs[0].totals[2], Count::Exact(14));
     }
 }
+
+#[test]
+fn the_first_recorded_stream_has_its_set_up_even_if_it_cannot_begin() {
+    let rig = Rig::new(EthosUConfig::U55);
+    rig.hooks.record(false).unwrap();
+    rig.stream(Outcome::Done, || rig.model.run(300, &[(MAC_ACTIVE, 7)]));
+    rig.hooks.record(true).unwrap();
+    rig.soft_reset(0);
+    rig.model.before_access(5, Action::FailOnce);
+    rig.hooks.begin().unwrap_err();
+    rig.hooks.end().unwrap();
+    let Capture { statistics, runs, .. } = Capture::of(&rig.recorder);
+    assert_eq!((runs.len(), statistics.lost_samples), (1, 0));
+}

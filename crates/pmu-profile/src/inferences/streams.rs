@@ -202,6 +202,8 @@ impl<P: Sampled, const N: usize, C: Clock> Streams<P, N, C> {
         if context.is_none() {
             self.keep_totals();
             self.lose();
+            // The short path may have failed before it could find that the ring needs this.
+            self.repeat_set_up(lock);
         }
         self.note(START, context.unwrap_or_default());
         self.record_noted(lock);
