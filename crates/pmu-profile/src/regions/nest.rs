@@ -69,7 +69,7 @@ pub(super) struct Frame<W, const N: usize> {
     ticket: usize,
     /// The check that its latest counts wait for.
     awaits: u32,
-    /// The part of each segment that fast paths have read in this epoch, and so fits in a word.
+    /// What each segment has gained in this epoch, which fits in a word. The parts have the rest.
     recent: W,
     pub context: Context,
     /// Whether its counts are all exact and of this epoch, and so fit in words.

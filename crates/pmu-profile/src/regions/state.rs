@@ -29,6 +29,7 @@ where
 {
     /// What the fast paths read the source through, so that they take no lock of its own.
     pub hold: Option<S::Hold>,
+    /// How many handlers are running. It is beside the leaf's key, so that a switch tests both at once.
     interrupts: usize,
     pub leaf: Leaf<N>,
     /// The task that runs, or that will when the interrupts return.
@@ -347,7 +348,7 @@ where
 
     #[inline(always)]
     pub fn switch_to(&mut self, lock: Exclusive<'_>, number: usize) {
-        let is_done = self.leaf.key | self.interrupts == NO_KEY
+        let is_done = (self.leaf.key ^ NO_KEY) | self.interrupts == 0
             && self.nest.switch_quickly::<S>(number, &mut self.hold);
         if !is_done {
             self.switch_rarely(lock, number);

@@ -30,6 +30,10 @@ type Amounts = Vec<Amount>;
 /// The target's restarts, and the time since the last.
 type Moment = (u32, u64);
 
+/// The core, task and source within which spans nest. Time nests across a change of events, so the
+/// set-up is added only where counts are nested here too.
+type Task = (u32, u32, u8, Option<usize>);
+
 #[derive(Debug, Default)]
 pub(super) struct Regions {
     all: Vec<Region>,
@@ -39,9 +43,8 @@ pub(super) struct Regions {
     setups: Vec<Span>,
     /// For each core, boot, set-up and column, the regions whose zeros await their proof.
     unproven: BTreeMap<(u32, u32, usize, usize), BTreeMap<usize, Reason>>,
-    /// For each core, task and source, what waits at each depth. Time nests across a change of
-    /// events, so only a source whose counts are nested here is kept apart by set-up too.
-    tasks: BTreeMap<(u32, u32, u8, Option<usize>), Vec<VecDeque<Ended>>>,
+    /// For each task, what waits at each depth.
+    tasks: BTreeMap<Task, Vec<VecDeque<Ended>>>,
     /// For each core, the time by which all of its missing spans had ended.
     missing_until: BTreeMap<u32, Moment>,
     includes_preemption: bool,
